@@ -48,6 +48,10 @@ class Options(Record):
     shard: tuple[int, int] | None = None
     only: tuple[str, ...] = ()
     """Ids of contracts. Nothing else runs."""
+    quick: bool = False
+    """Only the tests that the latest changes reach. The run is partial."""
+    arguments: tuple[str, ...] = ()
+    """What came after `--`, for the test runner."""
     python: str | None = None
     time_limit: float | None = None
     """Seconds after which ordinary tests are left unrun, and the proof is partial."""

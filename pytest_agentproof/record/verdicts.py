@@ -57,23 +57,45 @@ class OrdinaryTestRecord(Record):
     after: str | None = None
     message: str = ""
     """The failure or the reason to skip, from the side that did not pass."""
+    traceback: str = ""
+    """What its runner shows of a failure on the patch: the frames, with the failing line."""
+    output: str = ""
+    """What it printed and logged as it failed on the patch."""
+    retries: tuple[str, ...] = ()
+    """The error of each earlier try on the patch, where the runner tried it again."""
+    accepted: bool = False
+    """It is red, and the base's `policy.known_failures` lists it."""
     at: Place | None = None
 
 
+class ChangedLines(Record):
+    field: str
+    """A part of a test, such as `code`, or the path of another file."""
+    old: str | None = None
+    new: str | None = None
+
+
 class Edit(Record):
-    """A change to what is expected."""
+    """What a person must approve: a change to what is expected, or a failure that the base has too."""
 
     digest: str
     subject: str
     """A contract's id, a test's node id or a file."""
-    category: Literal["contract", "settings", "snapshot", "data", "protected", "test", "strength", "difference"] = (
-        "contract"
-    )
+    category: Literal[
+        "contract", "settings", "snapshot", "data", "protected", "test", "strength", "difference", "known_failure"
+    ] = "contract"
     kind: str
-    """`changed`, `removed` or `added`; for a test also `skipped` and `deselected`."""
+    """`changed`, `removed` or `added`; for a test also `skipped` and `deselected`.
+
+    A known failure is `failing`, `cannot_run` or `not_run`, and `new` says how it fails.
+    """
     field: str
     old: Json = None
     new: Json = None
+    also: tuple[ChangedLines, ...] = ()
+    """The other changes that bear on an edited test, which its approval lets through too."""
+    cure: str = ""
+    """For a known failure: what would make it run or pass, where that is known."""
     original: Outcome | None = None
     """The outcome of the earlier version on the patched code; null where there was nothing to run."""
     original_run: SideRecord | None = None

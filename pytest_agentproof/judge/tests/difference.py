@@ -9,6 +9,7 @@ from pytest_agentproof.contract.project import SNAPSHOTS
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
 from pytest_agentproof.judge.tests.pairing import Version
 from pytest_agentproof.paths import within
+from pytest_agentproof.record.verdicts import ChangedLines
 
 MOST_LINES = 12
 LONGEST_LINE = 300
@@ -23,6 +24,7 @@ class Difference:
     new: str | None
     file: bool = False
     """The field is the name of another file."""
+    also: tuple[ChangedLines, ...] = ()
 
 
 def difference(test: Compared, kind: str, comparison: Comparison) -> Difference:

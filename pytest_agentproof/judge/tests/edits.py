@@ -37,6 +37,7 @@ def edits(comparison: Comparison, test_side: str) -> dict[Compared, Edit]:
                 field=change.field,
                 old=change.old,
                 new=change.new,
+                also=change.also,
                 original=_outcome(test.original),
                 at=place_of(shown.pair.new or shown.pair.old, comparison),
                 cause=_why_unrun(test.original) if _is_untried(test, comparison) else _cause(test, kind, change),
