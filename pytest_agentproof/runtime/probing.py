@@ -18,9 +18,10 @@ from pytest_agentproof.runtime.processes import PROBES
 LOG_VARIABLE = "AGENTPROOF_LOADED"
 FOLDER_VARIABLE = "AGENTPROOF_PROBES"
 _NOT_INHERITED = re.compile(
-    r"PYTEST_.*|PYTHONPYCACHEPREFIX|OLDPWD|PWD|_|PORT|COV_CORE_.*|COVERAGE_PROCESS_.*"
+    r"PYTEST_(?!(ADDOPTS|PLUGINS|DISABLE_PLUGIN_AUTOLOAD)$).*"
+    r"|PYTHONPYCACHEPREFIX|OLDPWD|PWD|_|PORT|COV_CORE_.*|COVERAGE_PROCESS_.*"
     r"|AGENTPROOF_(APPROVALS|GITHUB_TOKEN|LOADED|PROBES|CRASHES|INNER|HOSTS|CLOCK|LINES|COVERAGE)"
-    r"|AGENTPROOF_(CALLS|CONTAINMENT)"
+    r"|AGENTPROOF_(CALLS|CONTAINMENT|TESTS)"
     r"|GH_TOKEN|GITHUB_(TOKEN|STEP_SUMMARY|OUTPUT|ENV|PATH|STATE)"
 )
 _ASSIGNMENT = re.compile(r"((?:^|[;&|(\n]|\b(?:env|export|then|do)\s)\s*(?:\w+=\S*\s+)*PYTHONPATH=)")
@@ -48,7 +49,7 @@ exec {node} "$@"
 def plain_environment(
     inherited: Mapping[str, str], python: Path, root: Path, checkout: Path, top: Path
 ) -> dict[str, str]:
-    """Ours, without any sign of pytest, and with paths into the checkout moved to the side."""
+    """Ours, without what a running pytest set, and with paths into the checkout moved to the side."""
     env = {
         name: value
         for name, value in inherited.items()
