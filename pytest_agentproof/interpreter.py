@@ -1,15 +1,26 @@
-"""How this process runs a proof: its threads, its signals and its garbage."""
+"""How this process runs a proof: its encoding, its threads, its signals and its garbage."""
 
 import atexit
 import contextlib
 import gc
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def restart_in_utf8_mode() -> None:
+    """Under a locale such as C, Python cannot name a file or pass an argument that is not ASCII.
+
+    The option, unlike PYTHONUTF8, is not inherited, so the project's own processes keep the user's locale.
+    """
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from pytest_agentproof.errors import Refusal, WrongUsage
-from pytest_agentproof.interpreter import collect_garbage_rarely
+from pytest_agentproof.interpreter import collect_garbage_rarely, restart_in_utf8_mode
 
 SECTIONS = {
     "Prove a patch": {
@@ -77,6 +77,7 @@ def agentproof() -> None:
 
 
 def main() -> None:
+    restart_in_utf8_mode()
     collect_garbage_rarely()  # before a command is imported, which makes most of the objects
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

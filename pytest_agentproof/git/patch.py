@@ -11,6 +11,7 @@ from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.settings import Policy, Settings
 from pytest_agentproof.contract.source import Mistakes
 from pytest_agentproof.git.dependencies import changed_manifests
+from pytest_agentproof.git.env_files import masker_for
 from pytest_agentproof.git.expectations import earlier_expectations, entries_in, files_in
 from pytest_agentproof.git.location import Location
 from pytest_agentproof.git.repository import Change, Entry, Repository
@@ -90,7 +91,7 @@ class Patch:
     @cached_property
     def mask(self) -> Masker:
         names = self.before.expectations.secrets | self.after.expectations.secrets
-        return Masker(os.environ.get(name, "") for name in sorted(names))
+        return masker_for(self.before.tree, self.project, (os.environ.get(name, "") for name in sorted(names)))
 
     @cached_property
     def changed_dependencies(self) -> list[str]:

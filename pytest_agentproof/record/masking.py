@@ -1,58 +1,172 @@
 """Keeps the values of secrets out of every record."""
 
 import base64
+import dataclasses
 import html
 import json
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum
+from functools import cache, cached_property
 from html.entities import codepoint2name
+from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
 from pytest_agentproof.record.base import Record
+from pytest_agentproof.record.secrets import looks_random
+from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 
 MASK = "***"
-# Digests and ids are ours, and must survive a secret as short as "1".
+LEFT_OUT = "\\ Left out, since an env file that is not committed may hold secrets.\n"
+# Digests and contracts' ids are ours, and must survive a secret as short as "1".
 _OURS = frozenset({"id", "sha256", "build", "digest", "approval", "commit", "tree", "run", "screenshot", "images"})
 _OURS |= {"kind", "category", "role", "status", "action", "trace", "video", "file"}
-_ESCAPES_START = r"\\%=&?\x80-\U0010ffff"
+_FILE_NAME, _FILE_CONTENT = ("path", "file", "subject", "field"), ("diff", "old", "new")
+_ELLIPSIS = re.compile(r"\.\.\.|…")
+_SHORTEST_CUT = 4
+"""Fewer characters than this give nothing away, and end many an innocent text."""
+_SHORTEST_PIECE = 8
+_LONG_PIECE = 24
+"""A piece of this length is masked whatever it looks like."""
+_PROBE = 5
 T = TypeVar("T")
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str]) -> None:
+    """Masks the `secrets` that contracts declare, and those that were `found` in the environment and in env files."""
+
+    def __init__(self, secrets: Iterable[str], found: Iterable[str] = (), env_files: Iterable[str] = ()) -> None:
         self.secrets = tuple(secret for secret in secrets if secret.strip())
-        forms = sorted({form for secret in self.secrets for form in _spellings(secret)}, key=len, reverse=True)
-        # Ruling out most places by their first character makes the search many times quicker.
-        start = rf"(?=[{re.escape(''.join({form[0] for form in forms}))}{_ESCAPES_START}])"
-        self._pattern = re.compile(f"{start}(?:{'|'.join(map(_in_any_escaping, forms))})") if forms else None
+        self.found = tuple(found)
+        self._env_files = frozenset(env_files)
+        self._declared = _Search(self.secrets)
+        self._all = _Search((*self.secrets, *self.found))
+        self._ids: dict[str, str] = {}
+
+    def learn(self, secret: str) -> None:
+        self.secrets = (*self.secrets, secret)
+        self._declared, self._all = _Search(self.secrets), _Search((*self.secrets, *self.found))
+
+    def for_comparing(self, text: str) -> str:
+        """Masks only whole, declared secrets: a verdict must not depend on what else a machine's environment holds."""
+        return self._declared.without_wholes(text)
 
     def __call__(self, value: T) -> T:
-        """Text, JSON data or a record, masked throughout."""
-        return value if self._pattern is None else self._masked(value, self._pattern)
+        """Text, a record, a dataclass or a collection of these, masked throughout."""
+        return self._masked(value) if self.secrets or self.found or self._env_files else value
 
-    def _masked(self, value: Any, pattern: re.Pattern[str]) -> Any:
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value if not value or isinstance(value, Enum) else self._ids.get(value) or self._text(value)
         if isinstance(value, Record):
-            fields = {name: self._masked(part, pattern) for name, part in value if name not in _OURS}
-            fields |= {name: self._data(getattr(value, name)) for name in ("expected", "actual") if name in fields}
-            return value.model_copy(update=fields)
+            return self._record(value)
         if isinstance(value, dict):
-            return {self._masked(key, pattern): self._masked(part, pattern) for key, part in value.items()}
-        if isinstance(value, list | tuple):
-            parts = [self._masked(part, pattern) for part in value]
-            return parts if isinstance(value, list) else tuple(parts)
-        return pattern.sub(MASK, value) if isinstance(value, str) and not isinstance(value, Enum) else value
+            return {self._key(key): self._masked(part) for key, part in value.items()}
+        if isinstance(value, list | tuple | set | frozenset):
+            return getattr(value, "_make", type(value))(map(self._masked, value))
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            names = [field.name for field in dataclasses.fields(value) if field.init]
+            masked = {name: (self._key if name == "id" else self._masked)(getattr(value, name)) for name in names}
+            return dataclasses.replace(value, **masked)
+        return value
+
+    def _text(self, text: str) -> str:
+        return self._all.without_pieces(self._all.without_wholes(text))
+
+    def _record(self, record: Record) -> Record:
+        fields = vars(record)
+        masked = {"id": self._key(record.id)} if isinstance(record, OrdinaryTestRecord) else {}
+        for name, part in fields.items():
+            if part and name not in _OURS:
+                masked[name] = self._data(part) if name in ("expected", "actual") else self._masked(part)
+        if self._env_files and any(fields.get(name) in self._env_files for name in _FILE_NAME):
+            masked |= {name: LEFT_OUT for name in _FILE_CONTENT if fields.get(name)}
+        return record.model_copy(update=masked)
+
+    def _key(self, key: Any) -> Any:
+        """Two ids or keys that differ only in a secret stay apart, as `test[***]` and `test[***] #2`."""
+        if not isinstance(key, str) or key in self._ids or (masked := self._masked(key)) == key:
+            return self._ids.get(key, key)
+        taken = set(self._ids.values())
+        names = (masked if number == 1 else f"{masked} #{number}" for number in count(1))
+        return self._ids.setdefault(key, next(name for name in names if name not in taken))
 
     def _data(self, value: Any) -> Any:
         """In observed data, a PIN may have become a number."""
         if isinstance(value, dict):
-            return {self(key): self._data(part) for key, part in value.items()}
+            return {self._key(key): self._data(part) for key, part in value.items()}
         if isinstance(value, list):
             return [self._data(part) for part in value]
-        return MASK if isinstance(value, int | float) and str(value) in self.secrets else self(value)
+        return MASK if isinstance(value, int | float) and str(value) in self.secrets else self._masked(value)
+
+
+class _Search:
+    """Finds secrets in a text, in any spelling. Few texts hold one, so each search starts with a cheap test."""
+
+    def __init__(self, secrets: tuple[str, ...]) -> None:
+        self._secrets = secrets
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        """Each spelling, longest first, with a part of it that no escaping changes."""
+        forms = sorted({form for secret in self._secrets for form in _spellings(secret)}, key=lambda f: (-len(f), f))
+        return {form: max(re.findall("[A-Za-z0-9]*", form), key=len) for form in forms}
+
+    @cached_property
+    def _joined(self) -> str:
+        return "\0".join(["", *self._forms, ""])
+
+    @cached_property
+    def _probes(self) -> set[str]:
+        return {form[at : at + _PROBE] for form in self._forms for at in range(len(form) - _PROBE + 1)}
+
+    def without_wholes(self, text: str) -> str:
+        for form, unescaped in self._forms.items():
+            if unescaped in text:
+                text = re.sub(_in_any_escaping(form), MASK, text)
+        return text
+
+    def without_pieces(self, text: str) -> str:
+        """Runners shorten and wrap long values, and what they leave of a secret is still worth stealing."""
+        kept, done = [], 0
+        for start, end in sorted([*self._pieces(text), *self._cut_ends(text)]):
+            kept += [text[done:start], MASK] if start >= done else []
+            done = max(done, end)
+        return "".join([*kept, text[done:]]) if kept else text
+
+    def _pieces(self, text: str) -> Iterator[tuple[int, int]]:
+        probes, end = self._probes, 0
+        # With this stride, one probe lies wholly inside any piece that is long enough.
+        for at in range(0, len(text) - _PROBE + 1, _SHORTEST_PIECE - _PROBE + 1):
+            if text[at : at + _PROBE] in probes and at + _PROBE > end:
+                start, end = self._widened(text, at, at + _PROBE)
+                if _gives_away(text[start:end]):
+                    yield start, end
+
+    def _widened(self, text: str, start: int, end: int) -> tuple[int, int]:
+        while end < len(text) and text[start : end + 1] in self._joined:
+            end += 1
+        while start > 0 and text[start - 1 : end] in self._joined:
+            start -= 1
+        return start, end
+
+    def _cut_ends(self, text: str) -> Iterator[tuple[int, int]]:
+        """The start of a secret before an ellipsis, and the end of one after it."""
+        for left, right in (cut.span() for cut in _ELLIPSIS.finditer(text)):
+            for length in range(_SHORTEST_CUT, _LONG_PIECE):
+                if length <= left and f"\0{text[left - length : left]}" in self._joined:
+                    yield left - length, left
+                if right + length <= len(text) and f"{text[right : right + length]}\0" in self._joined:
+                    yield right, right + length
+
+
+def _gives_away(piece: str) -> bool:
+    """A secret may be made of words, or be a URL. Its everyday parts, such as `localhost:5432`, are left alone."""
+    is_random = len(piece) >= _SHORTEST_PIECE and looks_random(piece, 6)
+    return is_random or len(piece) >= _LONG_PIECE or bool(re.search("[A-Za-z0-9]{14}", piece))
 
 
 def _spellings(secret: str) -> set[str]:
@@ -70,6 +184,7 @@ def _spellings(secret: str) -> set[str]:
     return forms - {""}
 
 
+@cache
 def _in_any_escaping(text: str) -> str:
     """A pattern. Programs differ in which characters they escape, and how, so each may be written any way."""
     return "".join(c if c.isascii() and c.isalnum() else f"(?:{'|'.join(_escapes(c))})" for c in text)

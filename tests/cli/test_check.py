@@ -88,3 +88,12 @@ def test_shards_merge_into_one_result_only_if_all_are_there_and_agree(workspace,
     merge(*shards).assert_refused(4, "different trees")
     shards[1].write_text("[]")
     merge(*shards).assert_refused(2, "2.json")
+
+
+def test_an_ascii_locale_is_the_projects_and_not_the_tools(workspace):
+    in_ascii = "import sys\n\ndef test_locale():\n    assert sys.getfilesystemencoding() == 'ascii', 'größe'\n"
+    workspace.write({"test_locale.py": in_ascii, "dätä.txt": "old"})
+    workspace.require("grüßt", "when: {run: 'echo ж; cat dätä.txt'}\nthen: {stdout: {$contains: new}}").commit()
+    workspace.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = workspace.write({"dätä.txt": "new"}).check()
+    assert (run.verdicts, [test["after"] for test in run.report["tests"]]) == ({"grüßt": "fixed"}, ["passed"]), run.text

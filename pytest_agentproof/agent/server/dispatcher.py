@@ -45,7 +45,8 @@ class Dispatcher:
             chosen = self._workspace_in(named) if named else self._home
             workspace = chosen or self._home
             call, tree = f"call-{self._calls}", _tree(workspace)
-            _log(workspace, {"type": "call", "id": call, "tool": tool, "arguments": arguments, "tree": tree})
+            asked = workspace.mask(arguments)
+            _log(workspace, {"type": "call", "id": call, "tool": tool, "arguments": asked, "tree": tree})
             status, reply = _answer(workspace, tool, arguments) if chosen else self._no_such_worktree(named)
             warning = "" if named or tool == Guide.name else self._other_worktrees()
             reply = replace(reply, text=workspace.mask(warning + reply.text))

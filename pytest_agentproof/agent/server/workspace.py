@@ -13,11 +13,12 @@ from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.git.command import Git
+from pytest_agentproof.git.env_files import masker_for
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.proof.runs import evidence_folder
-from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.pool import Pool
 
@@ -35,8 +36,8 @@ class Workspace:
         self.repository = Repository.around(self.root)
         self.git = Git(self.root)
         self.session = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
-        self.mask = Masker(())
-        """Hides the secrets that a build or an app was given."""
+        self.mask = masker_for(Tree(self.repository, "HEAD"))
+        """Once a side is made, it also knows the secrets that the contracts declare."""
 
     @property
     def log(self) -> Path:

@@ -61,6 +61,8 @@ class Capture:
     video: bool = False
     nothing: bool = False
     secrets: tuple[str, ...] = ()
+    found_secrets: tuple[str, ...] = ()
+    """Those that no contract declares. They are kept out of the evidence, and play no part in a check."""
 
     def file(self, name: str) -> tuple[Path, str]:
         path = self.folder / f"{self.prefix}{name}"

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
+import zipfile
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from pytest_agentproof.drivers.browser.tabs import Tabs
 from pytest_agentproof.drivers.browser.traffic import Traffic
 from pytest_agentproof.drivers.failure import ActionFailed, TabClosed
 from pytest_agentproof.drivers.session import Session
+from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.steps import PageView
 from pytest_agentproof.runtime import network
 from pytest_agentproof.runtime.commands import SideError
@@ -53,7 +55,7 @@ class Tab:
         self.can_swipe = False
         self.was_driven = False
         self.accepts_dialogs = False
-        self._secret_fields: list[Locator] = []
+        self._typed: list[tuple[Locator, str]] = []
         self._shown = self._routed_shown = 0
         self._synced: list[dict[str, Any]] = []
 
@@ -212,12 +214,12 @@ class Tab:
         self.traffic.unanswered.clear()  # a long poll must not hold up every later step
 
     def hide_if_secret(self, field: Locator, text: str) -> None:
-        if any(secret in text for secret in self._session.secrets):
-            self._secret_fields.append(field)
+        self._typed.append((field, text))
 
-    def masks(self) -> list[Locator]:
-        fields = [field for field in self._secret_fields if field.page is self.page]
-        return [*fields, *(self.page.get_by_text(secret) for secret in self._session.secrets)]
+    def masks(self, *, for_evidence: bool = False) -> list[Locator]:
+        secrets = (*self._session.secrets, *(self._session.capture.found_secrets if for_evidence else ()))
+        fields = [field for field, text in self._typed if field.page is self.page and any(s in text for s in secrets)]
+        return [*fields, *(self.page.get_by_text(secret) for secret in secrets)]
 
     def view(self, name: str | None, *, at_rest: bool = False) -> PageView:
         """The page now, with a screenshot if a name is given. The errors since the last view go with it.
@@ -228,8 +230,9 @@ class Tab:
         with contextlib.suppress(ActionFailed, OSError):
             if name:
                 path, relative = self._session.capture.file(f"{name}.png")
+                masks = self.masks(for_evidence=True)
                 taking = self.page.screenshot(
-                    scale="css", mask=self.masks(), timeout=4000, animations="disabled" if at_rest else "allow"
+                    scale="css", mask=masks, timeout=4000, animations="disabled" if at_rest else "allow"
                 )
                 path.write_bytes(self.do(taking, 0))
                 shot = relative
@@ -274,12 +277,24 @@ class Tab:
             if capture.trace:
                 path, trace = capture.file("trace.zip")
                 await asyncio.wait_for(self.context.tracing.stop(path=path), 20)
+                if await asyncio.to_thread(_holds_a_secret, path, capture.found_secrets):
+                    path.unlink()  # its frames, like the video's, may show the secret and cannot be masked
+                    return None, None
         finally:
             await self.context.close()
         if capture.video and self.tabs.first.video:
             path, video = capture.file("video.webm")
             await self.tabs.first.video.save_as(path)
         return trace, video
+
+
+def _holds_a_secret(trace: Path, secrets: tuple[str, ...]) -> bool:
+    if not secrets:
+        return False
+    mask = Masker(secrets)
+    with zipfile.ZipFile(trace) as archive:
+        texts = (archive.read(name).decode(errors="replace") for name in archive.namelist() if ".jpeg" not in name)
+        return any(mask(text) != text for text in texts)
 
 
 def _brief(message: str) -> str:
