@@ -22,7 +22,6 @@ from pydantic import (
 
 from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.given import Given, parse_given, with_states
-from pytest_agentproof.contract.invocation import USUAL, invocation
 from pytest_agentproof.contract.reading import documents_in
 from pytest_agentproof.contract.scope import Scope
 from pytest_agentproof.contract.shapes import (
@@ -188,7 +187,7 @@ class Timeouts(Shape):
     build: Duration = 900.0
     """For each command of setup, build and prepare."""
     test: Duration = 60.0
-    """For a Python test that passes on the base in a tenth of this time."""
+    """How long a run of tests may make no progress. A step that is slow on both sides gets ten times as long."""
 
 
 class Policy(Shape):
@@ -210,17 +209,19 @@ class Policy(Shape):
     """Who may approve edits. By default, anyone with write access but the author."""
     protect: Texts = ()
     """Path patterns whose every change is an edit to approve."""
+    known_failures: Texts = ()
+    """Patterns of ids: the tests and commands that may stay red, or be unable to run."""
 
 
 class SuiteSpec(Shape):
     """A suite of ordinary tests."""
 
-    runner: Literal["pytest", "django", "vitest", "jest", "node", "mocha", "playwright", "go", "junit"]
-    """What runs it. junit is any command that writes JUnit XML."""
+    runner: Literal["pytest", "django", "vitest", "jest", "node", "mocha", "playwright", "go", "junit", "command"]
+    """What runs it. junit is any command that writes JUnit XML; command is any that is judged by its exit code."""
     cwd: Annotated[Text, AfterValidator(_folder)] = "."
     """Its folder, from the project's root."""
     run: Command | None = None
-    """The command, where the usual one is wrong. Required for junit."""
+    """The project's own command, where the usual one is wrong. Required for junit and command."""
     results: Annotated[Texts, AfterValidator(_in_folder)] = ()
     """For junit: the XML files that the command writes, from cwd."""
     files: Annotated[Texts, AfterValidator(_in_folder)] = ()
@@ -234,17 +235,17 @@ class SuiteSpec(Shape):
             raise Wrong(f"'results' is for junit, not {self.runner}", "remove it")
         if wrong := [pattern for pattern in self.results if re.search(r"[^/]\*\*|\*\*[^/]", pattern)]:
             raise Wrong(f"in '{wrong[0]}', ** stands for folders only", "write it like reports/**/*.xml")
+        if self.runner == "command" and not self.run:
+            raise Wrong("a command suite needs 'run'", "name the command, such as `ruff check`")
         try:
-            shlex.split(self.run if isinstance(self.run, str) and self.runner != "junit" else "")
+            shlex.split(self.run if isinstance(self.run, str) and self.runner != "junit" else "", comments=True)
         except ValueError:
             raise Wrong("'run' has a quote that is not closed", "close it, or write the command as a list") from None
-        if self.runner in USUAL:
-            invocation(self.runner, self.run)
         return self
 
 
 def _one_each(suites: tuple[SuiteSpec, ...]) -> tuple[SuiteSpec, ...]:
-    places = [(suite.runner, suite.cwd) for suite in suites]
+    places = [(suite.runner, suite.cwd) for suite in suites if suite.runner != "command"]
     for runner, cwd in (place for place in places if places.count(place) > 1):
         raise Wrong(f"there are two {runner} suites in '{cwd}'", "make one of them, or give each its own 'cwd'")
     return suites

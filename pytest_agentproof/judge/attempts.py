@@ -43,6 +43,10 @@ class Test:
     """What its code is called in `defined_in`."""
     case: str = ""
     """Its parameters, or the examples of a doctest."""
+    is_command: bool = False
+    """It stands for the suite's own command, and fails on an exit code that no test explains."""
+    runner: str = ""
+    """What ran it, where one command starts several runners."""
 
     @cached_property
     def family(self) -> str:
@@ -58,7 +62,17 @@ class Attempt:
     status: Status
     message: str = ""
     test: Test = Test("", "")
-    """By default the whole suite: an `error` of it voids all else in the run."""
+    """By default the whole suite: an `error` of it voids all else in the run, but the command's check."""
+    where: str = ""
+    """The text of the test's own line that failed. With the message, it tells one way of failing from another."""
+    traceback: str = ""
+    """The failure as its runner shows it, with paths from the repository's top."""
+    output: str = ""
+    """What it printed and logged, if it failed."""
+    retries: tuple[str, ...] = ()
+    """The errors of the earlier tries, where the runner tried it again."""
+    wrong_code: bool = False
+    """An `error` of the whole suite: it ran code that is not its side's."""
     xpassed: bool = False
     """It was expected to fail, and did not."""
     forged: bool = False
@@ -66,7 +80,7 @@ class Attempt:
     blocked: bool = False
     """It failed for want of a module, name or signature, before it reached the project's code."""
     overdue: bool = False
-    """It was stopped at its own time limit, and so is `not_run`."""
+    """It hung and was stopped, and so is `not_run`."""
     used: frozenset[str] | None = None
     """What it ran and read, in the runner's own terms. None where that was not traced."""
     read: frozenset[str] = frozenset()
@@ -94,7 +108,8 @@ class Run:
     uncollected: Mapping[str, Attempt] = field(default_factory=dict)
     """Files and folders that were skipped whole, or could not be imported."""
     broken: str = ""
-    """Why nothing at all is known."""
+    """Why nothing is known of any test."""
+    wrong_code: bool = False
     shared: frozenset[str] = frozenset()
     """What was used outside any one test, and so bears on all."""
     loaded: frozenset[str] = frozenset()
@@ -105,6 +120,7 @@ class Run:
     def of(cls, reported: Iterable[Attempt]) -> Self:
         """A later attempt at a test replaces an earlier one."""
         attempts, uncollected, shared, loaded = {}, {}, set[str](), set[str]()
+        void = None
         for attempt in reported:
             loaded |= attempt.loaded
             if attempt.test.id:
@@ -112,10 +128,13 @@ class Run:
             elif attempt.test.file:
                 uncollected[attempt.test.file] = attempt
             elif attempt.status is Status.ERROR:
-                return cls(broken=attempt.message)
+                void = void or attempt
             else:
                 shared |= attempt.used or set()
-        return cls(attempts, uncollected, "", frozenset(shared), frozenset(loaded))
+        if void:
+            commands = {name: each for name, each in attempts.items() if each.test.is_command and not void.wrong_code}
+            return cls(commands, broken=void.message, wrong_code=void.wrong_code)
+        return cls(attempts, uncollected, shared=frozenset(shared), loaded=frozenset(loaded))
 
     @cached_property
     def tests(self) -> dict[str, Test]:

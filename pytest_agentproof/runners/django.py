@@ -31,6 +31,7 @@ _ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPYCACHEPREFIX": ""}
 
 class DjangoRunner(PythonRunner):
     name = "django"
+    usual_command = "python manage.py test"
     replaces = "pytest"
     shares_out = True  # the first share is everything: the tests have one database
 

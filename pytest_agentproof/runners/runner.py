@@ -10,6 +10,7 @@ from typing import Protocol
 
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.attempts import Attempt, Status
+from pytest_agentproof.runners.silence import Silence
 from pytest_agentproof.runtime.copy import Copy
 
 LONGEST_RUN = 3600.0
@@ -26,6 +27,14 @@ class Selection:
     only: frozenset[str] | None = None
     """Ids."""
     without: frozenset[str] = frozenset()
+    whole: bool = False
+    """Run the project's own command as it is, less the files in `ignore`, and judge its exit code too."""
+    plain: bool = False
+    """Leave out every instrument that is not needed to learn the outcomes: traces, line flags and fixed seeds."""
+    workers: int = 1
+    """How many processes to ask of a runner that uses only one by itself."""
+    silence: Silence = field(default_factory=Silence)
+    """The runner tells it how far the run has come. It decides when the run hangs."""
     version: SideName = "after"
     """Whose tests the copy holds."""
     unskip: bool = False

@@ -33,7 +33,9 @@ class Suite:
     files: tuple[str, ...] = ()
     """These three are the settings' keys of the same names."""
     named: bool = False
-    """The settings name it, so it must be able to run."""
+    """The settings name it."""
+    arguments: tuple[str, ...] = ()
+    """For the runner, from the command line."""
 
     @property
     def command(self) -> str:
@@ -53,6 +55,7 @@ class SuiteRunner(ABC):
     """Splits a patch into this suite's test side and the source, reads its tests, and runs them."""
 
     name: ClassVar[str]
+    usual_command: ClassVar[str] = ""
     replaces: ClassVar[str] = ""
     """A runner that would take this one's tests for its own."""
     shares_out: ClassVar[bool] = False
@@ -86,12 +89,24 @@ class SuiteRunner(ABC):
         """Asked for each test, so parse each file once."""
 
     @property
+    def command(self) -> str:
+        """The project's own test command, as people would type it in the suite's folder."""
+        return self.suite.command or self.usual_command
+
+    @cached_property
+    def command_check(self) -> Test:
+        folder = self.patch.inside(self.suite.folder)
+        name = f"cd {shlex.quote(folder)} && {self.command}" if folder else self.command
+        return Test(name, self.suite.folder, is_command=True)
+
+    def is_whole(self, checks: Selection) -> bool:
+        """Whether to run the whole command, and to report its check. Nothing less can repeat that check."""
+        return checks.whole or self.command_check.id in (checks.only or ())
+
+    @property
     def title(self) -> str:
         """The id of a record that stands for the whole suite."""
-        folder = self.patch.inside(self.suite.folder)
-        return (f"{folder}/ " if folder else "") + (
-            "(all tests)" if self.name == "pytest" else f"(all {self.name} tests)"
-        )
+        return self.command_check.id
 
     def test_in(self, file: str, function: str) -> Test:
         """A test that is known only from the text of its file."""
@@ -166,6 +181,14 @@ class SuiteRunner(ABC):
     def affected(self, traced: Run) -> set[str] | None:
         """The tests of a run on the patch whose outcome the changes to the source can alter. None is all."""
         return None
+
+    def expectations_in(self, traced: Run) -> set[str]:
+        """The changed files that count as source by name, and that a run on the patch shows to be test side."""
+        return set()
+
+    def leaves_state(self, traced: Run) -> bool:
+        """Whether, in a run on the patch, the changed tests may have left something for the tests of other files."""
+        return False
 
     def outdated(self, earlier: Run) -> set[str] | None:
         """The same, of an earlier run that is to be reused. A test that is missed here is a wrong green."""

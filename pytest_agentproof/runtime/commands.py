@@ -1,5 +1,6 @@
 """Running a command to its end, within bounds of time and output."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -30,6 +31,8 @@ class Line:
     command: str | Sequence[str]
     shown: str
     carried: Mapping[str, str] = field(default_factory=dict)
+    output: Path | None = None
+    """A file to which all that it prints is appended, with no limit. The caller reads it."""
 
     @classmethod
     def of(cls, template: str | Sequence[str], variables: Variables) -> "Line":
@@ -73,12 +76,19 @@ def run_command(
     """What it leaves in the background is ended at once, or added to `leftovers` to be ended later."""
     note_if_blind(line.command, env)
     # Files, since a background process would hold a pipe open.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with contextlib.ExitStack() as files:
+        given, out, err = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+        merged = line.output and files.enter_context(line.output.open("ab"))
         given.write(stdin.encode(errors="surrogatepass"))
         given.seek(0)
         try:
             child = supervisor.start(
-                line.command, cwd=cwd, env={**env, **line.carried}, stdin=given, stdout=out, stderr=err
+                line.command,
+                cwd=cwd,
+                env={**env, **line.carried},
+                stdin=given,
+                stdout=merged or out,
+                stderr=merged or err,
             )
         except (OSError, ValueError) as error:
             return Finished(None, failure=not_started(error, cwd))

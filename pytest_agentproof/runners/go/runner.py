@@ -23,6 +23,7 @@ _TAKES_A_TEST = re.compile(rb"\*testing\.T\b|\btesting\.TB\b")
 
 class GoRunner(ParsedRunner):
     name = "go"
+    usual_command = "go test ./..."
     why_all = "any test may read a changed file that is not Go"
     reading = re.compile(r"\b(os|ioutil)\.(ReadFile|Open)\b|\bParseFile\(")
 

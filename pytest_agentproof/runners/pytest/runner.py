@@ -42,6 +42,7 @@ _ENVIRONMENT = {
 
 class PytestRunner(PythonRunner):
     name = "pytest"
+    usual_command = "pytest"
     shares_out = True
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
