@@ -24,7 +24,7 @@ def known_runners() -> dict[str, type[SuiteRunner]]:
     return {runner.name: runner for module in modules for runner in getattr(module, "RUNNERS", ())}
 
 
-def suites_of(patch: Patch) -> list[SuiteRunner]:
+def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
     """The base's, and those that the patch adds. It can neither take one away nor change how one is run."""
     base = patch.before.expectations.settings
     old = base.config.suites if base.node else None
@@ -34,7 +34,7 @@ def suites_of(patch: Patch) -> list[SuiteRunner]:
         suites = [suite for suite in suites if _has_tests(known_runners()[suite.runner](suite, patch))]
     taken = {(suite.runner, suite.folder) for suite in suites}
     suites += [suite for suite in _named(new or (), patch) if (suite.runner, suite.folder) not in taken]
-    return [known_runners()[suite.runner](suite, patch) for suite in suites]
+    return [known_runners()[suite.runner](replace(suite, arguments=tuple(arguments)), patch) for suite in suites]
 
 
 def _named(specs: Sequence[SuiteSpec], patch: Patch) -> list[Suite]:
