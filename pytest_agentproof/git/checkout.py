@@ -24,6 +24,7 @@ _WHOLE_AND_EXACT = (
 )
 _CONVERSIONS = r"^(core\.(autocrlf|eol|symlinks)|filter\..*)$"
 _OURS = "agentproof"
+_LINK = re.compile(rb"\x00120000 \w+ 0\t([^\0]+)")
 
 
 class Incomplete(Refusal):
@@ -40,6 +41,8 @@ class Checkout:
         self._index = top / ".git" / _OURS / "index"
         self._written_as = self._index.with_name("written-as")
         places = {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": self._index}
+        self.links: list[Path] = []
+        """The symbolic links that `write` wrote, in submodules too."""
         self.git = Git(top, {**repository.git.env, **{name: str(at) for name, at in places.items()}}, _WHOLE_AND_EXACT)
 
     def write(self, tree: str, commit: str, keep: Iterable[str] = ()) -> None:
@@ -53,7 +56,9 @@ class Checkout:
         literal = [re.sub(r"([*?\[\\ !#])", r"\\\1", path) for path in keep]
         self.git("clean", "-ffdxq", *(f"--exclude=/{path}" for path in literal))
         shutil.copy2(self._index, self.top / ".git" / "index")
-        for path, wanted in submodules_in(self.git.raw("ls-files", "-z", "--stage")).items():
+        listed = self.git.raw("ls-files", "-z", "--stage")
+        self.links = [self.top / os.fsdecode(path) for path in _LINK.findall(b"\0" + listed)]
+        for path, wanted in submodules_in(listed).items():
             self._write_submodule(path, wanted)
         self._fill_large_files(commit)
 
@@ -116,7 +121,9 @@ class Checkout:
     def _write_submodule(self, path: str, commit: str) -> None:
         repository = self.repository
         if module := repository.submodule_with(path, commit):
-            Checkout(module, self.top / path).write(module.tree_of(commit), commit)
+            inner = Checkout(module, self.top / path)
+            inner.write(module.tree_of(commit), commit)
+            self.links += inner.links
         elif repository.submodule(path):
             raise Incomplete(
                 f"The submodule {path} lacks commit {commit[:7]}. Run: git -C {path} fetch origin {commit}"

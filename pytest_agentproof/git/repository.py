@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, Self
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.cache import cache_of
 from pytest_agentproof.git.command import Git, GitFailed, null_separated
+from pytest_agentproof.git.retention import limit_objects
 
 SUBMODULE = "160000"
 SYMLINK = "120000"
@@ -98,9 +99,11 @@ class Repository:
     def working_tree(self) -> str:
         """The id of the files as they are: staged, unstaged and untracked, without ignored ones."""
         try:
-            return self._working_tree()
+            tree = self._working_tree()
         except GitFailed:  # a file may have gone as git read it, such as an editor's draft
-            return self._working_tree()
+            tree = self._working_tree()
+        limit_objects(self.git, self.cache, tree)
+        return tree
 
     def _working_tree(self) -> str:
         with self._private_index() as git:

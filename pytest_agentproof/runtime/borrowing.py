@@ -2,21 +2,23 @@
 
 import os
 import re
-import shutil
+import threading
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pytest_agentproof.contract.settings import Config
+from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.paths import within
 from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.mirror import Scan, copy_path, mirror, scan
 
-# Tools keep compiled project code here. Shared, it would be stale for one side and written into the checkout.
-_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro"})
 _INSTALLS = re.compile(r"\b(p?npm|yarn|bun)\b.* (ci|i|install)\b|\byarn\s*($|[;&]|--)")
 _SETS_UP_ANOTHER = re.compile(r"\S*\b(pip3?|uv|poetry|pdm|pipenv|python[\d.]* -m|go|cargo|bundle)\b")
 
 
 def installs_packages(config: Config) -> bool:
-    """Whether a command of the settings may write to node_modules, which must then not be the checkout's."""
+    """Whether a command of the settings may install node_modules, so that the checkout's is not needed."""
     processes = (config.app, *config.services.values())
     others = [*config.build, *(command for each in processes for command in (each.start or "", *each.prepare))]
     setup, later = ([c if isinstance(c, str) else " ".join(c) for c in each] for each in (config.setup, others))
@@ -30,51 +32,79 @@ def matching(root: Path, patterns: Iterable[str]) -> Iterator[Path]:
         yield from (Path(os.path.normpath(path)) for path in found if path.exists())
 
 
-def borrow(root: Path, checkout: Path, top: Path, *, link: Iterable[str], copy: Iterable[str]) -> list[Path]:
-    """Bring paths from under `root` in the checkout to the copy at `top`. Returns the links' places there."""
-    linked = []
-    for source, place in _places(matching(root, link), checkout, top):
-        if source.name == "node_modules":
-            _link_packages(source, place, checkout, top)
-        else:
-            _link(place, source)
-        linked.append(place)
-    for source, place in _places(matching(root, copy), checkout, top):
-        if source.is_dir():
-            shutil.copytree(source, place, symlinks=True)
-        else:
-            shutil.copy2(source, place)
-    return linked
+class Scans:
+    """What the checkout's borrowed folders hold. A proof looks once, for all its copies."""
+
+    def __init__(self) -> None:
+        self._scans: dict[Path, Scan] = {}
+        self._lock = threading.Lock()
+
+    def of(self, folder: Path) -> Scan:
+        with self._lock:
+            if folder not in self._scans:
+                self._scans[folder] = scan(folder)
+            return self._scans[folder]
 
 
-def _places(sources: Iterable[Path], checkout: Path, top: Path) -> Iterator[tuple[Path, Path]]:
-    for source in sources:
-        if not source.is_relative_to(checkout):
+class Borrowed:
+    """A side has its own copy of all that it borrows, so nothing that it writes reaches the checkout.
+
+    `link` folders are mirrored: they stay in the cache between proofs. The rest is copied afresh for each proof.
+    """
+
+    def __init__(self, folder: CopyFolder, scans: Scans, tree: str, link: Iterable[Path], copy: Iterable[Path]) -> None:
+        self._folder, self._scans, self._checkout = folder, scans, folder.repository.top
+        linked, self.copied = (list(map(self._path_of, sources)) for sources in (link, copy))
+        self.copied += [path for path in linked if not (self._checkout / path).is_dir()]
+        folders = outermost(path for path in linked if path not in self.copied)
+        tracked = folder.repository.files(tree, *(f":(literal){path}" for path in folders)) if folders else {}
+        self.mirrored = [path for path in folders if not any(within(file, path) for file in tracked)]
+        """From the top. What the side tracks stays the side's."""
+
+    def _path_of(self, source: Path) -> str:
+        if self._checkout not in source.parents:
             raise SideError(f"{source} is outside the repository. Name it by its absolute path where it is used.")
-        place = top / source.relative_to(checkout)
-        if not os.path.lexists(place):  # what the side tracks stays the side's
-            place.parent.mkdir(parents=True, exist_ok=True)
-            yield source, place
+        return source.relative_to(self._checkout).as_posix()
+
+    def bring(self) -> None:
+        self.renew_mirrors()
+        self._copy(self.copied)
+
+    def add(self, sources: Iterable[Path]) -> None:
+        paths = list(map(self._path_of, sources))
+        self.copied += paths
+        self._copy(paths)
+
+    def _copy(self, paths: list[str]) -> None:
+        for path in paths:
+            if is_free(self._folder.top, path) and (self._checkout / path).exists():
+                copy_path(self._checkout / path, self._folder.top / path, self._folder.relocation)
+
+    def renew_mirrors(self) -> bool:
+        """Undo what the side wrote to them, and bring what is new in the checkout. True if there was any of either."""
+        folder, renewed = self._folder, False
+        for path in (path for path in self.mirrored if stays_inside(folder.top, path)):
+            source = self._checkout / path
+            renewed |= mirror(source, self._scans.of(source), folder.top / path, folder.memory(path), folder.relocation)
+        return renewed
 
 
-def _link_packages(source: Path, place: Path, checkout: Path, top: Path) -> None:
-    """Package by package, so that a workspace's own packages resolve to the side."""
-    place.mkdir()
-    for entry in source.iterdir():
-        if entry.name in _CACHES:
-            continue
-        if not entry.is_symlink() and entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
-            _link_packages(entry, place / entry.name, checkout, top)
-            continue
-        target = entry.resolve() if entry.is_symlink() else entry
-        own = target.is_relative_to(checkout) and "node_modules" not in target.relative_to(checkout).parts
-        _link(place / entry.name, top / target.relative_to(checkout) if own else target)
+def ignored_among(repository: Repository, paths: Iterable[Path]) -> list[Path]:
+    """Those that exist and that git ignores, with the journal of any that is a SQLite database."""
+    inside = [path for path in paths if repository.top in path.parents and os.path.lexists(path)]
+    ignored = [path for path in inside if repository.git.ignores(path.relative_to(repository.top).as_posix())]
+    return [*ignored, *filter(os.path.exists, (Path(f"{path}-wal") for path in ignored))]
 
 
-def _link(place: Path, target: Path) -> None:
-    try:
-        place.symlink_to(target, target_is_directory=target.is_dir())
-    except OSError as error:
-        raise SideError(
-            f"{target} cannot be linked: {error.strerror}. On Windows, turn on Developer Mode, or use 'setup' instead."
-        ) from None
+def outermost(paths: Iterable[str]) -> list[str]:
+    unique = set(paths)
+    return sorted(path for path in unique if unique.isdisjoint(map(str, PurePosixPath(path).parents)))
+
+
+def stays_inside(top: Path, path: str) -> bool:
+    """False if the way to this path leaves the side through a link."""
+    return (top / path).parent.resolve().is_relative_to(top)
+
+
+def is_free(top: Path, path: str) -> bool:
+    return not os.path.lexists(top / path) and stays_inside(top, path)

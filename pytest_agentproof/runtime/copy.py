@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -23,12 +23,12 @@ from pytest_agentproof.git.cache import MAKE_ROOM, remedy_for
 from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.record.steps import Output
-from pytest_agentproof.runtime.borrowing import borrow, matching
+from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, is_free, matching
 from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.inventory import Inventory
 from pytest_agentproof.runtime.lines import WatchedLines
-from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, plain_environment
+from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, passed_on, plain_environment
 from pytest_agentproof.runtime.processes import Supervisor
 from pytest_agentproof.runtime.provenance import Loads, Provenance
 
@@ -53,6 +53,7 @@ class CopySpec:
     """Whose code it has, or was made from."""
     lines: WatchedLines | None = None
     """Those that its processes flag as they run."""
+    scans: Scans = field(default_factory=Scans)
 
 
 class Copy:
@@ -115,7 +116,7 @@ class Copy:
 
     @cached_property
     def variables(self) -> Variables:
-        return Variables({"root": str(self.root)}, os.environ)
+        return Variables({"root": str(self.root)}, self.folder.relocation.variables(os.environ))
 
     @property
     def is_built(self) -> bool:
@@ -140,16 +141,18 @@ class Copy:
     def _build(self) -> None:
         self.builds, self.tree = [], self.spec.tree
         key, kept = self._kept_setup()
-        self.folder.check_out(self.spec.tree, self.spec.commit, keep=kept or ())
+        self.borrowed = self._to_borrow()
+        self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *self.borrowed.mirrored])
         if kept and not all(os.path.lexists(self.top / path) for path in kept):
             remove(self.folder.path / "setup.json")
-            self.folder.check_out(self.spec.tree, self.spec.commit)
+            self.folder.check_out(self.spec.tree, self.spec.commit, keep=self.borrowed.mirrored)
             kept = None
         self.root.mkdir(parents=True, exist_ok=True)
-        linked = borrow(self._own_root, self._checkout, self.top, link=self.config.link, copy=self.config.copy_)
+        self.borrowed.bring()
+        self._bring_named_paths()
         if kept is None:
             kept = self._set_up(key)
-        self._borrowed = [*kept, *(place.relative_to(self.top).as_posix() for place in linked)]
+        self._borrowed = [*kept, *self.borrowed.mirrored]
         self._install_probes()
         log = self.new_log()
         for command in self.config.build:
@@ -159,6 +162,29 @@ class Copy:
         if loads.wrong_code:
             raise SideError(f"During the build: {loads.wrong_code}")
         self._built_from = {item.name for item in loads.loaded}
+
+    def _to_borrow(self) -> Borrowed:
+        """What the settings name, and the ignored paths that inherited variables name."""
+        named = ignored_among(self.spec.repository, self.folder.relocation.named_by(passed_on(self._inherited)))
+        link, copy = (matching(self._own_root, patterns) for patterns in (self.config.link, self.config.copy_))
+        return Borrowed(self.folder, self.spec.scans, self.spec.tree, [*link, *named], copy)
+
+    def _bring_named_paths(self) -> None:
+        """What tracked links lead to in the checkout, and the folders of files that variables name."""
+        relocation = self.folder.relocation
+        links = (link for link in self.folder.checkout.links if link.is_symlink() and link.readlink().is_absolute())
+        missed = [link.readlink() for link in links if not link.exists()]
+        targets = [self._checkout / path.relative_to(self.top) for path in missed if path.is_relative_to(self.top)]
+        self.borrowed.add(ignored_among(self.spec.repository, targets))
+        folders = (path.parent for path in relocation.named_by(passed_on(self._inherited)))
+        for folder in ignored_among(self.spec.repository, folders):
+            if is_free(self.top, folder.relative_to(self._checkout).as_posix()):
+                relocation.onto_side(folder).mkdir(parents=True)
+
+    def renew_borrowed(self) -> None:
+        """For a copy that outlasts a proof: what it wrote to borrowed folders must not reach the next."""
+        if self.is_built and self.borrowed.renew_mirrors() and self.config.build:
+            self._ready = False
 
     def switch_to(self, tree: str) -> bool:
         """Clean the copy, and make it another tree without building again. False if the build would then be stale."""
@@ -173,14 +199,17 @@ class Copy:
         for path in paths:  # pytest takes bytecode for current if its source has the same size and second
             remove((self.top / path).with_name("__pycache__"))
         if changes:
-            self.folder.checkout.exchange(changes)
+            self.folder.exchange(changes)
             self.inventory.accept()
             self.tree, self.provenance = tree, Provenance(self.inventory, self._others)
         return True
 
+    @property
+    def _inherited(self) -> Mapping[str, str]:
+        return os.environ if self.spec.environ is None else self.spec.environ
+
     def _plain_environment(self) -> dict[str, str]:
-        inherited = os.environ if self.spec.environ is None else self.spec.environ
-        return plain_environment(inherited, Path(self.python), self.root, self._checkout, self.top)
+        return plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
 
     def _install_probes(self) -> None:
         if not Path(self.python).exists():
@@ -194,13 +223,8 @@ class Copy:
             checkout=self._checkout,
             python=Path(self.python),
             others=self._others,
-            exempt=[path.resolve() for path in matching(self._own_root, self.config.link) if self._is_linked(path)],
         )
         self._env |= self.spec.lines.variables(self.probes.folder) if self.spec.lines else {}
-
-    def _is_linked(self, path: Path) -> bool:
-        """`link` passes over what the side tracks, which stays project code."""
-        return path.relative_to(self._checkout).as_posix() in self._borrowed
 
     def _kept_setup(self) -> tuple[str, list[str] | None]:
         """The key of this tree's setup, and what an earlier setup with that key left in the copy; None if it is due."""
@@ -274,12 +298,13 @@ class Copy:
 
     def keep_writes(self) -> None:
         """The copy as it is now is what every contract starts from."""
-        made = self.config.build or self.config.setup or self.config.copy_ or self.builds
+        made = self.config.build or self.config.setup or self.borrowed.copied or self.builds
         self.inventory = Inventory(self.top, self._borrowed, None if made else self.folder.path / "inventory")
         self.provenance = Provenance(self.inventory, self._others)
         checkout = self.folder.checkout
         written = [*checkout.untracked(), *checkout.modified()] if made else []
-        self.made = [path for path in written if path not in self._borrowed and not path.endswith("__pycache__")]
+        ours = {*self._borrowed, *(link.relative_to(self.top).as_posix() for link in checkout.links)}
+        self.made = [path for path in written if path not in ours and not path.endswith("__pycache__")]
         self.inventory.back_up(self.folder.path / "built", self.made)
 
     def undo_writes(self) -> bool:

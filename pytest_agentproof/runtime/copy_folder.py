@@ -1,5 +1,6 @@
 """The folder that holds a copy. It is a repository of its own, and is brought up to date incrementally."""
 
+import hashlib
 import itertools
 import os
 from collections.abc import Iterable
@@ -11,7 +12,8 @@ from filelock import FileLock, Timeout
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.checkout import Checkout
 from pytest_agentproof.git.command import GitFailed
-from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.repository import Change, Repository
+from pytest_agentproof.runtime.relocation import Relocation, make_link
 
 
 class CopyFolder:
@@ -23,6 +25,7 @@ class CopyFolder:
         self.top = folder / "tree" / (repository.top.name or "project")
         self._lock = lock
         self.checkout = Checkout(repository, self.top)
+        self.relocation = Relocation(repository.top, self.top)
 
     @classmethod
     def lease(cls, repository: Repository, role: str) -> Self:
@@ -56,11 +59,30 @@ class CopyFolder:
         except GitFailed:  # a killed run can leave it in any state
             remove(self.top)
             self.checkout.write(tree, commit)
+        self._relocate_links(self.checkout.links)
 
     def restore(self, paths: list[str]) -> None:
         """Write tracked files again."""
         if paths:
             self.checkout.restore(paths)
+            self._relocate_links(self.top / path for path in paths)
+
+    def exchange(self, changes: list[Change]) -> None:
+        self.checkout.exchange(changes)
+        self._relocate_links(self.top / change.path for change in changes)
+
+    def _relocate_links(self, paths: Iterable[Path]) -> None:
+        """A tracked link into the checkout would let the side read and write there."""
+        for link in filter(Path.is_symlink, paths):
+            target = str(link.readlink())
+            moved = self.relocation.link_target(self.repository.top / link.relative_to(self.top), target)
+            if moved != target:
+                link.unlink()
+                make_link(link, moved)
+
+    def memory(self, path: str) -> Path:
+        """The file that remembers the state of the mirror at this path."""
+        return self.path / "mirrors" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
     def siblings(self) -> list[Path]:
         """The other copies of this checkout. A `setup` that installs into a shared interpreter points at one."""

@@ -1,7 +1,9 @@
 """What a result depends on besides the two trees."""
 
 import contextlib
+import hashlib
 import json
+import marshal
 import os
 import platform
 import re
@@ -14,8 +16,10 @@ from pathlib import Path
 from pytest_agentproof.installation import version
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.record.report import Environment
-from pytest_agentproof.runtime.borrowing import matching
+from pytest_agentproof.runtime.borrowing import Scans, ignored_among, matching
 from pytest_agentproof.runtime.pool import Pool
+from pytest_agentproof.runtime.probing import passed_on
+from pytest_agentproof.runtime.relocation import Relocation
 
 _ASK = "import json, sys; print(json.dumps([sys.implementation.name, sys.version.split()[0], sys.path]))"
 # These only name a terminal, a window or a session. Each is spelled out, since a prefix would take in an app's own.
@@ -45,17 +49,24 @@ def key_of(pool: Pool, environment: Environment) -> str:
     """Changes whenever something outside the trees does that could change a result."""
     patch = pool.patch
     paths = (path for side in (patch.before, patch.after) for path in (*pool.links(side), *side.settings.config.copy_))
-    borrowed = matching(patch.root, dict.fromkeys(paths))
+    named = Relocation(patch.repository.top, patch.repository.top).named_by(passed_on(pool.environ or os.environ))
+    borrowed = [*matching(patch.root, dict.fromkeys(paths)), *ignored_among(patch.repository, named)]
     return digest(
         environment.model_dump(),
         patch.project,
         pool.python,
-        [stamp for path in borrowed for stamp in stamps(path, 3 if path.name == "node_modules" else 99)],
+        [_fingerprint(path, pool.scans) for path in borrowed],
         # The copies inherit the first; `env.NAME` in the settings reads the second, which a conftest may have set.
         [_telling(environ) for environ in (pool.environ or os.environ, os.environ)],
         patch.mask.secrets,
         datetime.now(UTC).astimezone().date(),  # a result can change by the calendar alone
     )
+
+
+def _fingerprint(path: Path, scans: Scans) -> object:
+    if not path.is_dir():
+        return list(stamps(path, 1))
+    return hashlib.sha256(marshal.dumps(scans.of(path), 2)).hexdigest()  # later versions depend on object identity
 
 
 def stamps(path: Path, depth: int) -> Iterator[tuple[str, int, int]]:

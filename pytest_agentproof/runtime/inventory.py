@@ -72,12 +72,12 @@ class Inventory:
     def _look(self, folder: str, changed: int) -> Listing:
         stamps: dict[str, Stamp] = {}
         folders = []
-        with _entries(f"{self.top}/{folder}") as entries:
+        with open_folder(f"{self.top}/{folder}") as entries:
             for entry in entries:
                 if (path := folder + entry.name) in self._borrowed:
                     continue
                 if not entry.is_dir(follow_symlinks=False):
-                    stamps[path] = _stamp(entry.stat(follow_symlinks=False))
+                    stamps[path] = stamp_of(entry.stat(follow_symlinks=False))
                 elif entry.name != "__pycache__":
                     stamps[path] = None
                     folders.append(f"{path}/")
@@ -86,7 +86,7 @@ class Inventory:
     def is_intact(self, path: str) -> bool:
         """A file of the built side that nothing has written to."""
         try:
-            return self.stamps.get(path) == _stamp((self.top / path).lstat())
+            return self.stamps.get(path) == stamp_of((self.top / path).lstat())
         except OSError:
             return False
 
@@ -156,7 +156,7 @@ def _together(listings: Mapping[str, Listing]) -> dict[str, Stamp]:
 
 
 @contextmanager
-def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+def open_folder(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
     """From an open folder where that is possible, which saves resolving the whole path of each file."""
     with ExitStack() as opened:
         if os.scandir in os.supports_fd:
@@ -167,7 +167,7 @@ def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
             yield opened.enter_context(os.scandir(folder))
 
 
-def _stamp(status: os.stat_result) -> Stamp:
+def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
 
 

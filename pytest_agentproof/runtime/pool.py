@@ -15,7 +15,7 @@ from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.paths import joined
 from pytest_agentproof.record.steps import Output
-from pytest_agentproof.runtime.borrowing import installs_packages
+from pytest_agentproof.runtime.borrowing import Scans, installs_packages
 from pytest_agentproof.runtime.copy import Copy, CopySpec
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.processes import Stopped
@@ -35,6 +35,7 @@ class Pool:
         self.environ = environ
         """What the copies' processes inherit, if not this process's environment."""
         self.lines = WatchedLines(patch)
+        self.scans = Scans()
         self._watches_lines = watch_lines
         self._kept: dict[tuple[str, str, str], Copy] = {}
         self._borrowed: Copy | None = None
@@ -55,6 +56,7 @@ class Pool:
             self.environ,
             side.name,
             self.lines if self._watches_lines and side.name == "after" else None,
+            self.scans,
         )
         return Copy(spec)
 
@@ -84,6 +86,7 @@ class Pool:
 
     def borrow(self, copy: Copy) -> None:
         """Use one that outlasts this proof, and that its owner closes."""
+        copy.renew_borrowed()
         self._borrowed = self._kept[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
 
     @contextmanager

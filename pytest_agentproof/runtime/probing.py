@@ -14,6 +14,7 @@ from pytest_agentproof.files import remove
 from pytest_agentproof.git.command import HOOK_VARIABLES
 from pytest_agentproof.runtime import shipping
 from pytest_agentproof.runtime.processes import PROBES
+from pytest_agentproof.runtime.relocation import Relocation
 
 LOG_VARIABLE = "AGENTPROOF_LOADED"
 FOLDER_VARIABLE = "AGENTPROOF_PROBES"
@@ -24,6 +25,7 @@ _NOT_INHERITED = re.compile(
     r"|AGENTPROOF_(CALLS|CONTAINMENT|TESTS)"
     r"|GH_TOKEN|GITHUB_(TOKEN|STEP_SUMMARY|OUTPUT|ENV|PATH|STATE)"
 )
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _ASSIGNMENT = re.compile(r"((?:^|[;&|(\n]|\b(?:env|export|then|do)\s)\s*(?:\w+=\S*\s+)*PYTHONPATH=)")
 _BLIND = re.compile(r"(?:^|\0)([^\0]*[/\\]python[\w.]*)(?:\0-[^-cmWX\0]+)*?\0(-[^-cmWX\0]*[IE]\w*)")
 _PYTHON_SHIM = """#!/bin/sh
@@ -46,19 +48,22 @@ exec {node} "$@"
 """
 
 
-def plain_environment(
-    inherited: Mapping[str, str], python: Path, root: Path, checkout: Path, top: Path
-) -> dict[str, str]:
-    """Ours, without what a running pytest set, and with paths into the checkout moved to the side."""
-    env = {
+def passed_on(inherited: Mapping[str, str]) -> dict[str, str]:
+    """The variables that a side gets, apart from the search paths."""
+    return {
         name: value
         for name, value in inherited.items()
-        if not (_NOT_INHERITED.fullmatch(name) or name in HOOK_VARIABLES)
+        if not (_NOT_INHERITED.fullmatch(name) or name in (*HOOK_VARIABLES, *_SEARCH_PATHS))
     }
-    for name in ("PATH", "PYTHONPATH", "NODE_PATH"):
-        entries = [entry for entry in env.pop(name, "").split(os.pathsep) if entry and not _is_probe(Path(entry))]
+
+
+def plain_environment(inherited: Mapping[str, str], python: Path, root: Path, relocation: Relocation) -> dict[str, str]:
+    """Ours, without what a running pytest set, and with paths into the checkout moved to the side."""
+    env = relocation.variables(passed_on(inherited))
+    for name in _SEARCH_PATHS:
+        entries = [entry for entry in inherited.get(name, "").split(os.pathsep) if entry and not _is_probe(Path(entry))]
         if entries:
-            env[name] = os.pathsep.join(_onto_side(entry, checkout, top) for entry in entries)
+            env[name] = os.pathsep.join(_onto_side(entry, relocation) for entry in entries)
     first = [python.parent, root / "node_modules" / ".bin"]
     env["PATH"] = os.pathsep.join([*map(str, first), env.get("PATH", os.defpath)])
     env["NODE_OPTIONS"] = re.sub(r'--require "[^"]*node\.cjs" ?', "", env.get("NODE_OPTIONS", ""))
@@ -74,12 +79,13 @@ def _is_probe(folder: Path) -> bool:
     return (folder / "node.cjs").exists() or (folder.name == "shims" and (folder.parent / "node.cjs").exists())
 
 
-def _onto_side(entry: str, checkout: Path, top: Path) -> str:
+def _onto_side(entry: str, relocation: Relocation) -> str:
+    """A folder of tools that the side lacks is still searched in the checkout."""
     path = Path(entry)
-    if not path.is_absolute() or not (path := path.resolve()).is_relative_to(checkout):
+    if not path.is_absolute() or not (path := path.resolve()).is_relative_to(relocation.checkout):
         return entry
-    tools = (path.parent / "pyvenv.cfg").exists() or {"site-packages", "node_modules"} & set(path.parts)
-    return str(top / path.relative_to(checkout)) if (top / path.relative_to(checkout)).exists() and not tools else entry
+    moved = relocation.onto_side(path)
+    return str(moved) if moved.exists() else entry
 
 
 def keeping_probes(line: str) -> str:
@@ -110,7 +116,6 @@ class Probes:
         checkout: Path,
         python: Path,
         others: Iterable[Path],
-        exempt: Iterable[Path],
     ) -> None:
         self.folder = folder / "probes"
         self.distributions = shipping.distributions(top, root)
@@ -124,7 +129,7 @@ class Probes:
                 "checkout": str(checkout),
                 # Innermost first: a worktree may lie inside another.
                 "others": sorted({str(other) for other in others if other != top}, key=len, reverse=True),
-                "exempt": [str(path) for path in (*exempt, folder / "bytecode")],
+                "exempt": [str(folder / "bytecode")],
                 "distributions": {name: str(project) for name, project in self.distributions.items()},
                 "packages": dict(shipping.packages(self.distributions)),
                 "bytecode": str(folder / "bytecode"),

@@ -1,6 +1,7 @@
+import random
 import tempfile
 
-from pytest_agentproof.git import cache
+from pytest_agentproof.git import cache, retention
 
 
 def test_the_temporary_folder_stands_in_for_a_cache_folder_that_cannot_be_written(tmp_path, monkeypatch):
@@ -9,3 +10,15 @@ def test_the_temporary_folder_stands_in_for_a_cache_folder_that_cannot_be_writte
     monkeypatch.setattr(cache, "user_cache_path", lambda *_, **__: tmp_path / "file" / "agentproof")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert cache.common_folder().parents[1] == tmp_path.resolve()
+
+
+def test_old_versions_of_a_changing_file_are_dropped(workspace, sides, monkeypatch):
+    monkeypatch.setattr(retention, "SPARE_BYTES", 150_000)
+    workspace.commit()
+    repository, trees = sides.repository, []
+    for version in range(8):
+        workspace.write({"dump.bin": random.Random(version).randbytes(100_000)})
+        trees.append(repository.working_tree())
+    kept = [file for file in repository.objects.glob("??/*") if file.stat().st_size > 100_000]
+    assert len(kept) == retention.RECENT_TREES + 1
+    assert len(repository.read(f"{tree}:dump.bin" for tree in trees[-3:])) == 3

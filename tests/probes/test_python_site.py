@@ -165,14 +165,12 @@ def test_what_is_recorded_is_what_ran_and_not_what_lies_there_afterwards(workspa
 
 
 def test_project_code_from_outside_the_copy_is_named(workspace, sides):
-    (workspace.root / "linked.py").symlink_to(workspace.root / "app.py")
     workspace.write({".gitignore": "build/\n", "app.py": "", "page.html": "old"}).commit()
     workspace.write({"app.py": "pass\n", "page.html": "new", "build/app.py": ""})
     before, read = sides.before(), "import sys; open(sys.argv[1])"
     for named, words in (
         ("app.py", [workspace.root / "app.py"]),
         ("build/app.py", [workspace.root / "build/app.py"]),
-        ("linked.py", ["-c", "import linked"]),
         ("page.html", ["-c", read, workspace.root / "page.html"]),
     ):
         assert f"{named} was loaded from outside" in run(before, "python", *words).wrong_code

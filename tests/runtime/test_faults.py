@@ -185,7 +185,8 @@ def test_clean_works_on_a_full_disk(workspace):
 
 def test_cleaning_is_advised_only_for_a_full_disk(workspace, sides):
     workspace.write({".gitignore": "data/\n", "data/file": ""}).commit()
-    os.mkfifo(workspace.root / "data/pipe")
+    with sides.after() as side:
+        (side.folder.path / "mirrors").touch()
     with pytest.raises(SideError, match="The copy could not be made") as problem:
-        sides.after("copy: [data]")
+        sides.after("link: [data]")
     assert "agentproof clean" not in str(problem.value)

@@ -1,0 +1,136 @@
+"""A side's own copy of a large folder of the checkout, kept in the cache and brought up to date by stat."""
+
+# ruff: noqa: PTH  (making a Path costs more than copying a small file)
+import contextlib
+import marshal
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from pytest_agentproof.files import remove, write_atomically
+from pytest_agentproof.runtime.inventory import Stamp, open_folder, stamp_of
+from pytest_agentproof.runtime.relocation import Relocation, make_link
+
+Listing: TypeAlias = dict[str, Stamp]
+"""One folder's entries by name."""
+Scan: TypeAlias = dict[str, Listing]
+"""The listings of a folder and all below it, parents first, by paths such as "" and "a/b/"."""
+
+# Tools keep compiled project code here, which would be the patch's on both sides.
+_NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro"})
+
+
+def scan(source: Path) -> Scan:
+    return dict(walk(source))
+
+
+def walk(source: Path) -> Iterator[tuple[str, Listing]]:
+    """Links are not followed. Sockets, pipes and the caches in node_modules are left out."""
+    folders, top = [""], f"{source}/"
+    while folders:
+        folder = folders.pop()
+        try:
+            listing = _list(top + folder)
+        except (FileNotFoundError, PermissionError):  # such as a container's volume, which no test can read either
+            listing = {}
+        left_out = _NODE_CACHES if f"{top}{folder}".endswith("node_modules/") else ()
+        listing = {name: stamp for name, stamp in listing.items() if name not in left_out and _is_copyable(stamp)}
+        yield folder, listing
+        folders += [f"{folder}{name}/" for name, stamp in listing.items() if stamp is None]
+
+
+def _list(folder: str) -> Listing:
+    with open_folder(folder) as entries:
+        return {
+            entry.name: None if entry.is_dir(follow_symlinks=False) else stamp_of(entry.stat(follow_symlinks=False))
+            for entry in entries
+        }
+
+
+def _is_copyable(stamp: Stamp) -> bool:
+    return stamp is None or stat.S_ISREG(stamp[3]) or stat.S_ISLNK(stamp[3])
+
+
+def mirror(source: Path, wanted: Scan, place: Path, memory: Path, relocation: Relocation) -> bool:
+    """Make `place` equal to `source`, whose scan is `wanted`. False if it was so already.
+
+    `memory` is a file with the stamps that both folders had after the last time. A file is copied again if either
+    has changed since, so whatever a side wrote is undone.
+    """
+    remembered = _recall(memory)
+    if place.is_symlink() or not place.is_dir():
+        remove(place)
+        place.mkdir(parents=True)
+    stamps = {}
+    for folder, theirs in wanted.items():
+        here = f"{place}/{folder}"
+        ours, (last_theirs, last_ours) = _list(here), remembered.get(folder, ({}, {}))
+        if (theirs, ours) != (last_theirs, last_ours):
+            current = {
+                name
+                for name in theirs.keys() & ours.keys()
+                if (theirs[name], ours[name]) in ((None, None), (last_theirs.get(name), last_ours.get(name)))
+            }
+            for name in ours.keys() - current:
+                remove(Path(here, name))
+            for name in theirs.keys() - current:
+                with contextlib.suppress(FileNotFoundError):  # it has gone from the checkout since the scan
+                    _copy_entry(f"{source}/{folder}{name}", here + name, theirs[name], relocation)
+            ours = _list(here)
+        stamps[folder] = theirs, ours
+    if stamps != remembered:
+        write_atomically(memory, marshal.dumps(stamps))
+    return stamps != remembered
+
+
+def copy_path(source: Path, place: Path, relocation: Relocation) -> None:
+    """Copy a file or a folder to a place that is free."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if not source.is_dir():
+        _copy_entry(str(source), str(place), stamp_of(source.stat()), relocation)
+        return
+    place.mkdir()
+    for folder, listing in walk(source):
+        for name, stamp in listing.items():
+            _copy_entry(f"{source}/{folder}{name}", f"{place}/{folder}{name}", stamp, relocation)
+
+
+def _recall(memory: Path) -> dict[str, tuple[Listing, Listing]]:
+    try:
+        return dict(marshal.loads(memory.read_bytes()))
+    except (OSError, EOFError, ValueError, TypeError):
+        return {}
+
+
+def _copy_entry(source: str, place: str, stamp: Stamp, relocation: Relocation) -> None:
+    if stamp is None:
+        os.mkdir(place)
+    elif stat.S_ISLNK(stamp[3]):
+        make_link(Path(place), relocation.link_target(Path(source), os.readlink(source)))
+    elif stat.S_ISREG(stamp[3]):
+        _copy_file(source, place, relocation)
+
+
+def _copy_file(source: str, place: str, relocation: Relocation) -> None:
+    """With its mode and time. Never a hard link, through which a side would write to the checkout."""
+    status, (folder, name) = os.stat(source), os.path.split(source)
+    # pnpm's scripts and dotenv files may hold absolute paths.
+    if status.st_size < 2**16 and (folder.endswith("node_modules/.bin") or name.startswith(".env")):
+        Path(place).write_bytes(os.fsencode(relocation.text(os.fsdecode(Path(source).read_bytes()))))
+    else:
+        _copy_content(source, place)
+    os.chmod(place, stat.S_IMODE(status.st_mode))
+    os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _copy_content(source: str, place: str) -> None:
+    """Linux's copy_file_range shares the blocks where the file system can. It refuses to cross file systems."""
+    if hasattr(os, "copy_file_range"):
+        with contextlib.suppress(OSError), open(source, "rb", 0) as original, open(place, "wb", 0) as copy:
+            while os.copy_file_range(original.fileno(), copy.fileno(), 2**30):
+                pass
+            return
+    shutil.copyfile(source, place)
