@@ -22,7 +22,7 @@ SIDE: dict[str, Any] = {}  # filled in as this file is installed
 LOG_VARIABLE = "AGENTPROOF_LOADED"
 _CARRIED = [
     f"AGENTPROOF_{name}"
-    for name in ("LOADED", "PROBES", "PROCESS", "HOSTS", "CLOCK", "TIME_MACHINE", "LINES", "COVERAGE")
+    for name in ("LOADED", "PROBES", "PROCESS", "HOSTS", "CLOCK", "TIME_MACHINE", "LINES", "COVERAGE", "TESTS")
 ]
 _SOURCE_FOLDERS = ("", "src", "lib", "python")
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -355,7 +355,7 @@ if __name__ == "sitecustomize":
         setattr(os, _name, _carrying(getattr(os, _name)))
     for _module in list(sys.modules.values()):  # a .pth file may have imported the project already
         _audit("import", ("", getattr(_module, "__dict__", {}).get("__file__")))
-    for _name in ("crashes", "hosts", "clock", "lines", "calls", "containment"):
+    for _name in ("crashes", "hosts", "clock", "lines", "tests", "calls", "containment"):
         if os.environ.get(f"AGENTPROOF_{_name.upper()}"):
             _run_probe(_name)
     _run_their_sitecustomize()

@@ -1,6 +1,7 @@
 """A side's own copy of a large folder of the checkout, kept in the cache and brought up to date by stat."""
 
-# ruff: noqa: PTH  (making a Path costs more than copying a small file)
+# Making a Path costs more than copying a small file.
+# ruff: noqa: PTH101, PTH102, PTH115, PTH116, PTH123
 import contextlib
 import marshal
 import os

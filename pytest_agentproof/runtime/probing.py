@@ -29,7 +29,7 @@ _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _ASSIGNMENT = re.compile(r"((?:^|[;&|(\n]|\b(?:env|export|then|do)\s)\s*(?:\w+=\S*\s+)*PYTHONPATH=)")
 _BLIND = re.compile(r"(?:^|\0)([^\0]*[/\\]python[\w.]*)(?:\0-[^-cmWX\0]+)*?\0(-[^-cmWX\0]*[IE]\w*)")
 _PYTHON_SHIM = """#!/bin/sh
-# `PYTHONPATH=src python …` replaces the variable that brings the probe along.
+# `PYTHONPATH=src python ...` replaces the variable that brings the probe along.
 case ":$PYTHONPATH:" in *:{probes}:*) ;; *) PYTHONPATH={probes}${{PYTHONPATH:+:$PYTHONPATH}}; export PYTHONPATH ;; esac
 case "${{0##*/}}" in python*) for word do case "$word" in
   -[-cmWX]*|-|[!-]*) break ;;
@@ -38,7 +38,7 @@ esac; done ;; esac
 exec {programs}/"${{0##*/}}" "$@"
 """
 _NODE_SHIM = """#!/bin/sh
-# So does `NODE_OPTIONS=--max-old-space-size=4096 node …`.
+# So does `NODE_OPTIONS=--max-old-space-size=4096 node ...`.
 case "$NODE_OPTIONS" in *node.cjs\\"*) ;; *) NODE_OPTIONS={preload}" $NODE_OPTIONS"; export NODE_OPTIONS ;; esac
 IFS=:; set -f
 for folder in $PATH; do
