@@ -1,5 +1,8 @@
+from pytest_agentproof.runners.go.arguments import Arguments
 from pytest_agentproof.runners.go.file import GoFile
+from pytest_agentproof.runners.silence import Silence
 from tests.proof.tests.support import judge, verdicts
+from tests.runners.direct import statuses, whole_run
 from tests.runners.support import ONCE, edits, needs_go
 
 HEAD = 'package cart\n\nimport "testing"\n\n'
@@ -19,6 +22,7 @@ BASE = {
     "stock/stock_test.go": 'package stock\n\nimport "testing"\n\nfunc TestStock(t *testing.T) { t.Fail() }\n',
     "fees/fees_test.go": 'package fees\n\nimport "testing"\n\nfunc TestFees(t *testing.T) {}\n',
 }
+HANGING = {"A": "", "Hangs": "for {}", "Z": ""}
 
 
 @needs_go
@@ -50,6 +54,79 @@ def test_nothing_hides_a_test(workspace):
     }
     assert edits(found)["TestRewritten"][1:] == ("if Total(1, 1, 0) != 2 { fail }", "if Total(1, 1, 0) != 1 { fail }")
     assert next(test.before for test in found.tests if test.id == "fees/fees_test.go::TestFees") is None
+
+
+def named(run):
+    return {"contracts/agentproof.yaml": f"suites: [{{runner: go, run: {run!r}}}]\n", "go.mod": BASE["go.mod"]}
+
+
+@needs_go
+def test_a_script_goes_on_after_red_tests_and_each_failure_is_shown(workspace):
+    tests = """
+        func TestWrong(t *testing.T) {
+            t.Log("a log")
+            t.Errorf("got %d", 15)
+        }
+        func TestExits(t *testing.T) { os.Exit(2) }
+        func TestSecondTime(t *testing.T) { if calls++; calls == 1 { t.Error("cold") } }
+        var calls int
+    """
+    outer = 'package cart_test\nimport "testing"\nfunc TestSecondTime(t *testing.T) { t.Skip() }'
+    files = {"cart/a_test.go": 'package cart\nimport ("os"; "testing")\n' + tests, "cart/b_test.go": outer}
+    run = whole_run(workspace.write(named("go test -failfast -count=2 ./... && echo later && exit 7") | files).commit())
+
+    assert {name: each.message for name, each in run.attempts.items() if "::" in name} == {
+        "cart/a_test.go::TestWrong": "got 15",
+        "cart/a_test.go::TestExits": "The test program exited during this test.",
+        "cart/a_test.go::TestSecondTime": "cold",
+        "cart/b_test.go::TestSecondTime": "",
+    }
+    wrong, *_, command = run.attempts.values()
+    assert (wrong.where, wrong.output) == ('t.Errorf("got %d", 15)', "a_test.go:5: a log")
+    assert wrong.traceback.startswith("a_test.go:6: got 15")
+    assert command.message == "It exited with 7.\nlater"
+
+
+@needs_go
+def test_what_no_test_explains_fails_the_command(workspace):
+    leak = 'func TestMain(m *testing.M) { if m.Run() == 0 { println("a leak") }; os.Exit(1) }\n'
+    files = {
+        "go.mod": BASE["go.mod"],
+        "cmd/main.go": "package main\nfunc main() { gone() }",
+        "cart/cart_test.go": f'package cart\nimport ("os"; "testing")\n{leak}func TestOld(t *testing.T) {{ t.Fail() }}',
+        "fees/fees_test.go": 'package fees\nimport "testing"\nfunc TestVet(t *testing.T) { t.Logf("%d", "a") }',
+    }
+    run = whole_run(workspace.write(files).commit())
+    said = run.attempts["go test ./..."].message
+    assert ("undefined: gone" in said, "a leak" in said, "Logf" in said) == (True, True, False)
+    assert "Logf format %d" in run.uncollected["fees/fees_test.go"].message
+
+
+@needs_go
+def test_a_hang_names_its_test(workspace):
+    tests = "".join(f"func Test{name}(t *testing.T) {{ {body} }}\n" for name, body in HANGING.items())
+    workspace.write({"go.mod": BASE["go.mod"], "cart_test.go": HEAD + tests}).commit()
+    run = whole_run(workspace, silence=Silence(lambda point: 0.3 if point.test.endswith("Hangs") else 100))
+    assert statuses(run) == {"TestA": "passed", "TestHangs": "not_run", "TestZ": "not_run", "go test ./...": "not_run"}
+    assert [name for name, each in run.attempts.items() if each.overdue] == ["cart_test.go::TestHangs", "go test ./..."]
+
+
+@needs_go
+def test_a_lint_step_does_not_keep_a_new_test_from_failing_on_the_base(workspace):
+    source = {"cart/cart.go": BASE["cart/cart.go"]}
+    workspace.write(named("grep -q fixed cart/cart.go && cd cart && WANT=25 go test") | source).commit()
+    test = 'func TestTotal(t *testing.T) { if fmt.Sprint(Total(10, 3, 5)) != os.Getenv("WANT") { t.Fail() } }'
+    workspace.write({"cart/cart_test.go": 'package cart\nimport ("fmt"; "os"; "testing")\n' + test})
+    workspace.edit("cart/cart.go", "(price - coupon) * n }", "price*n - coupon } // fixed")
+    assert verdicts(judge(workspace, "affected"))["TestTotal"] == "fixed"
+
+
+def test_arguments_are_read_as_go_reads_them():
+    words = "test -race -tags slow ./a ./b -run X -update -unit p -v -args -count 3"
+    read = Arguments.of(words.split())
+    assert " ".join(read.to_test(read.packages, run=None, count="1")) == (
+        "test -race=true -tags=slow -v=true -count=1 ./a ./b -unit p -args -count 3"
+    )
 
 
 def test_layout_and_comments_are_no_part_of_a_test():

@@ -1,70 +1,166 @@
-"""Reading what `go list -json` and `go test -json` print. See `go help list` and `go doc test2json`."""
+"""Reading what `go test -json` prints. See `go doc test2json`."""
 
+import contextlib
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pytest_agentproof.judge.attempts import Status
+from pytest_agentproof.runners.go.failures import crash_in
 
 _STATUS = {"pass": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
-_FRAMING = re.compile(r"\s*(=== [A-Z]+|--- [A-Z]+:|FAIL\b|PASS$|ok\s|exit status|# )")
-_COMPILE_ERROR = re.compile(r"(?m)^(?:vet: )?(\S[^:\n]*\.go):(\d+):\d+: (.*)")
+_UNBUILT = re.compile(r"FAIL\s+(\S+) \[(build|setup) failed\]")
+_SUMMARY = re.compile(r"(ok|FAIL|\?)\s*\t|\t\S+\t+coverage:")
+_KEPT_LINES = 2000
 
 
-@dataclass
-class Result:
-    """Of one package."""
+@dataclass(eq=False)
+class Execution:
+    """One start of a test or subtest."""
 
+    name: str
+    parent: "Execution | None" = None
+    """For a subtest at any depth, the test function's own execution."""
+    number: int = 0
+    """How many with this name started earlier."""
     status: Status = Status.NOT_RUN
-    tests: dict[str, Status] = field(default_factory=dict)
-    printed: defaultdict[str, str] = field(default_factory=lambda: defaultdict(str))
-    """By test. The package's own is under the empty name."""
-    build_errors: str = ""
-
-    def message(self, test: str) -> str:
-        lines = [line.strip() for line in self.printed[test].partition("\ngoroutine ")[0].splitlines()]
-        said = (re.sub(r"^\w+_test\.go:\d+: ", "", line) for line in lines if not _FRAMING.match(line))
-        return re.sub(r"\b0x[0-9a-f]{6,}", "0x…", "\n".join(filter(None, said)))
+    is_paused: bool = False
+    lines: deque[str] = field(default_factory=lambda: deque(maxlen=_KEPT_LINES))
 
     @property
-    def is_unbuilt(self) -> bool:
-        return bool(re.search(r"\[(build|setup) failed\]", self.printed[""]))
+    def printed(self) -> str:
+        return "".join(self.lines)
 
 
-def packages_in(listing: str) -> Iterator[dict[str, Any]]:
-    """One indented object after the other."""
-    return map(json.loads, re.findall(r"(?ms)^\{$.*?^\}$", listing))
+class Result:
+    """Of one package's test program."""
+
+    def __init__(self) -> None:
+        self.status = Status.NOT_RUN
+        self.executions: list[Execution] = []
+        self.outside = Execution("")
+        """What it printed outside any test."""
+        self.is_unbuilt = False
+        self._by_name: defaultdict[str, list[Execution]] = defaultdict(list)
+        self._unfinished: list[Execution] = []
+
+    @property
+    def running(self) -> list[Execution]:
+        """The test functions that are at work, oldest first."""
+        return [each for each in self._unfinished if not each.is_paused]
+
+    @property
+    def came_to_its_end(self) -> bool:
+        """False if the program exited or crashed before the testing package gave its last word."""
+        return bool(re.search(r"(?m)(PASS|FAIL)$", self.outside.printed))
+
+    @cached_property
+    def crash(self) -> str:
+        """Ask for this and for `culprits` only after the last event."""
+        return crash_in("".join(each.printed for each in (*self.executions, self.outside)))
+
+    @cached_property
+    def culprits(self) -> list[Execution]:
+        """The test functions that ended the program early. One test's panic also ends those that run beside it."""
+        if self.came_to_its_end and not self.running:
+            return []
+        if crashed := [each for each in self.executions if each.status is Status.FAILED and crash_in(each.printed)]:
+            return [crashed[-1].parent or crashed[-1]]
+        first_stack = "".join(self.crash.split("\n\n")[:2])
+        return [each for each in self.running if re.search(rf"\.{re.escape(each.name)}\b", first_stack)] or self.running
+
+    def note(self, action: str, name: str, output: str) -> None:
+        if not name:
+            self.outside.lines.append(output)
+            self.status = _STATUS.get(action, self.status)
+            self.is_unbuilt |= bool(_UNBUILT.match(output))
+        elif action == "run":
+            self._start(name)
+        elif not self._by_name[name]:
+            self._start(name)  # a benchmark's start has no event of its own in older versions
+            self.note(action, name, output)
+        else:
+            self._continue(action, self._by_name[name], output)
+
+    def _start(self, name: str) -> None:
+        function, is_subtest, _ = name.partition("/")
+        parents = self._by_name[function] if is_subtest else []
+        execution = Execution(name, parents[-1] if parents else None, len(self._by_name[name]))
+        self._by_name[name].append(execution)
+        self.executions.append(execution)
+        self._unfinished += [] if is_subtest else [execution]
+
+    def _continue(self, action: str, namesakes: list[Execution], output: str) -> None:
+        """`package cart` and `package cart_test` may have tests of one name, which the events do not tell apart."""
+        unfinished = [each for each in namesakes if each.status is Status.NOT_RUN] or namesakes[-1:]
+        execution = next((each for each in unfinished if each.is_paused == (action == "cont")), unfinished[0])
+        execution.lines.append(output)
+        if action in ("pause", "cont"):
+            execution.is_paused = action == "pause"
+        # Before Go 1.20, there is no event for a test whose own output lacked its last newline.
+        if found := re.search(r"\S\s*--- (PASS|FAIL|SKIP): (\S+) \(", output):
+            action = found[1].lower() if found[2] == execution.name else action
+        if action in _STATUS:
+            execution.status = _STATUS[action]
+            self._unfinished = [each for each in self._unfinished if each is not execution]
 
 
-def results_in(stdout: str, stderr: str) -> dict[str, Result]:
-    results, builds = defaultdict[str, Result](Result), defaultdict[str, str](str)
-    for line in stdout.split("\n"):
-        # Before Go 1.24, a build that fails is told of in plain text.
-        if found := re.match(r"FAIL\s+(\S+) \[(build|setup) failed\]", line):
-            results[found[1]] = Result(Status.FAILED, build_errors=stderr)
-            results[found[1]].printed[""] = line
-        elif line.startswith("{") and line.endswith("}"):
-            event = json.loads(line)
-            if event["Action"] == "build-output":
-                builds[event["ImportPath"]] += event["Output"]
-            elif "Package" in event:
-                _note(event, results[event["Package"]], builds.get(event.get("FailedBuild"), stderr))
-    return dict(results)
+class Events:
+    """Of one `go test`."""
+
+    def __init__(self) -> None:
+        self.results: defaultdict[str, Result] = defaultdict(Result)
+        self.complaints: defaultdict[str, str] = defaultdict(str)
+        """What the compiler and vet said, by package. What the go command itself said is under the empty name."""
+        self.can_skip = False
+        """`-skip` came with the `start` event, in Go 1.20."""
+        self._heading = ""
+        self._lines: list[str] = []
+        self._texts: list[str] = []
+
+    def read(self, line: str) -> bool:
+        """Whether the line is a sign of progress."""
+        if event := _event_in(line):
+            self._lines.append(f"{line}\n")
+            return self._note(event)
+        if found := _UNBUILT.match(line):  # plain text before Go 1.24
+            self.results[found[1]].note("fail", "", line)
+        elif line != "FAIL":
+            self._complain(line)
+        return True
+
+    def _note(self, event: dict[str, Any]) -> bool:
+        action, output = str(event["Action"]), event.get("Output", "")
+        self.can_skip |= action == "start"
+        if action == "build-output":
+            for line in output.splitlines():
+                self._complain(line)
+        elif "Package" in event:
+            self._texts.append(output)
+            self.results[event["Package"]].note(action, event.get("Test", ""), output)
+        return action != "output"
+
+    def _complain(self, line: str) -> None:
+        if heading := re.match(r"# \[?([^\s\]]+)(?: \[(\S+)\.test\])?", line):
+            self._heading = heading[2] if heading[1] == f"{heading[2]}_test" else heading[1].removesuffix(".test")
+        elif line.strip():
+            self.complaints["" if line.startswith("go: ") else self._heading] += f"{line}\n"
+
+    def complaints_about(self, packages: Collection[str]) -> str:
+        """All, if none names one of these."""
+        names = [name for name in self.complaints if name in packages] or self.complaints
+        return "".join(self.complaints[name] for name in sorted(names))
+
+    def as_printed(self, *, as_json: bool, verbose: bool) -> str:
+        """For the script that called `go test`, in the form that it asked for."""
+        return "".join(self._lines if as_json else self._texts if verbose else filter(_SUMMARY.match, self._texts))
 
 
-def _note(event: dict[str, Any], result: Result, build_errors: str) -> None:
-    action, test = event["Action"], event.get("Test", "")
-    if action == "output":
-        result.printed[test] += event["Output"]
-    elif not test and action in _STATUS:
-        result.status, result.build_errors = _STATUS[action], build_errors
-    elif test and action in ("run", *_STATUS) and result.tests.get(test) is not Status.FAILED:
-        result.tests[test] = _STATUS.get(action, Status.NOT_RUN)
-
-
-def compile_errors(output: str) -> list[tuple[str, int, str]]:
-    """The file, the line and the message of each."""
-    return [(file, int(line), message) for file, line, message in _COMPILE_ERROR.findall(output)]
+def _event_in(line: str) -> dict[str, Any] | None:
+    with contextlib.suppress(ValueError):
+        return json.loads(line) if line.startswith(('{"Time"', '{"Action"', '{"ImportPath"')) else None
+    return None

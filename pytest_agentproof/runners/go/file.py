@@ -22,9 +22,9 @@ _ALWAYS = ("TestMain", "init", "_")
 class GoFile:
     def __init__(self, content: bytes | None) -> None:
         self.exists = content is not None
-        self._content = content or b""
-        self._lines = self._content.decode("utf-8-sig", errors="replace").split("\n")
-        root = parse("a_test.go", self._content)
+        self.content = content or b""
+        self._lines = self.content.decode("utf-8-sig", errors="replace").split("\n")
+        root = parse("a_test.go", self.content)
         assert root
         self._declarations = [node for node in root.named_children if node.type != "comment"]
         functions = {_name_of(node): node for node in self._declarations if node.type == "function_declaration"}
@@ -34,7 +34,11 @@ class GoFile:
             for name, node in functions.items()
             if _TEST.fullmatch(name) and (not name.startswith("Example") or _OUTPUT.search(text(node)))
         }
+        self.has_main = "TestMain" in functions
         self._cached_code = cache(self._code)
+
+    def line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number]).strip()
 
     def tests(self) -> list[str]:
         return list(self._tests)
@@ -85,13 +89,13 @@ class GoFile:
 
     def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
         """With blanks for the imports and declarations that have these lines, and the test that each line was in."""
-        content, tests = bytearray(self._content), dict[int, str]()
+        content, tests = bytearray(self.content), dict[int, str]()
         imports = [n for node in self._declarations if node.type == "import_declaration" for n in _imports_in(node)]
         for line in lines:
             around = (n for n in (*imports, *self._declarations) if n.start_point[0] < line <= n.end_point[0] + 1)
             if (node := next(around, None)) and node.type != "package_clause":
-                span = slice(node.start_byte, node.end_byte + self._content.startswith(b";", node.end_byte))
-                content[span] = re.sub(rb"[^\n]", b" ", self._content[span])
+                span = slice(node.start_byte, node.end_byte + self.content.startswith(b";", node.end_byte))
+                content[span] = re.sub(rb"[^\n]", b" ", self.content[span])
                 tests |= {line: _name_of(node)} if node in self._tests.values() else {}
         return bytes(content), tests
 

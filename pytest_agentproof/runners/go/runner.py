@@ -10,10 +10,12 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.runners.go.file import GoFile
-from pytest_agentproof.runners.go.session import ANYTHING, Session
-from pytest_agentproof.runners.parsed import PROSE, ParsedRunner
+from pytest_agentproof.runners.go.packages import ANYTHING
+from pytest_agentproof.runners.go.session import Session
+from pytest_agentproof.runners.parsed import ParsedRunner
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import Suite
+from pytest_agentproof.runners.wrapping import Call, WrappedRunner
 from pytest_agentproof.runtime.copy import Copy
 
 _TEST_FOLDER = re.compile(r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/")
@@ -21,26 +23,41 @@ _SUPPORT = re.compile(r"\.golden$|(^|/)mock_\w+\.go$|_mocks?\.go$")
 _TAKES_A_TEST = re.compile(rb"\*testing\.T\b|\btesting\.TB\b")
 
 
-class GoRunner(ParsedRunner):
+class GoRunner(WrappedRunner, ParsedRunner):
     name = "go"
     usual_command = "go test ./..."
-    why_all = "any test may read a changed file that is not Go"
+    program = "go"
+    watched = r"(-C[=\n].*\n)?test\n"
+    not_installed = "Go is not installed. Install it, put `go` on PATH, and run again."
     reading = re.compile(r"\b(os|ioutil)\.(ReadFile|Open)\b|\bParseFile\(")
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
-        self._file = cache(lambda side, path: GoFile(side.tree.content(path)))
+        self.parsed = cache(GoFile)
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         folders = [posixpath.dirname(path) for path in tree.named("go.mod") if within(path, project)]
-        return [folder for folder in folders if any(path.endswith("_test.go") for path in tree.files(folder))]
+        return [folder for folder in folders if any(path.endswith(".go") for path in tree.files(folder))]
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        return Session(self, checks, copy).attempts() if checks.share[0] == 1 else iter(())
+        return super().run(checks, copy) if self._is_judged and checks.share[0] == 1 else iter(())
+
+    @cached_property
+    def _is_judged(self) -> bool:
+        """A module without tests has to build too. One below the root, such as an example, only when it changes."""
+        has_tests = any(self.is_test_file(path) for side in self.sides for path in side.tree.files(self.suite.folder))
+        is_changed = any(self.suite.has(change.path) for change in self.changes)
+        return has_tests or is_changed or self.suite.named or self.suite.folder == self.patch.project
+
+    def variables(self, copy: Copy) -> dict[str, str]:
+        return {} if self.suite.run else {"GOPROXY": "off"}  # nothing is downloaded unasked
+
+    def take_over(self, call: Call, checks: Selection, copy: Copy) -> Iterator[Attempt]:
+        return Session(self, call, checks, copy).attempts()
 
     def file(self, side: Side, path: str) -> GoFile:
-        return self._file(side, path)
+        return self.parsed(side.tree.content(path))
 
     def is_code(self, path: str) -> bool:
         return path.endswith(".go")
@@ -83,11 +100,11 @@ class GoRunner(ParsedRunner):
         return tuple(sorted(paths | {p for p in files if self.is_test_file(p) and posixpath.dirname(p) in packages}))
 
     def affected(self, traced: Run) -> set[str] | None:
+        """`go list` tells what each test program is built from. It knows nothing of other files, or other steps."""
         changed = [change.path for change in self.source_changes]
-        packages = {posixpath.dirname(path) for path in changed if self.is_code(path)}
-        if not all(self.is_code(path) or PROSE.search(path) for path in changed):
+        if self.suite.run or not all(path in traced.loaded for path in changed):
             return None
-        notes = {*packages, *changed, ANYTHING}
+        notes = {*map(posixpath.dirname, changed), ANYTHING}
         return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
 
     def reached_new_code(self, attempt: Attempt) -> bool:

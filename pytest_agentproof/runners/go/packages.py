@@ -1,0 +1,57 @@
+"""The packages that one `go test` names, as `go list` describes them."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_agentproof.judge.attempts import Test
+from pytest_agentproof.paths import joined
+
+ANYTHING = "*"
+FIELDS = "Dir,ImportPath,Match,TestGoFiles,XTestGoFiles,Imports,TestImports,XTestImports"
+_REACHING_OUT = frozenset({"os/exec", "plugin", "go/parser", "golang.org/x/tools/go/packages"})
+
+
+@dataclass(eq=False)
+class Package:
+    name: str
+    folder: str = ""
+    files: list[str] = field(default_factory=list)
+    """Those of its tests, in the order in which Go runs them. Paths are from the repository's top."""
+    imports: frozenset[str] = frozenset()
+    """The project's packages that its tests are built from."""
+    used: frozenset[str] = frozenset()
+    """Their folders, and ANYTHING if they can start a process or read Go source."""
+    tests: list[Test] = field(default_factory=list)
+    waiting: list[Test] = field(default_factory=list)
+    """The tests that are wanted and have no outcome yet."""
+    panicked: list[str] = field(default_factory=list)
+    """Subtests to skip, so that those after them can run."""
+
+
+def packages_in(listing: str, top: Path) -> Iterator[Package]:
+    """One from outside the copy gets no files, so only the exit code tells of it."""
+    listed = [json.loads(each) for each in re.findall(r"(?ms)^\{$.*?^\}$", listing)]
+    folders = ((each, Path(each["Dir"]).resolve()) for each in listed if "Dir" in each)
+    own = {
+        each["ImportPath"]: each | {"folder": joined("", folder.relative_to(top).as_posix())}
+        for each, folder in folders
+        if folder.is_relative_to(top)
+    }
+    for name in (each["ImportPath"] for each in listed if each.get("Match") and " [" not in each["ImportPath"]):
+        yield _package(own[name], own) if name in own else Package(name)
+
+
+def _package(listed: dict[str, Any], own: dict[str, dict[str, Any]]) -> Package:
+    seen, waiting = set[str](), [listed["ImportPath"], *listed.get("TestImports", ()), *listed.get("XTestImports", ())]
+    while waiting:
+        if (name := waiting.pop().partition(" [")[0]) not in seen:
+            seen.add(name)
+            waiting += own.get(name, {}).get("Imports", ())
+    imports = frozenset(seen & own.keys())
+    used = {own[name]["folder"] for name in imports} | ({ANYTHING} if seen & _REACHING_OUT else set())
+    files = [joined(listed["folder"], file) for key in ("TestGoFiles", "XTestGoFiles") for file in listed.get(key, ())]
+    return Package(listed["ImportPath"], listed["folder"], files, imports, frozenset(used))
