@@ -34,10 +34,41 @@ def _usable(usual: Path) -> Path:
     """An agent's sandbox often lets it write only the project and the temporary folder."""
     if _is_writable(usual):
         return usual
+    return _own_folder(tempfile.gettempdir(), "agentproof-cache") or usual
+
+
+def _own_folder(temporary: str, name: str) -> Path | None:
+    """Others can write to a temporary folder too, and what we keep there is run."""
     user = os.getuid() if hasattr(os, "getuid") else 0
-    spare = Path(tempfile.gettempdir(), f"agentproof-cache-{user}")
-    # Others can write to the temporary folder too, and what is in the cache is run.
-    return spare if _is_writable(spare) and spare.lstat().st_uid == user else usual
+    folder = Path(temporary, f"{name}-{user}")
+    return folder if _is_writable(folder) and folder.lstat().st_uid == user else None
+
+
+def copies_of(cache: Path) -> Path:
+    """Where a checkout's copies are. Tools such as Jest match their ignore patterns against the absolute path, and
+    find no test below a folder such as `.cache`.
+    """
+    if _is_hidden(cache) and (visible := visible_root()):
+        return visible / hashlib.sha256(os.fsencode(cache)).hexdigest()[:12]
+    return cache / "copies"
+
+
+@functools.cache
+def visible_root() -> Path | None:
+    """/var/tmp comes first, since it is on disk and outlasts a restart."""
+    for temporary in filter(os.path.isdir, ("/var/tmp", tempfile.gettempdir())):
+        runs_programs = not hasattr(os, "ST_NOEXEC") or not os.statvfs(temporary).f_flag & os.ST_NOEXEC
+        if (
+            runs_programs
+            and not _is_hidden(Path(temporary))
+            and (folder := _own_folder(temporary, "agentproof-copies"))
+        ):
+            return folder.resolve()
+    return None
+
+
+def _is_hidden(folder: Path) -> bool:
+    return any(name.startswith(".") or name == "node_modules" for name in folder.parts)
 
 
 def _is_writable(folder: Path) -> bool:

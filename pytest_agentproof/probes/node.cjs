@@ -145,6 +145,7 @@ if (!globalThis[Symbol.for("agentproof")]) {
   if (process.env.AGENTPROOF_CLOCK) require("./node_clock.cjs");
   if (process.env.AGENTPROOF_COVERAGE) require("./node_coverage.cjs");
   Module.syncBuiltinESMExports();
+  if (process.env.AGENTPROOF_REPORTERS) require(process.env.AGENTPROOF_REPORTERS);
 }
 
 module.exports = { resolved };

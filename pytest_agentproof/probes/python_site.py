@@ -5,6 +5,7 @@ It runs in the project's interpreter, which may be as old as 3.8.
 
 from __future__ import annotations
 
+import builtins
 import hashlib
 import marshal
 import os
@@ -25,6 +26,7 @@ _CARRIED = [
     for name in ("LOADED", "PROBES", "PROCESS", "HOSTS", "CLOCK", "TIME_MACHINE", "LINES", "COVERAGE", "TESTS")
 ]
 _SOURCE_FOLDERS = ("", "src", "lib", "python")
+_VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
 _BINARY = getattr(os, "O_BINARY", 0)
 
 _log = os.environ.get(LOG_VARIABLE)
@@ -116,7 +118,10 @@ def _saw(kind: str, path: str) -> None:
         if os.path.isfile(whole) and (kind == "module" or os.path.getsize(whole) < 2**24):
             _report(kind, whole, _read(whole))
         return
-    if kind == "module" and _has_a_twin(whole):
+    if kind == "module" and not _below(whole, SIDE["top"]) and (original := _original(whole)):
+        if _read(original) != _read(whole):
+            _report("bypassed", whole)
+    elif kind == "module" and _has_a_twin(whole):
         _report("twin", whole, _read(whole))
     if whole == path:
         _reported.add((kind, path))
@@ -143,25 +148,61 @@ def _installed_copies(site: str) -> dict[str, str]:
     return _copies[site]
 
 
-def _original(path: str) -> str | None:
-    """Where this side has a module that was installed as a copy, which no patch reaches."""
+def _project_of(path: str) -> tuple[str, str] | None:
+    """For a file that installing the project put into site-packages: the project's folder, and its path there."""
     site, found, rest = path.rpartition(f"-packages{os.sep}")
     project = _installed_copies(f"{site}-packages").get(rest) if found and SIDE["distributions"] else None
     # An editable install brings a module or two of its own.
-    if project is None or rest.startswith(("__editable__", "_editable_impl_")):
-        return None
-    places = [os.path.join(project, folder, rest) for folder in _SOURCE_FOLDERS]
-    original = next(filter(os.path.isfile, places), None)
-    if original is None and not _below(path, SIDE["top"]):  # inside, the side's own setup or build made it
-        _report("installed", path)
-    return original
+    is_helper = rest.startswith(("__editable__", "_editable_")) or rest.endswith(
+        ("_editable.py", "_editable_loader.py")
+    )
+    return None if project is None or is_helper else (project, rest)
+
+
+def _original(path: str) -> str | None:
+    """Where this side has a module that was installed as a copy, which no patch reaches."""
+    project, rest = _project_of(path) or ("", "")
+    places = [os.path.join(project, folder, rest) for folder in _SOURCE_FOLDERS] if project else []
+    return next(filter(os.path.isfile, places), None)
+
+
+def _is_compiled(path: str) -> bool:
+    return path.endswith(tuple(machinery.EXTENSION_SUFFIXES))
+
+
+def _compiled_elsewhere(spec: machinery.ModuleSpec) -> machinery.ModuleSpec:
+    """For a module that scikit-build or meson keeps outside the tree: this side's own build, or else that one."""
+    package = spec.name.split(".")[:-1]
+    if own := _usual_find_spec(spec.name, [os.path.join(SIDE["extensions"], *package)]):
+        return own
+    _report("compiled", spec.origin or "")
+    _reported.add(("module", spec.origin or ""))
+    return spec
+
+
+def _in_a_build_tree(path: str) -> bool:
+    folder = os.path.dirname(path)
+    marks = (os.path.join(folder, name) for name in ("build.ninja", "CMakeCache.txt"))
+    return folder != path and (any(map(os.path.exists, marks)) or _in_a_build_tree(folder))
+
+
+def _made_by_installing(name: str) -> machinery.ModuleSpec | None:
+    """A compiled or version module of this side's package that only the installed copy has."""
+    package = name.split(".")[:-1]
+    sites = [os.path.join(site, *package) for site in sys.path if site.endswith("-packages")]
+    spec = _usual_find_spec(name, sites) if package and package[0] in SIDE["packages"] else None
+    if spec and spec.origin and _project_of(spec.origin):
+        if _is_compiled(spec.origin):
+            return _compiled_elsewhere(spec)
+        return spec if os.path.basename(spec.origin) in _VERSION_MODULES else None
+    return None
 
 
 def _spec_at(name: str, file: str, *, is_package: bool) -> machinery.ModuleSpec:
     # By its file first: an editable install may give a folder another name than its package's.
     spec = util.spec_from_file_location(name, file) if os.path.isfile(file) else None
     folder = os.path.dirname(os.path.dirname(file) if is_package else file)
-    if spec := spec or machinery.PathFinder.find_spec(name, [folder]):
+    if spec := spec or _usual_find_spec(name, [folder]):
         return spec
     _report("absent", file)
     raise ModuleNotFoundError(f"No module named {name!r}", name=name)
@@ -174,7 +215,7 @@ def _shipped(name: str, instead_of: str | None = None) -> machinery.ModuleSpec |
         return None
     if not certain and (instead_of is None or _is_installed(instead_of)):
         return None
-    return machinery.PathFinder.find_spec(name, [folder])
+    return _usual_find_spec(name, [folder])
 
 
 def _note_if_ignored(name: str, folders: Sequence[str]) -> None:
@@ -193,11 +234,12 @@ class SideFinder:
     def find_spec(cls, name: str, path: Sequence[str] | None = None, target: Any = None) -> machinery.ModuleSpec | None:
         later = sys.meta_path[sys.meta_path.index(cls) + 1 :] if cls in sys.meta_path else []
         for finder in later:
-            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+            find = _usual_find_spec if finder is machinery.PathFinder else getattr(finder, "find_spec", None)
+            if find and (spec := find(name, path, target)):
                 if spec.has_location and spec.origin:
                     return cls._module(spec, spec.origin, None if finder is machinery.PathFinder else path)
                 return cls._namespace(spec)
-        if spec := _shipped(name):
+        if spec := _shipped(name) or _made_by_installing(name):
             return spec
         _note_if_ignored(name, sys.path if path is None else path)
         return None
@@ -209,8 +251,17 @@ class SideFinder:
         if _is_own(origin):
             return spec
         real = origin if "." in name else os.path.realpath(origin)  # an install may be a link
-        if mapped := _counterpart(real) or _original(origin):
+        mapped = _counterpart(real) or _original(origin)
+        # Inside the copy, the side's own setup or build installed it.
+        is_installed_copy = not mapped and _project_of(origin) and not _below(origin, SIDE["top"])
+        if _is_compiled(origin) and (
+            is_installed_copy or (mapped and not os.path.exists(mapped) and _in_a_build_tree(real))
+        ):
+            return _compiled_elsewhere(spec)
+        if mapped:
             return _spec_at(name, mapped, is_package=bool(spec.submodule_search_locations))
+        if is_installed_copy and os.path.basename(origin) not in _VERSION_MODULES:
+            _report("installed", origin)
         if bypassed and all(map(_is_own, bypassed)) and not _is_installed(origin):
             # An editable install of another clone offers what this side's package lacks.
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
@@ -223,6 +274,14 @@ class SideFinder:
         if mapped != places:
             spec.submodule_search_locations = mapped
         return spec
+
+
+def _find_on_path(finder: type, fullname: str, path: Any = None, target: Any = None) -> machinery.ModuleSpec | None:
+    """The import hooks of pytest and typeguard put themselves before SideFinder, and ask PathFinder directly."""
+    spec: machinery.ModuleSpec | None = _usual_find_spec.__func__(finder, fullname, path, target)  # type: ignore[attr-defined]
+    if spec and spec.has_location and spec.origin and (mapped := _original(spec.origin)):
+        return _spec_at(fullname, mapped, is_package=bool(spec.submodule_search_locations))
+    return spec
 
 
 def _onto_side(folder: str) -> str:
@@ -281,6 +340,11 @@ def _on_import(_name: str, compiled: str | None, *_: Any) -> None:
         _saw("module", compiled)
 
 
+def _on_dlopen(library: Any) -> None:
+    if library:
+        _saw("module", os.fsdecode(library))
+
+
 def _on_open(path: Any, _mode: Any, flags: int) -> None:
     # The probe's own reads name their file in bytes.
     if not isinstance(path, (int, bytes)) and not flags & (os.O_WRONLY | os.O_RDWR):
@@ -334,22 +398,32 @@ def _run_probe(name: str) -> None:
 def _run_their_sitecustomize() -> None:
     # A proof that runs inside a side has the outer proof's probe on its path.
     folders = [folder for folder in sys.path if not os.path.exists(os.path.join(folder, "node.cjs"))]
-    spec = machinery.PathFinder.find_spec("sitecustomize", folders)
+    spec = _usual_find_spec("sitecustomize", folders)
     if spec and spec.loader and spec.origin:
         sys.modules["agentproof_probe"] = sys.modules["sitecustomize"]
         sys.modules["sitecustomize"] = module = util.module_from_spec(spec)
         spec.loader.exec_module(module)
 
 
-_AUDITED: dict[str, Any] = {"exec": _on_exec, "import": _on_import, "open": _on_open, "subprocess.Popen": _on_spawn}
+_AUDITED: dict[str, Any] = {
+    "exec": _on_exec,
+    "import": _on_import,
+    "open": _on_open,
+    "ctypes.dlopen": _on_dlopen,
+    "subprocess.Popen": _on_spawn,
+}
 _INTERPRETER = {os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)} | {sys.prefix}
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_usual_find_spec = machinery.PathFinder.find_spec
 _usual_get_code = machinery.SourceFileLoader.get_code
 
 if __name__ == "sitecustomize":
+    # Traced functions store into this, also where joblib has sent one to another process by value.
+    vars(builtins).setdefault("__agentproof_notes__", {})
     sys.path[:] = [_onto_side(entry) for entry in sys.path if entry != HERE]
     sys.meta_path.insert(0, SideFinder)
     machinery.SourceFileLoader.get_code = _get_code  # type: ignore[assignment]
+    machinery.PathFinder.find_spec = classmethod(_find_on_path)  # type: ignore[assignment]
     sys.addaudithook(_audit)
     for _name in {"execve", "posix_spawn", "posix_spawnp"}.intersection(vars(os)):
         setattr(os, _name, _carrying(getattr(os, _name)))

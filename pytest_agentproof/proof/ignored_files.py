@@ -1,20 +1,15 @@
-"""The copies lack what git ignores, which is the usual reason why an app runs in the checkout and not in a proof."""
+"""A missing ignored file is the usual reason why an app runs in the checkout and not in a proof."""
 
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
-from pathlib import PurePosixPath
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status
-from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
+from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord
 from pytest_agentproof.runtime.borrowing import matching
+from pytest_agentproof.runtime.products import Products
 
-_NEVER_NEEDED = (
-    *("__pycache__", "*.py[co]", "*.egg-info", "*.log", ".*cache", ".agentproof", ".schema", ".DS_Store"),
-    *(".coverage", ".hypothesis", ".idea", ".tox", ".vscode", "htmlcov", "test-results"),
-)
 _MOST = 5
 _MISSING = re.compile(
     r"No such file|ENOENT|No module named|Cannot find (module|package)|(?:command|:) not found|can't open"
@@ -26,14 +21,14 @@ def lacking_in_run(
     patch: Patch, contracts: Sequence[ContractRecord], tests: Sequence[OrdinaryTestRecord]
 ) -> Iterator[Note]:
     sides = [contract.after for contract in contracts if contract.blocks and contract.after]
-    could_not_run = any(map(may_lack_a_file, sides)) or any(test.after == Outcome.ERROR for test in tests)
-    failures = [test.message for test in tests if test.blocks]
-    failures += [side.model_dump_json(include={"steps", "log"}) for side in sides if side.outcome is not Outcome.PASSED]
-    # A library that loads variables from a file says nothing if the file is not there.
-    failures += [".env" for test in tests if test.blocks and test.verdict is Verdict.FAILING]
-    could_not_run |= any(test.blocks and _MISSING.search(test.message) for test in tests)
+    could_not_run = any(map(may_lack_a_file, sides))
+    failures = [side.model_dump_json(include={"steps", "log"}) for side in sides if side.outcome is not Outcome.PASSED]
     if could_not_run or failures:
         yield from lacking(patch, could_not_run=could_not_run, said="\n".join(failures))
+    elif red := [test for test in tests if test.blocks and test.after in (Outcome.FAILED, Outcome.ERROR)]:
+        could_not_run = any(test.after == Outcome.ERROR or _MISSING.search(test.message) for test in red)
+        said = "\n".join(test.message for test in red)
+        yield from lacking(patch, could_not_run=could_not_run, said=said, in_tests=True)
 
 
 def may_lack_a_file(side: SideRecord) -> bool:
@@ -45,7 +40,7 @@ def may_lack_a_file(side: SideRecord) -> bool:
     return not ran or any(map(_MISSING.search, [side.error, side.log, *said]))
 
 
-def lacking(patch: Patch, *, could_not_run: bool, said: str = "") -> Iterator[Note]:
+def lacking(patch: Patch, *, could_not_run: bool, said: str = "", in_tests: bool = False) -> Iterator[Note]:
     """For a run in which something did not pass on the patch. `said` is what went wrong."""
     config, settings = patch.after.settings.config, patch.after.expectations.layout.settings
     for key, patterns in (("link", config.link), ("copy", config.copy_)):
@@ -55,28 +50,25 @@ def lacking(patch: Patch, *, could_not_run: bool, said: str = "") -> Iterator[No
                 "If the app needs that, install or build the project here first."
             )
             yield Note(kind="ignored-file", message=message)
-    left_out = _left_out(patch) if could_not_run or said else []
+    left_out = _left_out(patch, in_tests=in_tests) if could_not_run or said else []
     named = [path for path in left_out if re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)]
     if left_out := named or (left_out if could_not_run else []):
         message = (
             f"The copies lack what git ignores: {_listed(left_out)}. "
-            f"If the app or a test needs any of it, name it under `copy` or `link` in {settings}, "
-            "or make it in `build`."
+            f"If any of it is needed, make it in `build` in {settings}, or name it there, "
+            f"as in `{'link' if left_out[0].endswith('/') else 'copy'}: [{left_out[0].rstrip('/')}]`."
         )
         yield Note(kind="ignored-file", message=message)
 
 
-def _left_out(patch: Patch) -> list[str]:
-    config = patch.after.settings.config
+def _left_out(patch: Patch, *, in_tests: bool) -> list[str]:
+    config, products = patch.after.settings.config, Products(patch)
     borrowed = list(matching(patch.root, (*config.link, *config.copy_)))
-    paths = patch.repository.ignored(patch.project)
+    paths = [*products.unused, *products.ignored.too_large, *([] if in_tests else products.for_tests)]
     return [
-        path
-        for path in sorted(filter(None, map(patch.inside, paths)), key=lambda path: path.rstrip("/").count("/"))
-        if not any(fnmatch(part, pattern) for part in PurePosixPath(path).parts for pattern in _NEVER_NEEDED)
-        and PurePosixPath(path).name != "node_modules"  # borrowed unasked, or else installed by the settings
-        and not any((patch.root / path).is_relative_to(each) for each in borrowed)
-        and not (patch.root / PurePosixPath(path).parts[0] / "pyvenv.cfg").exists()
+        f"{path}/" if (patch.root / path).is_dir() else path
+        for path in sorted(filter(None, map(patch.inside, paths)), key=lambda path: (path.count("/"), path))
+        if not any((patch.root / path).is_relative_to(each) for each in borrowed)
     ]
 
 

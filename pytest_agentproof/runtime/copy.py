@@ -27,9 +27,11 @@ from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, 
 from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.inventory import Inventory
+from pytest_agentproof.runtime.lending import Lending
 from pytest_agentproof.runtime.lines import WatchedLines
-from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, passed_on, plain_environment
+from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, own_cargo_folders, passed_on, plain_environment
 from pytest_agentproof.runtime.processes import Supervisor
+from pytest_agentproof.runtime.products import NATIVE_SOURCES, Products
 from pytest_agentproof.runtime.provenance import Loads, Provenance
 
 _KEPT_OUTPUT = 20_000
@@ -54,6 +56,8 @@ class CopySpec:
     lines: WatchedLines | None = None
     """Those that its processes flag as they run."""
     scans: Scans = field(default_factory=Scans)
+    products: Products | None = None
+    """The checkout's ignored files, if it is to have them."""
 
 
 class Copy:
@@ -74,6 +78,7 @@ class Copy:
         self._own_root = self._checkout / spec.project
         self._lock = threading.RLock()
         self._folder: CopyFolder | None = None
+        self._lending: Lending | None = None
         self._ready = False
         self._variables: Mapping[str, str] = {}
         self._failure: SideError | None = None
@@ -86,6 +91,8 @@ class Copy:
 
     def close(self) -> None:
         self.supervisor.close()
+        with contextlib.suppress(OSError):
+            self._withdraw_data()
         if self._folder:
             self._folder.release()
 
@@ -139,7 +146,7 @@ class Copy:
                 raise SideError(str(self._failure))
 
     def _build(self) -> None:
-        self.builds, self.tree = [], self.spec.tree
+        self.builds, self.tree, self._lending = [], self.spec.tree, None
         key, kept = self._kept_setup()
         self.borrowed = self._to_borrow()
         self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *self.borrowed.mirrored])
@@ -154,14 +161,28 @@ class Copy:
             kept = self._set_up(key)
         self._borrowed = [*kept, *self.borrowed.mirrored]
         self._install_probes()
+        lending = Lending(self.spec.products, self.folder, self.tree) if self.spec.products else None
+        if lending:
+            lending.mark_outdated()
         log = self.new_log()
         for command in self.config.build:
             self.must_run("build", Line.of(command, self.variables), self.root, self.environment({}, log))
+        if lending:
+            lending.lend_code(self.python, self._run_recipe)
+            self._borrowed += lending.code
         self.keep_writes()
-        loads = self.loads(log)
+        loads, self._lending = self.loads(log), lending
         if loads.wrong_code:
             raise SideError(f"During the build: {loads.wrong_code}")
         self._built_from = {item.name for item in loads.loaded}
+
+    def _run_recipe(self, argv: Sequence[str], cwd: Path) -> None:
+        env = {"CARGO_TARGET_DIR": str(self.folder.path / "cargo_target_dir"), **self._plain_environment()}
+        self.must_run("build", Line.exactly(argv), cwd, env)
+
+    def _withdraw_data(self) -> None:
+        if self._lending:
+            self._lending.withdraw_data()
 
     def _to_borrow(self) -> Borrowed:
         """What the settings name, and the ignored paths that inherited variables name."""
@@ -196,10 +217,14 @@ class Copy:
             path in self._built_from or path.endswith(".gitattributes") or within_any(path, self.made) for path in paths
         ):
             return False
+        if self._lending and tree != self.spec.tree and self._lending.would_be_stale(changes):
+            return False
         for path in paths:  # pytest takes bytecode for current if its source has the same size and second
             remove((self.top / path).with_name("__pycache__"))
         if changes:
             self.folder.exchange(changes)
+            if self._lending:
+                self._lending.follow(changes)
             self.inventory.accept()
             self.tree, self.provenance = tree, Provenance(self.inventory, self._others)
         return True
@@ -209,7 +234,8 @@ class Copy:
         return os.environ if self.spec.environ is None else self.spec.environ
 
     def _plain_environment(self) -> dict[str, str]:
-        return plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
+        env = plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
+        return env | own_cargo_folders(env, self.folder.path)
 
     def _install_probes(self) -> None:
         if not Path(self.python).exists():
@@ -233,7 +259,9 @@ class Copy:
             return "", []
         repository, project = self.spec.repository, Path(self.spec.project)
         patterns = [f":(glob){Path(os.path.normpath(project / p)).as_posix()}" for p in self.config.setup_inputs]
-        inputs = repository.files(self.spec.tree, *(patterns or dependencies.PATHSPECS))
+        # Installing a project compiles its native sources.
+        usual = [*dependencies.PATHSPECS, *(f":(glob)**/*{ending}" for ending in NATIVE_SOURCES)]
+        inputs = repository.files(self.spec.tree, *(patterns or usual))
         facts = [self.config.setup, self.config.python, self.spec.python, self.spec.project, inputs]
         key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
         with contextlib.suppress(OSError, ValueError):
@@ -280,7 +308,9 @@ class Copy:
             self._variables = earlier
 
     def loads(self, log: Path) -> Loads:
-        return self.provenance.of_processes(log, is_installed=self._is_installed)
+        loads = self.provenance.of_processes(log, is_installed=self._is_installed)
+        wrong_builds = list(self._lending.wrong_builds(loads, self.tree)) if self._lending else []
+        return loads._replace(wrong_code=next(iter(wrong_builds), loads.wrong_code))
 
     def _is_installed(self, python: str) -> bool:
         """Whether this interpreter, left to itself, would find some other version of the project."""
@@ -298,7 +328,8 @@ class Copy:
 
     def keep_writes(self) -> None:
         """The copy as it is now is what every contract starts from."""
-        made = self.config.build or self.config.setup or self.borrowed.copied or self.builds
+        has_data = bool(self._lending and self._lending.keep_data())
+        made = self.config.build or self.config.setup or self.borrowed.copied or self.builds or has_data
         self.inventory = Inventory(self.top, self._borrowed, None if made else self.folder.path / "inventory")
         self.provenance = Provenance(self.inventory, self._others)
         checkout = self.folder.checkout
@@ -310,6 +341,7 @@ class Copy:
     def undo_writes(self) -> bool:
         """Nothing may be running in the copy. False if it had to be built again, without what was kept since."""
         try:
+            self._withdraw_data()
             self.inventory.undo(self.folder.restore)
         except (Refusal, OSError):  # neither git nor the backup has what was changed
             self.build_again()
@@ -336,8 +368,13 @@ class Copy:
         cwd: Path | None = None,
         is_overdue: Callable[[], bool] = lambda: False,
     ) -> Finished:
-        """A command on its own, outside any contract."""
+        """A command on its own, outside any contract. It sees the checkout's ignored files, as the user's would."""
         self.prepare()
+        try:
+            if self._lending:
+                self._lending.lend_data()
+        except OSError as error:
+            raise SideError(f"An ignored file could not be copied: {error}. {remedy_for(error)}") from None
         log = self.new_log()
         whole_env = self.environment(env or {}, log)
         line = argv if isinstance(argv, Line) else Line.exactly(argv)
@@ -345,4 +382,5 @@ class Copy:
             self.supervisor, line, cwd=cwd or self.root, env=whole_env, timeout=timeout, is_overdue=is_overdue
         )
         loads = self.loads(log)
-        return replace(done, stderr=done.stderr or done.failure, loaded=loads.loaded, wrong_code=loads.wrong_code)
+        wrong_code = loads.wrong_code or (next(self._lending.missed(loads), "") if self._lending else "")
+        return replace(done, stderr=done.stderr or done.failure, loaded=loads.loaded, wrong_code=wrong_code)

@@ -10,6 +10,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from pytest_agentproof.files import remove
+from pytest_agentproof.git.cache import copies_of
 from pytest_agentproof.git.checkout import Checkout
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Change, Repository
@@ -23,6 +24,8 @@ class CopyFolder:
         self.repository = repository
         self.path = folder
         self.top = folder / "tree" / (repository.top.name or "project")
+        self.extensions = folder / "extensions"
+        """Compiled modules that the side has built, in place of those that are installed outside the tree."""
         self._lock = lock
         self.checkout = Checkout(repository, self.top)
         self.relocation = Relocation(repository.top, self.top)
@@ -30,9 +33,10 @@ class CopyFolder:
     @classmethod
     def lease(cls, repository: Repository, role: str) -> Self:
         """The first free copy for this role, which is likely to hold nearly the right tree already."""
+        copies = copies_of(repository.cache)
         for number in itertools.count():
-            folder = repository.cache / "copies" / f"{role}{number}"
-            folder.parent.mkdir(exist_ok=True)
+            folder = copies / f"{role}{number}"
+            copies.mkdir(parents=True, exist_ok=True)
             lock = FileLock(folder.with_suffix(".lock"), thread_local=False)
             try:
                 lock.acquire(blocking=False)

@@ -56,6 +56,7 @@ def key_of(pool: Pool, environment: Environment) -> str:
         patch.project,
         pool.python,
         [_fingerprint(path, pool.scans) for path in borrowed],
+        pool.products.ignored.fingerprint(),
         # The copies inherit the first; `env.NAME` in the settings reads the second, which a conftest may have set.
         [_telling(environ) for environ in (pool.environ or os.environ, os.environ)],
         patch.mask.secrets,

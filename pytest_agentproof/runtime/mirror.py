@@ -1,7 +1,7 @@
 """A side's own copy of a large folder of the checkout, kept in the cache and brought up to date by stat."""
 
 # Making a Path costs more than copying a small file.
-# ruff: noqa: PTH101, PTH102, PTH115, PTH116, PTH123
+# ruff: noqa: PTH101, PTH102, PTH116, PTH123
 import contextlib
 import marshal
 import os
@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.runtime.inventory import Stamp, open_folder, stamp_of
-from pytest_agentproof.runtime.relocation import Relocation, make_link
+from pytest_agentproof.runtime.relocation import Relocation
 
 Listing: TypeAlias = dict[str, Stamp]
 """One folder's entries by name."""
@@ -110,7 +110,7 @@ def _copy_entry(source: str, place: str, stamp: Stamp, relocation: Relocation) -
     if stamp is None:
         os.mkdir(place)
     elif stat.S_ISLNK(stamp[3]):
-        make_link(Path(place), relocation.link_target(Path(source), os.readlink(source)))
+        relocation.copy_link(Path(source), Path(place))
     elif stat.S_ISREG(stamp[3]):
         _copy_file(source, place, relocation)
 

@@ -13,12 +13,12 @@ from pytest_agentproof.contract import diff, meaning
 from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.paths import joined
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime.borrowing import Scans, installs_packages
 from pytest_agentproof.runtime.copy import Copy, CopySpec
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.processes import Stopped
+from pytest_agentproof.runtime.products import Products
 
 
 class Pool:
@@ -57,8 +57,13 @@ class Pool:
             side.name,
             self.lines if self._watches_lines and side.name == "after" else None,
             self.scans,
+            self.products,
         )
         return Copy(spec)
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.patch)
 
     def links(self, side: Side) -> tuple[str, ...]:
         """What its settings name, and the checkout's node_modules unless it may install its own."""
@@ -69,8 +74,7 @@ class Pool:
     @cached_property
     def _node_modules(self) -> list[str]:
         patch = self.patch
-        manifests = patch.repository.files(patch.after.tree.id, ":(glob)**/package.json")
-        folders = (patch.repository.top / joined(path, "../node_modules") for path in manifests)
+        folders = (patch.repository.top / package.folder / "node_modules" for package in self.products.packages)
         return [Path(os.path.relpath(folder, patch.root)).as_posix() for folder in folders if folder.is_dir()]
 
     def kept(self, side: Side, tree: str | None = None) -> Copy:

@@ -22,7 +22,7 @@ _NOT_INHERITED = re.compile(
     r"PYTEST_(?!(ADDOPTS|PLUGINS|DISABLE_PLUGIN_AUTOLOAD)$).*"
     r"|PYTHONPYCACHEPREFIX|OLDPWD|PWD|_|PORT|COV_CORE_.*|COVERAGE_PROCESS_.*"
     r"|AGENTPROOF_(APPROVALS|GITHUB_TOKEN|LOADED|PROBES|CRASHES|INNER|HOSTS|CLOCK|LINES|COVERAGE)"
-    r"|AGENTPROOF_(CALLS|CONTAINMENT|TESTS)"
+    r"|AGENTPROOF_(CALLS|CONTAINMENT|TESTS|REPORTERS)"
     r"|GH_TOKEN|GITHUB_(TOKEN|STEP_SUMMARY|OUTPUT|ENV|PATH|STATE)"
 )
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
@@ -72,6 +72,18 @@ def plain_environment(inherited: Mapping[str, str], python: Path, root: Path, re
     direct = env.get("no_proxy") or env.get("NO_PROXY")
     loopback = "*" if direct == "*" else ",".join(filter(None, [direct, "localhost,127.0.0.1,::1"]))
     return env | {"no_proxy": loopback, "NO_PROXY": loopback, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
+
+
+def own_cargo_folders(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Cargo takes the newer build in a shared folder for both sides' own. By default each builds inside its copy."""
+    settings = ""
+    with contextlib.suppress(OSError, RuntimeError):
+        settings = Path(env.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml").read_text(errors="replace")
+    ways = {
+        "CARGO_TARGET_DIR": "CARGO_TARGET_DIR" in env or "CARGO_BUILD_TARGET_DIR" in env or "target-dir" in settings,
+        "CARGO_BUILD_BUILD_DIR": "CARGO_BUILD_BUILD_DIR" in env or "build-dir" in settings,
+    }
+    return {name: str(folder / name.lower()) for name, is_shared in ways.items() if is_shared}
 
 
 def _is_probe(folder: Path) -> bool:
@@ -134,6 +146,7 @@ class Probes:
                 "packages": dict(shipping.packages(self.distributions)),
                 "bytecode": str(folder / "bytecode"),
                 "preload": self._preload,
+                "extensions": str(folder / "extensions"),
             }
         )
         if sys.platform != "win32":

@@ -27,10 +27,15 @@ _INSTALLED = (
     "The wrong code ran: {} is an installed copy of the project, and this side has no such file. "
     "Install the project with `pip install -e .` instead."
 )
+_BYPASSED = (
+    "The wrong code ran: {} is an installed copy of the project, which was loaded past Python's own import system. "
+    "Install the project with `pip install -e .` instead."
+)
 _BLIND = (
     "What ran is unknown: `{}` ignores the variables that keep a process on this side's code, "
     "and the project is installed in that interpreter. Leave out -I and -E."
 )
+_PROBLEMS = {"installed": _INSTALLED, "bypassed": _BYPASSED, "blind": _BLIND}
 _VERIFY = (
     "Serve the patched files there as they are, or set app.identity. "
     "For a server that compiles them, such as Vite's, leave out the URL so that it is started here."
@@ -110,6 +115,10 @@ class Loads(NamedTuple):
     """Files of the checkout that an import wanted and the side lacks."""
     inherited: tuple[Loaded, ...] = ()
     """Files that a reused app read for earlier contracts alone. It may hold them still, as it would a template."""
+    touched: tuple[str, ...] = ()
+    """Every file of the copy that was imported or read, from its top."""
+    installed_extensions: tuple[str, ...] = ()
+    """The project's compiled modules that were loaded from outside the copy."""
 
 
 class Provenance:
@@ -138,15 +147,16 @@ class Provenance:
         """Read what the probes wrote."""
         loaded, problems, absent, twins = [], [], [], {}
         rows, earlier_files = _rows(log)
+        names, compiled, inside = list[str](), list[str](), f"{self._top}{os.sep}"
         for row in rows:
+            kind, digest, name = [*os.fsdecode(row).split("\t", 2), "", ""][:3]
+            names += [name] if kind in ("module", "file") else []
             if row in self._known:
                 loaded.append(self._known[row])
-                continue
-            kind, digest, name = [*os.fsdecode(row).split("\t", 2), "", ""][:3]
-            if kind == "blind" and is_installed(name.rpartition(" ")[0]):
-                problems.append(_BLIND.format(name))
-            elif kind == "installed":
-                problems.append(_INSTALLED.format(name))
+            elif kind == "compiled":
+                compiled.append(name)
+            elif kind in _PROBLEMS and (kind != "blind" or is_installed(name.rpartition(" ")[0])):
+                problems.append(_PROBLEMS[kind].format(name))
             elif kind == "absent":
                 absent.append(Path(name).relative_to(self._top).as_posix())
             elif kind == "twin" and not Path(name).is_relative_to(log.parent):  # a step may copy files to its state
@@ -162,7 +172,10 @@ class Provenance:
             loaded.append(item)
             problems += [_OUTSIDE.format(item.name)] if is_wrong else []
         inherited = tuple(filter(None, map(self._of_earlier_file, earlier_files)))
-        return Loads(tuple(filter(None, loaded)), next(iter(problems), ""), tuple(absent), inherited)
+        own = tuple(name.removeprefix(inside).replace(os.sep, "/") for name in names if name.startswith(inside))
+        return Loads(
+            tuple(filter(None, loaded)), next(iter(problems), ""), tuple(absent), inherited, own, tuple(compiled)
+        )
 
     def _of_earlier_file(self, row: bytes) -> Loaded | None:
         if row in self._known:

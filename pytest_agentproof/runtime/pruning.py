@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pytest_agentproof.files import remove
-from pytest_agentproof.git.cache import CHECKOUT_MARK, cache_root, common_folder
+from pytest_agentproof.git.cache import CHECKOUT_MARK, cache_root, common_folder, copies_of
 
 _DAY = 24 * 3600
 UNUSED_DAYS = 14
@@ -22,11 +22,12 @@ def prune() -> None:
         if mark.exists() and not _older(mark, 1):
             return
         mark.touch()
+        outside = None
         for cache in caches():
             if not _checkout_of(cache).exists() or _older(cache / CHECKOUT_MARK, UNUSED_DAYS):
                 clear(cache)
                 continue
-            _remove_copies(cache, UNUSED_DAYS)
+            _remove_copies(copies_of(cache), UNUSED_DAYS)
             aged = (
                 ("results/*", RESULT_DAYS),
                 ("index-*", 1),
@@ -35,6 +36,12 @@ def prune() -> None:
             )
             for path in (path for pattern, days in aged for path in cache.glob(pattern) if _older(path, days)):
                 remove(path)
+            if (copies := copies_of(cache)).parent != cache:
+                _remove_copies(cache / "copies", UNUSED_DAYS)
+                outside = copies.parent
+        # Their cache may have been deleted by hand.
+        for copies in outside.iterdir() if outside else ():
+            _remove_copies(copies, UNUSED_DAYS)
 
 
 def caches() -> list[Path]:
@@ -54,15 +61,16 @@ def _checkout_of(cache: Path) -> Path:
 
 def clear(cache: Path) -> bool:
     """Remove one checkout's cache, unless a run is using it."""
-    if not _remove_copies(cache, 0):
+    if not _remove_copies(copies_of(cache), 0):
         return False
+    remove(copies_of(cache))
     remove(cache)
     return True
 
 
-def _remove_copies(cache: Path, days: float) -> bool:
+def _remove_copies(copies: Path, days: float) -> bool:
     free = True
-    for copy in (copy for copy in (cache / "copies").glob("*/") if not days or _older(copy, days)):
+    for copy in (copy for copy in copies.glob("*/") if not days or _older(copy, days)):
         try:
             with FileLock(copy.with_suffix(".lock"), blocking=False):
                 remove(copy)

@@ -81,6 +81,9 @@ class Relocation:
             return str(self.onto_side(inside))
         return str(real) if os.path.lexists(real) and not Path(target).is_absolute() else target
 
+    def copy_link(self, link: Path, place: Path) -> None:
+        make_link(place, self.link_target(link, str(link.readlink())))
+
     def onto_side(self, path: Path) -> Path:
         return self.top / path.relative_to(self.checkout)
 

@@ -2,6 +2,7 @@ import random
 import tempfile
 
 from pytest_agentproof.git import cache, retention
+from pytest_agentproof.runtime import pruning
 
 
 def test_the_temporary_folder_stands_in_for_a_cache_folder_that_cannot_be_written(tmp_path, monkeypatch):
@@ -22,3 +23,13 @@ def test_old_versions_of_a_changing_file_are_dropped(workspace, sides, monkeypat
     kept = [file for file in repository.objects.glob("??/*") if file.stat().st_size > 100_000]
     assert len(kept) == retention.RECENT_TREES + 1
     assert len(repository.read(f"{tree}:dump.bin" for tree in trees[-3:])) == 3
+
+
+def test_copies_are_never_below_a_hidden_folder(workspace, sides, monkeypatch):
+    monkeypatch.setenv("AGENTPROOF_CACHE_DIR", str(workspace.outside / ".cache"))
+    monkeypatch.setattr(cache, "visible_root", lambda: workspace.outside / "visible")
+    workspace.commit()
+    with sides.before() as side:
+        assert side.top.is_relative_to(workspace.outside / "visible")
+    assert pruning.clear(sides.repository.cache)
+    assert not side.top.exists()

@@ -1,0 +1,258 @@
+"""Giving one side the checkout's ignored files, with its own build of those whose sources differ."""
+
+import hashlib
+import os
+import posixpath
+import shutil
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_agentproof.files import remove
+from pytest_agentproof.git.repository import Change
+from pytest_agentproof.paths import within, within_any
+from pytest_agentproof.runtime.borrowing import is_free
+from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.mirror import copy_path, mirror
+from pytest_agentproof.runtime.packages import replace_installed_copies, with_dependencies
+from pytest_agentproof.runtime.products import Product, Products
+from pytest_agentproof.runtime.provenance import Loads
+from pytest_agentproof.runtime.recipes import Recipe, Run, build_extensions
+
+_LONG_AGO = 10**18
+"""The time that an outdated file is given. A tool such as make then builds it again, which also clears the mark."""
+_WORTH_SHELVING = 2**20
+
+
+class Lending:
+    """Compiled modules and built packages stay in the copy. Other ignored files are there only while tests run.
+
+    An outdated build that cannot be replaced is lent all the same, and loading it is the wrong code. Without it a
+    test might skip, or a fallback take over.
+    """
+
+    def __init__(self, products: Products, folder: CopyFolder, tree: str) -> None:
+        self.code: list[str] = []
+        """What stays in the copy."""
+        self._products, self._folder, self._tree = products, folder, tree
+        self._top, self._checkout = folder.top, products.top
+        self._lock = threading.Lock()
+        self._lent: list[str] | None = None
+        self._outdated = {each: why for each in products.all if (why := products.why_outdated(each, tree))}
+        self._failures: dict[Recipe | None, str] = {}
+        self._loaded: set[Product] = set()
+        remove(folder.extensions)
+        for unwanted in set(folder.path.glob("shelf/*")) - set(map(self._shelf, products.for_tests)):
+            remove(unwanted)
+
+    def mark_outdated(self) -> None:
+        """Those that are still the checkout's, whether they were lent or the settings name them."""
+        for file in (file for product in self._outdated for file in self._products.ignored.files_in(product.path)):
+            if (time := _time_of(self._top / file)) and time == _time_of(self._checkout / file):
+                os.utime(self._top / file, ns=(_LONG_AGO, _LONG_AGO))
+
+    def lend_code(self, python: str, run: Run) -> None:
+        """After the settings' own `build`, which comes first."""
+        self.code = [path for path in self._products.for_all if self._may_lend(path)]
+        for path in self.code:
+            copy_path(self._checkout / path, self._top / path, self._folder.relocation)
+        self.mark_outdated()
+        for recipe, products in self._due().items():
+            try:
+                self._install(recipe, products, self._built(recipe, products, python, run))
+            except SideError as error:
+                self._failures[recipe] = str(error)
+        patch = self._products.patch
+        self.follow(
+            [*patch.changes, *patch.repository.changes(patch.after.tree.id, self._tree)]
+            if self._products.packages
+            else []
+        )
+
+    def _may_lend(self, path: str) -> bool:
+        """Not into a package that this side lacks, nor over what the side has or made."""
+        owners = [each.package.folder for each in self._products.all if each.package and each.path == path]
+        home = self._top / owners[0] / "package.json" if owners else (self._top / path).parent
+        return home.exists() and is_free(self._top, path)
+
+    def _due(self) -> dict[Recipe, list[Product]]:
+        """What this side must build, dependencies first."""
+        due: dict[Recipe, list[Product]] = {recipe: [] for recipe in self._products.wheels}
+        packages = self._products.packages
+        for product in sorted(
+            self._outdated, key=lambda p: len(with_dependencies(p.package, packages)) if p.package else 0
+        ):
+            is_wanted = product.path in self._products.for_tests and self._may_lend(product.path)
+            if product.recipe and (
+                is_wanted or any(map(self._is_marked, self._products.ignored.files_in(product.path)))
+            ):
+                due.setdefault(product.recipe, []).append(product)
+        return due
+
+    def _is_marked(self, file: str) -> bool:
+        return _time_of(self._top / file) == _LONG_AGO
+
+    def _built(self, recipe: Recipe, products: list[Product], python: str, run: Run) -> Path:
+        """A folder with the recipe's output. The last one is kept, which spares the base's build in later proofs."""
+        kept = self._folder.path / "builds" / _short(recipe)
+        built = kept / _short([self._tree, python, [product.path for product in products]])
+        if built.is_dir():
+            return built
+        remove(kept)
+        draft, checkout = kept / "draft", self._folder.checkout
+        draft.mkdir(parents=True)
+        untracked, modified = set(checkout.untracked()), set(checkout.modified())
+        try:
+            if recipe.kind == "wheel":
+                (kept / "wheel").mkdir()
+                build_extensions(self._top / recipe.folder, python, run, kept / "wheel", draft)
+            else:
+                self._build_package(recipe, products, run, draft)
+        finally:
+            for path in set(checkout.untracked()) - untracked:
+                remove(self._top / path)
+            self._folder.restore([path for path in checkout.modified() if path not in modified])
+            remove(kept / "wheel")
+        return draft.rename(built)
+
+    def _build_package(self, recipe: Recipe, products: list[Product], run: Run, into: Path) -> None:
+        present = [product.path for product in products if (self._top / product.path).exists()]
+        self.lend_data()  # the build may need generated files or .env
+        try:
+            for product in products:
+                remove(self._top / product.path)
+            run([shutil.which("npm") or "npm", "run", "build"], self._top / recipe.folder)
+            for path in (product.path for product in products if (self._top / product.path).exists()):
+                copy_path(self._top / path, into / path, self._folder.relocation)
+        finally:
+            self.withdraw_data()
+            for path in present:
+                remove(self._top / path)
+                copy_path(self._checkout / path, self._top / path, self._folder.relocation)
+            self.mark_outdated()
+
+    def _install(self, recipe: Recipe, products: list[Product], built: Path) -> None:
+        if recipe.kind == "wheel":
+            shutil.copytree(built, self._folder.extensions, dirs_exist_ok=True)
+        for product in products:
+            # A wheel's paths start at the package, which may lie below src/.
+            parts = product.path.split("/")
+            ways = (built.joinpath(*parts[start:]) for start in range(len(parts) if recipe.kind == "wheel" else 1))
+            if made := next(filter(Path.exists, ways), None):
+                remove(self._top / product.path)
+                copy_path(made, self._top / product.path, self._folder.relocation)
+                self.code += [] if product.path in self.code else [product.path]
+            else:
+                self._failures[recipe] = f"Building {recipe.folder or 'the project'} did not make {product.path}."
+
+    def follow(self, changes: Iterable[Change]) -> None:
+        """Bring the installed copies of the packages with these changes up to date."""
+        paths, packages = [change.path for change in changes], self._products.packages
+        for package in packages:
+            if any(package.name in other.dependencies for other in packages) and any(
+                within(path, package.folder) for path in paths
+            ):
+                replace_installed_copies(self._top, package, packages)
+
+    def lend_data(self) -> None:
+        with self._lock:
+            if self._lent is None:
+                self._lent = []
+                for path in filter(self._may_lend, self._products.for_tests):
+                    self._lent.append(path)
+                    self._take_from_shelf(path)
+                self.mark_outdated()
+
+    def _take_from_shelf(self, path: str) -> None:
+        source, place, shelved = self._checkout / path, self._top / path, self._shelf(path)
+        if path in self._products.ignored.folders:
+            scan = self._products.ignored.folders[path]
+            mirror(source, scan, shelved, self._folder.memory(f"{path}/"), self._folder.relocation)
+            shelved.rename(place)
+        elif _time_of(shelved) and _size_and_time(shelved) == _size_and_time(source):
+            shelved.rename(place)
+        elif source.is_symlink():
+            self._folder.relocation.copy_link(source, place)
+        elif source.exists():
+            copy_path(source, place, self._folder.relocation)
+
+    def withdraw_data(self) -> None:
+        """Folders and large files wait on a shelf beside the copy. Small files go, so no `.env` stays in the cache."""
+        with self._lock:
+            lent, self._lent = self._lent or [], None
+            for place, shelved in ((self._top / path, self._shelf(path)) for path in lent):
+                remove(shelved)
+                if place.parent.resolve() != place.parent:  # a test has put a link on the way
+                    continue
+                if not place.is_symlink() and (place.is_dir() or _size_and_time(place)[0] > _WORTH_SHELVING):
+                    shelved.parent.mkdir(exist_ok=True)
+                    place.rename(shelved)
+                else:
+                    remove(place)
+
+    def _shelf(self, path: str) -> Path:
+        return self._folder.path / "shelf" / _short(path)
+
+    def keep_data(self) -> bool:
+        """What is lent now becomes part of the built copy. False if that is nothing."""
+        lent, self._lent = self._lent, None
+        return bool(lent)
+
+    def would_be_stale(self, changes: Iterable[Change]) -> bool:
+        """Whether these changes touch the sources of a build that this side has been seen to load."""
+        return any(product.is_source(change.path) for change in changes for product in self._loaded)
+
+    def wrong_builds(self, loads: Loads, tree: str) -> Iterator[str]:
+        """Says which of the files that a run loaded were not built from `tree`, which the copy holds now."""
+        products = self._products
+        for file in loads.installed_extensions:
+            product = products.compiled(file)
+            why = products.why_outdated(product, tree)
+            yield from [self._message(file, why, next(iter(products.wheels), None))] if why else []
+        by_path = {product.path: product for product in products.all}
+        changes = products.patch.repository.changes(self._tree, tree) if by_path and tree != self._tree else []
+        folders = [path for path, product in by_path.items() if product.package]
+        for file in (file for file in loads.touched if file in by_path or within_any(file, folders)):
+            product = by_path.get(file) or next(by_path[path] for path in folders if within(file, path))
+            self._loaded.add(product)
+            if self._is_marked(file):
+                yield self._message(file, self._outdated.get(product, "is outdated"), product.recipe)
+            elif source := next((change.path for change in changes if product.is_source(change.path)), None):
+                yield self._message(file, f"was built from another {source}", product.recipe)
+
+    def missed(self, loads: Loads) -> Iterator[str]:
+        """Says which ignored modules a run wanted that were not lent. Its tests may have skipped."""
+        patch = self._products.patch
+        for path in (
+            path for path in loads.absent if (self._checkout / path).exists() and patch.repository.git.ignores(path)
+        ):
+            named = posixpath.relpath(path, patch.project or ".")
+            yield (
+                f"An import wanted {path}, which git ignores and this side lacks. "
+                f"Add `copy: [{named}]` to {patch.after.expectations.layout.settings}, or make it in `build`."
+            )
+
+    def _message(self, file: str, why: str, recipe: Recipe | None) -> str:
+        patch = self._products.patch
+        can_say = recipe and (recipe.kind == "npm" or (self._top / recipe.folder / "setup.py").exists())
+        line = (
+            f"`build: {recipe.setting(patch.project)}`"
+            if recipe and can_say
+            else "`build: COMMAND`, with the command that makes it,"
+        )
+        advice = f"Add {line} to {patch.after.expectations.layout.settings}, so that each side builds its own."
+        return f"The wrong code ran: {file} {why}. {advice}\n{self._failures.get(recipe, '')}".rstrip()
+
+
+def _short(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _time_of(file: Path) -> int | None:
+    """None unless it is a plain file."""
+    return file.stat().st_mtime_ns if file.is_file() and not file.is_symlink() else None
+
+
+def _size_and_time(file: Path) -> tuple[int, int | None]:
+    return file.stat().st_size if file.is_file() else 0, _time_of(file)

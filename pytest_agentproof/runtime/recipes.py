@@ -1,0 +1,70 @@
+"""Building a side's own extension modules and Node packages, as the project's manifests say."""
+
+import contextlib
+import posixpath
+import shlex
+import shutil
+import sys
+import tomllib
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from pytest_agentproof.runtime.commands import SideError
+
+Run: TypeAlias = Callable[[Sequence[str], Path], None]
+"""Runs a command in a folder, and raises SideError if it fails."""
+
+EXTENSION_SUFFIXES = (".so", ".pyd")
+_COMPILING_BACKENDS = ("scikit_build_core", "mesonpy", "maturin")
+_CALL_BACKEND = "import pkgutil, sys; pkgutil.resolve_name(sys.argv[1]).build_wheel(sys.argv[2])"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    kind: Literal["wheel", "npm"]
+    folder: str
+    """Of its manifest, from the repository's top."""
+
+    def setting(self, project: str) -> str:
+        """The command that a user would write under `build`."""
+        folder = shlex.quote(posixpath.relpath(self.folder or ".", project or "."))
+        if self.kind == "wheel":
+            return f"cd {folder} && python setup.py build_ext --inplace".removeprefix("cd . && ")
+        return f"npm run build --prefix {folder}".removesuffix(" --prefix .")
+
+
+def backend_of(project: Path) -> str:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        manifest = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8-sig"))
+        return str(manifest["build-system"]["build-backend"])
+    return "setuptools.build_meta:__legacy__"
+
+
+def compiles(project: Path) -> bool:
+    """Whether a Python project says that its wheel has compiled modules."""
+    files = [file for file in (project / "setup.py", project / "pyproject.toml") if file.is_file()]
+    text = "".join(file.read_text(errors="replace") for file in files).replace("-", "_")
+    return backend_of(project).startswith(_COMPILING_BACKENDS) or "ext_modules" in text or "rust_extensions" in text
+
+
+def build_extensions(project: Path, python: str, run: Run, scratch: Path, into: Path) -> None:
+    """Build the project's wheel, and unpack its extension modules. Nothing is installed in the interpreter."""
+    try:
+        run([python, "-c", _CALL_BACKEND, backend_of(project), str(scratch)], project)
+    except SideError:  # an installer gives the backend an environment of its own, so it is seldom there
+        run(_frontend(python, scratch), project)
+    for file in scratch.glob("*.whl"):
+        with zipfile.ZipFile(file) as wheel:
+            modules = [name for name in wheel.namelist() if name.endswith(EXTENSION_SUFFIXES) or "libs/" in name]
+            wheel.extractall(into, modules)
+
+
+def _frontend(python: str, out: Path) -> list[str]:
+    if uv := shutil.which("uv"):
+        return [uv, "build", "--wheel", "--python", python, "--out-dir", str(out)]
+    has_pip = any(Path(python).parent.glob("pip*"))
+    pip = [python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python]
+    return [*pip, "wheel", "--no-deps", "--wheel-dir", str(out), "."]

@@ -1,0 +1,123 @@
+"""A side runs whatever the checkout can, and never a build of other sources."""
+
+import contextlib
+import json
+import os
+import shutil
+import sysconfig
+
+import pytest
+
+from pytest_agentproof.runtime.pool import Pool
+from tests.proof.tests.support import patch_of
+from tests.runtime.sides import contents, run
+
+SOURCE = """
+    #include <Python.h>
+    static PyObject *rate(PyObject *self, PyObject *_) { return PyLong_FromLong(2); }
+    static PyMethodDef methods[] = {{"rate", rate, METH_NOARGS, 0}, {0}};
+    static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_fast", 0, -1, methods};
+    PyMODINIT_FUNC PyInit__fast(void) { return PyModule_Create(&module); }
+"""
+COMPILE = [
+    "gcc",
+    "-shared",
+    "-fPIC",
+    f"-I{sysconfig.get_path('include')}",
+    "src/shop/_fast.c",
+    "-o",
+    "src/shop/_fast.so",
+]
+BACKEND = f"""
+    import subprocess, zipfile
+
+    def build_wheel(folder):
+        subprocess.run({COMPILE[:-1]!r} + ["made.so"], check=True)
+        with zipfile.ZipFile(folder + "/shop.whl", "w") as wheel:
+            wheel.write("made.so", "shop/_fast.so")
+"""
+RATE = "import sys; sys.path.append('src'); import shop._fast; print(shop._fast.rate())"
+needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+
+
+@pytest.fixture
+def both(workspace, sides):
+    """Makes the two sides of a new proof."""
+    with contextlib.ExitStack() as stack:
+
+        def make():
+            stack.close()
+            pool = stack.enter_context(contextlib.closing(Pool(patch_of(workspace))))
+            return pool.kept(pool.patch.before), pool.kept(pool.patch.after)
+
+        yield make
+
+
+def test_tests_get_ignored_files_but_no_environment_cache_or_expectation(workspace, both):
+    needed = {".env": "KEY=1", "data/rows.csv": "rows"}
+    others = dict.fromkeys(["env/pyvenv.cfg", "out/CACHEDIR.TAG", "conftest.py", "report/results.xml"], "")
+    settings = "suites: [{runner: junit, run: 'true', results: report/*.xml, files: [spec]}]"
+    workspace.write({".gitignore": "\n".join([*needed, *others]), "contracts/agentproof.yaml": settings}).commit()
+    workspace.write({**needed, **others, "new": ""})
+    before, after = both()
+    theirs = contents(workspace.root / "data")
+    for side in (before, after, before):
+        script = "cat .env data/rows.csv; echo >data/rows.csv; rm .env; ls -d env out conftest.py report || true"
+        assert run(side, "sh", "-c", script).stdout == "KEY=1rows"
+        side.undo_writes()
+        assert not (side.root / "data").exists()  # contracts do not see it
+    assert contents(workspace.root / "data") == theirs
+    run(after, "true")
+    after.close()
+    assert b"KEY=1" not in contents(after.folder.path).values()
+
+
+@needs_gcc
+def test_an_extension_serves_only_the_sides_whose_sources_it_was_built_from(workspace, both):
+    workspace.write({".gitignore": "*.so\n", "src/shop/__init__.py": "", "src/shop/_fast.c": SOURCE}).commit()
+    workspace.run(*COMPILE)
+
+    def seen():
+        return [(done := run(side, "python", "-c", RATE)).wrong_code or done.stdout for side in both()]
+
+    workspace.write({"src/shop/__init__.py": "# unrelated\n"})
+    assert seen() == ["2", "2"]
+    os.utime(workspace.root / "src/shop/_fast.so", (1, 1))
+    workspace.edit("src/shop/_fast.c", "(2)", "(3)")
+    assert "src/shop/_fast.so is older than src/shop/_fast.c. Add `build:" in seen()[1]
+    workspace.run(*COMPILE)
+    before, after = seen()
+    assert ("_fast.so is the checkout's build" in before, after) == (True, "3")
+
+    manifest = "[build-system]\nbuild-backend = 'backend'\n"
+    workspace.write({"pyproject.toml": manifest, "backend.py": BACKEND}).commit().edit("src/shop/_fast.c", "(3)", "(4)")
+    os.utime(workspace.root / "src/shop/_fast.so", (1, 1))
+    assert seen() == ["3", "4"]
+
+
+def test_each_side_builds_a_changed_workspace_package_and_has_its_own_file_dependency(workspace, both):
+    rates = {"name": "rates", "main": "dist/index.js", "scripts": {"build": "mkdir dist && cp src/index.js dist/"}}
+    workspace.write(
+        {
+            ".gitignore": "node_modules\ndist\n",
+            "package.json": json.dumps({"dependencies": {"rates": "*", "fees": "file:./fees"}}),
+            "rates/package.json": json.dumps(rates),
+            "fees/package.json": '{"name": "fees"}',
+            **dict.fromkeys(["rates/src/index.js", "rates/dist/index.js"], "module.exports = 1"),
+            **dict.fromkeys(["fees/index.js", "node_modules/fees/index.js"], "module.exports = 10"),
+        }
+    ).commit()
+    (workspace.root / "node_modules/rates").symlink_to("../rates")
+
+    def seen():
+        made = both()
+        done = [run(side, "node", "-p", "require('rates') + require('fees')") for side in made]
+        return [each.wrong_code or each.stdout for each in done], [len(side.builds) for side in made]
+
+    workspace.write({"rates/test/a.js": ""})
+    assert seen() == (["11", "11"], [0, 0])
+    os.utime(workspace.root / "rates/dist/index.js", (1, 1))
+    workspace.edit("rates/src/index.js", "1", "2").edit("fees/index.js", "10", "20")
+    assert seen() == (["11", "22"], [1, 1])
+    workspace.edit("rates/src/index.js", "2", "3")
+    assert seen() == (["11", "23"], [0, 1])
