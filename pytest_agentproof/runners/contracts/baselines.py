@@ -52,7 +52,7 @@ class RunBaselines:
 
     def keep_secret(self, secret: str) -> None:
         # In place, since whoever masks the whole record at the end already holds it.
-        vars(self.mask).update(vars(Masker([*self.mask.secrets, secret])))
+        self.mask.learn(secret)
 
     def normalised(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -61,7 +61,7 @@ class RunBaselines:
             return [self.normalised(item) for item in value]
         if not isinstance(value, str):
             return self.places.get(str(value), value) if isinstance(value, int) else value
-        text = self.mask(str(value))
+        text = self.mask.for_comparing(str(value))
         for place, stand_in in self.places.items():
             text = (
                 re.sub(rf"(?<![\d.]){place}(?!\d)", stand_in, text)

@@ -52,6 +52,7 @@ class CaseRun:
             video=recordable and (options.video == "on" or (screenshots and options.video != "off")),
             nothing=not label or bool(self.held_out_in),
             secrets=self.mask.secrets,
+            found_secrets=self.mask.found,
         )
         tolerated = self.tolerated if running.side == "after" else frozenset()
         stored = {**self.snapshots, **self.expectations.snapshots_of(self.case)}

@@ -25,7 +25,6 @@ from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, Exchange, 
 from pytest_agentproof.runners.contracts import saving
 from pytest_agentproof.runners.contracts.checking import Checker, bounded, place
 from pytest_agentproof.runners.contracts.crash_check import crash_checks
-from pytest_agentproof.runners.contracts.cut_secrets import without_cut_secrets
 from pytest_agentproof.runners.contracts.following import follow
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.processes import Stopped
@@ -95,8 +94,7 @@ class Stepper:
         except ActionFailed as failure:
             outcome = {"status": Status.FAILED, "error": str(failure)[:4000]}
         record = record.model_copy(update=outcome | {"seconds": round(time.monotonic() - began, 3)})
-        record = self._with_evidence(record, step, last=last)
-        return without_cut_secrets(record, scene.secrets) if scene.secrets else record
+        return self._with_evidence(record, step, last=last)
 
     def _usual_timeout(self, action: Action) -> float:
         if action.slow:
