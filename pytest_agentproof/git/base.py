@@ -68,16 +68,18 @@ class _History:
 
     def pull_request(self, request: PullRequest) -> Base:
         parents = parents_of(self.repository, self.head)
-        # The event's own base can be older than the commit that GitHub merged the pull request into.
-        if parents[1:] == [request.head]:
-            reason = "first parent of the pull request's merge commit"
-            return Base(self.require(parents[0], f"The {reason}"), reason)
         target = request.target_branch or "the pull request's target"
         stated = [commit] if request.target and (commit := self.repository.commit(request.target)) else []
         versions = Branches(self.repository).versions(request.target_branch)
         # A fork's branch may have the target's name, and is then checked out under it.
         fetched = [branch.commit for branch in [branch for branch in versions if branch.remote] or versions]
-        if not stated + fetched:
+        is_merge = parents[1:] == [request.head]
+        # The event's own base can be older than the commit that GitHub merged the pull request into. And after a
+        # change of target, the merge commit stays the one for the old target until the next push.
+        if is_merge and (parents[0] == request.target or self._is_in_any(parents[0], stated + fetched)):
+            reason = "first parent of the pull request's merge commit"
+            return Base(self.require(parents[0], f"The {reason}"), reason)
+        if not (fetched if is_merge else stated + fetched):
             raise self._missing(f"The branch that the pull request targets ({target})", _EVERY_BRANCH)
         fork = self._fork(stated + fetched, target)
         if fork == self.head and request.head not in ("", self.head):
@@ -88,6 +90,9 @@ class _History:
         if fork == self.head and stated:  # merged since the event
             fork = self._fork(stated, target)
         return Base(fork, f"merge base with {target}")
+
+    def _is_in_any(self, commit: str, tips: list[str]) -> bool:
+        return any(self.repository.is_ancestor(commit, tip) for tip in tips)
 
     def merge_group(self, group: MergeGroup) -> Base:
         """The entries ahead need not have passed: a queue can be set to merge them all on the last one's pass."""

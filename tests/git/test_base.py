@@ -152,6 +152,13 @@ def test_a_pull_request_is_compared_with_what_it_was_merged_into(history, event)
     assert history.pull_request(event) == Base(history.moved, "first parent of the pull request's merge commit")
 
 
+def test_a_merge_commit_that_was_made_for_an_earlier_target_hides_none_of_that_targets_commits(history):
+    history.git("checkout", "-q", "--detach", "main")
+    history.git("commit", "-q", "--allow-empty", "-m", "Only on the earlier target")
+    history.git("merge", "-q", "--no-ff", "--no-edit", history.second)
+    assert history.pull_request() == Base(history.moved, "merge base with main")
+
+
 def test_a_head_that_is_itself_a_merge_is_not_taken_for_the_test_merge(history):
     history.git("merge", "-q", "--no-edit", "main")
     history.second = history.git("rev-parse", "HEAD")
