@@ -86,6 +86,11 @@ def _gitlab(draft: Draft, top: Path, job: str, facts: dict[str, object]) -> list
     draft.files[main] = f"include:\n  - local: {included}\n"
     if main.is_file() and included.encode() not in main.read_bytes():
         draft.advice.append(f"Add to .gitlab-ci.yml:\n{draft.files[main].rstrip()}")
+    for name in gitlab.without_merge_request_rule(files):
+        draft.advice.append(
+            f"The workflow rules in {name} may start no pipeline for a merge request, and then the check never runs. "
+            f"Put this first under `workflow: rules`:\n{gitlab.MERGE_REQUEST_RULE}"
+        )
     draft.advice.append('Turn on "Pipelines must succeed": Settings > Merge requests.')
     # An included file is merged with the others, so it can redefine the job.
     others = [f"/{name}" for name in files if not name.startswith((gitlab.MAIN, ".gitlab/"))]

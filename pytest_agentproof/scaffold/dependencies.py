@@ -11,7 +11,9 @@ from pytest_agentproof.scaffold.survey import Survey, folder_of
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = re.compile(r"requirements([-_/](base|dev|tests?))?\.txt|(dev|test)[-_]requirements\.txt")
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
-_MANAGERS = {"pnpm": "corepack enable", "yarn": "corepack enable", "bun": "npm install --global bun"}
+# Node comes without Corepack from version 25 on.
+_COREPACK = ('test -x "$(dirname "$(command -v node)")/corepack" || npm install --global corepack', "corepack enable")
+_MANAGERS = {"pnpm": _COREPACK, "yarn": _COREPACK, "bun": ("npm install --global bun",)}
 _LOCKED = {
     "uv.lock": ("uv", "uv sync --locked"),
     "poetry.lock": ("poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"),
@@ -76,7 +78,8 @@ def _pip_arguments(survey: Survey, folder: str) -> Iterator[str]:
 def for_node(packages: list[Package]) -> list[str]:
     """Workspaces share a lock file, and so one command."""
     installs = [package.install for package in packages if package.has_dependencies]
-    managers = [line for name, line in _MANAGERS.items() if any(f"{name} install" in each for each in installs)]
+    used = [name for name in _MANAGERS if any(f"{name} install" in each for each in installs)]
+    managers = [line for name in used for line in _MANAGERS[name]]
     browsing = (p for p in packages if "@playwright/test" in p.survey.table(p.manifest, "devDependencies"))
     browsers = [from_folder(package.folder, "npx --no playwright install --with-deps") for package in browsing]
     return list(dict.fromkeys([*managers, *map(_in_a_subshell, [*installs, *browsers])]))

@@ -1,5 +1,6 @@
 """What a project's own GitLab pipeline means for the job that joins it."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import yaml
 from pytest_agentproof.errors import Unreadable
 
 MAIN = ".gitlab-ci.yml"
+MERGE_REQUEST_RULE = '- if: $CI_PIPELINE_SOURCE == "merge_request_event"'
+_IN_A_MERGE_REQUEST = re.compile(r"""\$CI_PIPELINE_SOURCE *== *["']merge_request_event["']|\$CI_MERGE_REQUEST_I?ID""")
 
 
 def configuration(top: Path) -> dict[str, dict[str, Any]]:
@@ -28,6 +31,23 @@ def stage(files: dict[str, dict[str, Any]]) -> str:
     listed: list[Any] = next((each["stages"] for each in files.values() if isinstance(each.get("stages"), list)), [])
     stages = [name for name in listed if isinstance(name, str) and name not in (".pre", ".post")]
     return "test" if "test" in stages or not stages else stages[0]
+
+
+def without_merge_request_rule(files: dict[str, dict[str, Any]]) -> list[str]:
+    """The files whose `workflow: rules` may allow no merge request pipeline. They are read before any job's own."""
+    workflows = {name: each["workflow"] for name, each in files.items() if isinstance(each.get("workflow"), dict)}
+    return [name for name, workflow in workflows.items() if not _allows_merge_requests(workflow.get("rules"))]
+
+
+def _allows_merge_requests(rules: object) -> bool:
+    """By the first rule that is sure to match such a pipeline. One that may or may not match is passed over."""
+    if not isinstance(rules, list):
+        return True
+    for rule in (rule for rule in rules if isinstance(rule, dict) and not rule.keys() & {"changes", "exists"}):
+        alternatives = str(rule.get("if", "")).split("||")
+        if "if" not in rule or any(_IN_A_MERGE_REQUEST.fullmatch(each.strip(" \n()")) for each in alternatives):
+            return rule.get("when") != "never"
+    return False
 
 
 def _read(path: Path, name: str) -> dict[str, Any]:

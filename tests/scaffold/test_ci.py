@@ -6,7 +6,7 @@ import pytest
 
 from pytest_agentproof import installation
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.scaffold import versions
+from pytest_agentproof.scaffold import gitlab, versions
 from pytest_agentproof.scaffold.source import Source, find_source
 from pytest_agentproof.scaffold.start import Request, start
 from pytest_agentproof.scaffold.survey import Survey
@@ -161,6 +161,21 @@ def test_the_gitlab_job_fits_the_projects_pipeline_and_its_includes_get_owners(w
     assert job["variables"]["GIT_SUBMODULE_STRATEGY"] == "recursive"
     assert all(words in "".join(job["script"]) for words in ("--python 3.12", "lfs fetch", "n auto", "uv sync"))
     assert "/ci/all.yml @owner\n/ci/jobs/lint.yml @owner" in workspace.read(".gitlab/CODEOWNERS")
+
+
+@pytest.mark.parametrize(
+    ("rules", "warned"),
+    [
+        ([{"if": "$CI_COMMIT_BRANCH"}], True),
+        ([{"if": "$CI_MERGE_REQUEST_IID", "when": "never"}, {"when": "always"}], True),
+        ([{"if": "$CI_COMMIT_TAG || $CI_PIPELINE_SOURCE == 'merge_request_event'"}], False),
+        ([{"if": "$CI_COMMIT_TAG", "when": "never"}, {"when": "always"}], False),
+    ],
+)
+def test_workflow_rules_that_start_no_merge_request_pipeline_are_found(rules, warned):
+    assert (
+        gitlab.without_merge_request_rule({"a.yml": {"workflow": {"rules": rules}}, "b.yml": {}}) == ["a.yml"] * warned
+    )
 
 
 @pytest.mark.skipif(os.name == "nt", reason="runs bash")
