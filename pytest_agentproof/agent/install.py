@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_agentproof.agent.hooks.events import EVENTS, MOST_BLOCKS
+from pytest_agentproof.agent.hooks.events import EVENTS
 from pytest_agentproof.agent.launchers import Launcher
 from pytest_agentproof.agent.settings_files import (
     Addition,
@@ -77,7 +77,8 @@ def _add_hooks(settings: Settings, *, name: str, command: dict[str, str]) -> Non
             continue
         hook: dict[str, Any] = dict(command)
         if event == EVENTS[name].stop:
-            hook |= {"timeout": _SECONDS} | ({"loop_limit": MOST_BLOCKS + 1} if name == "cursor" else {})
+            # Cursor counts follow-ups over a whole conversation. The hook has a limit of its own for each turn.
+            hook |= {"timeout": _SECONDS} | ({"loop_limit": None} if name == "cursor" else {})
         entries.append(hook if name == "cursor" else {"hooks": [{"type": "command", **hook}]})
 
 

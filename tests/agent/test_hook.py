@@ -8,6 +8,7 @@ from pytest_agentproof.agent.hooks.events import EVENTS, IDENTICAL_BLOCKS
 from pytest_agentproof.proof.runs import stored_runs
 from pytest_agentproof.record.report import Report
 from tests.agent.logs import claude, write_lines
+from tests.harness import Workspace
 
 
 def hook(project, event="Stop", agent="claude-code", **more):
@@ -106,3 +107,11 @@ def test_the_gaps_of_a_weak_proof_are_passed_on_once(till):
     first, second = hook(till), hook(till)
     assert (first["decision"], "NOT RUN refunds.py:1-2" in first["reason"]) == ("block", True)
     assert ("decision" in second, "Proven, weakly" in second["systemMessage"]) == (False, True)
+
+
+def test_it_waits_for_a_subagent_and_proves_every_root_of_a_workspace(till, tmp_path_factory):
+    till.write({"README": "Fixed!"})
+    assert hook(till, background_tasks=[{"type": "subagent", "status": "running"}]) == {}
+    other = Workspace(tmp_path_factory.mktemp("other")).require("runs", "when: {run: 'true'}").commit()
+    reply = hook(till, "stop", "cursor", cwd=None, workspace_roots=[str(other.root), str(till.root)])
+    assert reply["followup_message"].startswith(f"In {till.root}:\nYou cannot stop yet")

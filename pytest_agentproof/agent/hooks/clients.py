@@ -1,5 +1,6 @@
 """Each agent's hook protocol: the event that it sends, and the answer that it takes."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -39,16 +40,38 @@ def answer(name: str, given: bytes) -> dict[str, Any]:
     kind = event.get("hook_event_name", events.stop)
     session = f"{name} {event.get('session_id') or event.get('conversation_id')}"
     transcript = Path(path) if isinstance(path := event.get("transcript_path"), str) and path else None
-    try:
-        if kind == events.start:
-            start_turn(_root(event), session)
-        elif kind == events.stop and event.get("status", "completed") == "completed":
-            return worded(try_to_stop(_root(event), session, transcript))
-    except (Refusal, OSError) as problem:
-        # Not the agent's to fix, and never a reason to hold up the person's prompt.
-        if kind == events.stop:
-            return worded(Decision(notice=f"agentproof could not run the proof. {problem}"))
+    if kind == events.start:
+        for root in _roots(event):
+            with contextlib.suppress(Refusal, OSError):  # never a reason to hold up the person's prompt
+                start_turn(root, session)
+    elif kind == events.stop and event.get("status", "completed") == "completed" and not _awaits_a_subagent(event):
+        return worded(_joined({root: _decide(root, session, transcript) for root in _roots(event)}))
     return {"continue": True} if kind == "beforeSubmitPrompt" else {}
+
+
+def _awaits_a_subagent(event: dict[str, Any]) -> bool:
+    """Claude Code also stops to wait for background work. The files are half-changed then, and another stop follows."""
+    tasks = event.get("background_tasks")
+    listed = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
+    return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in listed)
+
+
+def _decide(root: Path, session: str, transcript: Path | None) -> Decision:
+    try:
+        return try_to_stop(root, session, transcript)
+    except (Refusal, OSError) as problem:  # not the agent's to fix
+        return Decision(notice=f"agentproof could not run the proof. {problem}")
+
+
+def _joined(decisions: dict[Path, Decision]) -> Decision:
+    if len(decisions) == 1:
+        return next(iter(decisions.values()))
+    failures = [f"In {root}:\n{each.send_back}" for root, each in decisions.items() if each.send_back]
+    notices = "\n\n".join(f"In {root}:\n{each.notice}" for root, each in decisions.items() if each.notice)
+    needs_a_person = any(each.needs_a_person for each in decisions.values())
+    if failures and needs_a_person:  # those roots' turns are over, so their notices would not come again
+        failures.append(f"When you stop, also tell the user this:\n\n{notices}")
+    return Decision("\n\n".join(failures), notices, needs_a_person)
 
 
 def _event(name: str, given: bytes) -> dict[str, Any]:
@@ -65,16 +88,17 @@ def _event(name: str, given: bytes) -> dict[str, Any]:
     return event
 
 
-def _root(event: dict[str, Any]) -> Path:
-    """`cwd` follows the agent, into a worktree but also out of the project."""
+def _roots(event: dict[str, Any]) -> list[Path]:
+    """Each repository of a Cursor workspace. `cwd` follows the agent, into a worktree but also out of the project."""
     workspaces = event.get("workspace_roots")
-    named = [
-        event.get("cwd"),
-        *(workspaces if isinstance(workspaces, list) else ()),
-        os.environ.get("CLAUDE_PROJECT_DIR"),
-    ]
-    folders = [Path(name).resolve() for name in named if isinstance(name, str) and name and Path(name).is_dir()]
-    projects = [on_disk(folder) for folder in folders or [Path.cwd()]]
+    listed = _projects(workspaces if isinstance(workspaces, list) else [])
+    projects = [*_projects([event.get("cwd")]), *listed, *_projects([os.environ.get("CLAUDE_PROJECT_DIR")])]
+    projects = projects or [on_disk(Path.cwd())]
     with_contracts = (root for root, contracts in projects if (root / contracts).is_dir())
-    in_git = (root for root, _ in projects if (top_of(root) / ".git").exists())
-    return next(with_contracts, None) or next(in_git, projects[0][0])
+    in_git = [root for root, _ in projects if (top_of(root) / ".git").exists()]
+    main = next(with_contracts, None) or next(iter(in_git), projects[0][0])
+    return list(dict.fromkeys([main, *(root for root, _ in listed if root in in_git)]))
+
+
+def _projects(folders: list[object]) -> list[tuple[Path, str]]:
+    return [on_disk(Path(name).resolve()) for name in folders if isinstance(name, str) and name and Path(name).is_dir()]
