@@ -43,7 +43,7 @@ outputs:
     description: proven, unproven, needs_approval or failed. Empty where the check could not start.
     value: ${{ steps.evidence.outputs.result }}
   approval:
-    description: The digest that approves every edit of this run.
+    description: The digest that approves every edit and known failure of this run.
     value: ${{ steps.evidence.outputs.approval }}
   evidence:
     description: The folder that holds report.json and report.html.

@@ -17,7 +17,7 @@ from pytest_agentproof.report.store import store
 @click.command()
 @click.argument("reports", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--json", "json_path", type=click.Path(path_type=Path), help="Also write report.json here.")
-@click.option("--approve", metavar="DIGEST", multiple=True, help="Approve an edit, or all of the run's edits.")
+@click.option("--approve", metavar="DIGEST", multiple=True, help="Approve an edit or a known failure, or all of them.")
 @click.option("--report-only", is_flag=True, help="Give the same report, and exit with 0 whatever its result.")
 def command(reports: tuple[Path, ...], json_path: Path | None, approve: tuple[str, ...], report_only: bool) -> None:
     """Join the REPORTS (files, or run folders) of every shard of one run. Edits and require_proof are judged here."""

@@ -18,8 +18,9 @@ from pytest_agentproof.plugin.snapshots import SparingSnapshots
 from pytest_agentproof.proof.contracts.prover import Proved
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.verdicts import Verdict
-from pytest_agentproof.report import failure
+from pytest_agentproof.record.verdicts import Edit, Verdict
+from pytest_agentproof.report import agent, failure, known_failures, overview, tracebacks
+from pytest_agentproof.report.plain import first_line, inert, readable
 
 _NOT_COLLECTED = (
     "It did not run: pytest's configuration or a conftest deselected it, or the run ended first. "
@@ -143,11 +144,16 @@ class Concluding:
         except Refusal as refusal:
             common.stop(refusal)
         self._keep(report)
+        to_accept = {edit.subject: edit for edit in overview.unapproved(report) if known_failures.is_one(edit)}
         for test in report.tests:
             file, _, name = test.id.partition("::")
             passed = test.after == "passed" and test.verdict is not Verdict.FLAKY
-            outcome: _Outcome = "failed" if test.blocks else "passed" if passed else "skipped"
-            self._log(session, name or file, file, f"{test.verdict}: {test.message}", outcome)
+            known = to_accept.pop(test.id, None)
+            outcome: _Outcome = "failed" if test.blocks or known else "passed" if passed else "skipped"
+            said = [_known_failure(known, report)] if known else []
+            self._log(session, name or file, file, "\n\n".join([*said, tracebacks.whole(test)]), outcome)
+        for known in to_accept.values():
+            self._log(session, known.subject, "agent-proof", _known_failure(known, report), "failed")
         for name, place, text in self._unreported(report):
             self._log(session, name, place, text, "failed")
 
@@ -171,13 +177,14 @@ class Concluding:
         for contract in report.contracts:
             if contract.blocks and contract.id not in self._failed:
                 yield contract.id, contract.file, failure.render(contract)
-        pending = [edit for edit in report.edits if not edit.approved]
+        pending = [edit for edit in report.edits if not edit.approved and not known_failures.is_one(edit)]
         if (
             pending
             and report.result.blocks
             and not any(c.verdict is Verdict.REDEFINED and c.id in self._failed for c in report.contracts)
         ):
-            yield "edits", "agent-proof", f"{len(pending)} edits need approval: {report.approval}"
+            lines = [f"{len(pending)} edits need approval: {report.approval}", *agent.edited(pending)]
+            yield "edits", "agent-proof", "\n".join(lines)
         if report.result is Result.FAILED and not any(
             [*(c.blocks for c in report.contracts), *(t.blocks for t in report.tests)]
         ):
@@ -192,6 +199,7 @@ class Concluding:
     def _log(self, session: pytest.Session, name: str, file: str, text: str, outcome: _Outcome) -> None:
         """As if it were an item, so that JUnit and pytest's last line count it."""
         session.testscollected += 1
+        text = inert(readable(text))
         reason = {"failed": text, "skipped": (file, 0, text), "passed": None}[outcome]
         for phase in ("setup", "call", "teardown"):
             result = (outcome, reason) if phase == "call" else ("passed", None)
@@ -217,6 +225,17 @@ class Concluding:
         writer = self.config.get_terminal_writer()
         text = summary(report, self.proving.session.folder, self._start, width=writer.fullwidth, color=writer.hasmarkup)
         terminalreporter.write_line(("" if self._for_agent else "\n") + "\n".join(filter(None, [text, self._problem])))
+
+
+def _known_failure(known: Edit, report: Report) -> str:
+    lines = [
+        f"known failure: {first_line(str(known.new or known.kind))}",
+        known_failures.NOT_TO_BLAME,
+        known.cure and f"Cure: {known.cure}",
+        f"A person can accept it for this patch with {overview.option(report, 'approve')}={known.digest}",
+        known_failures.FOR_GOOD,
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _xdist_stopped(config: pytest.Config) -> bool:

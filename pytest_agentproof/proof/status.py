@@ -11,7 +11,7 @@ from pytest_agentproof.git.base import choose_base
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.proof.runs import complete_runs
-from pytest_agentproof.record.report import Report
+from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Verdict
 
 _LISTED = 20
@@ -28,7 +28,9 @@ def shortfall(report: Report) -> str:
     """Why a complete run covers nothing, if it does not."""
     if weaker := report.options.depth(report.gate.policy).less_than(report.gate.policy):
         return f"ran with {', '.join(weaker)}, which is less than the policy asks for"
-    if unknown := [each.id for each in report.judged if each.verdict is Verdict.UNKNOWN]:
+    known = {edit.subject for edit in report.edits if edit.category == "known_failure"}
+    known |= {test.id for test in report.tests if test.accepted}
+    if unknown := [each.id for each in report.judged if each.verdict is Verdict.UNKNOWN and each.id not in known]:
         return f"could not run {printable(unknown[0])}" + (f" and {len(unknown) - 1} more" if len(unknown) > 1 else "")
     return ""
 
@@ -47,7 +49,8 @@ def status(root: Path) -> Coverage:
         page = folder.relative_to(root) / "report.html"
         about = f"against {report.before.commit[:7]}: {report.result}. Evidence: {page}"
         if report.result.blocks:
-            return Coverage(False, f"Not covered. The last run of this tree ({tree[:7]}) blocks, {about}")
+            why = " on known failures alone" if _only_known_failures_wait(report) else ""
+            return Coverage(False, f"Not covered. The last run of this tree ({tree[:7]}) blocks{why}, {about}")
         if not (why := shortfall(report) or _hides_commits(repository, report)):
             return Coverage(True, f"Covered. This tree ({tree[:7]}) was checked {about}")
         refused = refused or f"Not covered. The last run of this tree ({tree[:7]}) {why}. Evidence: {page}\n{_NEXT}"
@@ -62,6 +65,11 @@ def status(root: Path) -> Coverage:
         lines += [f"  and {len(changes) - _LISTED} more"] if len(changes) > _LISTED else []
         return Coverage(False, "\n".join([f"Not covered. Since run {folder.name} ({report.result}):", *lines, _NEXT]))
     return Coverage(False, f"Not covered: there is no complete run of this tree. {_NEXT}")
+
+
+def _only_known_failures_wait(report: Report) -> bool:
+    waiting = {edit.category for edit in report.edits if not edit.approved}
+    return report.result is Result.NEEDS_APPROVAL and waiting == {"known_failure"}
 
 
 def _hides_commits(repository: Repository, report: Report) -> str:

@@ -1,10 +1,20 @@
 """A few hundred tokens for a coding agent: what failed, expected and actual, where, and the next step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.verdicts import ContractRecord, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview, strength
+from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
+from pytest_agentproof.report import (
+    advice,
+    differences,
+    edits,
+    findings,
+    headline,
+    known_failures,
+    overview,
+    strength,
+    tracebacks,
+)
 from pytest_agentproof.report.plain import clip, counted, ends, first_line, inert, lines_of, listed, one_line
 
 _IN_FULL = 3
@@ -14,7 +24,8 @@ _CONTRACT_CHARACTERS = 400
 
 def render(report: Report, *, evidence: str) -> str:
     lines = [
-        f"agentproof: {report.result} ({overview.totals(report)})",
+        f"agentproof: {report.result} ({overview.totals(report)}): {headline.worst(report)}",
+        *([f"Arguments for the test runner: {given}"] if (given := overview.arguments(report)) else []),
         *filter(None, [strength.headline(report)]),
         *overview.caveats(report),
         *_errors(report),
@@ -22,9 +33,10 @@ def render(report: Report, *, evidence: str) -> str:
         *_tests(report),
         *gaps(report),
         *_differences(report),
-        *_edits(report),
+        *edited(overview.unapproved(report)),
         *_hunks(report),
         *(f"Note: {one_line(overview.worded(note), 400)}" for note in report.notes[:_IN_FULL]),
+        *known(report),
         *(["Next:", *(f"- {step}" for step in steps)] if (steps := list(_next_steps(report))) else []),
         *([f"Evidence: {one_line(evidence, 4096)}"] if evidence else []),
     ]
@@ -81,11 +93,33 @@ def _blocker(contract: ContractRecord) -> Iterator[str]:
 
 def _tests(report: Report) -> Iterator[str]:
     blocking = [test for test in overview.by_urgency(report.tests) if test.blocks]
+    told: set[object] = set()
     for test in blocking[:_MOST]:
         why = first_line(test.message or test.after or "not run")
         yield f"{test.verdict.upper()} {one_line(test.id)}: {why}"
+        details = (test.traceback, test.output, test.retries)
+        if any(details) and details not in told and len(told) < _IN_FULL:
+            told.add(details)
+            for label, lines in tracebacks.parts(test.model_copy(update={"message": ""}), 14):
+                yield from [f"  {label}:"] if label else []
+                yield from _quoted(lines)
     if len(blocking) > _MOST:
         yield f"… and {counted(len(blocking) - _MOST, 'more blocking test')}"
+    if flaky := [test.id for test in report.tests if test.verdict is Verdict.FLAKY and not test.blocks]:
+        yield f"FLAKY {listed(flaky, _MOST)}"
+
+
+def known(report: Report) -> Iterator[str]:
+    groups = known_failures.groups(report.edits)
+    if groups:
+        yield f"{known_failures.title(report)}. {known_failures.NOT_TO_BLAME}"
+    for group in groups[:_MOST]:
+        accepted = f" ({one_line(group.acceptance)})" if group.acceptance else ""
+        yield f"  {group.sentence()}{accepted}: {one_line(group.how, 300)}"
+    if len(groups) > _MOST:
+        yield f"  … and {counted(sum(len(group.failures) for group in groups[_MOST:]), 'more known failure')}"
+    yield from (f"  Cure: {one_line(cure, 600)}" for cure in known_failures.cures(groups)[:_IN_FULL])
+    yield from filter(None, [known_failures.by_policy(report)])
 
 
 def gaps(report: Report) -> Iterator[str]:
@@ -116,16 +150,23 @@ def _differences(report: Report) -> Iterator[str]:
         yield from _quoted(lines_of(shown[0].contract))
 
 
-def _edits(report: Report) -> Iterator[str]:
-    groups = overview.by_cause(differences.other_edits(overview.unapproved(report)))
-    for edit, *alike in groups[:_MOST]:
-        old, new = findings.edited_values(edit, 60)
+def edited(among: Iterable[Edit]) -> Iterator[str]:
+    groups = overview.by_cause(overview.shown_as_edits(among))
+    excerpts = edits.Excerpts(width=200, lines_each=4, lines_in_all=20)
+    for group in groups[:_MOST]:
+        edit, own = group[0], excerpts.own(group[0])
+        values = "" if own else f": {' → '.join(excerpts.values(edit, 100))}"
         original = f" ({words})" if (words := overview.original_of(edit)) else ""
-        yield f"EDIT {one_line(f'{edit.subject} {edit.field} {edit.kind}')}: {old} → {new}{original}"
-        if alike:
-            yield f"  and {len(alike):,} more with the same cause: {one_line(edit.cause)}"
+        yield f"EDIT {one_line(f'{edit.subject} {edit.field} {edit.kind}')}{values}{original}"
+        yield from (f"  {line}" for line in own)
+        for title, lines in excerpts.further(group):
+            yield from (f"  {line}" for line in (f"also {one_line(title)}:", *lines))
+        if len(group) > 1:
+            yield f"  and {len(group) - 1:,} more with the same cause: {one_line(edit.cause)}"
     if len(groups) > _MOST:
         yield f"… and {counted(sum(map(len, groups[_MOST:])), 'more edit')}"
+    if excerpts.is_cut or len(groups) > _MOST:
+        yield edits.READ_THE_REST
 
 
 def _hunks(report: Report) -> Iterator[str]:
@@ -139,7 +180,13 @@ def _hunks(report: Report) -> Iterator[str]:
 
 def _next_steps(report: Report) -> Iterator[str]:
     yield from advice.next_steps(report)
-    if overview.unapproved(report):
+    waiting = overview.unapproved(report)
+    if any(map(known_failures.is_one, waiting)):
+        yield (
+            "Tell the user of the known failures. Do not skip, delete or change those tests to hide them: only a "
+            f"person may accept them, with {overview.approve_option(report)}."
+        )
+    if not all(map(known_failures.is_one, waiting)):
         yield (
             "Undo each edit that the task did not ask for. Tell the user about the others: only a person may approve "
             f"them, with {overview.approve_option(report)}."

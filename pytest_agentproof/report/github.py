@@ -11,8 +11,8 @@ from typing import NamedTuple
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Verdict
-from pytest_agentproof.report import advice, findings, markdown, overview, strength
-from pytest_agentproof.report.plain import first_line, one_line
+from pytest_agentproof.report import advice, edits, findings, known_failures, markdown, overview, strength, tracebacks
+from pytest_agentproof.report.plain import clip, one_line, readable
 
 SUMMARY_LIMIT = 1024 * 1024
 PER_LEVEL = 10
@@ -27,8 +27,8 @@ class _Remark(NamedTuple):
 
 def annotations(report: Report, *, enforced: bool = True) -> list[str]:
     """Workflow commands, one a line. A run that is not `enforced` gets no errors, since it blocks nothing."""
-    blockers, edits = list(_blockers(report)), [*_edits(report), *_gaps(report)]
-    levels = {"error": blockers, "warning": edits} if enforced else {"warning": blockers + edits}
+    blockers, warnings = list(_blockers(report)), [*_edits(report), *_known_failures(report), *_gaps(report)]
+    levels = {"error": blockers, "warning": warnings} if enforced else {"warning": blockers + warnings}
     levels["notice"] = list(_notices(report))
     return [_command(level, each, report.project) for level, remarks in levels.items() for each in _capped(remarks)]
 
@@ -66,31 +66,58 @@ def _blockers(report: Report) -> Iterator[_Remark]:
             yield _Remark(at, f"{contract.verdict}: {contract.id}", lines)
     for test in overview.by_urgency(report.tests):
         if test.blocks:
-            yield _Remark(test.at, f"{test.verdict}: {test.id}", [first_line(test.message), advice.FOR_TESTS])
+            parts = tracebacks.parts(test, 20)
+            lines = [line for label, part in parts for line in (label and f"{label.capitalize()}:", *part)]
+            yield _Remark(test.at, f"{test.verdict}: {test.id}", [*lines, advice.FOR_TESTS])
     if overview.lacks_required_proof(report):
         yield _Remark(None, "no proof", [overview.meaning(report), advice.FOR_PROOF])
 
 
 def _edits(report: Report) -> Iterator[_Remark]:
-    for edit in () if report.gate.merge_queue else overview.unapproved(report):
-        old, new = findings.edited_values(edit, 200)
-        lines = [
-            f"{edit.field} {edit.kind}: {old} → {new}",
+    for edit in (edit for edit in overview.unapproved(report) if not known_failures.is_one(edit)):
+        # Each annotation is read on its own, so each shows a shared change again.
+        excerpts = edits.Excerpts(width=200, lines_each=6, lines_in_all=24)
+        own = excerpts.own(edit)
+        lines = [f"{edit.field} {edit.kind}: {'' if own else ' → '.join(excerpts.values(edit, 200))}", *own]
+        lines += [line for title, part in excerpts.further([edit]) for line in (f"Also {title}:", *part)]
+        lines += [
             f"The original, on the patch: {edit.original}." if edit.original else "",
-            f"To approve every edit, comment in the conversation with the line `{overview.approve_comment(report)}`.",
+            edits.READ_THE_REST if excerpts.is_cut else "",
+            _how_to_approve(report),
         ]
         yield _Remark(edit.at, f"edit to approve: {edit.subject}", lines)
 
 
+def _known_failures(report: Report) -> Iterator[_Remark]:
+    for group in known_failures.groups(overview.unapproved(report)):
+        lines = [
+            f"{group.sentence()}: {one_line(group.how, 400)}",
+            known_failures.NOT_TO_BLAME,
+            *(f"Cure: {cure}" for cure in known_failures.cures([group])[:3]),
+            _how_to_approve(report),
+            known_failures.FOR_GOOD,
+        ]
+        yield _Remark(group.first.at, f"known failure: {group.first.subject}", lines)
+
+
+def _how_to_approve(report: Report) -> str:
+    what, line = overview.what_is_approved(report), overview.approve_comment(report)
+    return f"To {overview.approving(report)} {what}, comment in the conversation with the line `{line}`."
+
+
 def _gaps(report: Report) -> Iterator[_Remark]:
-    edits = {edit.digest for edit in report.edits}  # which have an annotation of their own
+    digests = {edit.digest for edit in report.edits}  # which have an annotation of their own
     for each in strength.findings(report):
-        if not each.gap.approved and each.gap.digest not in edits:
+        if not each.gap.approved and each.gap.digest not in digests:
             at = Place(file=posixpath.relpath(f"/{each.gap.path}", f"/{report.project}"), line=each.gap.line)
             yield _Remark(at, f"{each.label}: {each.place}", [each.what, each.gap.mutant, each.advice])
 
 
 def _notices(report: Report) -> Iterator[_Remark]:
+    if given := overview.arguments(report):
+        yield _Remark(None, "arguments for the test runner", [given])
+    if said := known_failures.by_policy(report):
+        yield _Remark(None, "known failures", [said])
     for note in report.notes:
         if note.at or note.kind == "approval":
             yield _Remark(note.at, note.kind, [note.message])
@@ -115,7 +142,7 @@ def _command(level: str, remark: _Remark, project: str) -> str:
     )
     properties = {**place, "title": one_line(remark.title)}
     listed = ",".join(f"{key}={_escaped(value, also=':,')}" for key, value in properties.items())
-    message = "\n".join(one_line(line, 600) for line in remark.lines if line)
+    message = "\n".join(clip(readable(line).replace("\n", " ").rstrip(), 600) for line in remark.lines if line)
     return f"::{level} {listed}::{_escaped(message)}"
 
 

@@ -3,9 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pytest_agentproof.excerpt import shown
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview, pairs, strength
+from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
+from pytest_agentproof.report import (
+    advice,
+    differences,
+    edits,
+    findings,
+    headline,
+    known_failures,
+    overview,
+    pairs,
+    strength,
+    tracebacks,
+)
 from pytest_agentproof.report.plain import clip, counted, ends, first_line, one_line
 
 _MARKS = {Result.FAILED: "❌", Result.NEEDS_APPROVAL: "✋", Result.PROVEN: "✅", Result.UNPROVEN: "⚪"}
@@ -66,12 +78,15 @@ def _heading(report: Report) -> str:
 
 
 def _blocks(report: Report, most: int) -> Iterator[str]:
-    yield _heading(report)
+    yield f"{_heading(report)}: {prose(headline.worst(report))}"
     yield prose(strength.headline(report))
     yield f"{overview.meaning(report)} **{overview.totals(report)}.**"
+    yield f"Arguments for the test runner: {code(given, 400)}" if (given := overview.arguments(report)) else ""
     yield from overview.caveats(report)
     yield from _blockers(report, most)
     yield from _edits(report, most)
+    has_known = any(map(known_failures.is_one, overview.unapproved(report)))
+    yield from () if has_known else _approval(report)
     yield from _contracts(report, most)
     yield from _tests(report, most)
     yield from _strength(report, most)
@@ -79,6 +94,8 @@ def _blocks(report: Report, most: int) -> Iterator[str]:
     yield from _hunks(report, most)
     yield from _unverified(report, most)
     yield from _notes(report, most)
+    yield from _known_failures(report, most)
+    yield from _approval(report) if has_known else ()
     before, after = code(overview.before_side(report)), code(overview.after_side(report))
     yield f"Before: {before} → after: {after}, {overview.patch_size(report)}"
 
@@ -98,7 +115,20 @@ def _blockers(report: Report, most: int) -> Iterator[str]:
         yield _fenced(ends(error.message, 16))
     for contract in _told(report, most):
         yield from _story(contract, overview.added_or_removed(report))
+    for test in [test for test in overview.own_tests(report) if test.blocks][: min(most, _IN_FULL)]:
+        yield from _failure(test)
     yield "\n".join(f"- {step}" for step in steps)
+
+
+def _failure(test: OrdinaryTestRecord) -> Iterator[str]:
+    """The table of tests has each message, so a test with nothing more is not told here."""
+    if test.traceback or test.output or test.retries:
+        yield f"**{test.verdict.upper()}** {code(test.id)}"
+        for label, lines in tracebacks.parts(test, 30):
+            is_folded = bool(label and test.traceback)
+            yield f"<details><summary>{label.capitalize()}</summary>" if is_folded else ""
+            yield _fenced(lines)
+            yield "</details>" if is_folded else ""
 
 
 def _story(contract: ContractRecord, one_sided: set[str]) -> Iterator[str]:
@@ -118,14 +148,30 @@ def _story(contract: ContractRecord, one_sided: set[str]) -> Iterator[str]:
 
 
 def _edits(report: Report, most: int) -> Iterator[str]:
-    if not report.edits:
+    every = sorted((edit for edit in report.edits if not known_failures.is_one(edit)), key=lambda edit: edit.approved)
+    if not every:
         return
-    edits = sorted(report.edits, key=lambda edit: edit.approved)
     yield "### Edits to what is expected"
     heads = ("Subject", "Field", "Old", "New", "The original, on the patch", "Approval")
-    yield _table(heads, [_edit_row(edit, alone=len(edits) == 1) for edit in edits[:most]])
-    yield _more(edits, most, "edit")
-    yield from _approval(report)
+    yield _table(heads, [_edit_row(edit, alone=len(report.edits) == 1) for edit in every[:most]])
+    yield _more(every, most, "edit")
+    excerpts = edits.Excerpts(width=200, lines_each=min(most, 30), lines_in_all=3 * most)
+    excerpts.leave_out(every[most:])
+    for edit in every[:most]:
+        yield from _changes(edit, excerpts)
+    yield edits.READ_THE_REST if excerpts.is_cut else ""
+
+
+def _changes(edit: Edit, excerpts: edits.Excerpts) -> Iterator[str]:
+    """What the edit's row has no room for."""
+    values = (edit.old, edit.new)
+    is_long = any(len(shown(value)) > 100 or (isinstance(value, str) and "\n" in value) for value in values)
+    own = excerpts.own(edit) if is_long else []
+    excerpts.is_cut |= is_long and not own
+    for title, lines in [*([(edit.field, own)] if own else []), *excerpts.further([edit])]:
+        yield f"With {code(edit.subject)}, the change to {code(title)}:"
+        # Each line starts with its sign, so that none can end the block or be read as an approval.
+        yield "\n".join(["```diff", *lines, "```"])
 
 
 def _edit_row(edit: Edit, *, alone: bool) -> list[str]:
@@ -136,14 +182,37 @@ def _edit_row(edit: Edit, *, alone: bool) -> list[str]:
     return [code(edit.subject), field, code(old), code(new), edit.original or "nothing to run", approval]
 
 
+def _known_failures(report: Report, most: int) -> Iterator[str]:
+    if not known_failures.ids(report):
+        return
+    yield f"### {known_failures.title(report)}"
+    groups = known_failures.groups(report.edits)
+    yield known_failures.NOT_TO_BLAME if groups else ""
+    yield _table(("Tests", "What", "How", "Acceptance"), [_known_row(group) for group in groups[:most]])
+    yield _more([each for group in groups[most:] for each in group.failures], 0, "known failure")
+    if by_policy := known_failures.listed_in_policy(report):
+        yield f"Red, and accepted by `policy.known_failures`: {_some(by_policy)}."
+    yield from (f"**Cure:** {prose(cure, 1000)}" for cure in known_failures.cures(groups)[: min(most, _IN_FULL)])
+
+
+def _known_row(group: known_failures.Group) -> list[str]:
+    waiting = f"not accepted: {code(group.first.digest)}" if len(group.failures) == 1 else "not accepted"
+    return [_some(group.ids), group.verb, code(group.how, 300), prose(group.acceptance) or waiting]
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(map(code, ids[:3])) + (f" and {len(ids) - 3:,} more" if len(ids) > 3 else "")
+
+
 def _approval(report: Report) -> Iterator[str]:
     # Within a sentence, never a line of its own: posting this report must not approve it.
-    if overview.unapproved(report):
+    if waiting := overview.unapproved(report):
         yield (
-            f"**To approve {'this edit' if len(report.edits) == 1 else f'all {len(report.edits):,} edits'}** in a pull "
+            f"**To {overview.approving(report)} {overview.what_is_approved(report)}** in a pull "
             f"request, leave a comment or an approving review with {code(overview.approve_comment(report))}. "
             f"Locally, add {code(overview.approve_option(report))} to {code(overview.command(report))}."
         )
+        yield known_failures.FOR_GOOD if any(map(known_failures.is_one, waiting)) else ""
 
 
 def _contracts(report: Report, most: int) -> Iterator[str]:
@@ -164,7 +233,7 @@ def _contracts(report: Report, most: int) -> Iterator[str]:
 
 
 def _tests(report: Report, most: int) -> Iterator[str]:
-    tests = [test for test in overview.by_urgency(report.tests) if test.verdict is not Verdict.HELD]
+    tests = overview.own_tests(report)
     if not tests:
         return
     yield "### Ordinary tests"
@@ -174,7 +243,7 @@ def _tests(report: Report, most: int) -> Iterator[str]:
             code(test.id),
             prose(test.before or "not run"),
             prose(test.after or "not run"),
-            code(first_line(test.message)),
+            code(first_line(test.message or "".join(test.retries[:1]))),
         ]
         for test in tests[:most]
     ]
@@ -206,12 +275,12 @@ def _differences(report: Report, most: int) -> Iterator[str]:
     yield "### Differences"
     yield f"{differences.summary(compared)}."
     # Those that need approval are all among the edits.
-    edits = {edit.digest for edit in report.edits}
-    shown = [each for each in differences.leading(compared) if each.digest not in edits][:most]
-    rows = [[differences.label(d), code(differences.where(d)), code(d.before), code(d.after)] for d in shown]
+    digests = {edit.digest for edit in report.edits}
+    told = [each for each in differences.leading(compared) if each.digest not in digests][:most]
+    rows = [[differences.label(d), code(differences.where(d)), code(d.before), code(d.after)] for d in told]
     yield _table(("Kind", "Input", "Before", "After"), rows)
     yield _more(
-        [each for each in compared.found if not (each.pinned or each.digest in edits)], len(shown), "difference"
+        [each for each in compared.found if not (each.pinned or each.digest in digests)], len(told), "difference"
     )
     few = min(most, _IN_FULL)
     yield "\n".join(f"- Skipped: {code(each.subject)} {prose(each.reason)}" for each in compared.skipped[:few])

@@ -1,6 +1,7 @@
 """What a whole run comes to: its sides, its tally, and where a person's time is needed."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Hunk, Report, Result
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import findings, pairs
+from pytest_agentproof.report import differences, findings, known_failures, pairs
 from pytest_agentproof.report.plain import counted, listed, one_line
 
 Judged = TypeVar("Judged", ContractRecord, OrdinaryTestRecord)
@@ -49,12 +50,18 @@ def tally(judged: Iterable[ContractRecord | OrdinaryTestRecord]) -> str:
 
 
 def totals(report: Report) -> str:
-    waiting, approved = len(unapproved(report)), sum(edit.approved for edit in report.edits)
+    to_accept = sum(map(known_failures.is_one, unapproved(report)))
+    waiting = len(unapproved(report)) - to_accept
+    accepted = sum(edit.approved for edit in report.edits if known_failures.is_one(edit))
+    approved = sum(edit.approved for edit in report.edits) - accepted
+    accepted += len(known_failures.listed_in_policy(report))
     parts = [
         tally(report.contracts),
         f"tests: {tally(report.tests)}" if report.tests else "",
         f"{counted(approved, 'edit')} approved" if approved else "",
         f"{counted(waiting, 'edit')} to approve" if waiting else "",
+        f"{counted(accepted, 'known failure')} accepted" if accepted else "",
+        f"{counted(to_accept, 'known failure')} to accept" if to_accept else "",
     ]
     return "; ".join(filter(None, parts)) or "nothing ran"
 
@@ -106,6 +113,29 @@ def unapproved(report: Report) -> list[Edit]:
     return [] if report.gate.merge_queue or report.gate.shard else [edit for edit in report.edits if not edit.approved]
 
 
+def shown_as_edits(edits: Iterable[Edit]) -> list[Edit]:
+    """Without known failures and differences, which are shown on their own."""
+    return [edit for edit in differences.other_edits(edits) if not known_failures.is_one(edit)]
+
+
+def approving(report: Report) -> str:
+    """An edit is approved, and a known failure is accepted."""
+    return "accept" if all(map(known_failures.is_one, report.edits)) else "approve"
+
+
+def what_is_approved(report: Report) -> str:
+    """All that the run's one digest covers: `the edit and the 2 known failures`."""
+    known = sum(map(known_failures.is_one, report.edits))
+    numbers = {"edit": len(report.edits) - known, "known failure": known}
+    return " and ".join(f"the {noun if n == 1 else counted(n, noun)}" for noun, n in numbers.items() if n)
+
+
+def own_tests(report: Report) -> list[OrdinaryTestRecord]:
+    """Those with something to say about the patch, the most urgent first."""
+    known = known_failures.ids(report)
+    return by_urgency(t for t in report.tests if t.verdict is not Verdict.HELD and (t.blocks or t.id not in known))
+
+
 def by_cause(edits: Iterable[Edit]) -> list[list[Edit]]:
     """One rename can make a hundred edits, which should not crowd out the one with a cause of its own."""
     groups: dict[object, list[Edit]] = {}
@@ -124,9 +154,12 @@ def meaning(report: Report) -> str:
             return "Proof is required, and nothing came out fixed or added."
         return f"{who} {'blocks' if sum(number for number, _ in blockers) == 1 else 'block'} this patch."
     if report.result is Result.NEEDS_APPROVAL:
-        if all(edit.category == "strength" for edit in unapproved(report)):
+        waiting = [edit for edit in unapproved(report) if not known_failures.is_one(edit)]
+        if not waiting:
+            return "The patch is not to blame, but the tests are not green. Cure that, or have a person accept it."
+        if all(edit.category == "strength" for edit in waiting):
             return "The checks leave gaps that must be closed, or approved by a person."
-        if all(edit.category == "difference" for edit in unapproved(report)):
+        if all(edit.category == "difference" for edit in waiting):
             return "The patch is not shown to keep the behaviour that no check pins. A person must approve that."
         return "The patch changes what is expected. A person must approve that."
     if report.result is Result.PROVEN:
@@ -136,6 +169,11 @@ def meaning(report: Report) -> str:
     if report.partial:
         return "Nothing that ran broke. Only a whole run can prove a patch."
     return "Nothing that ran broke, and nothing shows that the patch fixed anything."
+
+
+def arguments(report: Report) -> str:
+    """What came after `--`, as it was typed."""
+    return one_line(shlex.join(report.options.arguments), 400)
 
 
 def caveats(report: Report) -> list[str]:

@@ -9,7 +9,18 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, SideRecord, Status, StepRecord
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview, pairs, strength
+from pytest_agentproof.report import (
+    advice,
+    differences,
+    edits,
+    findings,
+    headline,
+    known_failures,
+    overview,
+    pairs,
+    strength,
+    tracebacks,
+)
 from pytest_agentproof.report.plain import clip, clip_middle, counted, ends, inert, lines_of, listed, one_line, pad
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "31", "32", "33"
@@ -21,6 +32,8 @@ _MOST = 6
 """Of any list: contracts, tests, edits, hunks, notes."""
 _MOST_ROWS = 8
 _MOST_ERRORS = 3
+_TRACEBACK_LINES = 20
+_EDIT_LINES = 60
 
 
 def render(report: Report, *, evidence: str, width: int, color: bool) -> str:
@@ -39,7 +52,9 @@ class _Screen:
         report = self.report
         caveats = [line for caveat in overview.caveats(report) for line in self.wrap(caveat, "")]
         yield [
-            self.paint(f"agent-proof: {overview.sides(report)}", _BOLD),
+            self.paint(f"agent-proof: {report.result.replace('_', ' ')}: {headline.worst(report)}", _BOLD),
+            self.paint(overview.sides(report), _DIM),
+            *([f"Arguments for the test runner: {given}"] if (given := overview.arguments(report)) else []),
             *self.wrap(strength.headline(report), ""),
             *caveats,
         ]
@@ -48,20 +63,23 @@ class _Screen:
         yield self.tests()
         yield self.gaps()
         yield self.differences()
-        yield self.edits()
+        excerpts = edits.Excerpts(width=self.width - 4, lines_each=_MOST_ROWS, lines_in_all=_EDIT_LINES)
+        yield self.edited(excerpts)
         yield self.hunks()
         yield [*self.notes(report.notes, ""), *self.unverified()]
         yield self.next_steps()
+        yield self.known()
+        yield self.approval(excerpts)
         result = self.paint(report.result, f"{_BOLD};{_RESULTS[report.result]}")
         yield [f"{overview.totals(report)}: {result}." + (f" Evidence: {one_line(evidence, 4096)}" if evidence else "")]
 
     def errors(self) -> Iterator[list[str]]:
         errors = overview.shared_errors(self.report)
         for error in errors[:_MOST_ERRORS]:
-            headline = self.paint(f"{error.headline}:", _RED if error.side == "after" else _YELLOW)
+            title = self.paint(f"{error.headline}:", _RED if error.side == "after" else _YELLOW)
             said, *log = ends(error.message, 12 if error is errors[0] else 8) or [""]
             # A traceback reads better in its own lines, however long.
-            yield [headline, *self.wrap(said, "  ", most=10), *(f"  │ {clip(line, 400)}" for line in log)]
+            yield [title, *self.wrap(said, "  ", most=10), *(f"  │ {clip(line, 400)}" for line in log)]
         yield self.more(len(errors) - _MOST_ERRORS, "error")
 
     def contracts(self) -> Iterator[list[str]]:
@@ -150,7 +168,7 @@ class _Screen:
         return [f"  {self.paint(pad('' if n else label, len(label)) + ' │', _DIM)} {row}" for n, row in enumerate(rows)]
 
     def tests(self) -> list[str]:
-        tests = [test for test in overview.by_urgency(self.report.tests) if test.verdict is not Verdict.HELD]
+        tests = overview.own_tests(self.report)
         idle = {test.id for test in tests if overview.is_idle(test)}
         tests = [test for test in tests if test.id not in idle]
         shown = tests[:_MOST]
@@ -161,11 +179,50 @@ class _Screen:
             lines.append(f"{self.verdict(test, verdicts)}  {one_line(test.id)}  {self.paint(sides, _DIM)}")
             in_a_note = any(test.message.rstrip(".") in note.message for note in self.report.notes[:_MOST])
             is_said = (in_a_note and not test.blocks) or (at > 0 and test.message == shown[at - 1].message)
-            if test.verdict not in (Verdict.FIXED, Verdict.ADDED) and not is_said:
-                message = ends(test.message, 3) if test.blocks else lines_of(test.message)[:1]
+            is_repeated = at > 0 and _failure(test) == _failure(shown[at - 1])
+            if test.blocks and at < _MOST_ERRORS and not is_repeated:
+                lines += self.failure(test)
+            elif test.verdict not in (Verdict.FIXED, Verdict.ADDED) and not is_said:
+                message = (
+                    ends(test.message, 3) if test.blocks else lines_of(test.message or "".join(test.retries[:1]))[:1]
+                )
                 lines += [f"  │ {clip(line, self.width - 4)}" for line in message]
         excused = f"Pending, as skipped or xfailed: {counted(len(idle), 'test')}"
         return lines + self.rest(tests[_MOST:]) + ([self.paint(excused, _DIM)] if idle else [])
+
+    def failure(self, test: OrdinaryTestRecord) -> Iterator[str]:
+        for label, lines in tracebacks.parts(test, _TRACEBACK_LINES):
+            yield from [self.paint(f"  {label}", _DIM)] if label else []
+            yield from (f"  │ {clip(line, max(200, self.width - 4))}" for line in lines)
+
+    def known(self) -> list[str]:
+        report = self.report
+        groups = known_failures.groups(report.edits)
+        lines = [f"{self.paint(known_failures.title(report), _BOLD)}. {known_failures.NOT_TO_BLAME}"] if groups else []
+        for group in groups[:_MOST]:
+            digest = f"digest {group.first.digest}" if len(group.failures) == 1 < len(report.edits) else ""
+            verb = self.paint(group.verb.upper(), _GREEN if group.acceptance else _YELLOW)
+            about = one_line(group.acceptance or digest)
+            lines.append(f"{verb}  {listed(group.ids, 2)}" + (f"  {self.paint(about, _DIM)}" if about else ""))
+            lines += [f"  │ {row}" for line in ends(group.how, 4) for row in self.wrap(line, "", width=self.width - 4)]
+        lines += self.more(sum(len(group.failures) for group in groups[_MOST:]), "known failure")
+        lines += self.wrap(known_failures.by_policy(report), "")
+        cures = known_failures.cures(groups)[:_MOST_ERRORS]
+        return lines + [line for cure in cures for line in self.wrap(f"Cure: {one_line(cure, 1000)}", "", most=10)]
+
+    def approval(self, excerpts: edits.Excerpts) -> list[str]:
+        report = self.report
+        if not (waiting := overview.unapproved(report)):
+            return []
+        has_known = any(map(known_failures.is_one, waiting))
+        scope = " for this patch" if has_known else ""
+        return [
+            *(self.wrap(edits.READ_THE_REST, "") if excerpts.is_cut else []),
+            f"A person can {overview.approving(report)} {overview.what_is_approved(report)}{scope}:",
+            f"  here, by running again with {self.paint(overview.approve_option(report), _BOLD)}",
+            f"  in a pull request, by commenting {self.paint(overview.approve_comment(report), _BOLD)}",
+            *(self.wrap(known_failures.FOR_GOOD, "") if has_known else []),
+        ]
 
     def gaps(self) -> list[str]:
         found = strength.findings(self.report)
@@ -199,67 +256,50 @@ class _Screen:
         lines += [line for each in skipped[:_MOST_ERRORS] for line in self.wrap(f"Skipped: {each}", "", most=2)]
         return lines + self.more(len(skipped) - _MOST_ERRORS, "skipped subject")
 
-    def edits(self) -> list[str]:
-        report = self.report
-        if not report.edits:
+    def edited(self, excerpts: edits.Excerpts) -> list[str]:
+        every = [edit for edit in self.report.edits if not known_failures.is_one(edit)]
+        if not every:
             return []
-        waiting = overview.unapproved(report)
-        edits, groups = report.edits, overview.by_cause(differences.other_edits(report.edits))
-        title = f"{counted(len(edits), 'edit')} to what is expected"
-        if shown_above := len(edits) - sum(map(len, groups)):
+        waiting = sum(not known_failures.is_one(edit) for edit in overview.unapproved(self.report))
+        groups = overview.by_cause(overview.shown_as_edits(every))
+        title = f"{counted(len(every), 'edit')} to what is expected"
+        if shown_above := len(every) - sum(map(len, groups)):
             title += f" (for {counted(shown_above, 'difference')} that no check pins)"
-        lines = [self.paint(f"{title}, {len(waiting):,} to approve" if 0 < len(waiting) < len(edits) else title, _BOLD)]
-        for first, *alike in groups[:_MOST]:
-            lines += self.edit(first)
-            if alike:
-                lines += self.wrap(f"likewise: {listed([edit.subject for edit in alike], 2)}", "  ")
-        lines += self.more(sum(map(len, groups[_MOST:])), "edit")
-        if waiting:
-            lines += [
-                f"If {'it is' if len(edits) == 1 else 'all of them are'} meant, a person approves:",
-                f"  here, by running again with {self.paint(overview.approve_option(report), _BOLD)}",
-                f"  in a pull request, by commenting {self.paint(overview.approve_comment(report), _BOLD)}",
-            ]
-        return lines
+        lines = [self.paint(f"{title}, {waiting:,} to approve" if 0 < waiting < len(every) else title, _BOLD)]
+        for group in groups[:_MOST]:
+            lines += self.edit(group, excerpts)
+        left_out = [edit for group in groups[_MOST:] for edit in group]
+        excerpts.leave_out(left_out)
+        return lines + self.more(len(left_out), "edit")
 
-    def edit(self, edit: Edit) -> list[str]:
+    def edit(self, group: list[Edit], excerpts: edits.Excerpts) -> Iterator[str]:
+        """The first of the edits with one cause, and whatever the others add to it."""
+        edit, *alike = group
         kind = self.paint(one_line(edit.kind).upper(), _GREEN if edit.approved else _YELLOW)
         place = f"  {self.paint(one_line(str(edit.at)), _DIM)}" if edit.at else ""
+        yield f"{kind}  {one_line(edit.subject)}{place}"
+        yield from self.diff(edit.field, own) if (own := excerpts.own(edit)) else self.value_change(edit, excerpts)
+        for title, lines in excerpts.further(group):
+            yield from self.diff(title, lines)
         approval = f"approved by {edit.approved_by}" if edit.approved_by else "approved"
         digest = f"digest {edit.digest}" if len(self.report.edits) > 1 else ""  # to approve it alone
         facts = [overview.original_of(edit), edit.cause, approval if edit.approved else digest]
-        return [
-            f"{kind}  {one_line(edit.subject)}{place}",
-            *(self.code_change(edit) or self.value_change(edit)),
-            *self.wrap(one_line("; ".join(filter(None, facts)), 400), "  ", most=3),
-        ]
+        yield from self.wrap(one_line("; ".join(filter(None, facts)), 400), "  ", most=3)
+        if alike:
+            yield from self.wrap(f"likewise: {listed([each.subject for each in alike], 2)}", "  ")
 
-    def value_change(self, edit: Edit) -> list[str]:
-        old, new = findings.edited_values(edit, self.width - 8)
+    def value_change(self, edit: Edit, excerpts: edits.Excerpts) -> list[str]:
+        old, new = excerpts.values(edit, self.width - 8)
         change = f"  {one_line(edit.field)}: {old} → {new}"
         return (
             [change] if cells(change) <= self.width else [f"  {one_line(edit.field)}", f"  old {old}", f"  new {new}"]
         )
 
-    def code_change(self, edit: Edit) -> list[str]:
-        """A test's code, or a text of several lines, reads best as a diff."""
-        values = [value or "" for value in (edit.old, edit.new)] if edit.category == "test" else [edit.old, edit.new]
-        texts = [value for value in values if isinstance(value, str)]
-        if len(texts) < 2 or not (edit.category == "test" or any("\n" in text.strip() for text in texts)):
-            return []
-        old, new = (lines_of(text) for text in texts)
-        gone, come = [line for line in old if line not in new], [line for line in new if line not in old]
-        for at, pair in enumerate(zip(gone, come, strict=False)):
-            # Clipped, two long lines would look the same.
-            same = next((n for n, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), min(map(len, pair)))
-            if same > self.width - 24:
-                gone[at], come[at] = (f"…{line[same - self.width // 3 :]}" for line in pair)
-        lines = [
-            self.paint(f"  {sign} {clip(line, self.width - 4)}", style)
-            for sign, style, side in (("-", _RED, gone), ("+", _GREEN, come))
-            for line in ends("\n".join(side), 3)
+    def diff(self, title: str, lines: list[str]) -> list[str]:
+        return [
+            f"  {one_line(title)}",
+            *(self.paint(f"  {line}", _RED if line[0] == "-" else _GREEN) for line in lines),
         ]
-        return [f"  {one_line(edit.field)}", *lines] if lines else []
 
     def hunks(self) -> list[str]:
         hunks = overview.hunks_by_interest(self.report)
@@ -313,6 +353,10 @@ class _Screen:
 
 def _widest(texts: list[str]) -> int:
     return max(map(cells, texts), default=0)
+
+
+def _failure(test: OrdinaryTestRecord) -> tuple[str, str, str]:
+    return test.message, test.traceback, test.output
 
 
 def _has_story(contract: ContractRecord) -> bool:

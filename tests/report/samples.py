@@ -20,7 +20,7 @@ from pytest_agentproof.record.steps import (
     StepRecord,
 )
 from pytest_agentproof.record.strength import ChangedLine
-from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord
+from pytest_agentproof.record.verdicts import ChangedLines, ContractRecord, Edit, OrdinaryTestRecord
 
 BLOCKING = {"unknown", "regressed", "flaky", "failing", "vacuous"}
 CRASH = "The app exited with code 1 before it was ready on port {port}. Its log ends:\nTraceback\nNo module named 'tax'"
@@ -194,6 +194,41 @@ def needs_approval(**fields):
     return report("needs_approval", **defaults | fields)
 
 
+TRACEBACK = """\
+    def test_empty():
+>       assert total([]) == 0
+
+tests/test_cart.py:9:
+_ _ _ _ _ _ _ _ _ _ _ _
+
+    def total(items):
+>       return sum(items) / len(items)
+E       ZeroDivisionError: division by zero
+
+cart.py:2: ZeroDivisionError"""
+CURE = "Install the package `numpy`, or name the interpreter that has it with --python."
+
+
+def edited_test(name="tests/test_cart.py::test_tax", **fields):
+    also = (
+        ChangedLines(field="code", old="got = tax(100)\nassert got == 19", new="got = 19\nassert got == 19.0"),
+        ChangedLines(field="tests/conftest.py", new="cart.tax = lambda price: 19"),
+    )
+    change = {"field": "assertion", "old": "assert got == 19", "new": "assert got == 19.0", "also": also}
+    return edit(**{"digest": sha(name)[:16], "subject": name, "category": "test", "at": None} | change | fields)
+
+
+def known_failures(number=1, **fields):
+    """That many tests which lack one package, as the fields `tests` and `edits` of a report."""
+    ids, how = [f"tests/test_plots.py::test_{n}" for n in range(number)], "No module named 'numpy'"
+    record = {"verdict": "unknown", "before": "error", "after": "error", "message": how, "traceback": f"E   {how}"}
+    known = {"category": "known_failure", "kind": "cannot_run", "field": "", "new": how, "cure": CURE, "cause": how}
+    return {
+        "tests": tuple(OrdinaryTestRecord(id=name, **record) for name in ids),
+        "edits": tuple(Edit(digest=sha(name)[:16], subject=name, **known | fields) for name in ids),
+    }
+
+
 def everything():
     no_menu = "No element matches #menu after 5s."
     flaky = order("stock", 24, runs=("failed", "passed"))
@@ -224,13 +259,20 @@ def everything():
             before="passed",
             after="failed",
             message="assert 4 == 0",
+            traceback=TRACEBACK,
+            output="Loading the cart\n",
+            retries=("TimeoutError: the cart is locked",),
         ),
+        OrdinaryTestRecord(id="tests/test_old.py::test_dst", verdict="failing", after="failed", accepted=True),
+        *known_failures(3)["tests"],
     )
     edits = (
         edit(original_run=order("shipping", 4, expected=0)),
         edit(digest="b" * 16, subject="gift", kind="removed", field="contract", old={"when": [{"get": "/"}]}, new=None),
         edit(digest="c" * 16, subject="card.png", category="snapshot", field="content", old="71c0e2", new="a95b14",
              original=None, approved=True, approved_by="maintainer", images={"old": "before.png", "new": "after.png"}),
+        edited_test(),
+        *known_failures(3)["edits"],
     )  # fmt: skip
     return report(
         contracts=contracts,
@@ -308,12 +350,12 @@ _FIXED_VALUES = ("pytest", "module", "body", "not_run", "survived", "special_cas
 def saying(text):
     """`everything()`, with this text at the start and the end of every string that someone else could choose."""
 
-    def tainted(value, key=""):
+    def tainted(value, key="", within=""):
         if isinstance(value, dict):
-            return {name: tainted(each, name) for name, each in value.items()}
+            return {name: tainted(each, name, key) for name, each in value.items()}
         if isinstance(value, list | tuple):
             return [tainted(each, key) for each in value]
-        if key in ("expected", "actual", "old", "new") and not isinstance(value, str):
+        if key in ("expected", "actual", "old", "new") and not isinstance(value, str) and within != "also":
             return {text: text}
         fixed = key in _FIXED_WORDS or str(value).endswith((".png", ".zip")) or value in _FIXED_VALUES
         return f"{text}{value}{text}" if isinstance(value, str) and not fixed else value

@@ -7,7 +7,7 @@ def test_what_failed_where_and_what_next():
     report = samples.report(contracts=[samples.coupon("coupon", "regressed", 25, 15), samples.fits()])
     assert agent.render(report, evidence="runs/1") == (
         """\
-agentproof: failed (1 fixed, 1 regressed)
+agentproof: failed (1 fixed, 1 regressed): coupon regressed
 REGRESSED coupon (contracts/cart.yaml:1): A coupon is taken off the order once, not once per item.
   post /orders, json.total (line 7): got 15, expected 25
 FIXED fits

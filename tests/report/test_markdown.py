@@ -7,7 +7,7 @@ from tests.report import samples
 
 def test_a_proof_in_brief():
     text = markdown.render(samples.proven())
-    assert text.startswith("## ✅ agentproof: proven\n")
+    assert text.startswith("## ✅ agentproof: proven: fits and 1 more fixed\n")
     assert (
         "| **fixed** | `coupon` | A coupon is taken off the order once, not once per item. | `json.total: 15 → 25` |"
         in text

@@ -23,7 +23,8 @@ def test_the_story_of_a_run():
     contracts = (samples.coupon("plain", "held", 25), samples.coupon(), still_wide)
     assert screen(samples.report(contracts=contracts, changes=samples.CHANGES[:1])) == (
         """\
-agent-proof: before 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed
+agent-proof: failed: fits fails
+before 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed
 
 FAILING  fits  contracts/cart.yaml:1
   It fits.

@@ -1,9 +1,10 @@
-"""What to show beside an edited test: the lines, old and new, that best explain it."""
+"""What to show beside an edited test: every changed line that its approval lets through, the most telling first."""
 
 import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from pytest_agentproof.contract.project import SNAPSHOTS
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
@@ -11,8 +12,11 @@ from pytest_agentproof.judge.tests.pairing import Version
 from pytest_agentproof.paths import within
 from pytest_agentproof.record.verdicts import ChangedLines
 
-MOST_LINES = 12
-LONGEST_LINE = 300
+MOST_LINES = 400
+LONGEST_LINE = 2000
+_MOST_FILES = 30
+_ROOM_FOR_FILES = 20_000
+"""Characters on each edit. A thousand edits may share the same files, and the report has the patch too."""
 _LEAD_IN = 40
 _MOST_COMPARED = 2000
 
@@ -30,32 +34,62 @@ class Difference:
 def difference(test: Compared, kind: str, comparison: Comparison) -> Difference:
     old, new = test.pair.old, test.pair.new
     assert old
+    own, files = list(_in_own_file(old, new)) if new else [], _in_support(old, comparison)
     checked = _clipped([*old.code.assertions, *filter(None, [old.test.case])] or old.code.body.split("\n")[1:])
     if kind == "removed":
-        return Difference("assertion", checked, None)
-    if kind == "skipped":
+        main = Difference("assertion", checked, None)
+    elif kind == "skipped":
         marks = [mark for mark in (new.code.excuses if new else ()) if mark not in old.code.excuses]
-        return Difference("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
-    found = (new and kind == "changed" and _in_own_file(old, new)) or _in_support(old, comparison)
-    return found or Difference("outcome", str(test.original.status), test.after.message or str(test.after.status))
+        main = Difference("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
+    else:
+        outcome = Difference("outcome", str(test.original.status), test.after.message or str(test.after.status))
+        main = next(iter([*(own if kind == "changed" else ()), *files]), outcome)
+    rest = [*_not_yet_shown(own, main), *_within_room([each for each in files if each is not main])]
+    return replace(main, also=tuple(rest))
 
 
-def _in_own_file(old: Version, new: Version) -> Difference | None:
+def _in_own_file(old: Version, new: Version) -> Iterator[Difference]:
     parts = {
         "assertion": (old.code.assertions, new.code.assertions),
         "parameters" if old.test.function else "examples": (old.test.case.splitlines(), new.test.case.splitlines()),
         "code": (old.code.body.split("\n"), new.code.body.split("\n")),
         "set-up": tuple("\n".join([*each.code.cases, *each.code.context]).split("\n") for each in (old, new)),
+        "marks": (old.code.excuses, new.code.excuses),
     }
-    return next((Difference(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now), None)
+    return (Difference(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now)
 
 
-def _in_support(old: Version, comparison: Comparison) -> Difference | None:
-    if not comparison.support:
-        return None
-    path = max(sorted(comparison.support), key=lambda path: _bearing(path, old))
-    was, now = comparison.support[path]
-    return Difference(comparison.shown(path), *changed_lines(was.splitlines(), now.splitlines()), file=True)
+def _not_yet_shown(parts: list[Difference], main: Difference) -> Iterator[ChangedLines]:
+    """An assertion is also a line of the code. A part that has more than the main change shows is kept whole."""
+    for part in parts:
+        sides = ((part.old, main.old), (part.new, main.new))
+        if any(set((lines or "").split("\n")) - {"", *(shown or "").split("\n")} for lines, shown in sides):
+            yield ChangedLines(field=part.field, old=part.old, new=part.new)
+
+
+def _in_support(old: Version, comparison: Comparison) -> list[Difference]:
+    """The changed files, the likeliest cause first. Other tests' snapshots are shown with those tests."""
+    bearings = {path: _bearing(path, old) for path in sorted(comparison.support)}
+    paths = sorted(bearings, key=lambda path: -bearings[path])
+    paths[1:] = [path for path in paths[1:] if SNAPSHOTS not in path or bearings[path] >= 3]
+    return [Difference(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
+
+
+@lru_cache(maxsize=1024)
+def _in_file(old: str, new: str) -> tuple[str | None, str | None]:
+    return changed_lines(old.splitlines(), new.splitlines())
+
+
+def _within_room(files: list[Difference]) -> Iterator[ChangedLines]:
+    room = _ROOM_FOR_FILES
+    for file in files[:_MOST_FILES]:
+        if (size := len(file.old or "") + len(file.new or "")) <= room:
+            room -= size
+            yield ChangedLines(field=file.field, old=file.old, new=file.new)
+        else:
+            yield ChangedLines(field=file.field, new="… a long change, which is in the patch")
+    if (left := len(files) - _MOST_FILES) > 0:
+        yield ChangedLines(field=f"{left:,} more files", new="… their changes are in the patch")
 
 
 def _bearing(path: str, version: Version) -> int:
@@ -83,8 +117,13 @@ def changed_lines(old: Sequence[str], new: Sequence[str]) -> tuple[str | None, s
     start = next(
         (at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was != now), min(len(old), len(new))
     )
-    old, new = old[start : start + _MOST_COMPARED], new[start : start + _MOST_COMPARED]
-    spans = [span for span in SequenceMatcher(None, old, new).get_opcodes() if span[0] != "equal"]
+    old, new = old[start:], new[start:]
+    same_end = len(posixpath.commonprefix([tuple(old[::-1]), tuple(new[::-1])]))
+    old, new = old[: len(old) - same_end], new[: len(new) - same_end]
+    # Matching takes quadratic time, so a longer stretch counts as changed throughout.
+    spans = [("replace", 0, len(old), 0, len(new))]
+    if max(len(old), len(new)) <= _MOST_COMPARED:
+        spans = [span for span in SequenceMatcher(None, old, new).get_opcodes() if span[0] != "equal"]
     was = [line for _, first, last, _, _ in spans for line in old[first:last]]
     now = [line for _, _, _, first, last in spans for line in new[first:last]]
     for at, pair in enumerate(zip(was, now, strict=False)):
@@ -96,5 +135,5 @@ def changed_lines(old: Sequence[str], new: Sequence[str]) -> tuple[str | None, s
 
 def _clipped(lines: Sequence[str]) -> str | None:
     kept = [line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…" for line in lines if line.strip()]
-    more = [f"… and {len(kept) - MOST_LINES} more lines"] if len(kept) > MOST_LINES else []
+    more = [f"… and {len(kept) - MOST_LINES} more lines, which are in the patch"] if len(kept) > MOST_LINES else []
     return "\n".join([*kept[:MOST_LINES], *more]) or None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pytest_agentproof.record.report import Hunk, Report
 from pytest_agentproof.record.verdicts import Edit
+from pytest_agentproof.report import edits
 
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
 _KINDS = {"+": "add", "-": "del", " ": "same"}
@@ -23,6 +24,9 @@ class Line:
 
 def lines(diff: str, hunks: Iterable[Hunk] = ()) -> Iterator[Line | Hunk]:
     """Each of `hunks` comes just before the line at which it starts."""
+    if diff.startswith(("- ", "+ ")):  # changed lines alone, with no numbers
+        yield from (Line(_KINDS.get(text[:1], "meta"), text) for text in diff.split("\n"))
+        return
     waiting = sorted(hunks, key=lambda hunk: hunk.line, reverse=True)
     old = new = 0
     for text in diff.removesuffix("\n").split("\n") if diff else ():
@@ -43,11 +47,11 @@ def size(diff: str) -> tuple[int, int]:
 
 
 def of_edit(edit: Edit) -> str:
-    """The difference between two texts of several lines, such as a test or a snapshot. Empty for other values."""
+    """The difference between two texts of several lines, such as a snapshot, or two long values. Empty for others."""
     old, new = edit.old, edit.new
-    if not (isinstance(old, str) and isinstance(new, str) and "\n" in (old + new).strip()):
-        return ""
-    return "\n".join(list(difflib.unified_diff(old.splitlines()[:2000], new.splitlines()[:2000], lineterm=""))[2:])
+    if edit.category != "test" and isinstance(old, str) and isinstance(new, str) and "\n" in (old + new).strip():
+        return "\n".join(list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:])
+    return "\n".join(change.diff) if (change := edits.own_change(edit)) else ""
 
 
 def by_file(report: Report) -> dict[str, list[Hunk]]:

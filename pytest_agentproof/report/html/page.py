@@ -16,7 +16,18 @@ from markupsafe import Markup
 
 from pytest_agentproof.excerpt import json_type
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.report import advice, differences, findings, overview, pairs, plain, strength
+from pytest_agentproof.report import (
+    advice,
+    differences,
+    edits,
+    findings,
+    headline,
+    known_failures,
+    overview,
+    pairs,
+    plain,
+    strength,
+)
 from pytest_agentproof.report.html import curl, diagnosis, diffs, drawing, exchanges
 from pytest_agentproof.report.html.attachments import Attachments
 from pytest_agentproof.report.html.loaded import LoadedTables
@@ -87,8 +98,11 @@ def _environment() -> jinja2.Environment:
         differences,
         diffs,
         drawing,
+        edits,
         exchanges,
         findings,
+        headline,
+        known_failures,
         overview,
         pairs,
         plain,

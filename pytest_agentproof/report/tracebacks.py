@@ -1,0 +1,40 @@
+"""A failing test's traceback, output and earlier tries, cut to the size of a form of the report."""
+
+import re
+
+from pytest_agentproof.record.verdicts import OrdinaryTestRecord
+from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
+
+_FAILING_LINE = re.compile(r"\s*> ")
+"""As pytest, Jest and Playwright mark it."""
+
+
+def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
+    """Each under its label, in at most `most` lines. The failure itself has no label."""
+    frames = _frames(test.traceback, most)
+    # A command's output is all that there is of its failure.
+    output = tail(test.output, most // 2) if frames else ends(test.output, most)
+    shown = " ".join(" ".join([*frames, *output]).split())
+    is_said = first_line(test.message, 10_000) in shown
+    message = [] if is_said else ends(test.message, 3 if frames else most // 2)
+    tries = [f"{number}: {first_line(error, 300)}" for number, error in enumerate(test.retries, 1)]
+    found = [("", [*message, *frames]), ("output", output), ("earlier tries", ends("\n".join(tries), 4))]
+    return [(label, lines) for label, lines in found if lines]
+
+
+def _frames(traceback: str, most: int) -> list[str]:
+    """The failing line with its error, and the end, which names its place."""
+    lines = lines_of(traceback)
+    marked = [at for at, line in enumerate(lines) if _FAILING_LINE.match(line)]
+    if len(lines) <= most or not marked:
+        return ends(traceback, most)
+    start = max(0, min(marked[-1] - most // 4, len(lines) - most + 1))
+    rest, room = lines[start:], most - bool(start)
+    return ["…"] * bool(start) + (rest if len(rest) <= room else [*rest[: room - 3], "…", *rest[-2:]])
+
+
+def whole(test: OrdinaryTestRecord) -> str:
+    """For JUnit, which has room for all of it."""
+    tries = [(f"Earlier try {number}:\n", error) for number, error in enumerate(test.retries, 1)]
+    sections = [(f"{test.verdict}: ", test.message or " "), ("", test.traceback), ("Output:\n", test.output), *tries]
+    return "\n\n".join(f"{label}{text}".rstrip() for label, text in sections if text)
