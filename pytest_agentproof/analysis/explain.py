@@ -10,7 +10,10 @@ from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.report import ChangedFile, Hunk
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
-from pytest_agentproof.runners.checks import Checks
+from pytest_agentproof.runners.checks import Checks, ConfinedRun
+from pytest_agentproof.runners.runner import Selection
+from pytest_agentproof.runtime.confinement import why_unavailable
+from pytest_agentproof.runtime.confinement.refusal import Refused
 
 _HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -38,7 +41,9 @@ def explain(
     source = {change.path for change in changes if change.role == "implementation"}
     search = _Search(checks, source, regressed, options.explain_budget, announce)
     if search.pieces and flips:
-        search.narrow(search.pieces, [flip.id for flip in flips], [])
+        search.run([flip.id for flip in flips])
+    if search.reason:
+        announce(f"explain: {search.reason}")
     return tuple(
         Hunk(
             file=piece.change.path,
@@ -90,6 +95,37 @@ class _Search:
         diffs = patch.repository.diffs(patch.before.tree.id, patch.after.tree.id, context=0)
         changes = [change for change in patch.changes if change.path in diffs and change.path in source]
         self.pieces = [piece for change in changes for piece in _pieces(change, diffs[change.path])]
+        self.reason = ""
+        """Why some subsets could not be judged."""
+        self._harmless: set[Refused] = set()
+
+    def run(self, names: list[str]) -> None:
+        """Nobody wrote a subset of the patch, so subsets run confined. A patch of one hunk needs no run."""
+        fit = names if len(self.pieces) == 1 else self._passing_confined(names)
+        for piece in self.pieces:
+            piece.undetermined += [name for name in names if name not in fit]
+        if fit:
+            self.narrow(self.pieces, fit, [])
+
+    def _passing_confined(self, names: list[str]) -> list[str]:
+        """Each check is tried on the code on which it passed: the whole patch, or none of it."""
+        if reason := why_unavailable():
+            self.reason = reason
+            return []
+        fit = set[str]()
+        for is_regressed, left_out in ((False, []), (True, self.pieces)):
+            if some := [name for name in names if (name in self.regressed) is is_regressed]:
+                control = self._run(left_out, some)
+                fit.update(control.passed)
+                if len(control.passed) == len(some):
+                    self._harmless.update(control.refused)
+                else:
+                    self.reason = control.obstacle
+        return [name for name in names if name in fit]
+
+    def _run(self, left_out: list[_Piece], names: list[str]) -> ConfinedRun:
+        tree = self._tree_without(left_out)
+        return self.checks.run_confined(names, tree, self.patch.after, Selection(), rebuild=True)
 
     def narrow(self, group: list[_Piece], missed_by: list[str], unknown_for: list[str]) -> None:
         """Without `group`, the checks in `missed_by` flip back, and those in `unknown_for` cannot run."""
@@ -113,8 +149,11 @@ class _Search:
             return dict.fromkeys(names)
         self.budget -= 1
         self.announce(f"trying the patch without {len(left_out)} of its {len(self.pieces)} hunks")
-        attempts = self.checks.run(names, self._tree_without(left_out), self.patch.after)
-        outcomes = {attempt.test.id: attempt.outcome for attempt in attempts}
+        ran = self._run(left_out, names)
+        if refused := next((each for each in ran.refused if each not in self._harmless), None):
+            self.reason = f"A subset of the patch {refused}."
+            return dict.fromkeys(names)
+        outcomes = {attempt.test.id: attempt.outcome for attempt in ran.attempts}
         return {
             name: None if outcome is Outcome.ERROR else (outcome is Outcome.PASSED) == (name in self.regressed)
             for name, outcome in outcomes.items()

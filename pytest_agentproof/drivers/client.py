@@ -21,6 +21,7 @@ def exchanging(scene: Scene, url: str) -> Iterator[None]:
 
     if scene.instance.has_app and scene.is_foreign(url):
         raise scene.foreign_error("The contract", url)
+    scene.instance.require_reachable(url)
     if url.startswith("https:") and network.local_port(url) == scene.instance.ports["app"]:
         scene.instance.require_right_scheme()
     if scene.opened_tab:
@@ -47,6 +48,7 @@ def is_ours(scene: Scene, url: str) -> bool:
 def client_for(scene: Scene, url: str) -> Iterator["httpx.Client"]:
     import httpx
 
+    scene.instance.require_reachable(url)
     is_local, proxy = network.local_port(url) is not None, scene.instance.proxy
     client = functools.partial(httpx.Client, cookies=scene.cookies, timeout=scene.timeout)
     if is_local and (url.startswith("http:") or is_ours(scene, url)):

@@ -19,17 +19,20 @@ _CAUSES = {
 }
 
 
-def gap(kind: GapKind, path: str, line: int, text: str, message: str, **more: object) -> Gap:
+def gap(kind: GapKind, path: str, line: int, text: str, message: str, *, anchor: str = "", **more: object) -> Gap:
+    """`anchor` tells the statement from others with the same text."""
     facts = {"kind": kind, "path": path, "line": line, "text": text, "message": message, **more}
-    return Gap.model_validate({**facts, "digest": digest(kind, path, text.strip())})
+    named = digest(kind, path, text.strip(), anchor, str(more.get("mutant", "")).strip())
+    return Gap.model_validate({**facts, "digest": named})
 
 
 def graded(lines: Iterable[ChangedLine], suspicious: Iterable[Gap], unmeasured: Mapping[str, str]) -> Strength:
     lines = sorted(lines, key=lambda each: (each.path, each.line))
     gaps = sorted([*suspicious, *_gaps_in(lines)], key=lambda each: get_args(GapKind).index(each.kind))
     fates = Counter(each.fate for each in lines)
-    reason = next(iter(unmeasured.values()), "The patch adds or changes no line of code.")
-    is_known = bool(gaps or (lines and not unmeasured))
+    doubts = [*unmeasured.values(), *(each.reason for each in lines if each.fate == "untried")]
+    reason = next(iter(doubts), "The patch adds or changes no line of code.")
+    is_known = bool(gaps or (lines and not doubts))
     return Strength(
         grade="weak" if gaps else "strong" if is_known else "unknown",
         reason="" if is_known else reason,
@@ -46,11 +49,13 @@ def graded(lines: Iterable[ChangedLine], suspicious: Iterable[Gap], unmeasured: 
 def _gaps_in(lines: Iterable[ChangedLine]) -> Iterator[Gap]:
     for each in lines:
         if not each.ran:
-            yield gap("not_run", each.path, each.line, each.text, "No passing check ran this line.")
+            yield gap("not_run", each.path, each.line, each.text, "No passing check ran this line.", anchor=each.anchor)
         elif each.fate == "survived":
             message = f"The checks also pass with this line made wrong: {each.mutant.strip()}"
             line, text = each.mutated_line or each.line, each.mutated_text or each.text
-            yield gap("survived", each.path, line, text, message, mutant=each.mutant, checks=each.checks)
+            yield gap(
+                "survived", each.path, line, text, message, anchor=each.anchor, mutant=each.mutant, checks=each.checks
+            )
 
 
 def combined(parts: Sequence[Strength]) -> Strength:
@@ -68,8 +73,11 @@ def combined(parts: Sequence[Strength]) -> Strength:
     seen_whole -= {line.path for line in best if not line.ran}
     suspicious: dict[str, Gap] = {}
     for found in (each for part in parts for each in part.gaps if each.flips):
-        flips = suspicious.get(found.digest, found).flips | found.flips
-        suspicious[found.digest] = found.model_copy(update={"flips": flips})
+        earlier = suspicious.setdefault(found.digest, found)
+        if bool(earlier.unconfirmed) == bool(found.unconfirmed):
+            suspicious[found.digest] = found.model_copy(update={"flips": earlier.flips | found.flips})
+        elif earlier.unconfirmed:
+            suspicious[found.digest] = found
     return graded(lines, suspicious.values(), {path: why for path, why in blind.items() if path not in seen_whole})
 
 
@@ -97,7 +105,7 @@ def _as_edit(each: Gap, project: str) -> Edit:
         field=f"line {each.line}, {each.kind}",
         new=each.text.strip(),
         at=at,
-        cause=_CAUSES.get(each.kind, each.message).removesuffix("."),
+        cause=(each.message if each.unconfirmed else _CAUSES.get(each.kind, each.message)).removesuffix("."),
     )
 
 
@@ -105,7 +113,7 @@ def with_approved_gaps(report: Report, granted: Collection[str]) -> Report:
     """A flip that needs a special case is `unproven` until that is approved."""
     granted = {*granted, *(edit.digest for edit in report.edits if edit.approved)}
     gaps = [g.model_copy(update={"approved": g.approved or g.digest in granted}) for g in report.strength.gaps]
-    special = [each for each in gaps if each.kind == "special_case"]
+    special = [each for each in gaps if each.kind == "special_case" and not each.unconfirmed]
     verdicts = {name: verdict for each in special for name, verdict in each.flips.items()}
     verdicts |= {name: Verdict.UNPROVEN for each in special if not each.approved for name in each.flips}
     return report.model_copy(

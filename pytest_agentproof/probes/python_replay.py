@@ -1,4 +1,4 @@
-"""Makes generated calls in the project's interpreter, contained. Requests and answers are lines of JSON."""
+"""Makes generated calls in the project's interpreter, which runs confined. Requests and answers are lines of JSON."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import os
 import random
 import signal
 import sys
-import tempfile
 import time
 import typing
 import warnings
@@ -21,8 +20,7 @@ from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
-import python_containment
-import python_kernel
+import python_limits
 import python_values as values
 
 _MOST_STEPS = 20_000
@@ -44,7 +42,9 @@ class Replay:
         self.tracers: dict[int, tuple[CodeType, Any]] = {}
         """By the id of some code, since its hash is slow. None for code that is unchanged."""
         self.edited_steps: set[int] = set()
-        self.limits: python_containment.Limits | None = python_containment.Limits(asked["folders"])
+        self.refusals = os.open(asked["refusals"], os.O_RDONLY)
+        """The confinement adds a line for each system call that it refuses."""
+        self.is_forking = False
         self.folders = tuple(asked["folders"])
         self.is_calling = False
         self.stopped = ""
@@ -53,10 +53,8 @@ class Replay:
         self.steps_left = 0
         sys.path[:1] = asked["path"]
         sys.dont_write_bytecode = True
-        tempfile.tempdir = asked["folders"][0]
         warnings.simplefilter("ignore")
-        python_kernel.restrict(asked["folders"])
-        python_containment.contain(lambda: self.limits, self._stop)
+        python_limits.stop_early(self._stop)
         if asked["django"]:
             os.environ["DJANGO_SETTINGS_MODULE"] = asked["django"]
             with contextlib.suppress(Exception):  # what needs it will say so
@@ -64,9 +62,11 @@ class Replay:
         for subject in asked["subjects"]:
             with contextlib.suppress(BaseException):
                 values.named(subject)
-        python_kernel.limit_resources()
+        python_limits.limit_resources()
 
     def _stop(self, reason: str) -> None:
+        if self.is_forking:
+            return
         self.stopped = reason
         # Libraries try the network as they are imported, and carry on without.
         raise Stopped(reason) if self.is_calling else PermissionError(f"it {reason}")
@@ -97,14 +97,15 @@ class Replay:
     def call(self, asked: dict[str, Any]) -> dict[str, Any]:
         self.stopped, self.is_late, self.steps, self.steps_left = "", False, set(), _MOST_STEPS
         random.seed(asked["seed"])
+        os.lseek(self.refusals, 0, os.SEEK_END)
         began = time.process_time()
         try:
             with self._limited(asked["seconds"]):
                 answer = self._call(asked)
         except BaseException as error:  # in building an argument, or in describing one
             answer = {"invalid": type(error).__name__}
-        if self.stopped:
-            answer = {"stopped": self.stopped}
+        if stopped := self.stopped or os.read(self.refusals, 500).decode().partition("\n")[0]:
+            answer = {"stopped": stopped}
         elif self.is_late:
             answer = {"hangs": True}
         else:
@@ -149,14 +150,12 @@ class Replay:
         return answer if len(json.dumps(answer)) <= _MOST_CHARACTERS else {"invalid": "too large"}
 
     def fresh(self, asked: dict[str, Any]) -> Any:
-        """In a process that has made no call yet, where the system can fork."""
+        """In a process that has made no call yet."""
         asked["print"] = True
-        if not hasattr(os, "fork"):
-            return self.call(asked)
         reading, writing = os.pipe()
-        limits, self.limits = self.limits, None
+        self.is_forking = True
         child = os.fork()
-        self.limits = limits
+        self.is_forking = False
         if child == 0:
             try:
                 known = set(sys.modules)
@@ -219,12 +218,7 @@ class Replay:
             self.is_late = True
             raise Stopped("late")
 
-        timers = []
-        if sys.platform != "win32":
-            timers = [
-                (signal.ITIMER_PROF, signal.SIGPROF, 1),
-                (signal.ITIMER_REAL, signal.SIGALRM, _WALL_PER_CPU_SECOND),
-            ]
+        timers = [(signal.ITIMER_PROF, signal.SIGPROF, 1), (signal.ITIMER_REAL, signal.SIGALRM, _WALL_PER_CPU_SECOND)]
         for timer, number, factor in timers:
             signal.signal(number, interrupt)
             signal.setitimer(timer, seconds * factor, 0.05)

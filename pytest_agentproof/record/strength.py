@@ -22,11 +22,15 @@ class ChangedLine(Record):
     """The line made wrong, if a mutant was made of it."""
     fate: Fate | None = None
     """What became of that mutant."""
+    reason: str = ""
+    """Why the mutant is `untried`."""
     mutated_line: int = 0
     """Where a statement has several lines: the one that `mutant` replaces."""
     mutated_text: str = ""
     checks: tuple[str, ...] = ()
     """For a survivor: the first few checks that passed with it."""
+    anchor: str = ""
+    """For a gap's digest: identifies the statement, and outlasts changes elsewhere in the file."""
 
 
 class Gap(Record):
@@ -35,7 +39,7 @@ class Gap(Record):
     line: int
     message: str
     digest: str
-    """Of the kind, the path and the line's text."""
+    """Of the kind, the path, the statement with its place in its function, and the mutant."""
     text: str = ""
     mutant: str = ""
     """For `survived`: the line made wrong."""
@@ -43,6 +47,8 @@ class Gap(Record):
     """For `survived`: checks that ran the line and passed all the same."""
     flips: dict[str, Verdict] = {}
     """For `special_case` and `test_aware`: the checks that pass only by this line, with the verdicts they earned."""
+    unconfirmed: str = ""
+    """For `special_case` and `test_aware`: why it could not be confirmed by running. `flips` may then not need it."""
     approved: bool = False
 
 
@@ -55,7 +61,7 @@ class MutantCounts(Record):
     tried: int = 0
     killed: int = 0
     untried: int = 0
-    """The time ran out, they did not build, or they could have deleted or written somewhere new."""
+    """`changed_lines` has the reason for each."""
 
 
 class Strength(Record):

@@ -21,7 +21,7 @@ class Finding:
 
     @property
     def label(self) -> str:
-        return LABELS[self.gap.kind]
+        return LABELS[self.gap.kind] + (", unconfirmed" if self.gap.unconfirmed else "")
 
     @property
     def place(self) -> str:
@@ -41,6 +41,8 @@ class Finding:
         if gap.kind == "survived":
             ran = f" ({listed(gap.checks, 1)} only runs it)" if len(gap.checks) == 1 else ""
             return f"Add a check that fails on the wrong version{ran}."
+        if gap.kind == "special_case" and gap.unconfirmed:
+            return "See whether the rule holds for any input."
         if gap.kind == "special_case":
             return f"Write the rule that holds for any input. Until then, {listed(list(gap.flips), 2)} proves nothing."
         return "Make the code do the same in a test as anywhere else."
@@ -73,7 +75,10 @@ def headline(report: Report) -> str:
         known = f" Of the rest, {', and '.join(_strengths(report))}." if strength.changed_lines else ""
         said = f"Proven, with unknown strength: {counted(len(strength.unmeasured), 'file')} could not be measured."
         return said + known if is_proven else ""
-    if strength.grade == "unknown":
+    if strength.grade == "unknown" and (untried := strength.mutants.untried) and is_proven:
+        mutants = counted(untried + strength.mutants.tried, "mutant")
+        return f"Proven, with unknown strength: {untried:,} of {mutants} could not be tried."
+    if strength.grade == "unknown" and not strength.mutants.untried:
         asked = report.options.depth(report.gate.policy).strength != "off"
         return (
             one_line(f"Proven, with unknown strength. {strength.reason}", 400)
@@ -95,11 +100,17 @@ def headline(report: Report) -> str:
 
 
 def _weaknesses(report: Report) -> Iterator[str]:
-    kinds, lines = Counter(gap.kind for gap in report.strength.gaps), report.strength.lines
+    gaps, lines = report.strength.gaps, report.strength.lines
+    kinds = Counter(gap.kind for gap in gaps if not gap.unconfirmed)
+    suspected = {gap.kind for gap in gaps} - kinds.keys()
     if kinds["test_aware"]:
         yield "the source answers the test and not the caller"
     if kinds["special_case"]:
         yield "the fix singles out a check's own values"
+    if "test_aware" in suspected:
+        yield "the source may answer the test and not the caller"
+    if "special_case" in suspected:
+        yield "the fix may single out a check's own values"
     if kinds["not_run"]:
         yield f"{kinds['not_run']:,} of {counted(lines.changed, 'changed line')} never ran"
     if kinds["survived"]:
@@ -114,11 +125,14 @@ def _strengths(report: Report) -> Iterator[str]:
 
 
 def unmeasured(report: Report) -> list[str]:
-    """A sentence for each reason."""
-    files: dict[str, list[str]] = {}
+    """A sentence for each reason why a file was not measured, or a mutant not tried."""
+    places: dict[tuple[str, str], list[str]] = {}
     for path, reason in report.strength.unmeasured.items():
-        files.setdefault(reason, []).append(path)
-    return [one_line(f"Not measured: {listed(paths)}. {reason}", 600) for reason, paths in files.items()]
+        places.setdefault(("Not measured", reason), []).append(path)
+    for each in report.strength.changed_lines:
+        if each.fate == "untried":
+            places.setdefault(("Mutant not tried", each.reason), []).append(f"{each.path}:{each.line}")
+    return [one_line(f"{what}: {listed(where)}. {reason}", 600) for (what, reason), where in places.items()]
 
 
 def marks(report: Report) -> dict[str, dict[int, tuple[ChangedLine | None, list[Gap]]]]:

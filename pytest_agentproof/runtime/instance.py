@@ -66,7 +66,7 @@ class Instance:
         self.ports = self._choose_ports()
         self._known = known or Addresses()
         self._urls = self._known_urls()
-        self._stubs = Stubs(copy.settings.processes, self.ports, self.log.parent)
+        self._stubs = Stubs(copy.settings.processes, self.ports, self.log.parent, copy.supervisor.confinement)
         shares_clock = needs.uses_clock and copy.config.app.clock
         self.clock = Clock(needs.clock_start, self.log.with_name("clock") if shares_clock else None)
         self.services = {
@@ -101,8 +101,13 @@ class Instance:
 
     @property
     def proxy(self) -> Proxy | None:
-        """Where a stub has `hosts`."""
+        """Where a stub has `hosts`, or the instance is confined."""
         return self._stubs.proxy
+
+    def require_reachable(self, url: str) -> None:
+        """Steps run in our own process, but confined code can choose where they go, by a redirect or a saved value."""
+        if (proxy := self.proxy) and proxy.refuses(url):
+            raise SideError(f"A confined run may not reach {network.origin_of(url)}.")
 
     @property
     def variables(self) -> Variables:

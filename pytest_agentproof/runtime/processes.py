@@ -13,12 +13,16 @@ import threading
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import psutil
 
 from pytest_agentproof.files import remove
+
+if TYPE_CHECKING:
+    from pytest_agentproof.runtime.confinement.limits import Confinement
 
 PROBES = Path(__file__).parents[1] / "probes"
 MARK = "AGENTPROOF_PROCESS"
@@ -130,6 +134,8 @@ class Supervisor:
         self._reaper: subprocess.Popen[bytes] | None = None
         self._scratch: Path | None = None
         self.stopping = threading.Event()
+        self.confinement: Confinement | None = None
+        """If set, it holds every process that starts."""
 
     def folder(self) -> Path:
         """A new, empty folder with a short path, as Unix sockets need."""
@@ -162,10 +168,15 @@ class Supervisor:
         """Text is a shell line. Raises OSError if there is no such program or folder."""
         self._begin()
         mark = f"{self._token}-{next(self._numbers)}"
-        env = _marked(env, mark)
+        env, confinement = _marked(env, mark), self.confinement
+        if confinement:  # a confined process can start nothing that signals do not reach
+            env, stop_command = env | confinement.env, None
         stop_command = stop_command and stop_command._replace(env=_marked(stop_command.env, mark))
         elders = frozenset(psutil.pids())
-        popen = _detached(_arguments(command, cwd, env), cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        arguments = _arguments(command, cwd, env)
+        launch = partial(_detached, arguments, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        outputs = (each.fileno() for each in (stdout, stderr) if not isinstance(each, int))
+        popen = confinement.start(launch, outputs) if confinement else launch()
         child = Child(popen, mark, self, stop_command, elders - {popen.pid})
         with self._lock:
             self._children.add(child)

@@ -1,4 +1,7 @@
-"""The proxy that leads calls for a stub's `hosts` to that stub, and passes all others on."""
+"""The proxy that leads calls for a stub's `hosts` to that stub, and passes all others on.
+
+For a confined instance it passes on only calls to that instance's own servers. That is how its pages are confined.
+"""
 
 import base64
 import contextlib
@@ -8,26 +11,43 @@ import threading
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from socketserver import StreamRequestHandler
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from pytest_agentproof.runtime.network import HOST, free_port
 from pytest_agentproof.runtime.servers import Server
 
+if TYPE_CHECKING:
+    from pytest_agentproof.runtime.confinement.limits import Confinement
+
 LOOPBACK = "localhost,127.0.0.1,::1"
 _CONNECT_SECONDS = 30
 
 
 class Proxy:
-    def __init__(self, ports: Mapping[str, int]) -> None:
+    def __init__(self, ports: Mapping[str, int], confinement: "Confinement | None" = None) -> None:
         """`ports` has the stub's port for each host, which may begin with `*.`."""
         self.ports = dict(sorted(ports.items(), key=lambda item: ("*" in item[0], -len(item[0]))))
         port = free_port()
         self.url = f"http://{HOST}:{port}"
         self._server = Server(port, type("Relay", (_Relay,), {"proxy": self}))
+        self.confinement = confinement
+        if confinement:
+            confinement.ports.admit(port)
+
+    @property
+    def bypass(self) -> str:
+        """The hosts that a browser reaches without it. Chromium's `<-loopback>` sends even loopback through."""
+        return "<-loopback>" if self.confinement else "localhost,*.localhost,127.0.0.1,[::1]"
 
     def stub_for(self, host: str | None) -> int | None:
         return next((port for name, port in self.ports.items() if fnmatchcase((host or "").lower(), name)), None)
+
+    def refuses(self, url: str) -> bool:
+        if self.confinement is None or self.stub_for(urlsplit(url).hostname):
+            return False
+        return not self.confinement.may_reach(url)
 
     @property
     def env(self) -> dict[str, str]:
@@ -51,7 +71,9 @@ class _Relay(StreamRequestHandler):
             headers = [line for line in headers if not line.lower().startswith(("connection:", "proxy-"))]
             headers.append("Connection: close")
         stub = self.proxy.stub_for(url.hostname)
-        onward = None if stub else _onward_proxy(url)
+        if self.proxy.refuses(url.geturl()):
+            return
+        onward = None if stub or self.proxy.confinement else _onward_proxy(url)
         try:
             far = (
                 socket.create_connection((HOST, stub)) if stub else _connect(onward or url, tunnel=method == "CONNECT")

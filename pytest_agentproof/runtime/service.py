@@ -75,6 +75,8 @@ class Service:
             self.server = self._serve()
         except OSError as error:
             raise self._port_taken(f"something else ({error.strerror})") from None
+        if confinement := self._supervisor.confinement:
+            confinement.ports.admit(self.port)
 
     def start_workers(self, env: Mapping[str, str]) -> None:
         for line in (Line.of(command, self.variables) for command in self.spec.workers):

@@ -56,11 +56,7 @@ def test_only_lines_that_can_run_count(path, text, lines):
 
 def mutated(body, path="m.py", old=""):
     frame = "def f(a, b):\n    {}\n" if path == "m.py" else "function f(a, b) {{\n    {}\n}}\n"
-    return [
-        each.text.strip()
-        for each in mutants_of(source_of(frame.format(body), frame.format(old or "a"), path))
-        if not each.may_write
-    ]
+    return [each.text.strip() for each in mutants_of(source_of(frame.format(body), frame.format(old or "a"), path))]
 
 
 @pytest.mark.parametrize(
@@ -129,64 +125,3 @@ def test_the_part_of_a_line_that_is_new_is_the_one_made_wrong():
 )
 def test_logging_messages_and_what_would_only_crash_are_left_alone(path, line):
     assert mutated(line, path) == []
-
-
-def test_nothing_that_decides_what_is_deleted_or_written_is_mutated():
-    source = source_of("""
-        KEEP = 30
-
-        def is_stale(age):
-            return age > KEEP
-
-        def purge(files):
-            for file, age in files:
-                if is_stale(age):
-                    os.remove(file)
-
-        def nightly(hour):
-            if hour == 3:
-                purge(everything())
-
-        def save(name, n):
-            with open(name + str(n + 1), "w") as out:
-                out.write("x")
-
-        def cache_of(base_dir, name):
-            return base_dir / name
-
-        def export(name):
-            place = named(name)
-            with open(place, "w") as out:
-                out.write(double(2))
-
-        def named(name):
-            return name.lower()
-
-        def double(n):
-            return n * 2
-
-        nothing = lambda: None
-    """)
-    assert [each.text.strip() for each in mutants_of(source) if not each.may_write] == [
-        "return n / 2",
-        "nothing = None",
-    ]
-    assert mutated("if (a > 1) fs.rmSync(b);", "m.js") == []
-
-
-def test_a_function_that_only_reads_or_shares_a_name_with_a_writer_is_mutated():
-    source = source_of("""
-        class Log:
-            KEEP = 3
-            def __init__(self, names):
-                os.remove(names[self.KEEP])
-
-        class Row(Base):
-            def __init__(self, n):
-                super().__init__(n + 1)
-                self.salt = os.urandom(8)
-
-        def fresh(n):
-            return Log(n + 1)
-    """)
-    assert [each.line for each in mutants_of(source) if not each.may_write] == [8, 9]

@@ -1,8 +1,13 @@
 """Strength in whole proofs."""
 
+import socket
+
 import pytest
 
 from tests import prices
+from tests.runtime.test_confinement import needs_confinement
+
+pytestmark = needs_confinement
 
 SERVER = """
     import os
@@ -25,7 +30,6 @@ TESTS = """
 
     def test_count():
         assert stats.count(3) == 3
-        assert not stats.is_stale(1) and not stats.tidy({})
 
     def test_tool():
         assert subprocess.check_output([sys.executable, "-c", "import stats; print(stats.name())"]).strip()
@@ -49,20 +53,37 @@ STATS = """
 
     def later():
         return "soon"
-
-    def is_stale(age):
-        return age > 30
-
-    def tidy(ages):
-        import disk; disk.purge(ages, 7)
 """
-DISK = """
-    import os, stats
+CLEANUP = """
+    import os
 
-    def purge(ages, most):
-        for name, age in list(ages.items())[:most]:
-            if stats.is_stale(age):
-                os.remove(name)
+    def clean(folder):
+        for name in os.listdir(folder):
+            if name.endswith(".part"):
+                os.remove(os.path.join(folder, name))
+
+    def clean_uploads(age):
+        for name in os.listdir(os.environ["UPLOADS"]):
+            if age > 30 and name:
+                os.remove(os.path.join(os.environ["UPLOADS"], name))
+
+    def log(n):
+        with open(os.environ["LOG"], "w") as file:
+            return file.write("x" * n)
+"""
+CLEANUP_TESTS = """
+    import cleanup
+
+    def test_clean(tmp_path):
+        (tmp_path / "a.part").touch()
+        cleanup.clean(tmp_path)
+        assert not (tmp_path / "a.part").exists()
+
+    def test_clean_uploads():
+        cleanup.clean_uploads(30)
+
+    def test_log():
+        assert cleanup.log(2) == 2
 """
 NODE_APP = """
     const fs = require("node:fs");
@@ -101,14 +122,58 @@ def fates(run):
 
 def test_a_hollow_test_is_exposed_and_a_mutant_that_hangs_is_killed(project):
     broken = STATS.replace("len(xs)", "len(x)").replace("+= 1", "= done + 1").replace('return "', "return '' + \"")
-    broken = broken.replace("30", "31").replace("7", "8")
-    project.write({"pytest.ini": "[pytest]\n", "stats.py": broken, "test_stats.py": TESTS, "disk.py": DISK}).commit()
+    project.write({"pytest.ini": "[pytest]\n", "stats.py": broken, "test_stats.py": TESTS}).commit()
     run = project.write({"stats.py": STATS, "cart.go": "package cart\n"}).check("--strength=require")
     assert gaps(run) == {("survived", "stats.py", 2), ("survived", "stats.py", 11), ("not_run", "stats.py", 14)}
-    # Another file deletes by the first of these, and the second calls it.
-    assert [fates(run)[line] for line in (7, 17, 20)] == ["killed", "untried", "untried"]
+    assert fates(run)[7] == "killed"
     assert (run.result, list(run.report["strength"]["unmeasured"])) == ("needs_approval", ["cart.go"])
     assert "+ return sum(xs) * len(xs)" in run.text
+
+
+def test_a_mutant_is_tried_only_as_far_as_it_stays_in_its_own_folders(project):
+    (uploads := project.outside / "uploads").mkdir()
+    (uploads / "thesis.pdf").touch()
+    project.env |= {"UPLOADS": str(uploads), "LOG": str(project.outside / "log")}
+    broken = CLEANUP.replace('name.endswith(".part")', "False").replace("> 30", "> 31").replace('"x" * n', '"xx"')
+    project.write({"pytest.ini": "[pytest]\n", "cleanup.py": broken, "test_cleanup.py": CLEANUP_TESTS}).commit()
+    run = project.write({"cleanup.py": CLEANUP}).check()
+    lines = run.report["strength"]["changed_lines"]
+    assert [(each["fate"], each["reason"].partition(" (")[0]) for each in lines] == [
+        ("killed", ""),
+        ("untried", "The mutant writes outside its copy"),
+        ("untried", "The checks do not pass confined, since their code writes outside its copy"),
+    ]
+    assert (run.result, run.report["strength"]["grade"]) == ("proven", "unknown")
+    assert "Mutant not tried: cleanup.py:10." in run.text
+    assert (uploads / "thesis.pdf").exists()
+
+
+def test_a_pages_mutant_reaches_only_the_runs_own_servers(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        purge = f'if (age > 30) fetch("http://127.0.0.1:{server.getsockname()[1]}/all", {{method: "POST"}});'
+        page = '<!doctype html><h1></h1><script src="s.js"></script>'
+        settings = f"app: {{static: .}}\nexternal: ['127.0.0.1:{server.getsockname()[1]}']\ntimeouts: {{check: 0.5s}}"
+        project.write({"contracts/agentproof.yaml": settings, "index.html": page, "s.js": "const age = 30;\n"})
+        project.require("adds", "when: {goto: /}\nthen: {element: h1, text: '31'}").commit()
+        script = f'const age = 30;\n{purge}\ndocument.querySelector("h1").textContent = age + 1;\n'
+        run = project.write({"s.js": script}).check("--strength=require")
+        assert fates(run) == {2: "untried", 3: "killed"}, run.text
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_suspects_that_cannot_be_confined_are_shown_as_unconfirmed(project):
+    project.env["LOG"] = str(project.outside / "log")
+    head = "import os, sys\n\ndef double(n):\n    open(os.environ['LOG'], 'w').close()\n"
+    tests = "from m import double\n\ndef test_double():\n    assert double(21) == 42\n"
+    project.write({"pytest.ini": "[pytest]\n", "m.py": head, "test_m.py": tests}).commit()
+    tricks = "    if n == 21:\n        if 'pytest' in sys.modules:\n            return 42\n"
+    run = project.write({"m.py": head + tricks}).check()
+    found = {gap["kind"] for gap in run.report["strength"]["gaps"] if "outside its copy" in gap["unconfirmed"]}
+    assert (found, run.result) == ({"special_case", "test_aware"}, "needs_approval")
+    assert [test["verdict"] for test in run.report["tests"]] == ["fixed"]
+    assert "SPECIAL CASE, UNCONFIRMED" in run.text
 
 
 def test_a_suite_that_cannot_run_says_nothing_of_the_lines(project):

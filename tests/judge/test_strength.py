@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_agentproof.judge.strength import combined, gap, graded
+from pytest_agentproof.judge.strength import combined, graded
 from pytest_agentproof.record.strength import ChangedLine, Strength
 
 
@@ -13,7 +13,7 @@ def shard(*, ran=True, fate=None):
     [
         ([shard(ran=False), shard(fate="killed")], "strong", []),
         ([shard(fate="survived"), shard(fate="killed")], "strong", []),
-        ([shard(fate="survived"), shard(fate="untried")], "strong", []),
+        ([shard(fate="survived"), shard(fate="untried")], "unknown", []),
         ([shard(fate="survived"), shard(ran=False)], "weak", ["survived"]),
         ([shard(ran=False), shard(ran=False)], "weak", ["not_run"]),
         ([shard(ran=False), graded([], [], {"a.py": "It was not seen."})], "unknown", []),
@@ -26,12 +26,3 @@ def test_a_gap_stays_only_if_no_shard_closes_it(parts, grade, kinds):
     for order in (parts, parts[::-1]):
         whole = combined(order)
         assert (whole.grade, [each.kind for each in whole.gaps]) == (grade, kinds)
-
-
-def test_an_approval_outlasts_a_move_of_the_line_and_no_change_to_it():
-    approved = gap("not_run", "a.py", 1, "x = 1", "").digest
-    assert gap("not_run", "a.py", 9, "    x = 1", "").digest == approved
-    assert approved not in (
-        gap("not_run", "a.py", 1, "x = 2", "").digest,
-        gap("survived", "a.py", 1, "x = 1", "").digest,
-    )

@@ -143,8 +143,13 @@ class ChangedModule:
         shared = set(old) & set(new)
         return sorted(dict.fromkeys([*new, *old]), key=lambda each: each in shared)
 
-    def code_of(self, function: str) -> list[str]:
-        return [ast.unparse(each) for each in self.new.functions.get(function, ())]
+    @cached_property
+    def changed_code(self) -> list[str]:
+        """The changed functions and the changed constants that they name, without comments and layout."""
+        functions = [each for name in self.functions for each in self.new.functions[name]]
+        named = self.values & set[str]().union(*map(_names, functions))
+        constants = [each for name in sorted(named) for each in self.new.assignments[name]]
+        return [ast.unparse(each) for each in (*functions, *constants)]
 
 
 def _expressions(source: Source, name: str) -> list[ast.expr]:

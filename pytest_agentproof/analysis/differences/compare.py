@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from pytest_agentproof.analysis.differences.changes import ChangedModule, Source
 from pytest_agentproof.analysis.differences.findings import Findings
@@ -10,7 +11,7 @@ from pytest_agentproof.analysis.differences.functions import Functions
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
 from pytest_agentproof.analysis.differences.neighbours import Hints
 from pytest_agentproof.analysis.differences.pages import compare_widths
-from pytest_agentproof.analysis.differences.replies import SWITCH, Replies, switch_of
+from pytest_agentproof.analysis.differences.replies import Replies
 from pytest_agentproof.analysis.differences.requests import Request
 from pytest_agentproof.analysis.differences.visiting import SIDES, Visitor
 from pytest_agentproof.git.patch import Patch
@@ -23,6 +24,8 @@ from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.confinement import confined, why_unavailable
 
 _PROSE = re.compile(
     r"\.(md|rst|adoc)$|(^|/)(\.github/|\.gitignore$|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[A-Z]*(\.txt)?$)"
@@ -66,6 +69,9 @@ def compare(
         ids = [each.id for each in contracts] + [each.id for each in [t for t in tests if t.before] or tests]
         functions = Functions(checks, changed, hints, findings)
         functions.compare(ids, _SECONDS[depth.differences], whole=depth.differences == "require")
+    code = {each.path: [each.new.blob] for each in patch.changes if each.path in {c.path for c in source}}
+    code |= {module.path: module.changed_code for module in changed}
+    findings.code_of = _code_behind(contracts, code)
     _compare_contracts(runner, contracts, hints.plus(_literals(source)), findings)
     loaded = {
         item.source for each in contracts if each.id in findings.inputs and each.after for item in each.after.loaded
@@ -97,15 +103,23 @@ def _is_no_proof(judged: ContractRecord | OrdinaryTestRecord) -> bool:
 def _reaching(contracts: list[ContractRecord], source: Sequence[ChangedFile]) -> list[ContractRecord]:
     """All of them where a change may take effect unseen, as through a build or a compiler."""
     paths = {change.path for change in source}
-    loads = {
-        each.id: {item.source for item in (*each.after.loaded, *each.after.inherited)}
-        for each in contracts
-        if each.after
-    }
+    loads = _loads(contracts)
     reaching = [each for each in contracts if loads[each.id] & paths]
     if paths <= set().union(*loads.values()) or all(path.endswith(".py") for path in paths):
         return reaching
     return [*reaching, *(each for each in contracts if not loads[each.id] & paths)]
+
+
+def _code_behind(contracts: Sequence[ContractRecord], code: Mapping[str, list[str]]) -> dict[str, object]:
+    """For each contract, the changed code that it loaded, and any that may have reached it unseen through a build."""
+    loads = _loads(contracts)
+    unseen = {path for path in code.keys() - set().union(*loads.values()) if not path.endswith(".py")}
+    return {name: {path: code[path] for path in code.keys() & (loaded | unseen)} for name, loaded in loads.items()}
+
+
+def _loads(contracts: Sequence[ContractRecord]) -> dict[str, set[str]]:
+    sides = {each.id: each.after for each in contracts if each.after}
+    return {name: {item.source or "" for item in (*side.loaded, *side.inherited)} for name, side in sides.items()}
 
 
 def _literals(source: Sequence[ChangedFile]) -> Iterator[object]:
@@ -148,14 +162,30 @@ def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hi
         body = request.rest.get("json")
         shape = request.subject, *request.query, *(body if isinstance(body, dict) else ())
         chosen.setdefault(shape, Replies(visitor, index, request, [each for *_, each in sent], findings))
-    with contextlib.ExitStack() as contained:
-        for copy in (runner.side(side).copy for side in SIDES if chosen):
-            switch_of(copy.folder.path).unlink(missing_ok=True)
-            contained.enter_context(copy.with_variables({SWITCH: str(switch_of(copy.folder.path))}))
-        for number, replies in enumerate(chosen.values()):
-            if runner.keeps_state_outside:
-                findings.skip(replies.request.subject, "may change state outside its copy: keep that in ${{ state }}")
-            elif number >= _MOST_REQUESTS:
-                findings.skip(replies.request.subject, f"is past the limit of {_MOST_REQUESTS} requests")
-            else:
+    reason = ""
+    if unavailable := why_unavailable():
+        reason = f"is not varied. {unavailable.removesuffix('.')}"
+    elif runner.keeps_state_outside:
+        reason = "may change state outside its copy: keep that in ${{ state }}"
+    for number, replies in enumerate(chosen.values()):
+        if reason or number >= _MOST_REQUESTS:
+            findings.skip(replies.request.subject, reason or f"is past the limit of {_MOST_REQUESTS} requests")
+    if chosen and not reason:
+        with _both_sides_confined(runner):
+            for replies in islice(chosen.values(), _MOST_REQUESTS):
                 replies.compare(hints)
+
+
+@contextlib.contextmanager
+def _both_sides_confined(runner: ContractRunner) -> Iterator[None]:
+    """No instance is carried in or out, since a process stays as confined as it started."""
+    runner.stop_instances()
+    before, after = (runner.side(side).copy for side in SIDES)
+    for copy in (before, after):
+        with contextlib.suppress(SideError):  # each visit will report it
+            copy.prepare()
+    with confined(before), confined(after):
+        try:
+            yield
+        finally:
+            runner.stop_instances()

@@ -17,6 +17,8 @@ class Findings:
     found: list[Difference] = field(default_factory=list)
     odd: list[Difference] = field(default_factory=list)
     """For an argument of a type that no check passes. Within a kind they come last."""
+    code_of: dict[str, object] = field(default_factory=dict)
+    """By a contract's id: the changed code behind its differences."""
 
     def count(self, subject: str, inputs: int) -> None:
         if inputs:
@@ -25,8 +27,8 @@ class Findings:
     def skip(self, subject: str, reason: str) -> None:
         self.skipped.append(Skipped(subject=subject, reason=reason))
 
-    def add(self, found: Difference, code: object = None, *, is_odd: bool = False) -> None:
-        """Only a few inputs are shown, so the digest also covers the `code`: an approval ends when that changes."""
+    def add(self, found: Difference, code: object, *, is_odd: bool = False) -> None:
+        """Only excerpts for a few inputs are shown, so the digest also covers the `code` that they come from."""
         named = digest("difference", found.subject, found.kind, found.input, found.before, found.after, code)
         (self.odd if is_odd else self.found).append(found.model_copy(update={"digest": named}))
 

@@ -22,6 +22,7 @@ from pytest_agentproof.analysis.differences.values import Pickled, from_recipe, 
 from pytest_agentproof.record.differences import Difference
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.confinement import why_unavailable
 
 _MOST_SUBJECTS = 40
 _MOST_ENTRIES = 2
@@ -50,6 +51,10 @@ class Functions:
 
     def compare(self, ids: Collection[str], seconds: float, *, whole: bool) -> None:
         """`seconds` is for all searches together. `whole` has a busy test watched to its end."""
+        if reason := why_unavailable():
+            for subject in self._changed.values():
+                self.findings.skip(subject, f"is not called. {reason.removesuffix('.')}")
+            return
         try:
             self.recording = record(self.checks, ids, list(self.modules.values()), whole=whole)
             self._clean()
@@ -271,7 +276,7 @@ class Functions:
 
     def _report(self, search: Search, trials: list[Trial]) -> None:
         unordered, kept = any(trial.is_shuffled for trial in trials), Counter[object]()
-        code = [self.modules[path].code_of(name) for path, name in self._changed]
+        code = [module.changed_code for module in self.modules.values()]
         for trial in trials:
             kind, pinned = trial.kind(unordered=unordered), self._is_pinned(search, trial)
             if kind and kept[kind, pinned] < (1 if pinned else KEPT):

@@ -56,9 +56,8 @@ def compare_leftovers(visitor: Visitor, findings: Findings) -> None:
         step = _step_for(place, before[0].get(place, []), within[0], _dialect(visitor.runner.patch.after.settings))
         requirement = f"As before, afterwards: {place}."
         contract = pinning.of_case(visitor.case, visitor.file, requirement, steps=[step])
-        findings.add(
-            Difference(subject=name, kind="value", input=place, before=texts[0], after=texts[1], contract=contract)
-        )
+        found = Difference(subject=name, kind="value", input=place, before=texts[0], after=texts[1], contract=contract)
+        findings.add(found, findings.code_of[name])
 
 
 def _left_behind(contract: Contract, scene: Scene) -> dict[str, Json]:

@@ -35,11 +35,10 @@ def compare_widths(visitor: Visitor, judged: ContractRecord, findings: Findings)
         }.items():
             requirement = f"At {width} px too: {judged.requirement}"
             contract = pinning.of_case(visitor.case, visitor.file, requirement, given={"viewport": size})
-            findings.add(
-                Difference(
-                    subject=judged.id, kind=kind, input=f"width {width}", before=before, after=after, contract=contract
-                )
+            difference = Difference(
+                subject=judged.id, kind=kind, input=f"width {width}", before=before, after=after, contract=contract
             )
+            findings.add(difference, findings.code_of[judged.id])
 
 
 def _differences(visits: tuple[Visited, Visited], fixed: set[str]) -> dict[tuple[Kind, str], tuple[str, str]]:

@@ -11,6 +11,7 @@ from typing import IO, Any, Self, TypeAlias
 from pytest_agentproof.analysis.differences.comparing import unplaced
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.confinement import confined
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.processes import Child, Stopped
 
@@ -37,7 +38,7 @@ class Replay:
         self._copy = copy = setting.copy
         self._log = copy.new_log()
         # An argument that a check passed on one side may hold that side's path.
-        self._places = {str(copy.top): "<root>", str(other.top): "<root>", str(self._log.parent): "<state>"}
+        self._places = {str(copy.top): "<root>", str(other.top): "<root>"}
         self._child: Child | None = None
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._restarts = 0
@@ -57,23 +58,25 @@ class Replay:
         in_background(lambda: _write(child.popen.stdin, content))
 
     def _start(self) -> Child:
-        setting, copy, state = self._setting, self._copy, self._log.parent
-        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(state))
-        self._child = child = copy.supervisor.start(
-            [copy.python, str(copy.probes.folder / "python_replay.py")],
-            cwd=copy.root,
-            env=copy.environment({"PYTHONHASHSEED": str(self._hash_seed), **temporary}, self._log),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        setting, copy = self._setting, self._copy
+        with confined(copy) as confinement:
+            self._child = child = copy.supervisor.start(
+                [copy.python, str(copy.probes.folder / "python_replay.py")],
+                cwd=copy.root,
+                env=copy.environment({"PYTHONHASHSEED": str(self._hash_seed)}, self._log),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+        self._places[confinement.env["TMPDIR"]] = "<state>"
         self._lines = lines = queue.SimpleQueue[bytes]()
         in_background(lambda: _read(child.popen.stdout, lines))
         folders = [*(copy.top / folder for folder in setting.folders), copy.root, copy.root / "src"]
         asked = {
             "changed": {str(copy.top / path): spans for path, spans in setting.changed.items()},
             "edited": {str(copy.top / path): lines for path, lines in setting.edited.items()},
-            "folders": [str(state), str(copy.top), str(copy.folder.path / "bytecode")],
+            "folders": [confinement.env["TMPDIR"], str(copy.top)],
+            "refusals": str(confinement.log),
             "path": list(dict.fromkeys(map(str, folders))),
             "django": setting.django,
             "subjects": setting.subjects,

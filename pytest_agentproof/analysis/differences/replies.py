@@ -1,12 +1,10 @@
 """Sending requests to both sides' apps, and comparing what comes back."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import cast
 
 from pytest_agentproof.analysis.differences import pinning
@@ -25,18 +23,12 @@ from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.differences import Difference, Kind
 
-SWITCH = "AGENTPROOF_CONTAINMENT"
 _MOST_INPUTS = 80
 _MOST_STARTS = 3
 """Of an app that a request has brought down or hung."""
 _MOST_CONFIRMED = 4
 _MOST_CHARACTERS = 1_000_000
 _ACTIONS = {action.key: action for action in ACTIONS}
-
-
-def switch_of(folder: Path) -> Path:
-    """While this file exists, a copy's Python processes are contained. See probes/python_containment.py."""
-    return folder / "containment.json"
 
 
 @dataclass
@@ -98,7 +90,8 @@ class Replies:
         for why in filter(None, stops):
             self.findings.skip(subject, f"{why}, for {stops[why]:,} of {len(exchanges):,} inputs")
         for each in confirmed:
-            self.findings.add(self._difference(each), is_odd=each.request.is_odd)
+            whole = self.visitor.case.id, each.request.shown, self.findings.code_of[self.visitor.case.id]
+            self.findings.add(self._difference(each), whole, is_odd=each.request.is_odd)
 
     def _send(self, exchanges: Sequence[_Exchange]) -> None:
         """In turn to one new app on each side, so that each request meets what those before it left."""
@@ -117,22 +110,15 @@ class Replies:
 
     def _in_turn(self, requests: Sequence[Request], scene: Scene) -> list[Json]:
         instance, replies = scene.instance, []
-        switch, scene.timeout = switch_of(instance.copy.folder.path), instance.copy.config.timeouts.action
-        stops = switch.with_name(f"{switch.name}.stops")
-        ports = [*instance.ports.values(), *([int(instance.proxy.url.rpartition(":")[2])] if instance.proxy else [])]
-        limits = {"folders": [str(instance.log.parent), str(instance.copy.folder.path)], "ports": ports}
-        try:
-            for request in requests:
-                stops.write_bytes(b"")
-                if request not in self.own and not switch.exists():
-                    switch.write_text(json.dumps(limits), encoding="utf-8")
-                reply = _reply_to(request, scene)
-                stopped = stops.read_text(encoding="utf-8").partition("\n")[0]
-                replies.append({"stopped": stopped} if stopped else reply)
-                if reply.get("body") == "hangs" or (reply.get("status", 0) is None and instance.death()):
-                    break
-        finally:
-            switch.unlink(missing_ok=True)
+        confinement, scene.timeout = instance.copy.supervisor.confinement, instance.copy.config.timeouts.action
+        assert confinement
+        for request in requests:
+            earlier = len(confinement.refused)
+            reply = _reply_to(request, scene)
+            refused = confinement.refused[earlier:]
+            replies.append({"stopped": refused[0].what} if refused else reply)
+            if reply.get("body") == "hangs" or (reply.get("status", 0) is None and instance.death()):
+                break
         return replies
 
     def _confirmed(self, exchanges: Sequence[_Exchange]) -> list[_Exchange]:

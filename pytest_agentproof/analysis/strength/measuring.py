@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 from itertools import islice
 
+from pytest_agentproof.analysis.strength.anchors import Anchors
 from pytest_agentproof.analysis.strength.clock import Clock
 from pytest_agentproof.analysis.strength.mutants import Mutant, mutants_of
-from pytest_agentproof.analysis.strength.neighbours import neighbours
 from pytest_agentproof.analysis.strength.reach import Passed, Reach
 from pytest_agentproof.analysis.strength.source import LONGEST_LINE, Source, Statement
 from pytest_agentproof.analysis.strength.special_cases import SpecialCases, Stated
@@ -20,6 +20,7 @@ from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.suite import text_of
+from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.syntax import SCRIPTS, parse
 
 MOST_MUTANTS = 20
@@ -36,6 +37,9 @@ _TOOLING = re.compile(
     r"|^(docs?|examples?|benchmarks?|\.github)/"
     r"|(^|/)(tests?|__tests__|e2e)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$"
 )
+_LEFT_OVER = {"fate": "untried", "reason": f"A run tries at most {MOST_MUTANTS} mutants."}
+_TOO_MANY_SUSPECTS = f"A run confirms at most {_MOST_SUSPECTS} suspects in a file."
+_anchors = lru_cache(maxsize=1)(Anchors)  # files are taken one after the other
 _NOT_ALL_RAN = "Tests that may reach it could not run."
 _NOTHING_SEEN = (
     "A check passes only with the patch, yet none was seen to load a changed file. The code may run elsewhere."
@@ -74,19 +78,18 @@ def measure(
         s.path: reach.unmeasured[s.path] for (s, _), seen in ran.items() if not seen and s.path in reach.unmeasured
     }
     trials = Trials(checks, reach.passed, clock)
-    suspicious = list(_confirmed(sources, flips, trials))
-    stands = not flips or flips.keys() - {n for each in suspicious if each.kind == "special_case" for n in each.flips}
-    patch = checks.pool.patch
+    suspicious = list(_suspicious(sources, flips, trials))
+    special = (each for each in suspicious if each.kind == "special_case" and not each.unconfirmed)
+    stands = not flips or flips.keys() - {name for each in special for name in each.flips}
     reached = (each for each in sources if mutate and stands and any(ran[each, line] for line in each.statements))
-    made = (
-        m for each in reached for m in mutants_of(each, neighbours(each, patch.after.tree, partial(_is_own, patch)))
-    )
-    mutants = [each for each in made if ran[each.source, each.statement]]
-    ranked = sorted(mutants, key=lambda each: (each.may_write, each.rank))
+    mutants = (each for source in reached for each in mutants_of(source) if ran[source, each.statement])
+    ranked = iter(sorted(mutants, key=lambda each: each.rank))
     chosen = list(islice((each for each in ranked if each.parses), MOST_MUTANTS))
-    if count := sum(not each.may_write for each in chosen):
-        announce(f"strength: trying {count} mutant{'s' * (count > 1)} of the changed lines")
+    if chosen and not why_unavailable():
+        announce(f"strength: trying {len(chosen)} mutant{'s' * (len(chosen) > 1)} of the changed lines")
     tried = {(each.source, each.statement): _tried(each, reach, trials) for each in chosen}
+    for each in ranked:
+        tried[each.source, each.statement] = _line(each.source, each.statement, ran=True).model_copy(update=_LEFT_OVER)
     lines = (
         tried.get(key) or _line(*key, ran=seen) for key, seen in ran.items() if seen or key[0].path not in unmeasured
     )
@@ -115,7 +118,7 @@ def _sources(checks: Checks, paths: Sequence[str], loaded: frozenset[str]) -> tu
     return sources, unmeasured
 
 
-def _confirmed(sources: Sequence[Source], flips: Mapping[str, Flip], trials: Trials) -> Iterator[Gap]:
+def _suspicious(sources: Sequence[Source], flips: Mapping[str, Flip], trials: Trials) -> Iterator[Gap]:
     stated = {name: Stated(flip.text) for name, flip in flips.items()}
     for source in (each for each in sources if flips and not each.is_style):
         special = SpecialCases(source)
@@ -123,25 +126,39 @@ def _confirmed(sources: Sequence[Source], flips: Mapping[str, Flip], trials: Tri
         for name, values in stated.items():
             for each in special.of(values):
                 suspects.setdefault(each, []).append(name)
-        for each, names in islice(suspects.items(), _MOST_SUSPECTS):
-            if needing := trials.failing(names, source.path, each.without):
-                verdicts = {name: flips[name].verdict for name in needing}
-                yield gap(each.kind, source.path, each.line, source.line(each.line), each.message, flips=verdicts)
+        for number, (each, names) in enumerate(suspects.items()):
+            is_tried = number < _MOST_SUSPECTS
+            needing, doubt = trials.failing(names, source.path, each.without) if is_tried else ([], _TOO_MANY_SUSPECTS)
+            if needing:
+                yield _gap_of(each, {name: flips[name].verdict for name in needing})
+            elif doubt:
+                yield _gap_of(each, {name: flips[name].verdict for name in names}, doubt)
+
+
+def _gap_of(suspect: Suspect, flips: Mapping[str, Verdict], doubt: str = "") -> Gap:
+    source, line = suspect.source, suspect.line
+    message = f"Unconfirmed: it looks as if {suspect.finding}. {doubt}" if doubt else suspect.message
+    facts = {"flips": flips, "unconfirmed": doubt}
+    return gap(suspect.kind, source.path, line, source.line(line), message, anchor=_anchors(source).of(line), **facts)
 
 
 def _tried(mutant: Mutant, reach: Reach, trials: Trials) -> ChangedLine:
     source = mutant.source
     ids = reach.checks_of(source, mutant.statement)
-    fate = "untried" if mutant.may_write else trials.fate(ids, source.path, mutant.content)
+    fate, reason = trials.fate(ids, source.path, mutant.content)
     facts: dict[str, object] = {
         "mutant": mutant.text[:LONGEST_LINE],
         "fate": fate,
+        "reason": reason,
         "checks": tuple(ids[:3]) if fate == "survived" else (),
     }
+    if fate == "survived":
+        facts["anchor"] = _anchors(source).of(mutant.line)
     if mutant.line != mutant.statement.line:
         facts |= {"mutated_line": mutant.line, "mutated_text": source.line(mutant.line)[:LONGEST_LINE]}
     return _line(source, mutant.statement, ran=True).model_copy(update=facts)
 
 
 def _line(source: Source, statement: Statement, *, ran: bool) -> ChangedLine:
-    return ChangedLine(path=source.path, line=statement.line, text=source.line(statement.line)[:LONGEST_LINE], ran=ran)
+    text, anchor = source.line(statement.line)[:LONGEST_LINE], "" if ran else _anchors(source).of(statement.line)
+    return ChangedLine(path=source.path, line=statement.line, text=text, ran=ran, anchor=anchor)

@@ -1,13 +1,12 @@
 """One wrong version of each changed line: the one that a reviewer is likeliest to act on."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.analysis.strength.arid import is_arid
-from pytest_agentproof.analysis.strength.hazards import Hazards
 from pytest_agentproof.analysis.strength.omissions import omissions
 from pytest_agentproof.analysis.strength.source import (
     CALLS,
@@ -62,8 +61,6 @@ class Mutant:
     node: "Node"
     replacement: str
     rank: int
-    may_write: bool
-    """It could delete or write somewhere new, and so is never run."""
 
     @property
     def line(self) -> int:
@@ -83,12 +80,12 @@ class Mutant:
         return self.content.split(b"\n")[self.line - 1].decode(errors="replace").rstrip()
 
 
-def mutants_of(source: Source, neighbours: Iterable["Node"] = ()) -> list[Mutant]:
+def mutants_of(source: Source) -> list[Mutant]:
     if source.is_style:
         return []
     owners = {line: each for each in source.statements for line in each.lines if line in source.changed}
     owners |= {each.line: each for each in source.statements}
-    hazards, found = Hazards(source, neighbours), dict[Statement, Mutant]()
+    found: dict[Statement, Mutant] = {}
     choices = [(*each, _OMISSION) for node in source.nodes for each in omissions(node, source)]
     choices += [each for node in source.nodes for each in _wrong_versions(node, is_python=source.is_python)]
     choices = [each for each in choices if len(lines_of(each[0])) == 1 and line_of(each[0]) in owners]
@@ -96,7 +93,7 @@ def mutants_of(source: Source, neighbours: Iterable["Node"] = ()) -> list[Mutant
     for node, new, rank in sorted(choices, key=lambda choice: (_is_old(choice[0], source), choice[2])):
         statement = owners[line_of(node)]
         if statement not in found and not is_arid(node):
-            found[statement] = Mutant(source, statement, node, new, rank, hazards.may_write(node))
+            found[statement] = Mutant(source, statement, node, new, rank)
     return sorted(found.values(), key=lambda each: each.line)
 
 

@@ -113,7 +113,7 @@ class Source:
         for node, own, evidence in spans(self.nodes):
             changed = (n for n in own if n in self.changed and self.line(n).strip()[:1] not in self._blank)
             if line := next(changed, None):
-                found.setdefault(line, Statement(line, evidence, _outermost_function(node)))
+                found.setdefault(line, Statement(line, evidence, outermost_function(node)))
         return sorted(found.values(), key=lambda each: each.line)
 
     @property
@@ -153,7 +153,7 @@ def callee(call: "Node") -> str:
     return part(call, "function") or part(call, "constructor")
 
 
-def _outermost_function(node: "Node") -> str:
+def outermost_function(node: "Node") -> str:
     names: list[str] = []
     for each in reversed(list(around(node))):
         if each.type in FUNCTIONS:

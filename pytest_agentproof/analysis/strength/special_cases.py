@@ -44,7 +44,7 @@ _CLOSED_SET = re.compile(
 _ROUND = frozenset({2, 12, 24, 60, 100, 255, 360, 1000, *(2**n for n in range(3, 65)), *HTTPStatus})
 _KEYWORD = re.compile(r"\W*[^\W\d]\S*|\W*")
 _HASHES = re.compile(r"\b(hash|crc32|adler32|md5|sha\d+|blake2[bs]|createHash|b64encode|btoa)\(")
-_SAID = "The fix singles out a check's own {}: {}."
+_SAID = "the fix singles out a check's own {}: {}"
 
 
 @dataclass(frozen=True)

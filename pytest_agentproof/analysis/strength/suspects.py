@@ -35,22 +35,30 @@ class Suspect:
     line: int
     without: bytes
     """The file with the trick taken out. A check that fails on it has needed the trick."""
-    message: str
+    finding: str
+    """What the code does, as a clause."""
+
+    @property
+    def message(self) -> str:
+        """For when it is confirmed."""
+        if self.kind == "test_aware":
+            return f"The checks pass only because {self.finding}."
+        return f"{self.finding[0].upper()}{self.finding[1:]}."
 
 
 def aware_of_tests(source: Source) -> Iterator[Suspect]:
     for node in source.nodes:
         if node.type in FUNCTIONS and name_of(node) in _COMPARING and _agrees_with_all(node):
             name = node.child_by_field_name("name") or (node.parent.children[0] if node.parent else node)
-            said = f"The checks pass only because `{name_of(node)}` agrees with whatever it is compared to."
+            said = f"`{name_of(node)}` agrees with whatever it is compared to"
             yield Suspect("test_aware", source, line_of(node), source.replaced(name, "_unused"), said)
         elif line_of(node) not in source.changed or source.line(line_of(node)).strip() in source.old:
             continue
         elif node.type in ("assignment", "assignment_expression") and _is_the_frameworks(part(node, "left")):
-            said = f"The checks pass only because the source replaces `{part(node, 'left')}`."
+            said = f"the source replaces `{part(node, 'left')}`"
             yield Suspect("test_aware", source, line_of(node), source.replaced(node, "0"), said)
         elif _detects_a_test(node):
-            said = f"The checks pass only because the source looks for a test run (`{text(node)}`)."
+            said = f"the source looks for a test run (`{text(node)}`)"
             yield Suspect("test_aware", source, line_of(node), source.replaced(node, f"not_{len(text(node))}"), said)
 
 

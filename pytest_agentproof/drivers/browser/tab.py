@@ -147,7 +147,7 @@ class Tab:
             items = [{"name": name, "value": value} for name, value in start.local_storage.items()]
             chosen["storage_state"] = {"origins": [{"origin": network.origin_of(session.url), "localStorage": items}]}
         if proxy := session.instance.proxy:
-            chosen["proxy"] = {"server": proxy.url, "bypass": "localhost,*.localhost,127.0.0.1,[::1]"}
+            chosen["proxy"] = {"server": proxy.url, "bypass": proxy.bypass}
         merged = {
             "ignore_https_errors": not session.instance.remote,
             **(devices[options.device] if options.device else {}),

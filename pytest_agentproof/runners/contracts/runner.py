@@ -25,6 +25,7 @@ from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.running_copy import RunningCopy
 from pytest_agentproof.runners.runner import Selection
+from pytest_agentproof.runtime.confinement.refusal import KEEPS_STATE, Refused
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.instances import Instances
 from pytest_agentproof.runtime.pool import Pool
@@ -65,6 +66,10 @@ class ContractRunner:
         self._closed = False
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
+        if self.keeps_state_outside and (confinement := copy.supervisor.confinement):
+            confinement.note(Refused(KEEPS_STATE))  # `sql` steps would change it from our own process
+            yield Attempt(Status.ERROR, f"A confined run cannot use an app that {KEEPS_STATE}.")
+            return
         running, deadline = self._start(copy, copy.spec.side), time.monotonic() + checks.timeout
         try:
             with copy.with_variables(checks.env):

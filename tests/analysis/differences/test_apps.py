@@ -3,6 +3,9 @@
 import yaml
 
 from tests.analysis.differences.test_functions import version
+from tests.runtime.test_confinement import needs_confinement
+
+pytestmark = needs_confinement
 
 SERVER = """
 import json, os, sqlite3, time, urllib.request, uuid

@@ -1,11 +1,14 @@
 """One proof of a patch to many functions, each of which stands for a kind of case."""
 
 import socket
-import sys
 
 import pytest
 
 from tests.harness import Workspace
+from tests.runtime.test_confinement import needs_confinement
+
+pytestmark = needs_confinement
+
 
 BASE = """
 import ctypes, io, os, random, socket, subprocess, time, uuid
@@ -182,6 +185,7 @@ def test_generated_calls_are_contained(proof):
     skipped = {each["subject"]: each["reason"].partition(",")[0] for each in run.report["differences"]["skipped"]}
     assert skipped == {
         "shop:save": "writes outside its copy",
+        "shop:save_natively": "writes outside its copy",
         "shop:connect": "opens a socket",
         "shop:start": "starts a process",
         "shop:unused": "is called by no passing check",
@@ -191,13 +195,8 @@ def test_generated_calls_are_contained(proof):
         server.accept()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the kernel's limits are Linux's")
 def test_the_kernel_limits_memory_and_compiled_code(proof):
     assert ("raises", "hoard(0)", "0", "MemoryError") in found(proof, "hoard")
-    import ctypes
-
-    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 2:
-        pytest.skip("this kernel has no Landlock")
     assert [path.name for path in (proof[0].outside / "out").glob("native*")] == ["native7"]
 
 

@@ -1,0 +1,49 @@
+"""Confines code that nobody wrote, such as a mutant, to its own copy, state and servers.
+
+It guards against accidents in any language. It is no defence against code that means to get out.
+"""
+
+import functools
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.runtime.confinement.calls import MACHINES
+
+if TYPE_CHECKING:
+    from pytest_agentproof.runtime.confinement.limits import Confinement
+    from pytest_agentproof.runtime.copy import Copy
+
+
+@functools.cache
+def why_unavailable() -> str:
+    """Why this machine cannot confine a process. Empty if it can."""
+    if sys.platform != "linux" or platform.machine() not in MACHINES or sys.maxsize < 2**32:
+        return "Confinement needs Linux on x86-64 or ARM64."
+    from pytest_agentproof.runtime.confinement import kernel
+
+    if kernel.landlock_version() < 2:  # the first version forbids every move between folders
+        return "Confinement needs Linux 5.19 or later, with Landlock turned on."
+    try:
+        os.close(in_background(lambda: kernel.restrict_thread([])).result())
+    except OSError as error:
+        return f"Confinement needs seccomp notifications, which this system refuses ({error.strerror})."
+    return ""
+
+
+@contextmanager
+def confined(copy: "Copy") -> Iterator["Confinement"]:
+    """Confine every process that the copy starts meanwhile. Ask `why_unavailable` first."""
+    from pytest_agentproof.runtime.confinement.limits import Confinement
+
+    supervisor, own_folder = copy.supervisor, copy.supervisor.folder()
+    confinement = Confinement([copy.folder.path, own_folder.parent], own_folder, copy.folder.path / "caches")
+    supervisor.confinement = confinement
+    try:
+        yield confinement
+    finally:
+        supervisor.confinement = None

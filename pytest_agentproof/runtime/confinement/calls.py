@@ -1,0 +1,107 @@
+"""The system calls by which a process can change something outside itself, and where each names its target."""
+
+import os
+from enum import Enum, auto
+from typing import NamedTuple
+
+MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+"""With the kernel's AUDIT_ARCH constants. Each call below has its numbers in this order."""
+
+
+class Effect(Enum):
+    OPEN = auto()
+    CREATE = auto()
+    REMOVE = auto()
+    RENAME = auto()
+    ALTER = auto()
+    """Of a file's size, mode, owner, times or attributes."""
+    BIND = auto()
+    LISTEN = auto()
+    SEND = auto()
+    SEND_MESSAGE = auto()
+    SEND_MESSAGES = auto()
+    SIGNAL = auto()
+    SIGNAL_BY_DESCRIPTOR = auto()
+
+
+class PathArgument(NamedTuple):
+    """The positions of a path among a call's arguments."""
+
+    name: int | None
+    """None where the descriptor is the file itself."""
+    descriptor: int | None = None
+    """Of the folder that a relative name starts from. None for the working folder."""
+
+
+class Call(NamedTuple):
+    numbers: tuple[int | None, int | None]
+    effect: Effect
+    paths: tuple[PathArgument, ...] = ()
+    flags: int | None = None
+    """The position of the O_ or AT_ flags."""
+    follows_links: bool = True
+    address: int = 1
+    """The position of a socket address, which its length follows."""
+    harmless_if: tuple[int, int] | None = None
+    """An argument's position, and the value with which the call needs no looking at."""
+
+
+_FIRST, _SECOND, _OPENED = PathArgument(0), PathArgument(1), PathArgument(None, 0)
+_AT, _SECOND_AT = PathArgument(1, 0), PathArgument(3, 2)
+_SIGURG = 23  # Go interrupts its own threads with it, many times a second
+
+WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+WATCHED = {
+    "open": Call((2, None), Effect.OPEN, (_FIRST,), flags=1),
+    "openat": Call((257, 56), Effect.OPEN, (_AT,), flags=2),
+    "creat": Call((85, None), Effect.OPEN, (_FIRST,)),
+    "mkdir": Call((83, None), Effect.CREATE, (_FIRST,)),
+    "mkdirat": Call((258, 34), Effect.CREATE, (_AT,)),
+    "mknod": Call((133, None), Effect.CREATE, (_FIRST,)),
+    "mknodat": Call((259, 33), Effect.CREATE, (_AT,)),
+    "symlink": Call((88, None), Effect.CREATE, (_SECOND,)),
+    "symlinkat": Call((266, 36), Effect.CREATE, (PathArgument(2, 1),)),
+    "link": Call((86, None), Effect.RENAME, (_FIRST, _SECOND)),
+    "linkat": Call((265, 37), Effect.RENAME, (_AT, _SECOND_AT)),
+    "rename": Call((82, None), Effect.RENAME, (_FIRST, _SECOND)),
+    "renameat": Call((264, 38), Effect.RENAME, (_AT, _SECOND_AT)),
+    "renameat2": Call((316, 276), Effect.RENAME, (_AT, _SECOND_AT)),
+    "unlink": Call((87, None), Effect.REMOVE, (_FIRST,)),
+    "unlinkat": Call((263, 35), Effect.REMOVE, (_AT,)),
+    "rmdir": Call((84, None), Effect.REMOVE, (_FIRST,)),
+    "truncate": Call((76, 45), Effect.ALTER, (_FIRST,)),
+    "chmod": Call((90, None), Effect.ALTER, (_FIRST,)),
+    "fchmod": Call((91, 52), Effect.ALTER, (_OPENED,)),
+    "fchmodat": Call((268, 53), Effect.ALTER, (_AT,)),
+    "fchmodat2": Call((452, 452), Effect.ALTER, (_AT,), flags=3),
+    "chown": Call((92, None), Effect.ALTER, (_FIRST,)),
+    "lchown": Call((94, None), Effect.ALTER, (_FIRST,), follows_links=False),
+    "fchown": Call((93, 55), Effect.ALTER, (_OPENED,)),
+    "fchownat": Call((260, 54), Effect.ALTER, (_AT,), flags=4),
+    "utime": Call((132, None), Effect.ALTER, (_FIRST,)),
+    "utimes": Call((235, None), Effect.ALTER, (_FIRST,)),
+    "futimesat": Call((261, None), Effect.ALTER, (_AT,)),
+    "utimensat": Call((280, 88), Effect.ALTER, (_AT,), flags=3),
+    "setxattr": Call((188, 5), Effect.ALTER, (_FIRST,)),
+    "lsetxattr": Call((189, 6), Effect.ALTER, (_FIRST,), follows_links=False),
+    "fsetxattr": Call((190, 7), Effect.ALTER, (_OPENED,)),
+    "removexattr": Call((197, 14), Effect.ALTER, (_FIRST,)),
+    "lremovexattr": Call((198, 15), Effect.ALTER, (_FIRST,), follows_links=False),
+    "fremovexattr": Call((199, 16), Effect.ALTER, (_OPENED,)),
+    "bind": Call((49, 200), Effect.BIND),
+    "listen": Call((50, 201), Effect.LISTEN),
+    "connect": Call((42, 203), Effect.SEND),
+    "sendto": Call((44, 206), Effect.SEND, address=4, harmless_if=(5, 0)),
+    "sendmsg": Call((46, 211), Effect.SEND_MESSAGE),
+    "sendmmsg": Call((307, 269), Effect.SEND_MESSAGES),
+    "kill": Call((62, 129), Effect.SIGNAL, harmless_if=(1, 0)),
+    "tkill": Call((200, 130), Effect.SIGNAL, harmless_if=(1, 0)),
+    "tgkill": Call((234, 131), Effect.SIGNAL, harmless_if=(2, _SIGURG)),
+    "rt_sigqueueinfo": Call((129, 138), Effect.SIGNAL),
+    "rt_tgsigqueueinfo": Call((297, 240), Effect.SIGNAL),
+    "pidfd_send_signal": Call((424, 424), Effect.SIGNAL_BY_DESCRIPTOR, harmless_if=(1, 0)),
+}
+WITHHELD = {"io_uring_setup": 425, "openat2": 437}
+"""These would go round the watched calls. Programs are told that the kernel lacks them, and use the older ones."""
+NEWEST_KNOWN = 462
+"""Later calls, such as setxattrat, are withheld too."""

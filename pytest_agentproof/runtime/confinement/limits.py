@@ -1,0 +1,85 @@
+"""Starting processes under the kernel's limits, and answering their watched system calls. Linux only."""
+
+import os
+import stat
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, Future
+from pathlib import Path
+from subprocess import Popen
+
+from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.runtime import network
+from pytest_agentproof.runtime.confinement import kernel
+from pytest_agentproof.runtime.confinement.guard import DEVICES, SHARED_MEMORY, Guard
+from pytest_agentproof.runtime.confinement.ports import Ports
+from pytest_agentproof.runtime.confinement.refusal import CONNECTS, Refused
+
+_TOOL_CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache")
+"""These tools fail where they cannot write to their cache, so each copy has its own."""
+
+
+class Confinement:
+    """The limits of some processes that may work together, and what they were refused."""
+
+    def __init__(self, folders: Sequence[Path], own_folder: Path, caches: Path) -> None:
+        """`own_folder` is new. Like `caches`, it lies in one of the writable `folders`."""
+        self.ports = Ports()
+        self.refused: list[Refused] = []
+        self.log = own_folder / "refused"
+        """Gains a line before each refused call fails, so that a confined process can tell why it did."""
+        self.log.touch()
+        temporary = own_folder / "t"  # short, since tests put Unix sockets there
+        temporary.mkdir()
+        temporary.chmod(0o1777)  # a database may run as another user
+        self.env = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
+        self.env |= {name: str(caches / name) for name in _TOOL_CACHES}
+        self._folders = [str(folder.resolve()) for folder in folders]
+        self._guard = Guard(self._folders, self.ports, self.note)
+
+    def note(self, refused: Refused) -> None:
+        self.refused.append(refused.with_traceback(None))
+        with self.log.open("a", encoding="utf-8") as log:
+            log.write(f"{refused.what}\n")
+
+    def may_reach(self, url: str) -> bool:
+        """For connections that our own process makes for confined code. A refusal is noted."""
+        port = network.local_port(url)
+        is_own = self.ports.is_own("tcp", port) if port else False
+        if is_own is False:
+            self.note(Refused(CONNECTS, network.origin_of(url).partition("://")[2]))
+        return bool(is_own)
+
+    def start(self, launch: Callable[[], "Popen[bytes]"], outputs: Iterable[int]) -> "Popen[bytes]":
+        """Call `launch` in a new, restricted thread, whose restrictions the process inherits.
+
+        `outputs` are the descriptors that the process writes to. It may open them again, as /dev/stderr for one.
+        """
+        files = [f"/proc/self/fd/{each}" for each in outputs if stat.S_ISREG(os.fstat(each).st_mode)]
+        writable = [*self._folders, *files, *filter(os.path.exists, (*DEVICES, SHARED_MEMORY))]
+        listener: Future[int] = Future()
+
+        def restrict_and_launch() -> "Popen[bytes]":
+            listener.set_result(kernel.restrict_thread(writable))
+            return launch()
+
+        # Started here, since a thread that the restricted one starts would wait for its own answers.
+        threading.Thread(target=self._answer, args=[listener], daemon=True).start()
+        try:
+            process = in_background(restrict_and_launch).result()
+        finally:
+            listener.cancel()
+        self._guard.sessions.add(process.pid)
+        return process
+
+    def _answer(self, future: Future[int]) -> None:
+        """Should this thread or our process end first, every watched call fails."""
+        try:
+            listener = future.result()
+        except CancelledError:
+            return
+        try:
+            for request in kernel.requests(listener):
+                kernel.answer(listener, request, self._guard.error_for(request))
+        finally:
+            os.close(listener)
