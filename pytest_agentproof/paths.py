@@ -33,3 +33,9 @@ def _compiled(pattern: str, root: str) -> GitIgnoreSpec:
     # Brackets are part of a name, as in pages/[id].tsx.
     literal = whole.replace("\\", "\\\\").replace("[", "\\[")
     return GitIgnoreSpec.from_lines([f"/{literal}" if whole else "**"])
+
+
+def outermost(folders: Iterable[str]) -> list[str]:
+    """Those that are within no other."""
+    every = set(folders)
+    return sorted(folder for folder in every if not within_any(folder, every - {folder}))

@@ -216,7 +216,9 @@ class Policy(Shape):
 class SuiteSpec(Shape):
     """A suite of ordinary tests."""
 
-    runner: Literal["pytest", "django", "vitest", "jest", "node", "mocha", "playwright", "go", "junit", "command"]
+    runner: Literal[
+        "pytest", "django", "vitest", "jest", "node", "mocha", "playwright", "go", "cargo", "maven", "junit", "command"
+    ]
     """What runs it. junit is any command that writes JUnit XML; command is any that is judged by its exit code."""
     cwd: Annotated[Text, AfterValidator(_folder)] = "."
     """Its folder, from the project's root."""

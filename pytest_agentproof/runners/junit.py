@@ -2,131 +2,174 @@
 
 import posixpath
 import re
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pytest_agentproof.contract.variables import Undefined
-from pytest_agentproof.git.patch import Side
-from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
-from pytest_agentproof.judge.tests.code import Code
+from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
+from pytest_agentproof.paths import joined, matches
+from pytest_agentproof.runners.cargo.boundary import SplitsRust
+from pytest_agentproof.runners.command import CommandRunner
+from pytest_agentproof.runners.junit_xml import Case, cases_in
+from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.parsed import shortened
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import SuiteRunner, text_of
-from pytest_agentproof.runtime.commands import Finished, Line, tail
+from pytest_agentproof.runners.suite import text_of
+from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
-_USUAL = re.compile(r"(^|/)(tests?|spec|testdata|__snapshots__)/|([a-z]Tests?|[._](test|spec))\.\w+$")
-_STATUS = {"failure": Status.FAILED, "error": Status.ERROR, "skipped": Status.SKIPPED}
+_USUAL = re.compile(
+    r"(^|/)([Tt]ests?|spec|testdata|__snapshots__|[^/]*\.\w*Tests?)/|([a-z]Tests?|[._](test|spec))\.\w+$"
+)
+_COMPILED = (".java", ".kt", ".groovy", ".swift", ".cs", ".fs", ".vb", ".c", ".cc", ".cpp", ".cxx")
+_DECLARES_TESTS = re.compile(
+    rb"(?m)^\s*(@(Parameterized)?Test\b|\[<?(Fact|Theory|Test|TestCase|TestMethod)\b|TEST(_[FP]|_CASE)?\s*\()"
+)
+_TESTS_INSIDE = re.compile(rb'(?m)^\s*(test "|unittest\b|iex> |>>> )|import\.meta\.vitest')
+_MAY_HAVE_STOPPED = (
+    "A test is red, so the command may have stopped there, and tests or steps that it did not reach are not judged. "
+    "Have it run all tests and exit with 0 when only tests fail, as `--no-fail-fast || test $? = 100` does for nextest."
+)
 
 
-class Unread:
-    """A file in a language that is not read here."""
-
-    exists = True
-
-    def tests(self) -> list[str]:
-        return []
-
-    def defines(self, function: str) -> bool:
-        return False
-
-    def code(self, function: str) -> Code:
-        return Code()
-
-
-class JUnitRunner(SuiteRunner):
+class JUnitRunner(SplitsRust, CommandRunner):
     """Its command cannot be narrowed, so every run is whole, and any file of the test side bears on all tests."""
 
     name = "junit"
-    shares_out = True  # the first share is everything
-
-    @classmethod
-    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        return ()
-
-    def is_test_file(self, path: str) -> bool:
-        return False
 
     def usual_test_side(self, path: str) -> bool:
-        return self.suite.has(path) and bool(_USUAL.search(path.removeprefix(self.suite.folder)))
-
-    def file(self, side: Side, path: str) -> Unread:
-        return Unread()
+        if not self.suite.has(path):
+            return False
+        is_usual = _USUAL.search(path.removeprefix(self.suite.folder)) or path in self._changed_tests
+        return bool(is_usual) or self.is_rust_test_side(path)
 
     @cached_property
-    def changed_scope(self) -> tuple[str, ...]:
-        return (self.suite.folder,) if self.test_changes else ()
+    def _changed_tests(self) -> set[str]:
+        """The changed files that hold tests by their content, whatever they are called."""
+        paths = [change.path for change in self.changes if change.path.endswith(_COMPILED)]
+        contents = self.patch.after.tree.read(paths) | self.patch.before.tree.read(paths)
+        return {path for path, content in contents.items() if _DECLARES_TESTS.search(content)}
+
+    def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
+        """Changed source files in which the test itself may be, so that it may have been rewritten."""
+        contents = self.patch.after.tree.read(c.path for c in self.source_changes if not c.path.endswith(".rs"))
+        words = set(re.findall(r"\w+", attempt.test.id.lower()))
+        return {
+            path
+            for path, content in contents.items()
+            if path == attempt.test.file or (_stem(path).lower() in words and _TESTS_INSIDE.search(content))
+        }
+
+    def is_code(self, path: str) -> bool:
+        return any(change.path == path for change in self.changes)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        if checks.share[0] != 1:
-            return
-        cwd = copy.top / self.suite.folder
+        launch, attempts = self.launch(checks, copy, self.suite.arguments, {})
+        yield from attempts
+        if self.is_whole(checks):
+            has_red = any(attempt.status in TROUBLE and attempt.test.id for attempt in attempts)
+            yield launch.exit_check(self.command_check, _MAY_HAVE_STOPPED if has_red else "")
+        yield launch.provenance()
+
+    def launch(
+        self, checks: Selection, copy: Copy, arguments: Sequence[str], env: Mapping[str, str]
+    ) -> tuple[Launch, list[Attempt]]:
+        """Run the command once, and read its results."""
+        launch, cwd, run = Launch(copy, checks), copy.top / self.suite.folder, self.suite.run or self.command
         for stale in self._results(cwd):  # the patch may have committed some
             stale.unlink()
+        line = launch.line(run)
+        if isinstance(line.command, str):
+            line = replace(
+                line, command=f"{line.command.rstrip()} {shlex.join(arguments)}" if arguments else line.command
+            )
+        else:
+            line = replace(line, command=[*line.command, *arguments])
+        for _ in launch.events(line, cwd, env):
+            pass  # no reporter writes any
+        files = self._results(cwd)
+        if launch.stopped:
+            said = f"`{self.command}` did not run to its end. {launch.stopped}"
+            return launch, [Attempt(Status.ERROR, said, overdue=checks.silence.hung)]
         try:
-            line = Line.of(self.suite.run or "", copy.variables)
-        except Undefined as missing:
-            yield Attempt(Status.ERROR, str(missing))
-            return
-        done = copy.run(line, timeout=checks.timeout, env=checks.env, cwd=cwd)
-        try:
-            attempts = list(self._attempts(self._results(cwd), copy))
+            attempts = list(self._attempts([case for file in files for case in cases_in(file)], launch, copy))
         except ElementTree.ParseError as error:
-            yield Attempt(Status.ERROR, f"{', '.join(self.suite.results)} is not JUnit XML: {error}")
-            return
-        yield from attempts
-        if problem := self._problem(done, attempts, has_results=bool(self._results(cwd))):
-            yield Attempt(Status.ERROR, problem.replace(f"{copy.top}/", ""))
-        yield Attempt(Status.PASSED, loaded=frozenset(each.source for each in done.loaded if each.source))
+            return launch, [Attempt(Status.ERROR, f"{', '.join(self.results)} is not JUnit XML: {error}")]
+        return launch, attempts if files else self.without_results(launch)
+
+    @property
+    def results(self) -> Sequence[str]:
+        return self.suite.results
+
+    def without_results(self, launch: Launch) -> list[Attempt]:
+        said = f"`{self.command}` exited with {launch.done.exit_code} and wrote no {', '.join(self.results)}."
+        return [Attempt(Status.ERROR, f"{said} {tail(launch.output, 5, 500)}".strip(), output=tail(launch.output, 200))]
 
     def _results(self, cwd: Path) -> list[Path]:
         """A pattern may also match other files, such as pom.xml."""
-        files = {file for pattern in self.suite.results for file in cwd.glob(pattern) if file.is_file()}
+        files = {file for pattern in self.results for file in cwd.glob(pattern) if file.is_file()}
         return sorted(file for file in files if "<testsuite" in text_of(file.read_bytes()))
 
-    def _attempts(self, files: list[Path], copy: Copy) -> Iterator[Attempt]:
+    def _attempts(self, cases: Sequence[Case], launch: Launch, copy: Copy) -> Iterator[Attempt]:
         counts = Counter[str]()
-        for case in (case for file in files for case in ElementTree.parse(file).iter("testcase")):
-            name = "::".join(filter(None, [case.get("classname"), case.get("name")])) or "(no name)"
+        for case in cases:
+            name = "::".join(filter(None, [case.classname, case.name])) or "(no name)"
             counts[name] += 1
-            test = Test(
-                name if counts[name] == 1 else f"{name} ({counts[name]})", self._file_of(case.get("classname", ""))
+            test = Test(name if counts[name] == 1 else f"{name} ({counts[name]})", self._file_of(case, launch))
+            is_red = case.status in TROUBLE
+            yield Attempt(
+                case.status,
+                shortened(_steady(launch.readable(case.message))),
+                test,
+                where=_failing_line(case.traceback, copy.top / test.file) if is_red else "",
+                traceback=launch.readable(case.traceback)[:20_000],
+                output=tail(launch.readable(case.output), 200, 20_000) if is_red else "",
+                retries=tuple(shortened(launch.readable(each)) for each in case.retries),
             )
-            found = {each.tag: each for each in case}
-            kind = next((kind for kind in _STATUS if kind in found), None)
-            message = (found[kind].get("message") or found[kind].text or "").strip() if kind else ""
-            status = _STATUS[kind] if kind else Status.PASSED
-            # Most tools call any exception but a failed assertion an error, also one from the code under test.
-            is_failure = status is Status.ERROR and not re.search(
-                r"(?i)set-?up|before|NoClassDef|compil|collect", message
-            )
-            yield Attempt(Status.FAILED if is_failure else status, shortened(message.replace(f"{copy.top}/", "")), test)
 
-    def _file_of(self, classname: str) -> str:
-        """The file that is named like its class, or else the suite's folder."""
-        words = reversed(re.split(r"[./\\$:]", classname))
-        return next((self._by_stem[word] for word in words if word in self._by_stem), self.suite.folder)
+    def _file_of(self, case: Case, launch: Launch) -> str:
+        """The file that the case names, or the one that is named like its class, or else the suite's folder."""
+        named = (joined(folder, launch.readable(case.file)) for folder in (self.suite.folder, "") if case.file)
+        words = reversed(re.split(r"[./\\$:]", case.classname))
+        alike = (self._like_class(case.classname, self._by_stem[word]) for word in words if word in self._by_stem)
+        return next((path for path in named if path in self._files), None) or next(alike, self.suite.folder)
+
+    @staticmethod
+    def _like_class(classname: str, paths: Sequence[str]) -> str:
+        return next((path for path in paths if classname.partition("$")[0].replace(".", "/") in path), paths[0])
 
     @cached_property
-    def _by_stem(self) -> dict[str, str]:
-        files = (path for side in (self.patch.before, self.patch.after) for path in side.tree.files(self.suite.folder))
-        return {posixpath.basename(path).partition(".")[0]: path for path in files if self.is_test_side(path)}
+    def _files(self) -> set[str]:
+        return {path for side in (self.patch.before, self.patch.after) for path in side.tree.files(self.suite.folder)}
 
-    def _problem(self, done: Finished, attempts: list[Attempt], *, has_results: bool) -> str:
-        command, said = f"`{self.suite.command}`", tail(done.stderr or done.stdout, 5, 500)
-        if done.wrong_code or done.failure:
-            return done.wrong_code or f"{command} did not run to its end. {done.failure.partition(' Raise')[0]}"
-        if not has_results:
-            return (
-                f"{command} exited with {done.exit_code} and wrote no {', '.join(self.suite.results)}. {said}".strip()
-            )
-        if done.exit_code and not any(attempt.status in TROUBLE for attempt in attempts):
-            return f"{command} exited with {done.exit_code} although no test failed, so some may not have run. {said}"
-        return ""
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        by_stem: dict[str, list[str]] = {}
+        for path in sorted(self._files):
+            if _USUAL.search(path.removeprefix(self.suite.folder)) or matches(
+                path, self.suite.files, self.suite.folder
+            ):
+                by_stem.setdefault(_stem(path), []).append(path)
+        return by_stem
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
+
+
+def _steady(message: str) -> str:
+    """Without the line numbers, thread numbers and identity hashes that differ between runs and sides."""
+    return re.sub(r"(?<=') \(\d+\)(?= panicked)|(?<=[a-z]):\d+:\d+|(?<=[A-Za-z])@[0-9a-f]{6,8}\b", "", message)
+
+
+def _failing_line(traceback: str, file: Path) -> str:
+    found = re.search(rf"\b{re.escape(file.name)}:(?:line )?(\d+)", traceback)
+    lines = text_of(file.read_bytes()).split("\n") if found and file.is_file() else []
+    return "".join(lines[int(found[1]) - 1 : int(found[1])]).strip() if found else ""
 
 
 RUNNERS = (JUnitRunner,)

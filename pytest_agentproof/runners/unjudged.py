@@ -11,7 +11,7 @@ from pytest_agentproof.paths import within
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.syntax import SCRIPTS
 
-_INSIDE = re.compile(rb"#\[(cfg\(test\)|(\w+::)?test)\]|import\.meta\.vitest")
+_INSIDE = re.compile(rb"import\.meta\.vitest")
 _NAMED_A_TEST = re.compile(r"([._](test|spec|cy)\.([cm]?[jt]sx?|go|rb|exs|dart)|[a-z]Tests?\.(java|kt|cs|php|swift))$")
 _NOT_ITS_OWN = re.compile(
     r"\{\{|(^|/)(\.[^/]+|node_modules|vendor(ed)?|_vendor|third[_-]?party|deps|Pods|site-packages"
@@ -43,7 +43,7 @@ _LANGUAGES = (
         (
             (
                 r"Cargo\.toml",
-                _command("cargo test", "tests/"),
+                "runner: cargo",
             ),
         ),
     ),
@@ -51,7 +51,7 @@ _LANGUAGES = (
         r"((^|/)src/\w*[tT]est/.*|(Tests?|Spec|IT))\.(java|kt|scala|groovy)$",
         rb"@(Parameterized)?Test\b|extends \w*(TestCase|Spec|Suite)|: \w+Spec\(",
         (
-            (r"pom\.xml", 'runner: junit, run: mvn test, results: "**/target/surefire-reports/*.xml"'),
+            (r"pom\.xml", "runner: maven"),
             (r"gradlew", 'runner: junit, run: ./gradlew test --continue, results: "**/build/test-results/**/*.xml"'),
             (r"build\.sbt", 'runner: junit, run: sbt test, results: "**/target/test-reports/*.xml"'),
         ),
@@ -124,7 +124,7 @@ def _suites_for(language: Language, patch: Patch) -> Iterator[str]:
 
 def inside_the_source(patch: Patch) -> list[str]:
     """Changed files that hold both code and its tests, which cannot be run on each other's side."""
-    paths = [change.path for change in patch.code_changes if change.path.endswith((".rs", *SCRIPTS))]
+    paths = [change.path for change in patch.code_changes if change.path.endswith(SCRIPTS)]
     contents = [item for side in (patch.before, patch.after) for item in side.tree.read(paths).items()]
     return sorted({path for path, content in contents if _INSIDE.search(content)})
 

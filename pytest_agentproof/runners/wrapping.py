@@ -148,7 +148,7 @@ class WrappedRunner(SuiteRunner):
         """Run the call's tests, and finish it with 0 unless it failed for a reason that no attempt gives."""
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        return _keeping_failures(self._attempts(checks, copy))
+        return keeping_failures(self._attempts(checks, copy))
 
     def is_mixed(self, copy: Copy) -> bool:
         """Whether the copy is neither the base nor the patch. Only those two have to compile as they stand."""
@@ -157,7 +157,7 @@ class WrappedRunner(SuiteRunner):
     def _attempts(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         wrapper, seen = Wrapper(self.program, self.watched, copy, checks), list[SeenCall]()
         launch = wrapper.launch
-        line = launch.line(self.suite.run or self.usual_command)
+        line = launch.line(self.suite.run or self.command)
         for call in wrapper.calls(line, copy.top / self.suite.folder, self.variables(copy)):
             yield from self.take_over(call, checks, copy)
             checks.silence.reached(OUTSIDE_TESTS)
@@ -193,7 +193,7 @@ def _seen(call: Call, wrapper: Wrapper, copy: Copy) -> SeenCall:
     return SeenCall(str(copy.top.resolve()), str(call.cwd), call.arguments, env)
 
 
-def _keeping_failures(attempts: Iterable[Attempt]) -> Iterator[Attempt]:
+def keeping_failures(attempts: Iterable[Attempt]) -> Iterator[Attempt]:
     """A test that one command runs several times, as under `-count` or with other tags, keeps its worst outcome."""
     worst: dict[str, Attempt] = {}
     for attempt in attempts:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.proof.tests.support import judge, verdicts
+from tests.runners.direct import statuses, whole_run
 from tests.runners.support import edits
 
 PROJECT = {
@@ -29,11 +30,27 @@ def test_a_fix_and_an_edit(workspace):
     [
         ("true", "wrote no *.xml"),
         ("echo '<testsuite' > cart.xml", "is not JUnit XML"),
-        ("echo '<testsuite><testcase name=\"a\"/></testsuite>' > cart.xml; exit 3", "although no test failed"),
     ],
 )
 def test_results_that_cannot_be_trusted_block(workspace, script, said):
     stale = {"old.xml": "<testsuite><testcase name='stale'/></testsuite>"}
     workspace.write(PROJECT | stale | {"qa/run.sh": script}).commit().edit("total.sh", "15", "25")
-    (suite,) = judge(workspace, "affected").tests
-    assert (suite.verdict, suite.blocks, said in suite.message) == ("unknown", True, True)
+    run = whole_run(workspace)
+    assert (said in run.broken, "stale" in run.attempts) == (True, False)
+
+
+def test_dialects_and_a_command_that_may_have_stopped_early(workspace):
+    cases = """<testsuite>
+        <testcase name="ctest" status="disabled"/>
+        <testcase name="gtest" status="run" result="suppressed"/>
+        <testcase name="retried" status="run"><flakyFailure message="cold"/></testcase>
+        <testcase name="red" file="qa/run.sh"><failure message="wrong">at run.sh:2</failure>
+            <system-out>a log</system-out></testcase>
+    </testsuite>"""
+    files = {"qa/cases": cases, "qa/run.sh": "cp qa/cases cart.xml\nexit 100"}
+    run = whole_run(workspace.write(PROJECT | files).commit())
+
+    assert list(statuses(run).values()) == ["skipped", "skipped", "passed", "failed", "failed"]
+    _, _, retried, red, command = run.attempts.values()
+    assert (retried.retries, red.where, red.traceback, red.output) == (("cold",), "exit 100", "at run.sh:2", "a log")
+    assert "may have stopped there" in command.message

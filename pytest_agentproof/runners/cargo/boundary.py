@@ -1,0 +1,66 @@
+"""The test side of Rust code, much of which lies inside source files."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import cache, cached_property
+
+from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.git.repository import Entry
+from pytest_agentproof.runners.cargo.file import RustFile
+from pytest_agentproof.runners.suite import Suite, SuiteRunner
+
+
+class SplitsRust(SuiteRunner):
+    """For a runner whose suite may hold Rust."""
+
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        super().__init__(suite, patch)
+        self.parsed = cache(RustFile)
+
+    @cached_property
+    def changed_scope(self) -> tuple[str, ...]:
+        return (self.suite.folder,) if self.test_side else ()
+
+    @cached_property
+    def partial_changes(self) -> Mapping[str, tuple[str, str]]:
+        paths = [c.path for c in self.source_changes if c.path.endswith(".rs") and self.suite.has(c.path)]
+        old, new = (side.tree.read(paths) for side in (self.patch.before, self.patch.after))
+        texts = {path: (self.parsed(old.get(path)).test_text, self.parsed(new.get(path)).test_text) for path in paths}
+        return {path: (was, now) for path, (was, now) in texts.items() if was != now}
+
+    def overlay(self, tests: Side) -> dict[str, Entry | None]:
+        files = super().overlay(tests)
+        source = self.patch.after if tests.name == "before" else self.patch.before
+        for path, content in source.tree.read(self.partial_changes).items():
+            mixed = self.parsed(content).with_tests_of(self.parsed(tests.tree.content(path)))
+            files[path] = Entry("100644", self.patch.repository.store(mixed))
+        return files
+
+    def is_rust_test_side(self, path: str) -> bool:
+        """A module that only tests have, or a page whose examples are run as part of the documentation."""
+        side = (
+            self.patch.before
+            if self.patch.before.tree.named(posixpath.basename(path)).count(path)
+            else self.patch.after
+        )
+        if path.endswith(".md"):
+            return posixpath.basename(path) in self._included_pages
+        return path.endswith(".rs") and self._is_test_module(side, path.removesuffix(".rs").removesuffix("/mod"))
+
+    def _is_test_module(self, side: Side, module: str) -> bool:
+        folder, name = posixpath.split(module)
+        parents = [f"{folder}.rs", *(posixpath.join(folder, file) for file in ("mod.rs", "lib.rs", "main.rs"))]
+        contents = side.tree.read(parents).values()
+        if any(b"test" in content and self.parsed(content).is_test_module(name) for content in contents):
+            return True
+        return "/" in folder and self._is_test_module(side, folder)
+
+    @cached_property
+    def _included_pages(self) -> set[str]:
+        trees = (self.patch.before.tree, self.patch.after.tree)
+        contents = (
+            c for t in trees for c in t.read(t.mentioning(["include_str"], self.suite.folder, ["*.rs"])).values()
+        )
+        pattern = re.compile(r'doc\s*=\s*include_str!\(\s*"(?:[^"]*/)?([^"/]+)"')
+        return {name for content in contents for name in pattern.findall(content.decode(errors="replace"))}
