@@ -143,3 +143,20 @@ def test_several_matches_are_listed(sides):
 
 def test_a_console_error_is_shown_at_the_step_that_logged_it(sides):
     assert [step["page"]["console_errors"] for step in sides["logged-earlier"]["steps"]] == [[], ["out of tea"], []]
+
+
+def test_a_flood_in_the_console_hides_no_later_error_and_a_trace_with_a_secret_is_not_kept(workspace):
+    workspace.env["MAPS_API_KEY"] = "Zk3Qp9Lx7Vb2Nw8R"
+    flood = "<script>for (let n = 0; n < 200000; n++) { console.log(n); console.error('flood') }</script>"
+    page = f"<button onclick=\"console.error('later')\">Go</button>{flood}"
+    workspace.write(
+        {"contracts/agentproof.yaml": "app: {static: .}", "index.html": page, "key.html": "Zk3Qp9Lx7Vb2Nw8R"}
+    )
+    steps = (
+        "when: [{goto: /, then: {console_errors: {$length: 200}}}, {click: button}]\nthen: {console_errors: [later]}"
+    )
+    workspace.require("floods", steps).require("leaks", "when: {goto: /key.html}\nthen: {title: ''}").commit()
+    run = workspace.prove("--tracing=on")
+    assert run.verdicts == {"floods": "held", "leaks": "held"}, run.text
+    assert [bool(run.contract(name)["after"]["trace"]) for name in ("floods", "leaks")] == [True, False]
+    assert not list(workspace.root.glob(".agentproof/runs/*/contracts/leaks*/*.zip"))

@@ -6,6 +6,7 @@ import re
 import time
 import zipfile
 from collections.abc import Callable, Coroutine, Mapping
+from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -36,6 +37,7 @@ _SETTLE_SECONDS = 1.0
 _GONE = re.compile(r"has been closed|Target closed|[Cc]rashed|Connection closed")
 _ACTED = re.compile(r"^(Keyboard|Mouse)\.|performing \w+ action")
 _IF_SLOW = "\nIf it is only slow, raise the step's 'timeout'."
+_CONSOLE_LIMIT = resources.files(__package__).joinpath("console.js").read_text(encoding="utf-8")
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -109,6 +111,7 @@ class Tab:
             await self.context.route_web_socket(self._router.is_outside, self._refuse)
         if capture.trace:
             await self.context.tracing.start(screenshots=True, snapshots=True)
+        await self.context.add_init_script(_CONSOLE_LIMIT)
         if session.instance.needs.uses_clock:
             await self.context.clock.install(time=session.instance.clock.for_a_page())
         if start.init_script:
