@@ -67,7 +67,7 @@ def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:
             first.project,
         ):
             raise WrongUsage(f"{file} and {first_file} come from different trees. Run every shard on the same commits.")
-        if (report.gate.expected, report.options.tests) != (first.gate.expected, first.options.tests):
+        if len({(each.gate.expected, each.options.tests, each.options.arguments) for each in (report, first)}) > 1:
             raise WrongUsage(
                 f"{file} and {first_file} do not share out the same contracts and tests. Give each the same options."
             )

@@ -28,6 +28,8 @@ def shortfall(report: Report) -> str:
     """Why a complete run covers nothing, if it does not."""
     if weaker := report.options.depth(report.gate.policy).less_than(report.gate.policy):
         return f"ran with {', '.join(weaker)}, which is less than the policy asks for"
+    if report.options.arguments:
+        return "gave the test runner arguments of its own, which may leave tests out"
     known = {edit.subject for edit in report.edits if edit.category == "known_failure"}
     known |= {test.id for test in report.tests if test.accepted}
     if unknown := [each.id for each in report.judged if each.verdict is Verdict.UNKNOWN and each.id not in known]:

@@ -25,7 +25,9 @@ from pytest_agentproof.agent.recording.session import new_recording, serving
 from pytest_agentproof.agent.recording.upstream import Upstreams
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.files import remove
+from pytest_agentproof.git.env_files import masker_for
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.installation import version
 
 _USUAL_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
@@ -75,7 +77,8 @@ def _rerun(
     substitute: Substitute | None = None,
     upstreams: Upstreams | None = None,
 ) -> Rerun:
-    repository, secrets, started = project.repository, Secrets({**os.environ, **keys}), original.started
+    repository, started = project.repository, original.started
+    secrets = Secrets({**os.environ, **keys}, masker_for(Tree(repository, repository.head)).found)
     command = take.command or [secrets.reveal(word) for word in started.command]
     if not command:
         raise WrongUsage(f"{original.name} was recorded without a command. Give the agent's command after --.")

@@ -21,13 +21,16 @@ _KEPT = re.compile(
 class Secrets:
     """Knows the environment's secrets, and learns those that requests and the command line show."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], found: Iterable[str] = ()) -> None:
+        """`found` are the secrets that a proof would mask too, such as those of an env file that the agent reads."""
         self._environment = dict(environment)
         self._marks: dict[str, str] = {}
         self.hider = Rewriter(self.hide)
         for name, value in environment.items():
             if _SECRET_NAME.search(name) and not value.startswith(("/", "~")):
                 self._learn(value, [name])
+        for secret in found:
+            self._learn(secret, [name for name, value in environment.items() if value == secret])
 
     def hide(self, text: str) -> str:
         for secret, mark in self._marks.items():

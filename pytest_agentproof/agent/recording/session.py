@@ -22,6 +22,8 @@ from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.agent.recording.upstream import Upstreams
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.files import remove
+from pytest_agentproof.git.env_files import masker_for
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.installation import version
 
 
@@ -65,9 +67,10 @@ def new_recording(project: Project, name: str) -> Iterator[Path]:
 def recording_in(
     cwd: Path, name: str, upstream: str | None, *, command: Sequence[str] = (), port: int = 0
 ) -> Iterator[Session]:
-    project, upstreams, secrets = Project.around(cwd), Upstreams.choose(upstream, os.environ), Secrets(os.environ)
+    project, upstreams = Project.around(cwd), Upstreams.choose(upstream, os.environ)
     repository = project.repository
     commit = repository.head
+    secrets = Secrets(os.environ, masker_for(Tree(repository, commit)).found)
     with new_recording(project, name) as folder:
         keeper = Keeper(repository, folder, lasting_commit(repository, commit))
         checkpoint, staged = keeper.keep(repository.working_tree(), commit=commit), staged_tree(repository)

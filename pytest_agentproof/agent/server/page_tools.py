@@ -95,10 +95,11 @@ class CaptureScreenshot(_Visit):
 
     def answer(self, workspace: Workspace) -> Reply:
         with self.page(workspace) as (page, problems):
+            masks = [page.get_by_text(secret) for secret in (*workspace.mask.secrets, *workspace.mask.found)]
             if self.selector:
-                image = page.locator(self.selector).first.screenshot(animations="disabled")
+                image = page.locator(self.selector).first.screenshot(animations="disabled", mask=masks)
             else:
-                image = page.screenshot(full_page=self.full_page, animations="disabled", timeout=_LOAD)
+                image = page.screenshot(full_page=self.full_page, animations="disabled", mask=masks, timeout=_LOAD)
         kept = workspace.log.with_suffix("") / f"{hashlib.sha256(image).hexdigest()[:12]}.png"
         write_atomically(kept, image)
         heading = f"{self.path} at {self.viewport}, kept as {workspace.name_of(kept)}."
