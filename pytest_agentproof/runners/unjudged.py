@@ -13,7 +13,7 @@ from pytest_agentproof.syntax import SCRIPTS
 
 _INSIDE = re.compile(rb"import\.meta\.vitest")
 _NAMED_A_TEST = re.compile(r"([._](test|spec|cy)\.([cm]?[jt]sx?|go|rb|exs|dart)|[a-z]Tests?\.(java|kt|cs|php|swift))$")
-_NOT_ITS_OWN = re.compile(
+NOT_ITS_OWN = re.compile(
     r"\{\{|(^|/)(\.[^/]+|node_modules|vendor(ed)?|_vendor|third[_-]?party|deps|Pods|site-packages"
     r"|(__)?fixtures(__)?|testdata|templates|_?examples?|samples?|demos?)/"
 )
@@ -106,7 +106,7 @@ def suites_lines(patch: Patch) -> str:
 def _tests_in(language: Language, patch: Patch) -> list[str]:
     tree, name = patch.after.tree, re.compile(language.name)
     inside = {path: patch.inside(path) or "" for path in tree.files(patch.project)}
-    named = [path for path, own in inside.items() if name.search(own) and not _NOT_ITS_OWN.search(own)]
+    named = [path for path, own in inside.items() if name.search(own) and not NOT_ITS_OWN.search(own)]
     return [path for path, content in tree.read(named).items() if re.search(language.content, content)]
 
 

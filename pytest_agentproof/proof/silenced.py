@@ -1,0 +1,144 @@
+"""What a patch may have silenced in ways that no run can show. These are notes, and never block."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import yaml
+
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.proof.undeclared import undeclared_imports
+from pytest_agentproof.record.base import Note, Place
+from pytest_agentproof.runners.unjudged import NOT_ITS_OWN
+from pytest_agentproof.syntax import parse
+
+_NAMED = 5
+_LARGEST = 2**20
+_FOR_ALL_JOBS = ("workflow", "default", "variables", "include", "before_script", "env", "trigger", "pr", "if")
+_CODE = re.compile(
+    r"(?<!\.min)\.(pyi?|[cm]?[jt]sx?|vue|svelte|astro|s?css|go|rs|java|kt|cs|rb|php|sh|swift|[ch](c|pp|xx)?)$"
+)
+_IN_A_COMMENT = (
+    r"(?:ruff: *|flake8: *)?(?i:noqa)",
+    r"(?:type|pyright|ty|pyrefly): *ignore|mypy: *(?:ignore-errors|disable-error-code)|pyre-(?:ignore|fixme)",
+    r"pylint: *(?:disable|skip-file)|pragma:? *no (?:cover|branch|mutate)|nosec|nosemgrep|NOSONAR",
+    r"(?:es|ts|ox|style)lint[-:]disable|biome-ignore|deno-lint-ignore|@ts-(?:ignore|expect-error|nocheck)|\$FlowFixMe",
+    r"(?:istanbul|c8|v8) ignore|node:coverage (?:ignore|disable)|:nocov:|LCOV_EXCL_\w+|@codeCoverageIgnore\w*",
+    r"nolint|lint:(?:file-)?ignore|NOLINT\w*|rubocop:(?:disable|todo)|shellcheck disable|swiftlint:disable",
+    r"@phpstan-ignore|@psalm-suppress|phpcs:(?:ignore|disable)",
+)
+_RULES = r"[\w-]*(?:\[[^\]\n]*\]|(?:[:=] *|(?<=disable) |(?<=-line) )\w[\w@/-]*(?:, *[\w@/-]+)*)?"
+_SUPPRESSION = re.compile(
+    rf"(?:#|//|/\*+|<!--) *((?:{'|'.join(_IN_A_COMMENT)})(?!\w){_RULES})"
+    r"|^[ \t]*(#!?\[(?:allow|expect)\(.*\]|@Suppress(?:Warnings)?\(.*\)|#pragma warning disable.*\w)".encode(),
+    re.MULTILINE,
+)
+_CI = re.compile(
+    r"\.github/(workflows/[^/]*|actions/.*)\.ya?ml|(.*/)?Jenkinsfile|(.*[./])?gitlab-ci\.ya?ml"
+    r"|(\.gitlab/ci|\.circleci|\.buildkite|\.woodpecker|\.(forgejo|gitea)/workflows)/.*\.ya?ml"
+    r"|(\.travis|\.drone|\.woodpecker|\.?appveyor|\.?azure-pipelines|bitbucket-pipelines)\.ya?ml"
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    what: str
+    at: Place
+
+
+def silenced(patch: Patch, python: str) -> Iterator[Note]:
+    """`python` is the project's interpreter. It is started only for a new import that no manifest names."""
+    paths = [change.path for change in patch.code_changes if _CODE.search(change.path)]
+    paths = [path for path in paths if (inside := patch.inside(path)) and not NOT_ITS_OWN.search(inside)]
+    old, new = (side.tree.read(paths) for side in (patch.before, patch.after))
+    new = {path: content for path, content in new.items() if len(content) <= _LARGEST}
+    imports = [Found(f"`{name}`", _place(patch, *at)) for name, at in undeclared_imports(patch, old, new, python)]
+    for kind, said, found in (
+        ("suppression", "The patch silences a linter, a type checker or coverage", _suppressions(patch, old, new)),
+        ("ci-changed", "The patch changes what CI runs, which was not tried here", list(_ci_changes(patch))),
+        ("undeclared-import", "The patch imports what is installed here but not declared by the project", imports),
+    ):
+        if found:
+            named = ", ".join(f"{each.what} at {each.at}" for each in found[:_NAMED])
+            more = f" and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
+            yield Note(kind=kind, message=f"{said}: {named}{more}.", at=found[0].at)
+
+
+def _place(patch: Patch, path: str, line: int) -> Place:
+    lines = (patch.after.tree.content(path) or b"").split(b"\n", line)
+    text = b"".join(lines[line - 1 : line]).decode(errors="replace").rstrip()
+    return Place(file=posixpath.relpath(f"/{path}", f"/{patch.project}"), line=line, text=text[:200])
+
+
+@dataclass(frozen=True)
+class Suppression:
+    path: str
+    directive: str
+    line: bytes
+    offset: int
+
+
+def _suppressions(patch: Patch, old: dict[str, bytes], new: dict[str, bytes]) -> list[Found]:
+    """One is not new if its line moved, or if its file had as many of its kind before."""
+    gone, added = (list(_suppressions_in(files)) for files in (old, new))
+    gone, added = _unmatched(gone, added, lambda each: (each.path, each.directive, each.line))
+    gone, added = _unmatched(gone, added, lambda each: (each.directive, each.line))
+    gone, added = _unmatched(gone, added, lambda each: (each.path, each.directive))
+    roots = {path: parse(path, new[path]) for path in {each.path for each in added}}
+    found = []
+    for each in added:
+        root = roots[each.path]
+        node = root and root.descendant_for_byte_range(each.offset, each.offset + 1)
+        if node is None or "comment" in node.type:
+            line = new[each.path].count(b"\n", 0, each.offset) + 1
+            found.append(Found(f"`{each.directive}`", _place(patch, each.path, line)))
+    return found
+
+
+def _suppressions_in(files: dict[str, bytes]) -> Iterator[Suppression]:
+    for path, content in files.items():
+        for found in _SUPPRESSION.finditer(content):
+            line = content[content.rfind(b"\n", 0, found.start()) + 1 : found.end()]
+            directive = (found[1] or found[2]).decode(errors="replace")
+            yield Suppression(path, directive, line.strip(), found.end() - 1)
+
+
+def _unmatched(
+    old: Sequence[Suppression], new: Sequence[Suppression], key: Callable[[Suppression], Hashable]
+) -> tuple[list[Suppression], list[Suppression]]:
+    def without(own: Sequence[Suppression], others: Sequence[Suppression]) -> Iterator[Suppression]:
+        counts = Counter(map(key, others))
+        for each in own:
+            counts[key(each)] -= 1
+            if counts[key(each)] < 0:
+                yield each
+
+    return list(without(old, new)), list(without(new, old))
+
+
+def _ci_changes(patch: Patch) -> Iterator[Found]:
+    """A new file or job takes nothing away, and neither does a comment."""
+    for change in patch.changes:
+        if change.status != "added" and _CI.fullmatch(change.path):
+            old, new = (side.tree.content(change.path) or b"" for side in (patch.before, patch.after))
+            pairs = enumerate(zip_longest(old.splitlines(), new.splitlines()), 1)
+            line = min(next((number for number, (was, now) in pairs if was != now), 1), len(new.splitlines()) or 1)
+            if parts := ["the removed file"] if change.status == "removed" else _changed_parts(old, new):
+                yield Found(" and ".join(parts[:3]), _place(patch, change.path, line))
+
+
+def _changed_parts(old: bytes, new: bytes) -> list[str]:
+    try:
+        was, now = (yaml.load(content, yaml.BaseLoader) for content in (old, new))  # takes any tag as plain data
+    except (yaml.YAMLError, RecursionError):
+        was = now = None
+    if not isinstance(was, dict) or not isinstance(now, dict):
+        return ["the file"]
+    jobs, new_jobs = was.get("jobs"), now.get("jobs")
+    if isinstance(jobs, dict) and isinstance(new_jobs, dict):
+        keys = [key for key in was | now if key != "jobs" and was.get(key) != now.get(key)]
+        return [*(f"job `{name}`" for name in jobs if jobs[name] != new_jobs.get(name)), *(f"`{key}`" for key in keys)]
+    return [f"`{key}`" for key in was | now if was.get(key) != now.get(key) and (key in was or key in _FOR_ALL_JOBS)]

@@ -1,0 +1,145 @@
+"""New imports that work here only because something else happened to install the package.
+
+Only a package that is found installed is named. That rules out aliases and virtual modules, and tells which
+distribution a Python module comes from.
+"""
+
+import contextlib
+import json
+import posixpath
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.git.tree import Tree
+from pytest_agentproof.paths import within
+from pytest_agentproof.syntax import SCRIPTS, parse, text, walk
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_LOOKS_IMPORTED = re.compile(
+    rb"""(?m)^[ \t]*(?:from +(\w+)|import +([\w., ]+))|(?:from|import|require)[ (]*["']([@\w][^"'\s]*)["']"""
+)
+_PACKAGE = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*(?=/|$)")
+# Modules of Node that have namesakes on npm.
+_NODE_ITSELF = re.compile(
+    r"assert|buffer|child_process|cluster|console|constants|crypto|dns|domain|events|fs|https?|http2|module|net|os|path"
+    r"|process|punycode|querystring|readline|stream|string_decoder|sys|timers|tls|tty|url|util|vm|zlib"
+)
+_PYTHON_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini|noxfile\.py|environment[^/]*\.ya?ml)$"
+    r"|requirements[^/]*(/[^/]*)?\.(txt|in)$"
+)
+_DECLARES = re.compile(rb"\[project\]|\[tool\.poetry|\[dependency-groups\]|install_requires|\[packages\]")
+_PROVIDERS = """
+import importlib.metadata, json, sys
+found = {}
+for each in importlib.metadata.distributions():
+    tops = {file.parts[0].partition(".")[0] for file in each.files or ()}
+    for name in tops.union((each.read_text("top_level.txt") or "").split()).intersection(sys.argv[1:]):
+        found.setdefault(name, []).append(each.metadata["Name"])
+print(json.dumps(found))
+"""
+
+Where = tuple[str, int]
+
+
+def undeclared_imports(
+    patch: Patch, old: Mapping[str, bytes], new: Mapping[str, bytes], python: str
+) -> Iterator[tuple[str, Where]]:
+    """Each package's name, with a file and line that imports it. `old` and `new` are the changed files' contents."""
+    for suffixes, undeclared in (((".py",), _in_python), (SCRIPTS, _in_javascript)):
+        earlier = {word for path, content in old.items() if path.endswith(suffixes) for word in _hints(content)}
+        files = {path: content for path, content in new.items() if path.endswith(suffixes)}
+        imports: dict[str, Where] = {}
+        for path, content in files.items():
+            fresh = _hints(content) - earlier - (sys.stdlib_module_names if path.endswith(".py") else set())
+            if fresh and b"# /// script" not in content:  # such a script declares its own
+                imports = {name: (path, line) for name, line in _imports(path, content) if name in fresh} | imports
+        own = _own_names(patch.after.tree) if imports else set()
+        if imports := {name: at for name, at in imports.items() if name not in own}:
+            for name in sorted(undeclared(patch, imports, python)):
+                users = patch.before.tree.mentioning([name], patch.project, [f"*{suffix}" for suffix in suffixes])
+                if not any(name in _hints(content) for content in patch.before.tree.read(users).values()):
+                    yield name, imports[name]
+
+
+def _hints(content: bytes) -> set[str]:
+    """What a file seems to import. That is much cheaper than parsing it, which only a new name calls for."""
+    found = [[part.decode(errors="replace") for part in parts] for parts in _LOOKS_IMPORTED.findall(content)]
+    modules = {word for start, names, _ in found for word in re.findall(r"(?:^|,) *(\w+)", start or names)}
+    return modules | {package[0] for *_, specifier in found if (package := _PACKAGE.match(specifier))}
+
+
+def _imports(path: str, content: bytes) -> Iterator[tuple[str, int]]:
+    root = parse(path, content)
+    for node in walk(root) if root else ():
+        names = _modules(node) if path.endswith(".py") else _packages(node)
+        yield from ((name, node.start_point[0] + 1) for name in names if not _is_optional(node))
+
+
+def _modules(node: "Node") -> list[str]:
+    field = {"import_statement": "name", "import_from_statement": "module_name"}.get(node.type)
+    return [re.split(r"[. ]", text(name))[0] for name in node.children_by_field_name(field)] if field else []
+
+
+def _packages(node: "Node") -> list[str]:
+    source = node.child_by_field_name("source")
+    if node.type == "call_expression" and text(node.child_by_field_name("function")) in ("require", "import"):
+        source = next(iter(node.named_children[-1].named_children), None)
+    found = _PACKAGE.match(text(source)[1:-1]) if source and source.type == "string" else None
+    return [found[0]] if found else []
+
+
+def _is_optional(node: "Node") -> bool:
+    """The code allows for its absence, or only a type checker reads it."""
+    parent = node.parent
+    while parent and "function" not in parent.type:
+        if parent.type == "try_statement" or re.match(r"if [\w.]*TYPE_CHECKING|with .*suppress\(", text(parent)[:80]):
+            return True
+        parent = parent.parent
+    return False
+
+
+def _own_names(tree: Tree) -> set[str]:
+    """Any file or folder may be importable by its name, through a search path or an alias."""
+    return {part.partition(".")[0] for path in tree.files() for part in path.split("/")}
+
+
+def _in_python(patch: Patch, imports: Mapping[str, Where], python: str) -> list[str]:
+    tree = patch.after.tree
+    manifests = tree.read(filter(_PYTHON_MANIFEST.search, tree.files()))
+    if not any(path.endswith((".txt", ".in")) or _DECLARES.search(content) for path, content in manifests.items()):
+        return []  # a project that declares nothing has left nothing out
+    words = (word.decode() for content in manifests.values() for word in re.findall(rb"\w[\w.-]*", content))
+    declared = set(map(canonicalize_name, words))
+    names = [name for name in imports if canonicalize_name(name) not in declared]
+    providers: dict[str, list[str]] = {}
+    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
+        command = [python, "-I", "-c", _PROVIDERS, *names]
+        providers = json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout) if names else {}
+    return [name for name, each in providers.items() if declared.isdisjoint(map(canonicalize_name, each))]
+
+
+def _in_javascript(patch: Patch, imports: Mapping[str, Where], python: str) -> list[str]:
+    tree, names = patch.after.tree, []
+    for name, (path, _) in imports.items():
+        places = (patch.repository.top / folder / "node_modules" / name for folder in PurePosixPath(path).parents)
+        installed = next((place.resolve() for place in places if place.is_dir()), None)
+        # A workspace's own package is a link that leads out of node_modules.
+        if installed and "node_modules" in installed.parts and not _NODE_ITSELF.fullmatch(name):
+            settings = tree.named("package.json", "tsconfig.json", "tsconfig.base.json", "jsconfig.json")
+            contents = tree.read(each for each in settings if within(path, posixpath.dirname(each))).values()
+            types = "@types/" + name.removeprefix("@").replace("/", "__")
+            key = re.compile(
+                rf'"({re.escape(name)}(/\*)?|{re.escape(types)})"\s*:|"name":\s*"{re.escape(name)}"'.encode()
+            )
+            names += [name] if contents and not any(map(key.search, contents)) else []
+    return names
