@@ -7,11 +7,11 @@ import json
 import re
 import shlex
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from html.entities import codepoint2name
-from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
@@ -45,6 +45,7 @@ class Masker:
         self._declared = _Search(self.secrets)
         self._all = _Search((*self.secrets, *self.found))
         self._ids: dict[str, str] = {}
+        self._uses = Counter[str]()
 
     def learn(self, secret: str) -> None:
         self.secrets = (*self.secrets, secret)
@@ -60,7 +61,9 @@ class Masker:
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
-            return value if not value or isinstance(value, Enum) else self._ids.get(value) or self._text(value)
+            return (
+                value if not value or isinstance(value, Enum) else self._ids.get(value) or self._all.without_any(value)
+            )
         if isinstance(value, Record):
             return self._record(value)
         if isinstance(value, dict):
@@ -73,9 +76,6 @@ class Masker:
             return dataclasses.replace(value, **masked)
         return value
 
-    def _text(self, text: str) -> str:
-        return self._all.without_pieces(self._all.without_wholes(text))
-
     def _record(self, record: Record) -> Record:
         fields = vars(record)
         masked = {"id": self._key(record.id)} if isinstance(record, OrdinaryTestRecord) else {}
@@ -84,15 +84,15 @@ class Masker:
                 masked[name] = self._data(part) if name in ("expected", "actual") else self._masked(part)
         if self._env_files and any(fields.get(name) in self._env_files for name in _FILE_NAME):
             masked |= {name: LEFT_OUT for name in _FILE_CONTENT if fields.get(name)}
-        return record.model_copy(update=masked)
+        is_same = all(part == fields[name] for name, part in masked.items())
+        return record if is_same else record.model_copy(update=masked)
 
     def _key(self, key: Any) -> Any:
         """Two ids or keys that differ only in a secret stay apart, as `test[***]` and `test[***] #2`."""
         if not isinstance(key, str) or key in self._ids or (masked := self._masked(key)) == key:
             return self._ids.get(key, key)
-        taken = set(self._ids.values())
-        names = (masked if number == 1 else f"{masked} #{number}" for number in count(1))
-        return self._ids.setdefault(key, next(name for name in names if name not in taken))
+        self._uses[masked] += 1
+        return self._ids.setdefault(key, masked if self._uses[masked] == 1 else f"{masked} #{self._uses[masked]}")
 
     def _data(self, value: Any) -> Any:
         """In observed data, a PIN may have become a number."""
@@ -108,6 +108,12 @@ class _Search:
 
     def __init__(self, secrets: tuple[str, ...]) -> None:
         self._secrets = secrets
+        self.without_any = lru_cache(maxsize=256, typed=True)(
+            self._without_any
+        )  # records repeat words such as `passed`
+
+    def _without_any(self, text: str) -> str:
+        return self._without_pieces(self.without_wholes(text))
 
     @cached_property
     def _forms(self) -> dict[str, str]:
@@ -129,7 +135,7 @@ class _Search:
                 text = re.sub(_in_any_escaping(form), MASK, text)
         return text
 
-    def without_pieces(self, text: str) -> str:
+    def _without_pieces(self, text: str) -> str:
         """Runners shorten and wrap long values, and what they leave of a secret is still worth stealing."""
         kept, done = [], 0
         for start, end in sorted([*self._pieces(text), *self._cut_ends(text)]):
