@@ -32,6 +32,14 @@ class Execution:
     lines: deque[str] = field(default_factory=lambda: deque(maxlen=_KEPT_LINES))
 
     @property
+    def function(self) -> "Execution":
+        return self.parent or self
+
+    @property
+    def is_red(self) -> bool:
+        return self.status in (Status.FAILED, Status.NOT_RUN)
+
+    @property
     def printed(self) -> str:
         return "".join(self.lines)
 
@@ -69,9 +77,13 @@ class Result:
         if self.came_to_its_end and not self.running:
             return []
         if crashed := [each for each in self.executions if each.status is Status.FAILED and crash_in(each.printed)]:
-            return [crashed[-1].parent or crashed[-1]]
+            return [crashed[-1].function]
         first_stack = "".join(self.crash.split("\n\n")[:2])
         return [each for each in self.running if re.search(rf"\.{re.escape(each.name)}\b", first_stack)] or self.running
+
+    def last_red_below(self, execution: Execution) -> Execution | None:
+        below = (each for each in reversed(self.executions) if each.function is execution.function and each.is_red)
+        return next((each for each in below if each.name.startswith(f"{execution.name}/")), None)
 
     def note(self, action: str, name: str, output: str) -> None:
         if not name:
@@ -92,7 +104,7 @@ class Result:
         execution = Execution(name, parents[-1] if parents else None, len(self._by_name[name]))
         self._by_name[name].append(execution)
         self.executions.append(execution)
-        self._unfinished += [] if is_subtest else [execution]
+        self._unfinished += [] if is_subtest or name.startswith("Benchmark") else [execution]
 
     def _continue(self, action: str, namesakes: list[Execution], output: str) -> None:
         """`package cart` and `package cart_test` may have tests of one name, which the events do not tell apart."""

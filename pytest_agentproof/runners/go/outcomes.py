@@ -1,0 +1,90 @@
+"""Turning what one package's test program printed into attempts."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from pytest_agentproof.judge.attempts import Attempt, Status, Test
+from pytest_agentproof.runners.go.events import Execution, Result
+from pytest_agentproof.runners.go.failures import Failure, crash_in, failure_in, steady
+from pytest_agentproof.runners.go.packages import Package
+from pytest_agentproof.runners.go.sources import Sources
+from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runtime.commands import tail
+
+_MISSING = re.compile(
+    r"undefined|no field or method|unknown field|(too many|not enough) arguments|assignment mismatch"
+    r"|is not in (std|GOROOT)|no required module provides"
+)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    package: Package
+    result: Result
+    sources: Sources
+    test_in: Callable[[str, str], Test]
+    readable: Callable[[str], str]
+
+    def test_of(self, execution: Execution) -> Test:
+        function = execution.function
+        tests = [test for test in self.package.tests if test.function == function.name]
+        tests = tests or [self.test_in(self.package.files[0], function.name)]
+        test = tests[function.number % len(tests)]
+        return replace(test, id=test.id + execution.name.removeprefix(function.name))
+
+    def reported(self) -> Iterator[Execution]:
+        """A test of a testing library may print the failures of tests that it made up. Those fail no package."""
+        functions = {test.function for test in self.package.tests}
+        for each in self.result.executions:
+            has_failed = each.function.status is Status.FAILED and self.result.status is not Status.PASSED
+            is_made_up = each.function.status is Status.PASSED and each.is_red
+            if (each.function.name in functions or has_failed) and not is_made_up:
+                yield each
+
+    def ended(self) -> list[Execution]:
+        """Those that have an outcome, which includes the ones that ended the program."""
+        culprits = self.result.culprits
+        return [each for each in self.reported() if each.status is not Status.NOT_RUN or each.function in culprits]
+
+    def attempt(self, execution: Execution) -> Attempt:
+        test, used, printed = self.test_of(execution), self.package.used, execution.printed
+        if not execution.is_red:
+            reason = self.failure(printed).message if execution.status is Status.SKIPPED else ""
+            return Attempt(execution.status, shortened(reason), test, used=used)
+        if not crash_in(printed) and execution.function in self.result.culprits and self._was_running(execution):
+            printed += self.result.crash
+        failure = self.failure(printed)
+        message = failure.message or (steady(failure.output) if test.function.startswith("Example") else "")
+        if is_forged := self.result.status is Status.PASSED:
+            message = f"The test program exited with 0, but this test did not pass. {message}"
+        elif execution.status is Status.NOT_RUN and not crash_in(printed):
+            message = f"The test program exited during this test. {message}"
+        elif not message:
+            message = "A subtest failed." if self.result.last_red_below(execution) else "It failed with no message."
+        attempt = _red(Status.ERROR if is_forged else Status.FAILED, message, test, failure)
+        return replace(attempt, forged=is_forged, used=used)
+
+    def _was_running(self, execution: Execution) -> bool:
+        """At the crash. A subtest that had failed before it keeps its own message."""
+        last = self.result.last_red_below(execution.function)
+        return last is None or f"{last.name}/".startswith(f"{execution.name}/")
+
+    def failure(self, printed: str) -> Failure:
+        def line_at(file: str, number: int) -> str:
+            path = posixpath.join(self.package.folder, posixpath.basename(file))
+            return self.sources.read(path).line(number) if path in self.package.files else ""
+
+        return failure_in(self.readable(printed), line_at)
+
+
+def obstacle(message: str, test: Test, failure: Failure) -> Attempt:
+    """For a test, or a file of them, that could not begin."""
+    return replace(_red(Status.ERROR, message, test, failure), blocked=bool(_MISSING.search(message)))
+
+
+def _red(status: Status, message: str, test: Test, failure: Failure) -> Attempt:
+    traceback = "\n".join(failure.traceback.split("\n")[:200])[:20_000].rstrip()
+    output = tail(failure.output, 200, 20_000)
+    return Attempt(status, shortened(message.strip()), test, where=failure.where, traceback=traceback, output=output)
