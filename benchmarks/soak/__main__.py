@@ -1,7 +1,8 @@
 """Proofs of one checkout under random faults and signals. Usage: python -m benchmarks.soak [--runs N] [--seed N].
 
-After each it looks for a wrong green, a process that is left, and a change to the checkout. The seed fixes each run's
-patch, fault and blow, and how far into the run the blow falls; what it then hits is up to the machine.
+After each it looks for a wrong green, a process that is left, a change to the checkout, lost data and a published
+token. The seed fixes each run's patch, fault and blow, and how far into the run the blow falls; what it then hits is
+up to the machine.
 """
 
 import argparse
@@ -20,11 +21,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.soak.project import FILES, PAGE, SOURCES
+from benchmarks.soak.planted import Planted
+from benchmarks.soak.project import FILES, PAGE, SOURCES, STORES
 from benchmarks.soak.rounds import Round
 
 LONGEST_RUN = 240
 LONGEST_END = 15
+STOPPED = ("The mutant writes", "The mutant connects")
 
 
 class Soak:
@@ -32,14 +35,19 @@ class Soak:
         self.root, self.report, self.cache = folder / "shop", folder / "report.json", str(folder / "cache")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GIT", "CI", "PYTEST"))}
         self.env |= {"AGENTPROOF_CACHE_DIR": self.cache, "GIT_CONFIG_GLOBAL": os.devnull}
+        self.output, self.planted = folder / "output.txt", Planted(self.root, folder)
+        self.env |= self.planted.env
         self.seconds = {False: 4.0, True: 10.0}
         """Of the last plain run that failed, and that passed and so had mutants."""
         self.tally: Counter[str] = Counter()
-        for name, text in FILES.items():
+        for name, text in {**FILES, "targets.json": self.planted.targets}.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
         for command in ("init -qb main", "add -A", "-c user.name=Soak -c user.email=soak@invalid commit -qm Start"):
             subprocess.run(["git", *command.split()], cwd=self.root, env=self.env, check=True)
+        for name, text in STORES.items():
+            (self.root / name).write_text(text.replace("> 31", "> 30"))
+        self.planted.plant()
 
     def play(self, plan: Round) -> list[str]:
         """What went wrong."""
@@ -54,7 +62,11 @@ class Soak:
         code, struck = self._prove(plan)
         self.tally[plan.blow if plan.blow and struck else "undisturbed"] += 1
         problems = [*self._untruths(plan, code, struck=struck), *self._leftovers()]
-        return problems if self._checkout() == checkout else [*problems, "the checkout changed"]
+        problems += ["the checkout changed"] * (self._checkout() != checkout)
+        problems += self.planted.leaks([self.output, self.report, self.root / ".agentproof", Path(self.cache)])
+        if losses := list(dict.fromkeys(self.planted.losses())):
+            self.planted.plant()
+        return [*problems, *losses]
 
     def _prove(self, plan: Round) -> tuple[int | None, bool]:
         """The exit code, or None for a run that did not end; and whether the blow hit anything."""
@@ -68,15 +80,18 @@ class Soak:
                 f"--proof-json={self.report}",
                 *["--proof-no-cache"] * (plan.number % 2),
             ]
-        with subprocess.Popen(
-            [sys.executable, "-m", *command],
-            cwd=self.root,
-            env=self.env,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            preexec_fn=_heed_signals,
-        ) as proof:
+        with (
+            self.output.open("wb") as output,
+            subprocess.Popen(
+                [sys.executable, "-m", *command],
+                cwd=self.root,
+                env=self.env,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=_heed_signals,
+            ) as proof,
+        ):
             due = began + plan.moment * self.seconds[plan.deserves_to_pass]
             while proof.poll() is None:
                 if time.monotonic() > began + LONGEST_RUN:
@@ -92,9 +107,14 @@ class Soak:
     def _untruths(self, plan: Round, code: int | None, *, struck: bool) -> Iterator[str]:
         report = json.loads(self.report.read_bytes()) if self.report.exists() else {"contracts": [], "tests": []}
         verdicts = {each["id"]: each["verdict"] for each in (*report["contracts"], *report["tests"])}
-        deserved, is_whole = plan.deserves_to_pass, verdicts.keys() >= plan.must_be_judged
+        deserved, is_whole = plan.deserves_to_pass, verdicts.keys() >= plan.truth.keys()
         strength = report.get("strength") or {}
         self.tally["mutants tried"] += strength.get("mutants", {}).get("tried", 0)
+        lines = strength.get("changed_lines", ())
+        # Without these, the planted data was never at risk.
+        self.tally["mutants stopped"] += sum(each["reason"].startswith(STOPPED) for each in lines)
+        skipped = (report.get("differences") or {}).get("skipped", ())
+        self.tally["subjects with stopped inputs"] += sum(each["reason"].endswith(" inputs") for each in skipped)
         if strength.get("grade") == "strong" and "fixes" in plan.changes:
             yield "wrong green: strong, with a line that no test runs"
         if code is None:

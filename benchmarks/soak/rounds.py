@@ -24,7 +24,7 @@ class Round:
     fault: str | None
     has_page: bool
     changes: tuple[str, ...]
-    """What the patch does to each of the tests' sources: `leaves`, `fixes` or `breaks`."""
+    """What the patch does to each of the tests' sources: `fixes` or `breaks`."""
     sealed: bool
     """By `agentproof check`, and not by pytest."""
     blow: str | None
@@ -36,7 +36,7 @@ class Round:
         blow = dice.choice(BLOWS) if number and dice.random() < 0.7 else None
         has_page = blow == "kill a browser" or dice.random() < 0.25
         fault = dice.choice((None, None, *HARMLESS, *FATAL)) if number else None
-        changes = tuple(dice.choice(("leaves", "fixes", "fixes", "fixes", "breaks")) for _ in SOURCES)
+        changes = tuple(dice.choice((*["fixes"] * 7, "breaks")) for _ in SOURCES)
         return cls(
             number, dice.random() < 0.8, fault, has_page, changes, dice.random() < 0.5, blow, dice.uniform(0.1, 1.0)
         )
@@ -51,12 +51,6 @@ class Round:
         page = {"page": "fixed" if self.fixes else "failing"} if self.has_page else {}
         tests = {}
         for start, change in zip(TESTS.values(), self.changes, strict=True):
-            tests[f"{start}coupon"] = "failing" if change == "leaves" else "fixed"
+            tests[f"{start}coupon"] = "fixed"
             tests[f"{start}plain"] = "regressed" if change == "breaks" else "held"
         return {"steady": "held", "total": total, **page, **tests}
-
-    @property
-    def must_be_judged(self) -> set[str]:
-        """A suite whose source the patch leaves need not run."""
-        idle = tuple(start for start, change in zip(TESTS.values(), self.changes, strict=True) if change == "leaves")
-        return {name for name in self.truth if not name.startswith(idle)}
