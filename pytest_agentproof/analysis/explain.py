@@ -42,8 +42,6 @@ def explain(
     search = _Search(checks, source, regressed, options.explain_budget, announce)
     if search.pieces and flips:
         search.run([flip.id for flip in flips])
-    if search.reason:
-        announce(f"explain: {search.reason}")
     return tuple(
         Hunk(
             file=piece.change.path,
@@ -51,6 +49,7 @@ def explain(
             needed_by=tuple(name for name in piece.matters_to if name not in regressed),
             breaks=tuple(name for name in piece.matters_to if name in regressed),
             undetermined=tuple(piece.undetermined),
+            reason=search.reason if piece.undetermined else "",
             diff=piece.diff[:20_000],
         )
         for piece in (search.pieces if flips else ())

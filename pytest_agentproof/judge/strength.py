@@ -92,7 +92,24 @@ def with_edits(report: Report) -> Report:
     earlier = {edit.digest: edit for edit in report.edits if edit.category == "strength"}
     gaps = {each.digest: each for each in reversed(report.strength.gaps) if required or each.kind == "test_aware"}
     edits = [earlier.get(each.digest) or _as_edit(each, report.project) for each in reversed(gaps.values())]
+    if required and report.strength.mutants.untried and not report.strength.mutants.tried:
+        edit = _nothing_tried(report.strength)
+        edits.append(earlier.get(edit.digest, edit))
     return report.model_copy(update={"edits": (*(e for e in report.edits if e.category != "strength"), *edits)})
+
+
+def _nothing_tried(strength: Strength) -> Edit:
+    """Or else `require` would pass any patch on a machine that cannot confine a mutant."""
+    lines = [each for each in strength.changed_lines if each.fate == "untried"]
+    return Edit(
+        digest=digest("untried", [(each.path, each.text.strip(), each.mutant.strip()) for each in lines]),
+        subject="the patch",
+        category="strength",
+        kind="added",
+        field="mutants, untried",
+        new=", ".join(f"{each.path}:{each.line}" for each in lines),
+        cause=f"The policy requires strength, and no mutant could be tried. {lines[0].reason}".removesuffix("."),
+    )
 
 
 def _as_edit(each: Gap, project: str) -> Edit:

@@ -429,7 +429,7 @@ if __name__ == "sitecustomize":
         setattr(os, _name, _carrying(getattr(os, _name)))
     for _module in list(sys.modules.values()):  # a .pth file may have imported the project already
         _audit("import", ("", getattr(_module, "__dict__", {}).get("__file__")))
-    for _name in ("crashes", "hosts", "clock", "lines", "tests", "calls", "containment"):
+    for _name in ("crashes", "hosts", "clock", "lines", "tests", "calls"):
         if os.environ.get(f"AGENTPROOF_{_name.upper()}"):
             _run_probe(_name)
     _run_their_sitecustomize()

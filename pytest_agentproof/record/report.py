@@ -60,6 +60,8 @@ class Hunk(Record):
     """Those that it takes part in breaking."""
     undetermined: tuple[str, ...] = ()
     """Those for which a subset could not run, or the budget ran out."""
+    reason: str = ""
+    """Why subsets could not be run."""
     diff: str = ""
 
 

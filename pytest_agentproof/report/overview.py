@@ -257,7 +257,8 @@ def open_questions(report: Report) -> list[ContractRecord]:
 
 def part_played(hunk: Hunk) -> str:
     parts = (("breaks", hunk.breaks), ("needed by", hunk.needed_by), ("undetermined for", hunk.undetermined))
-    return "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no contract needed it"
+    said = "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no contract needed it"
+    return f"{said}. {one_line(hunk.reason, 300).removesuffix('.')}" if hunk.reason else said
 
 
 def hunks_by_interest(report: Report) -> list[Hunk]:

@@ -1,5 +1,6 @@
 """Running any of a proof's contracts and tests on any tree. This is all that an analysis needs."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -14,12 +15,16 @@ from pytest_agentproof.runtime.confinement.refusal import Refused
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.pool import Pool
 
+_TOOL_CACHE = re.compile(r"(^|/)(__pycache__|node_modules/\.(cache|vite))")
+
 
 @dataclass
 class ConfinedRun:
     attempts: list[Attempt] = field(default_factory=list)
     refused: list[Refused] = field(default_factory=list)
     is_built: bool = True
+    left_traces: bool = False
+    """It wrote where the copy is not cleaned between runs, such as in a borrowed folder. Later runs may fail for it."""
 
     @property
     def passed(self) -> tuple[str, ...]:
@@ -80,6 +85,8 @@ class Checks:
                 result.refused += confinement.refused
         if is_own:
             own.switch_to(own.spec.tree)
+        unrestored = (path for path in confinement.left_changed(copy.top) if path not in copy.inventory.stamps)
+        result.left_traces = not all(map(_TOOL_CACHE.search, unrestored))
 
     def _run(
         self, ids: Collection[str], how: Selection, new_copy: Callable[[], AbstractContextManager[Copy]]

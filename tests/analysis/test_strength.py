@@ -1,6 +1,9 @@
 """Strength in whole proofs."""
 
+import json
 import socket
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -148,6 +151,16 @@ def test_a_mutant_is_tried_only_as_far_as_it_stays_in_its_own_folders(project):
     assert (uploads / "thesis.pdf").exists()
 
 
+def test_what_one_mutant_does_to_a_borrowed_folder_kills_no_other(project):
+    source = "import os\n\ndef stock(age):\n    if age > 30:\n        os.remove('data/stock')\n    return 1 + 1\n"
+    tests = "from m import stock\n\ndef test_stock():\n    assert stock(30) is not None and open('data/stock').read()\n"
+    project.write({"contracts/agentproof.yaml": "link: [data]", ".gitignore": "data", "data/stock": "3"})
+    broken = source.replace("30", "31").replace("1 + 1", "None")
+    project.write({"pytest.ini": "[pytest]\n", "m.py": broken, "test_m.py": tests}).commit()
+    assert fates(project.write({"m.py": source}).check()) == {4: "killed", 6: "untried"}
+    assert project.read("data/stock") == "3"
+
+
 def test_a_pages_mutant_reaches_only_the_runs_own_servers(project):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
@@ -174,6 +187,29 @@ def test_suspects_that_cannot_be_confined_are_shown_as_unconfirmed(project):
     assert (found, run.result) == ({"special_case", "test_aware"}, "needs_approval")
     assert [test["verdict"] for test in run.report["tests"]] == ["fixed"]
     assert "SPECIAL CASE, UNCONFIRMED" in run.text
+
+
+def test_where_nothing_can_be_confined_nothing_unwritten_runs(project, monkeypatch):
+    """The kernel allows one seccomp listener, so a proof that is itself confined cannot confine."""
+    from pytest_agentproof.runtime.confinement.limits import Confinement
+
+    log = project.outside / "calls"
+    source = f"def fee(n):\n    open({str(log)!r}, 'a').write(f'{{n}} {{n + 1}},')\n    return n - 1\n\n\n\nLEAST = 1\n"
+    tests = "from m import fee\n\ndef test_fee():\n    assert fee(3) == 2\n"
+    broken = source.replace("n - 1", "n").replace("n + 1", "1 + n").replace("= 1", "= 0")
+    project.write({"pytest.ini": "[pytest]\n", "m.py": broken, "test_m.py": tests}).commit().write({"m.py": source})
+    outer = Confinement([Path("/")], project.outside, project.outside)
+    monkeypatch.setattr("pytest_agentproof.runtime.confinement.guard.Guard.error_for", lambda *_: 0)
+    command = ["agentproof", "check", "--explain", "--differences=report", f"--json={project.report_path}"]
+    assert outer.start(lambda: subprocess.Popen(command, cwd=project.root, env=project.env), []).wait(180) == 0
+    report = json.loads(project.report_path.read_bytes())
+    parts = (report["strength"]["changed_lines"], report["hunks"], report["differences"]["skipped"])
+    assert [["Confinement needs" in each["reason"] for each in part] for part in parts] == [
+        [True] * 3,
+        [True] * 2,
+        [True],
+    ]
+    assert (report["strength"]["grade"], set(log.read_text().split(",")[:-1])) == ("unknown", {"3 4"})
 
 
 def test_a_suite_that_cannot_run_says_nothing_of_the_lines(project):

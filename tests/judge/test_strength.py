@@ -1,7 +1,9 @@
 import pytest
 
-from pytest_agentproof.judge.strength import combined, graded
+from pytest_agentproof.judge.strength import combined, graded, with_edits
+from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.strength import ChangedLine, Strength
+from tests.report import samples
 
 
 def shard(*, ran=True, fate=None):
@@ -26,3 +28,11 @@ def test_a_gap_stays_only_if_no_shard_closes_it(parts, grade, kinds):
     for order in (parts, parts[::-1]):
         whole = combined(order)
         assert (whole.grade, [each.kind for each in whole.gaps]) == (grade, kinds)
+
+
+@pytest.mark.parametrize(
+    ("policy", "fate", "edits"), [("require", "untried", 1), ("require", "killed", 0), ("report", "untried", 0)]
+)
+def test_required_strength_needs_approval_if_no_mutant_was_tried(policy, fate, edits):
+    facts = {"options": Options(strength=policy), "strength": shard(fate=fate), "edits": ()}
+    assert len(with_edits(samples.everything().model_copy(update=facts)).edits) == edits

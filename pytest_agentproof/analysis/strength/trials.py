@@ -153,6 +153,10 @@ class Trials:
             tree = repository.tree_with(tree, {variant.path: Entry(mode, repository.store(variant.content))})
         began, how = time.monotonic(), replace(how, env={PLAN_VARIABLE: ""})
         ran = self._checks.run_confined(group.ids, tree, patch.after, how, rebuild=group.rebuild)
+        if (
+            variant and ran.left_traces
+        ):  # the checks must show again that they pass, or the next mutant would seem killed
+            self._controls, self._steady = {}, {False: set(), True: set()}
         return ran, time.monotonic() - began
 
 

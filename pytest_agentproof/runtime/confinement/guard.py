@@ -31,6 +31,8 @@ class Guard:
     def __init__(self, folders: Sequence[str], ports: Ports, note: Callable[[Refused], None]) -> None:
         self.sessions: set[int] = set()
         """Of the confined processes. A daemon's becomes known with its first watched call."""
+        self.written: dict[str, bool] = {}
+        """The paths of their own that they have written to, and whether each was there before."""
         self._folders = tuple(f"{folder}/" for folder in folders)
         self._ports, self._note = ports, note
         self._shared_memory: set[str] = set()
@@ -89,10 +91,13 @@ class Guard:
                     self._check_write(path)
 
     def _check_write(self, path: str) -> None:
-        # Landlock decides on pipes and deleted files, which are reached by their descriptors.
-        if self._is_own(path) or path.startswith("/proc/") or path.endswith(" (deleted)") or _is_device(path):
-            return
         is_new = not os.path.lexists(path)
+        if self._is_own(path):
+            self.written.setdefault(path, not is_new)
+            return
+        # Landlock decides on pipes and deleted files, which are reached by their descriptors.
+        if path.startswith("/proc/") or path.endswith(" (deleted)") or _is_device(path):
+            return
         if is_new and os.path.dirname(path) == SHARED_MEMORY:
             self._shared_memory.add(path)
         elif not is_new:

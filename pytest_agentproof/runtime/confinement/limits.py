@@ -42,6 +42,12 @@ class Confinement:
         with self.log.open("a", encoding="utf-8") as log:
             log.write(f"{refused.what}\n")
 
+    def left_changed(self, folder: Path) -> list[str]:
+        """The paths below the folder that were written to, without those that were only made and removed again."""
+        top, written = f"{folder.resolve()}/", dict(self._guard.written)
+        inside = (path for path in written if path.startswith(top))
+        return [path.removeprefix(top) for path in inside if written[path] or os.path.lexists(path)]
+
     def may_reach(self, url: str) -> bool:
         """For connections that our own process makes for confined code. A refusal is noted."""
         port = network.local_port(url)
