@@ -32,6 +32,7 @@ def render(report: Report, *, evidence: str) -> str:
         *_contracts(report),
         *_tests(report),
         *gaps(report),
+        *strength.unmeasured(report)[:_IN_FULL],
         *_differences(report),
         *edited(overview.unapproved(report)),
         *_hunks(report),
