@@ -26,9 +26,7 @@ def lacking_in_run(
     if could_not_run or failures:
         yield from lacking(patch, could_not_run=could_not_run, said="\n".join(failures))
     elif red := [test for test in tests if test.blocks and test.after in (Outcome.FAILED, Outcome.ERROR)]:
-        could_not_run = any(test.after == Outcome.ERROR or _MISSING.search(test.message) for test in red)
-        said = "\n".join(test.message for test in red)
-        yield from lacking(patch, could_not_run=could_not_run, said=said, in_tests=True)
+        yield from lacking(patch, could_not_run=True, said="\n".join(test.message for test in red), in_tests=True)
 
 
 def may_lack_a_file(side: SideRecord) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from pytest_agentproof.contract.settings import Config
+from pytest_agentproof.files import remove
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.paths import within
 from pytest_agentproof.runtime.commands import SideError
@@ -54,6 +55,7 @@ class Borrowed:
 
     def __init__(self, folder: CopyFolder, scans: Scans, tree: str, link: Iterable[Path], copy: Iterable[Path]) -> None:
         self._folder, self._scans, self._checkout = folder, scans, folder.repository.top
+        self._brought: list[str] = []
         linked, self.copied = (list(map(self._path_of, sources)) for sources in (link, copy))
         self.copied += [path for path in linked if not (self._checkout / path).is_dir()]
         folders = outermost(path for path in linked if path not in self.copied)
@@ -78,7 +80,12 @@ class Borrowed:
     def _copy(self, paths: list[str]) -> None:
         for path in paths:
             if is_free(self._folder.top, path) and (self._checkout / path).exists():
+                self._brought.append(path)
                 copy_path(self._checkout / path, self._folder.top / path, self._folder.relocation)
+
+    def remove_copies(self) -> None:
+        for path in (path for path in self._brought if stays_inside(self._folder.top, path)):
+            remove(self._folder.top / path)
 
     def renew_mirrors(self) -> bool:
         """Undo what the side wrote to them, and bring what is new in the checkout. True if there was any of either."""
@@ -92,6 +99,7 @@ class Borrowed:
 def ignored_among(repository: Repository, paths: Iterable[Path]) -> list[Path]:
     """Those that exist and that git ignores, with the journal of any that is a SQLite database."""
     inside = [path for path in paths if repository.top in path.parents and os.path.lexists(path)]
+    inside = [path for path in inside if not repository.cache.is_relative_to(path)]
     ignored = [path for path in inside if repository.git.ignores(path.relative_to(repository.top).as_posix())]
     return [*ignored, *filter(os.path.exists, (Path(f"{path}-wal") for path in ignored))]
 

@@ -78,6 +78,7 @@ class Copy:
         self._own_root = self._checkout / spec.project
         self._lock = threading.RLock()
         self._folder: CopyFolder | None = None
+        self.borrowed: Borrowed | None = None
         self._lending: Lending | None = None
         self._ready = False
         self._variables: Mapping[str, str] = {}
@@ -92,9 +93,18 @@ class Copy:
     def close(self) -> None:
         self.supervisor.close()
         with contextlib.suppress(OSError):
-            self._withdraw_data()
+            self._remove_ignored_files()
         if self._folder:
             self._folder.release()
+
+    def _remove_ignored_files(self) -> None:
+        """They may hold secrets, and the next proof copies them afresh."""
+        lending, borrowed, self._lending, self.borrowed = self._lending, self.borrowed, None, None
+        if lending:
+            lending.close()
+        if borrowed:
+            borrowed.remove_copies()
+            remove(self.folder.path / "built")
 
     @property
     def folder(self) -> CopyFolder:
@@ -148,18 +158,18 @@ class Copy:
     def _build(self) -> None:
         self.builds, self.tree, self._lending = [], self.spec.tree, None
         key, kept = self._kept_setup()
-        self.borrowed = self._to_borrow()
-        self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *self.borrowed.mirrored])
+        self.borrowed = borrowed = self._to_borrow()
+        self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *borrowed.mirrored])
         if kept and not all(os.path.lexists(self.top / path) for path in kept):
             remove(self.folder.path / "setup.json")
-            self.folder.check_out(self.spec.tree, self.spec.commit, keep=self.borrowed.mirrored)
+            self.folder.check_out(self.spec.tree, self.spec.commit, keep=borrowed.mirrored)
             kept = None
         self.root.mkdir(parents=True, exist_ok=True)
-        self.borrowed.bring()
-        self._bring_named_paths()
+        borrowed.bring()
+        self._bring_named_paths(borrowed)
         if kept is None:
             kept = self._set_up(key)
-        self._borrowed = [*kept, *self.borrowed.mirrored]
+        self._borrowed = [*kept, *borrowed.mirrored]
         self._install_probes()
         lending = Lending(self.spec.products, self.folder, self.tree) if self.spec.products else None
         if lending:
@@ -190,21 +200,23 @@ class Copy:
         link, copy = (matching(self._own_root, patterns) for patterns in (self.config.link, self.config.copy_))
         return Borrowed(self.folder, self.spec.scans, self.spec.tree, [*link, *named], copy)
 
-    def _bring_named_paths(self) -> None:
+    def _bring_named_paths(self, borrowed: Borrowed) -> None:
         """What tracked links lead to in the checkout, and the folders of files that variables name."""
         relocation = self.folder.relocation
         links = (link for link in self.folder.checkout.links if link.is_symlink() and link.readlink().is_absolute())
         missed = [link.readlink() for link in links if not link.exists()]
         targets = [self._checkout / path.relative_to(self.top) for path in missed if path.is_relative_to(self.top)]
-        self.borrowed.add(ignored_among(self.spec.repository, targets))
+        borrowed.add(ignored_among(self.spec.repository, targets))
         folders = (path.parent for path in relocation.named_by(passed_on(self._inherited)))
         for folder in ignored_among(self.spec.repository, folders):
             if is_free(self.top, folder.relative_to(self._checkout).as_posix()):
                 relocation.onto_side(folder).mkdir(parents=True)
 
-    def renew_borrowed(self) -> None:
-        """For a copy that outlasts a proof: what it wrote to borrowed folders must not reach the next."""
-        if self.is_built and self.borrowed.renew_mirrors() and self.config.build:
+    def renew(self, products: Products) -> None:
+        """For a copy that outlasts a proof. What it wrote to borrowed folders must not reach the next."""
+        earlier, self.spec = self.spec.products, replace(self.spec, products=products)
+        was_written_to = self.is_built and self.borrowed and self.borrowed.renew_mirrors()
+        if (was_written_to and self.config.build) or (earlier and earlier.unused != products.unused):
             self._ready = False
 
     def switch_to(self, tree: str) -> bool:
@@ -329,7 +341,13 @@ class Copy:
     def keep_writes(self) -> None:
         """The copy as it is now is what every contract starts from."""
         has_data = bool(self._lending and self._lending.keep_data())
-        made = self.config.build or self.config.setup or self.borrowed.copied or self.builds or has_data
+        made = (
+            self.config.build
+            or self.config.setup
+            or (self.borrowed and self.borrowed.copied)
+            or self.builds
+            or has_data
+        )
         self.inventory = Inventory(self.top, self._borrowed, None if made else self.folder.path / "inventory")
         self.provenance = Provenance(self.inventory, self._others)
         checkout = self.folder.checkout

@@ -3,12 +3,13 @@
 import contextlib
 import fnmatch
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.paths import within, within_any
+from pytest_agentproof.paths import within
 from pytest_agentproof.runtime.borrowing import outermost
 from pytest_agentproof.runtime.inventory import Stamp, stamp_of
 from pytest_agentproof.runtime.mirror import Scan, walk
@@ -26,17 +27,18 @@ _NEVER_NEEDED = _any_of(
     *(".agentproof", ".schema", ".idea", ".vscode", ".claude", ".codex", ".cursor", ".direnv", ".devenv"),
     *(".coverage", ".coverage.*", "coverage", "htmlcov", ".nyc_output", "test-results", "playwright-report"),
     *(".hypothesis", ".tox", ".nox", ".eggs", ".pixi", ".next", ".turbo", ".nx", ".angular", ".gradle", ".terraform"),
-    *(".pnpm-store", ".npm", ".m2", "target"),
+    *(".pnpm-store", ".npm", ".m2"),
 )
 # Tests and what they expect come from git alone, or an ignored file could change them without an edit.
 _EXPECTATIONS = _any_of(
     *("conftest.py", "test_*.py", "*_test.py", "*_test.go", "*.test.[cmjt]*s*", "*.spec.[cmjt]*s*", "__snapshots__"),
     *("pytest.ini", ".pytest.ini", "pytest.toml", "jest.config.*", "vitest.config.*", ".mocharc.*"),
 )
-# A folder with one of these is an environment, a cache, another checkout, or a build tree tied to the checkout's path.
-_MARKS = _any_of(
-    *("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", ".git", "CMakeCache.txt", "build.ninja", "bdist.*", "temp.*-*")
-)
+# A folder with one of these is an environment, another checkout, or a build tree of setuptools.
+_MARKS = _any_of("pyvenv.cfg", "conda-meta", ".git", "bdist.*", "temp.*-*")
+# These mark a cache, or a build tree that is tied to the checkout's path. Only its finished files are of use.
+_BUILD_MARKS = _any_of("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "maven-status")
+_SHARED_LIBRARY = _any_of("lib*.so", "lib*.so.*[0-9]", "*.dylib", "*.dll")
 
 
 class Ignored:
@@ -44,50 +46,39 @@ class Ignored:
 
     def __init__(self, repository: Repository, apart: Iterable[str]) -> None:
         self.top = repository.top
-        self.folders: dict[str, Scan] = {}
-        self._stamps: dict[str, Stamp] = {}
         self.paths: list[str] = []
         """The files and folders to lend, which are the smallest that fit within the limits."""
         self.too_large: list[str] = []
-        listed = outermost(path.removesuffix("/") for path in repository.ignored())
+        self.folders: dict[str, Scan] = {}
+        self.sizes: dict[str, int] = {}
+        self._files: dict[str, Stamp] = {}
         apart = list(apart)
-        wanted = [path for path in listed if may_be_needed(path) and not any(within(each, path) for each in apart)]
-        sizes = {path: measured for path in wanted if not within_any(path, apart) and (measured := self._measure(path))}
-        files = size = 0
-        for path in sorted(sizes, key=sizes.__getitem__):
-            size, files = size + sizes[path][0], files + sizes[path][1]
-            (self.paths if size <= MOST_BYTES and files <= MOST_FILES else self.too_large).append(path)
+        for path in outermost(path.removesuffix("/") for path in repository.ignored()):
+            if may_be_needed(path) and not any(within(each, path) or within(path, each) for each in apart):
+                with contextlib.suppress(OSError):  # it has gone since git listed it
+                    self._look_at(path)
+        size = count = 0
+        for path in sorted(self.sizes, key=lambda path: self.sizes[path] / MOST_BYTES + self._count(path) / MOST_FILES):
+            size, count = size + self.sizes[path], count + self._count(path)
+            (self.paths if size <= MOST_BYTES and count <= MOST_FILES else self.too_large).append(path)
 
-    def _measure(self, path: str) -> tuple[int, int] | None:
-        """Its bytes and files, counted no further than the limit. None if it is not to be lent."""
+    def _look_at(self, path: str) -> None:
         source = self.top / path
-        if _is_marked(source):
-            return None
+        # Also through a link: a worktree's `.venv` is often the main checkout's.
+        if source.is_dir() and any(_MARKS.match(entry.name) for entry in source.iterdir()):
+            return
         if source.is_symlink() or not source.is_dir():
-            with contextlib.suppress(OSError):
-                self._stamps[path] = stamp_of(status := source.lstat())
-                return status.st_size, 1
-            return None
-        scan: Scan = {}
-        size = files = 0
-        for folder, listing in walk(source):
-            if any(map(_MARKS.match, listing)):
-                return None
-            scan[folder] = listing
-            size, files = size + sum(stamp[0] for stamp in listing.values() if stamp), files + len(listing)
-            if files > MOST_FILES:
-                break
-        # Git lists a folder as ignored when all in it is, such as the bytecode of a package that was removed.
-        if all(stamp is None or name.endswith(".pyc") for each in scan.values() for name, stamp in each.items()):
-            scan = {"": {}}
-            if any(source.rglob("*.pyc")):
-                return None
-        self.folders[path] = scan
-        return size, files
+            self._files[path], self.sizes[path] = stamp_of(source.lstat()), source.lstat().st_size
+        elif scan := _scan_to_lend(source):
+            self.folders[path] = scan
+            self.sizes[path] = sum(stamp[0] for listing in scan.values() for stamp in listing.values() if stamp)
+
+    def _count(self, path: str) -> int:
+        return sum(map(len, self.folders[path].values())) if path in self.folders else 1
 
     def fingerprint(self) -> str:
-        files = {path: self.folders.get(path) or self._stamps[path] for path in self.paths}
-        return hashlib.sha256(ascii(files).encode()).hexdigest()
+        stamps = {path: self.folders.get(path) or self._files[path] for path in self.paths}
+        return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 
     def files_in(self, path: str) -> list[str]:
         if path not in self.folders:
@@ -96,12 +87,42 @@ class Ignored:
         return [f"{path}/{folder}{name}" for folder in scan for name, stamp in scan[folder].items() if stamp]
 
 
+def _scan_to_lend(source: Path) -> Scan | None:
+    """It goes no further than the limit of files. None if the folder is not to be lent."""
+    scan: Scan = {}
+    count = 0
+    for folder, listing in walk(source):
+        if any(map(_MARKS.match, listing)):
+            return None
+        if any(map(_BUILD_MARKS.match, listing)):
+            return _finished_files(source)
+        scan[folder] = listing
+        if (count := count + len(listing)) > MOST_FILES:
+            break
+    # Git lists a folder as ignored when all in it is, such as the bytecode of a package that was removed.
+    files = [name for listing in scan.values() for name, stamp in listing.items() if stamp]
+    return None if files and all(name.endswith(".pyc") for name in files) else scan
+
+
+def _finished_files(source: Path) -> Scan | None:
+    """The libraries and programs near a build tree's top. Tests often skip when those are absent."""
+    scan: Scan = {"": {}}
+    is_cargos = (source / "CACHEDIR.TAG").exists()  # its programs are large, and `cargo test` makes them
+    for file in (file for pattern in ("*", "*/*", "*/*/*") for file in sorted(source.glob(pattern))):
+        *folders, name = file.relative_to(source).parts
+        is_wanted = _SHARED_LIBRARY.match(name) or (not is_cargos and is_program(file))
+        if is_wanted and file.is_file() and {"CMakeFiles", "deps"}.isdisjoint(folders):
+            way = ""
+            for folder in folders:
+                scan[way][folder] = None
+                scan.setdefault(way := f"{way}{folder}/", {})
+            scan[way][name] = stamp_of(file.lstat())
+    return scan if scan[""] else None
+
+
+def is_program(file: Path) -> bool:
+    return file.suffix == ".exe" or (not file.suffix and os.access(file, os.X_OK))
+
+
 def may_be_needed(path: str) -> bool:
     return not any(_NEVER_NEEDED.match(name) or _EXPECTATIONS.match(name) for name in path.split("/"))
-
-
-def _is_marked(folder: Path) -> bool:
-    """Also through a link: a worktree's `.venv` is often the main checkout's."""
-    with contextlib.suppress(OSError):
-        return any(_MARKS.match(entry.name) for entry in folder.iterdir())
-    return False

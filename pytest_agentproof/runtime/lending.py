@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.runtime.borrowing import is_free
+from pytest_agentproof.runtime.borrowing import is_free, stays_inside
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.mirror import copy_path, mirror
@@ -39,10 +39,12 @@ class Lending:
         self._top, self._checkout = folder.top, products.top
         self._lock = threading.Lock()
         self._lent: list[str] | None = None
+        self._kept: list[str] = []
         self._outdated = {each: why for each in products.all if (why := products.why_outdated(each, tree))}
         self._failures: dict[Recipe | None, str] = {}
         self._loaded: set[Product] = set()
         remove(folder.extensions)
+        (folder.path / "shelf").mkdir(exist_ok=True)
         for unwanted in set(folder.path.glob("shelf/*")) - set(map(self._shelf, products.for_tests)):
             remove(unwanted)
 
@@ -64,11 +66,8 @@ class Lending:
             except SideError as error:
                 self._failures[recipe] = str(error)
         patch = self._products.patch
-        self.follow(
-            [*patch.changes, *patch.repository.changes(patch.after.tree.id, self._tree)]
-            if self._products.packages
-            else []
-        )
+        if self._products.packages:
+            self.follow([*patch.changes, *patch.repository.changes(patch.after.tree.id, self._tree)])
 
     def _may_lend(self, path: str) -> bool:
         """Not into a package that this side lacks, nor over what the side has or made."""
@@ -162,6 +161,10 @@ class Lending:
                 for path in filter(self._may_lend, self._products.for_tests):
                     self._lent.append(path)
                     self._take_from_shelf(path)
+                # Left empty, so that a test which needs one fails. If it were absent, the test might skip.
+                for path in filter(self._may_lend, self._products.ignored.too_large):
+                    self._lent.append(path)
+                    (self._top / path).mkdir() if (self._checkout / path).is_dir() else (self._top / path).touch()
                 self.mark_outdated()
 
     def _take_from_shelf(self, path: str) -> None:
@@ -178,15 +181,14 @@ class Lending:
             copy_path(source, place, self._folder.relocation)
 
     def withdraw_data(self) -> None:
-        """Folders and large files wait on a shelf beside the copy. Small files go, so no `.env` stays in the cache."""
+        """What is large waits on a shelf beside the copy. The rest goes, so that no `.env` stays in the cache."""
         with self._lock:
             lent, self._lent = self._lent or [], None
-            for place, shelved in ((self._top / path, self._shelf(path)) for path in lent):
+            for path in (path for path in lent if stays_inside(self._top, path)):
+                place, shelved = self._top / path, self._shelf(path)
                 remove(shelved)
-                if place.parent.resolve() != place.parent:  # a test has put a link on the way
-                    continue
-                if not place.is_symlink() and (place.is_dir() or _size_and_time(place)[0] > _WORTH_SHELVING):
-                    shelved.parent.mkdir(exist_ok=True)
+                is_large = path in self._products.for_tests and self._products.ignored.sizes[path] > _WORTH_SHELVING
+                if is_large and place.exists() and not place.is_symlink():
                     place.rename(shelved)
                 else:
                     remove(place)
@@ -196,8 +198,13 @@ class Lending:
 
     def keep_data(self) -> bool:
         """What is lent now becomes part of the built copy. False if that is nothing."""
-        lent, self._lent = self._lent, None
+        lent, self._lent = self._lent or [], None
+        self._kept += lent
         return bool(lent)
+
+    def close(self) -> None:
+        self._lent = [*self._kept, *(self._lent or ())]
+        self.withdraw_data()
 
     def would_be_stale(self, changes: Iterable[Change]) -> bool:
         """Whether these changes touch the sources of a build that this side has been seen to load."""

@@ -90,7 +90,7 @@ class Pool:
 
     def borrow(self, copy: Copy) -> None:
         """Use one that outlasts this proof, and that its owner closes."""
-        copy.renew_borrowed()
+        copy.renew(self.products)
         self._borrowed = self._kept[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
 
     @contextmanager

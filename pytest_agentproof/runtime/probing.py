@@ -69,6 +69,8 @@ def plain_environment(inherited: Mapping[str, str], python: Path, root: Path, re
     env["NODE_OPTIONS"] = re.sub(r'--require "[^"]*node\.cjs" ?', "", env.get("NODE_OPTIONS", ""))
     if (python.parent.parent / "pyvenv.cfg").exists():
         env["VIRTUAL_ENV"] = str(python.parent.parent)
+    if Path(env.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():
+        env["UV_NO_SYNC"] = "1"  # or `uv run` would install this side's project in the user's environment
     direct = env.get("no_proxy") or env.get("NO_PROXY")
     loopback = "*" if direct == "*" else ",".join(filter(None, [direct, "localhost,127.0.0.1,::1"]))
     return env | {"no_proxy": loopback, "NO_PROXY": loopback, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within
 from pytest_agentproof.runtime.borrowing import matching
-from pytest_agentproof.runtime.ignored import Ignored
+from pytest_agentproof.runtime.ignored import Ignored, is_program
 from pytest_agentproof.runtime.packages import Package, packages_in, with_dependencies
 from pytest_agentproof.runtime.recipes import EXTENSION_SUFFIXES, Recipe, compiles
 
@@ -81,10 +81,16 @@ class Products:
         if package := next((package for package in self.packages if package.builds(path)), None):
             folders = [each.folder for each in with_dependencies(package, self.packages)]
             recipe = Recipe("npm", package.folder) if package.has_build else None
-            yield Product(path, lambda source: self._is_web_source(source, folders), recipe, package)
+            is_native = any(file.endswith(_LIBRARIES) for file in self.ignored.files_in(path))
+            native = self.compiled(path).is_source
+
+            def is_source(source: str) -> bool:
+                return self._is_web_source(source, folders) or (is_native and native(source))
+
+            yield Product(path, is_source, recipe, package)
             return
         for file in self.ignored.files_in(path):
-            if file.endswith((*_LIBRARIES, *_OBJECTS)) or ".so." in file:
+            if file.endswith((*_LIBRARIES, *_OBJECTS)) or ".so." in file or is_program(self.top / file):
                 yield self.compiled(file)
             elif ending := next(filter(file.endswith, _GENERATED), None):
                 stem = posixpath.basename(file).removesuffix(ending)
@@ -104,11 +110,13 @@ class Products:
         folder, name = posixpath.split(path)
         twin = joined(folder, f"{name.partition('.')[0]}.py")
 
+        is_module = path.endswith(EXTENSION_SUFFIXES) and ("." in name[:-4] or not name.startswith("lib"))
+
         def is_source(source: str) -> bool:
             is_near = not _NO_SOURCE.search(source) or (bool(folder) and within(source, folder))
             return source == twin or (source.endswith(NATIVE_SOURCES) and is_near)
 
-        return Product(path, is_source, self._wheel_around(path) if path.endswith(EXTENSION_SUFFIXES) else None)
+        return Product(path, is_source, self._wheel_around(path) if is_module else None)
 
     def _wheel_around(self, path: str) -> Recipe | None:
         folders = (joined(str(folder), ".") for folder in PurePosixPath(path).parents)
@@ -126,11 +134,12 @@ class Products:
         return [recipe for recipe in recipes if recipe not in in_tree and compiles(self.top / recipe.folder)]
 
     def _is_code(self, path: str, products: list[Product]) -> bool:
-        if any(product.package for product in products):
-            return self._is_depended_on(products[0])
-        if path in self.ignored.folders:
-            return path.endswith(".egg-info") or any(product.path.endswith(".node") for product in products)
+        if path.endswith(".egg-info") or self._has_addon(path) or any(map(self._is_depended_on, products)):
+            return True
         return path.endswith(_LIBRARIES) or posixpath.basename(path) in _VERSION_MODULES
+
+    def _has_addon(self, path: str) -> bool:
+        return any(file.endswith(".node") for file in self.ignored.files_in(path))
 
     def _is_depended_on(self, product: Product) -> bool:
         return any(product.package and product.package.name in package.dependencies for package in self.packages)
@@ -138,6 +147,8 @@ class Products:
     def _is_changed_and_unused(self, product: Product) -> bool:
         """Most tests import a package's sources. If this is wrong, they fail on both sides and a note says why."""
         if not product.package or self._is_depended_on(product) or not self.changed_source(product):
+            return False
+        if self._has_addon(product.path):  # the sources load it
             return False
         name, folder = posixpath.basename(product.path), product.package.folder
         manifest = self.patch.after.tree.read([path := joined(folder, "package.json")]).get(path, b"")

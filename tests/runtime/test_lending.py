@@ -8,6 +8,7 @@ import sysconfig
 
 import pytest
 
+from pytest_agentproof.runtime import ignored
 from pytest_agentproof.runtime.pool import Pool
 from tests.proof.tests.support import patch_of
 from tests.runtime.sides import contents, run
@@ -53,17 +54,22 @@ def both(workspace, sides):
         yield make
 
 
-def test_tests_get_ignored_files_but_no_environment_cache_or_expectation(workspace, both):
-    needed = {".env": "KEY=1", "data/rows.csv": "rows"}
-    others = dict.fromkeys(["env/pyvenv.cfg", "out/CACHEDIR.TAG", "conftest.py", "report/results.xml"], "")
+def test_tests_get_ignored_files_but_no_environment_cache_or_expectation(workspace, both, monkeypatch):
+    monkeypatch.setattr(ignored, "MOST_BYTES", 100)
+    needed = {".env": "KEY=1", "data/rows.csv": "rows", "build/lib/libshop.so": "!"}
+    others = dict.fromkeys(
+        ["env/pyvenv.cfg", "out/CACHEDIR.TAG", "conftest.py", "report/results.xml", "build/CMakeCache.txt"], ""
+    )
+    others["models/large"] = "x" * 100
     settings = "suites: [{runner: junit, run: 'true', results: report/*.xml, files: [spec]}]"
     workspace.write({".gitignore": "\n".join([*needed, *others]), "contracts/agentproof.yaml": settings}).commit()
     workspace.write({**needed, **others, "new": ""})
     before, after = both()
     theirs = contents(workspace.root / "data")
     for side in (before, after, before):
-        script = "cat .env data/rows.csv; echo >data/rows.csv; rm .env; ls -d env out conftest.py report || true"
-        assert run(side, "sh", "-c", script).stdout == "KEY=1rows"
+        script = "cat .env data/rows.csv build/lib/* models/*; echo >data/rows.csv; rm .env; test -d models || exit 1; "
+        script += "ls -d env out conftest.py report build/CM* || true"
+        assert run(side, "sh", "-c", script).stdout == "KEY=1rows!"
         side.undo_writes()
         assert not (side.root / "data").exists()  # contracts do not see it
     assert contents(workspace.root / "data") == theirs
