@@ -56,7 +56,7 @@ class Call:
 
     def finish(self, exit_code: int, stdout: str = "", stderr: str = "") -> None:
         """End the call. `stdout` is the tool's account of its tests; `stderr` is what no test explains."""
-        self._wrapper.chatter.update(self.launch.readable(stdout).splitlines())
+        self._wrapper.chatter |= set(self.launch.readable(stdout).splitlines()) - set(stderr.splitlines())
         self._order(exit=exit_code, stdout=stdout, stderr=stderr and f"{stderr}\n")
 
     def pass_on(self) -> None:
