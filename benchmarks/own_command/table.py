@@ -21,9 +21,10 @@ def disagreements(row: dict) -> dict[str, str]:
 def render(rows: list[dict]) -> str:
     tried = [row for row in rows if not _hung(row)]
     if not tried:
-        return "No fault has been tried."
+        return f"No results. {len(rows)} faults were skipped since the own command hung."
     early = [row for row in tried if row["kind"] == EXITS_EARLY and not _red(row)]
     cold, warm = (sum(row[mode]["exit_code"] != 0 for row in early) for mode in MODES)
+    unreported = [f"{row['project']} {row['id']} {mode}" for row in tried for mode in MODES if not row[mode]["result"]]
     strengths = sorted({row["strength"] or "default" for row in tried})
     return "\n\n".join(
         [
@@ -32,6 +33,7 @@ def render(rows: list[dict]) -> str:
             *(_table(tried, key) for key in ("language", "kind", "role", "project")),
             f"The own command was green for {len(early)} faults that exit with 0 early. We block {cold} / {warm} of "
             "them, which the tables do not count as needless.",
+            f"Proofs that ended without a report, and count as blocks: {', '.join(unreported) or 'none'}.",
             *(_disagreement(row) for row in tried if disagreements(row)),
         ]
     )
