@@ -31,5 +31,6 @@ OPTIONS = {
     "format": Option("agent: a few hundred tokens for a coding agent.", ("terminal", "agent")),
     "log": Option("Put the diagnosis of an agent's log into the report.", "LOG"),
     "no-cache": Option("Run everything, even where an earlier result fits. `agentproof check` always does."),
+    "quick": Option("Run only the tests that the latest changes reach. The run is partial, and never proven."),
     "serial": Option("One side and one contract at a time."),
 }

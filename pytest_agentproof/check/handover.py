@@ -11,6 +11,8 @@ from pytest_agentproof.git.location import Location
 from pytest_agentproof.record.base import Json, Note, Record
 from pytest_agentproof.record.options import Options
 
+WITHHELD = ("PYTHONPATH", "PYTHONUTF8", "PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+
 
 class Handover(Record):
     location: Location
@@ -19,14 +21,19 @@ class Handover(Record):
     """Where pytest collects. It stands in for the project's root, and holds nothing of the patch's."""
     cwd: str
     parent: int
-    python_path: str | None = None
-    """The user's PYTHONPATH, which is for the copies and must not reach pytest itself."""
+    withheld: dict[str, str | None] = {}
+    """The user's values of `WITHHELD`, which are for the copies and must not reach pytest itself."""
     notes: tuple[Note, ...] = ()
     diagnosis: Json = None
 
+    @property
+    def environ(self) -> dict[str, str]:
+        """The environment that the user had."""
+        return {name: value for name, value in {**os.environ, **self.withheld}.items() if value is not None}
+
     def take_over(self) -> None:
-        """Give the copies the environment that the user had, and end with the process that started us."""
-        os.environ.update({"PYTHONPATH": self.python_path} if self.python_path else {})
+        """Give subprojects the user's PYTHONPATH, and end with the process that started us."""
+        os.environ.update({"PYTHONPATH": path} if (path := self.withheld.get("PYTHONPATH")) else {})
 
         def watch(parent: psutil.Process) -> None:
             while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:

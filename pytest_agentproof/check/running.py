@@ -91,8 +91,8 @@ def finish(session: Session, request: Request, proved: list[Proved] | None = Non
         "run": session.folder.name,
         "started": session.started.isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - session.clock, 2),
-        "options": options.model_copy(update={"url": None}),
-        "notes": (*request.notes, *report.notes),
+        "options": options.model_copy(update={"url": None, "arguments": patch.mask(options.arguments)}),
+        "notes": (*patch.mask(request.notes), *report.notes),
         "agent": patch.mask(request.diagnosis),
     }
     return decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")

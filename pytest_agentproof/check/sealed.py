@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_agentproof.check.extensions import extension_modules
-from pytest_agentproof.check.handover import Handover
+from pytest_agentproof.check.handover import WITHHELD, Handover
 from pytest_agentproof.check.request import Checked, Request
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.drivers.vocabulary import vocabulary
@@ -77,7 +77,7 @@ def _run(repository: Repository, location: Location, request: Request, *, truste
             rootdir=str(rootdir),
             cwd=str(request.start),
             parent=os.getpid(),
-            python_path=os.environ.get("PYTHONPATH"),
+            withheld={name: os.environ.get(name) for name in WITHHELD},
             notes=request.notes,
             diagnosis=request.diagnosis,
         )
@@ -151,6 +151,7 @@ def _spawn(command: list[str], cwd: Path, *, capture: bool) -> tuple[int, str]:
         "AGENTPROOF_CACHE_DIR": str(cache_root()),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTHONIOENCODING": "utf-8",
+        "PYTHONUTF8": "1",
     }
     output = subprocess.PIPE if capture else None
     stderr = subprocess.STDOUT if capture else None

@@ -58,8 +58,12 @@ def _proof_options(function: Callable[..., None]) -> Callable[..., None]:
     "-n", "--workers", metavar="N", default="1", callback=_workers, help="Use this many processes, or 'auto'."
 )
 @click.option("--shard", metavar="K/N", callback=_shard, help="Run one part of a CI matrix. Join them with `merge`.")
+@click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
 def command(json: str | None, log: str | None, report_only: bool, junitxml: Path | None, **given: Any) -> None:
-    """Run the proof with none of the patch's pytest configuration, plugins or conftest files."""
+    """Run the proof with none of the patch's pytest configuration, plugins or conftest files.
+
+    ARGS go to the test runner, as in: agentproof check -- -m "not network"
+    """
     fetch_up_front(os.environ)
     options, json_path, diagnosis = Options.parse(given, Path.cwd()), Path(json) if json else None, None
     if json_path:

@@ -76,11 +76,13 @@ class Attempt:
     xpassed: bool = False
     """It was expected to fail, and did not."""
     forged: bool = False
-    """An `error`: the runner's own report, or its exit code, claims a pass that did not happen."""
+    """An `error`: the runner's own report claims a pass that did not happen."""
     blocked: bool = False
     """It failed for want of a module, name or signature, before it reached the project's code."""
     overdue: bool = False
     """It hung and was stopped, and so is `not_run`."""
+    crashed: bool = False
+    """Its process ended while it ran, and so it is `not_run`."""
     used: frozenset[str] | None = None
     """What it ran and read, in the runner's own terms. None where that was not traced."""
     read: frozenset[str] = frozenset()
@@ -113,8 +115,6 @@ class Run:
     shared: frozenset[str] = frozenset()
     """What was used outside any one test, and so bears on all."""
     loaded: frozenset[str] = frozenset()
-    seconds: float = 0
-    """Where it is kept for later: how long the whole suite took."""
 
     @classmethod
     def of(cls, reported: Iterable[Attempt]) -> Self:
@@ -152,7 +152,17 @@ class Run:
     @cached_property
     def ran(self) -> bool:
         """Some test got as far as its own code."""
-        return any(attempt.status in RAN for attempt in self.attempts.values())
+        return any(attempt.status in RAN and not attempt.test.is_command for attempt in self.attempts.values())
+
+    @cached_property
+    def command(self) -> Attempt | None:
+        """The check of the suite's own command, which only a whole run has."""
+        return next((each for each in reversed(list(self.attempts.values())) if each.test.is_command), None)
+
+    @cached_property
+    def red(self) -> dict[str, Attempt]:
+        """The tests by their id, and the files that did not load by their path."""
+        return {name: each for name, each in {**self.uncollected, **self.attempts}.items() if each.status in TROUBLE}
 
     @cached_property
     def errors(self) -> set[str]:
@@ -172,13 +182,26 @@ class Run:
 
     def joined(self, later: "Run") -> "Run":
         if later.broken or self.broken:
-            return Run(broken=later.broken or self.broken)
+            commands = {each.test.id: each for each in (self.command, later.command) if each}
+            return Run(commands, broken=later.broken or self.broken, wrong_code=later.wrong_code or self.wrong_code)
         return Run(
             {**self.attempts, **later.attempts},
             {**self.uncollected, **later.uncollected},
             shared=self.shared | later.shared,
             loaded=self.loaded | later.loaded,
         )
+
+    def continued(self, rest: "Run") -> Self:
+        """With what a later run made of the tests and files that this one did not reach."""
+        if rest.broken:
+            return self
+        unreached = {path for path, each in self.uncollected.items() if each.status is Status.NOT_RUN}
+        waiting = {name for name, each in self.attempts.items() if each.status is Status.NOT_RUN}
+        waiting -= {name for name in waiting if self.attempts[name].overdue or self.attempts[name].crashed}
+        news = (each for name, each in rest.attempts.items() if name in waiting or name not in self.attempts)
+        uncollected = {path: each for path, each in self.uncollected.items() if path not in unreached}
+        uncollected |= {path: each for path, each in rest.uncollected.items() if path in unreached}
+        return replace(self.updated(news), uncollected=uncollected, loaded=self.loaded | rest.loaded)
 
     def named_like(self, other: "Run") -> tuple[Self, set[str]]:
         """With the other run's ids for the cases that differ from them in nothing but their id, and those ids.

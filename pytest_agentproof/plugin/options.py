@@ -25,7 +25,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 # With any of these, a patch could help itself through addopts.
 _COMMAND_LINE_ONLY = (
     *("proof_base", "proof_approve", "proof_tests", "proof_strength", "proof_differences", "proof_url"),
-    *("proof_sealed", "collectonly"),
+    *("proof_quick", "proof_sealed", "collectonly"),
 )
 _FILTERS = ("-k", "-m", "--deselect", "--ignore", "--ignore-glob")
 _RERUNS = ("--lf", "--last-failed", "--sw", "--stepwise", "--sw-skip", "--stepwise-skip")

@@ -80,8 +80,9 @@ class Proving:
         self._choose_cases(self.session.patch)
 
     def _controller(self) -> Session:
+        environ: dict[str, str] | None
         if self.handover:
-            location, environ = self.handover.location, None
+            location, environ = self.handover.location, self.handover.environ
             patch = Patch(Repository.around(Path(location.top)), location, common.actions_of(self.config))
         else:
             patch, environ = (

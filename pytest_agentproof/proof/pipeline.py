@@ -44,10 +44,10 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
     }
     checks = Checks(session.pool, {**known, **tests.ran})
     changes = changed_files(patch, contracts, tests)
-    strength = strength_of(session, checks, proved, tests, changes, contracts, partial=narrowed or bool(tests.unrun))
+    strength = strength_of(session, checks, proved, tests, changes, contracts, partial=narrowed or tests.partial)
     hunks = explain(checks, [*contracts, *tests.tests], changes, options, session.announce) if options.explain else ()
     differences, unpinned = None, list[Edit]()
-    if session.depth.differences != "off" and not tests.unrun:
+    if session.depth.differences != "off" and not tests.partial:
         from pytest_agentproof.analysis.differences.compare import compare
 
         differences, unpinned = compare(
@@ -56,7 +56,7 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
 
     report = Report(
         result=Result.FAILED,
-        partial=narrowed or options.shard is not None or bool(tests.unrun),
+        partial=narrowed or options.shard is not None or tests.partial,
         command=options.command,
         project=patch.project,
         before=patch.location.before,
@@ -64,6 +64,7 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
         options=options.model_copy(update={"url": None}),
         gate=_gate(session),
         environment=session.environment.model_copy(update={"browser": max((p.browser for p in proved), default="")}),
+        contracts=tuple(contracts),
         tests=tests.tests,
         edits=(*edits, *tests.edits, *unpinned),
         changes=changes,
@@ -73,7 +74,7 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
         builds={side: outputs for each in proved for side, outputs in each.builds.items()} | session.pool.builds,
         notes=(*tests.notes, *lacking_in_run(patch, contracts, tests.tests)),
     )
-    return patch.mask(report).model_copy(update={"contracts": tuple(contracts)})  # which were masked as they ran
+    return patch.mask(report)
 
 
 def _prove_contracts(session: Session) -> list[Proved]:

@@ -28,7 +28,7 @@ class Session:
         self.options = options
         self.folder = folder
         """For the evidence."""
-        self.announce = announce
+        self.announce: Announce = lambda text: announce(patch.mask(text))
         self.policy = Depth(**patch.policy.model_dump(include=set(Depth.model_fields)))
         self.depth = options.depth(self.policy)
         self.pool = Pool(patch, options.python, environ, watch_lines=self.depth.strength != "off")

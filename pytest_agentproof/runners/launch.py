@@ -17,7 +17,7 @@ from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS
 from pytest_agentproof.runtime.commands import Finished, Line, SideError, as_lines, tail
 from pytest_agentproof.runtime.copy import Copy
-from pytest_agentproof.runtime.lines import PLAN_VARIABLE
+from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, PLAN_VARIABLE
 
 _KEPT_BYTES = 2**18
 _MOST_BYTES = 2**26
@@ -51,7 +51,8 @@ class Launch:
     def events(self, line: Line, cwd: Path, env: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         """Start the command, and yield its journal as it grows. Tell `checks.silence` what each event means."""
         checks, silence, rest = self._checks, self._checks.silence, b""
-        env = {**env, **({PLAN_VARIABLE: ""} if checks.plain else {}), **checks.env}
+        measures = checks.trace or COVERAGE_VARIABLE in checks.env
+        env = {**env, **({} if measures else {PLAN_VARIABLE: ""}), **checks.env}
         line = replace(line, output=self._output)
         silence.begin()
         running = in_background(

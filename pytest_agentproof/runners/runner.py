@@ -3,8 +3,7 @@
 Before, after, an original, a confirmation, a hunk left out and a mutant differ only in the tree and the checks.
 """
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -47,8 +46,6 @@ class Selection:
     """The Kth of N equal parts, for a runner that `shares_out` its tests."""
     timeout: float = LONGEST_RUN
     """Seconds for all of a suite. Contracts have timeouts of their own."""
-    limit_of: Callable[[str], float] = lambda _: math.inf
-    """Seconds for the test with this id, without its set-up, where the runner can tell."""
     env: Mapping[str, str] = field(default_factory=dict)
     """More variables for every process that runs the project's code."""
 

@@ -3,11 +3,10 @@
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pytest_agentproof.contract.invocation import Invocation, invocation
 from pytest_agentproof.files import encoding_of
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import SUBMODULE, Change, Entry
@@ -36,16 +35,13 @@ class Suite:
     """The settings name it."""
     arguments: tuple[str, ...] = ()
     """For the runner, from the command line."""
+    expectations: frozenset[str] = frozenset()
+    """Files that a run has shown to be test side."""
 
     @property
     def command(self) -> str:
         """`run`, as a line for a shell."""
         return self.run if isinstance(self.run, str) else shlex.join(self.run or ())
-
-    @property
-    def invocation(self) -> Invocation:
-        """`run`, taken apart. Only for pytest, Django and Go."""
-        return invocation(self.runner, self.run)
 
     def has(self, path: str) -> bool:
         return within(path, self.folder) and not within_any(path, self.excluded)
@@ -56,6 +52,8 @@ class SuiteRunner(ABC):
 
     name: ClassVar[str]
     usual_command: ClassVar[str] = ""
+    lists_tests: ClassVar[bool] = False
+    """It always reports its tests, so a run that reports none has run none."""
     replaces: ClassVar[str] = ""
     """A runner that would take this one's tests for its own."""
     shares_out: ClassVar[bool] = False
@@ -103,17 +101,16 @@ class SuiteRunner(ABC):
         """Whether to run the whole command, and to report its check. Nothing less can repeat that check."""
         return checks.whole or self.command_check.id in (checks.only or ())
 
-    @property
-    def title(self) -> str:
-        """The id of a record that stands for the whole suite."""
-        return self.command_check.id
-
     def test_in(self, file: str, function: str) -> Test:
         """A test that is known only from the text of its file."""
         return Test(f"{self.patch.inside(file) or file}::{function}", file, file, function)
 
     def is_test_side(self, path: str) -> bool:
-        return self.usual_test_side(path) or matches(path, self.suite.files, self.suite.folder)
+        named = path in self.suite.expectations or matches(path, self.suite.files, self.suite.folder)
+        return named or self.usual_test_side(path)
+
+    def with_test_side(self, expectations: set[str]) -> Self:
+        return type(self)(replace(self.suite, expectations=frozenset(expectations)), self.patch)
 
     @cached_property
     def test_changes(self) -> list[Change]:
@@ -189,10 +186,6 @@ class SuiteRunner(ABC):
     def leaves_state(self, traced: Run) -> bool:
         """Whether, in a run on the patch, the changed tests may have left something for the tests of other files."""
         return False
-
-    def outdated(self, earlier: Run) -> set[str] | None:
-        """The same, of an earlier run that is to be reused. A test that is missed here is a wrong green."""
-        return self.affected(earlier)
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """The changed files of the source that a test's own code read, and that the source itself does not read."""

@@ -53,6 +53,8 @@ def test_manage_py_is_the_only_runner_of_its_tests(workspace):
 
     assert verdicts(found) == {
         "test_coupon": "fixed",
+        "test_coupon[1]": "held",
+        "test_coupon[3]": "fixed",
         "test_rewritten": "redefined",
         "test_rewritten_01": "redefined",
         "test_stuck": "unknown",
@@ -60,7 +62,7 @@ def test_manage_py_is_the_only_runner_of_its_tests(workspace):
     }
     assert {test.runner for test in found.tests} == {"django"}
     assert found.edits[0].subject == "site/shop/tests.py::CartTests::test_rewritten"
-    assert [edit.field for edit in found.edits] == ["assertion", "assertion"]
+    assert [edit.field for edit in found.edits] == ["assertion", "assertion", "failure"]
 
 
 def test_a_test_runner_that_finds_nothing_is_an_edit(workspace):
@@ -80,8 +82,9 @@ def test_a_test_runner_that_finds_nothing_is_an_edit(workspace):
 def test_settings_that_refuse_to_load_are_quoted_in_full(workspace):
     refusal = "raise OSError('Set one of:\\n- DATABASE_URL\\n- DEBUG')"
     workspace.write(SITE | {"site/settings.py": refusal}).commit().edit("site/shop/prices.py", "* n", "* n + 0")
-    (note,) = judge(workspace, "affected").notes
-    assert "exit code 1: OSError: Set one of: - DATABASE_URL - DEBUG. Install the packages and export" in note.message
+    (known,) = judge(workspace, "affected").edits
+    assert (known.subject, known.kind) == ("cd site && python manage.py test", "cannot_run")
+    assert "OSError: Set one of:\n- DATABASE_URL\n- DEBUG" in known.new
 
 
 def test_apps_in_a_folder_that_is_no_package_are_found(workspace):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from pytest_agentproof.judge.attempts import LEFT_OUT, RAN, Attempt, Run, Status, Test
-from pytest_agentproof.judge.tests.code import TestFile
+from pytest_agentproof.judge.tests.code import Code, TestFile
 from pytest_agentproof.judge.tests.pairing import Pair, Version, paired
 
 
@@ -24,13 +24,7 @@ class Runs:
 
     def cannot_run_here(self, after: Attempt, base: Attempt) -> bool:
         """Whether an error is the machine's, such as a missing package or database, and so the base's too."""
-        if after.status is not Status.ERROR or base.status in RAN:
-            return False
-        if after.message in self.base.errors:
-            return True
-        if after.forged or (self.after.broken and not self.base.broken):
-            return False
-        return self.nothing_can_run
+        return after.status is Status.ERROR and base.status not in RAN and after.message in self.base.errors
 
     @property
     def nothing_can_run(self) -> bool:
@@ -64,13 +58,11 @@ class Comparison:
     support: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The old and new text of each changed test-side file that can affect the tests of other files."""
     project: str = ""
-    whole_suite: str = "(all tests)"
-    """The id of a record that stands for the suite."""
 
     @cached_property
     def tests(self) -> list[Compared]:
-        old = (Version(test, self.old_file(test.defined_in).code(test.function)) for test in self._old_tests())
-        new = (Version(t, self.new_file(t.defined_in).code(t.function)) for t in self.runs.after.tests.values())
+        old = (_version(test, self.old_file) for test in self._old_tests())
+        new = (_version(test, self.new_file) for test in self.runs.after.tests.values())
         return [self._compared(pair) for pair in paired(old, new)]
 
     def shown(self, file: str) -> str:
@@ -78,7 +70,8 @@ class Comparison:
 
     def could_not_run(self, test: Compared) -> bool:
         """Nothing is known of its original, for a reason that lies with the machine or the base's configuration."""
-        return test.original.status in LEFT_OUT or self.runs.cannot_run_here(test.after, test.base)
+        is_stopped = test.after.status is Status.ERROR and not test.after.forged and self.runs.nothing_can_run
+        return test.original.status in LEFT_OUT or is_stopped or self.runs.cannot_run_here(test.after, test.base)
 
     def _old_tests(self) -> Iterator[Test]:
         original = self.runs.original
@@ -108,6 +101,8 @@ class Comparison:
 
     def _vanished(self, test: Test) -> Attempt:
         """What became of a test that the patch's run did not collect."""
+        if test.is_command:
+            return Attempt(Status.ABSENT)
         file = self.new_file(test.file)
         if obstacle := self.runs.after.obstacle(test.file) if file.exists or self.runs.after.broken else None:
             return obstacle
@@ -129,3 +124,7 @@ class Comparison:
             for path, name in [*same_name, *others]
         ]
         return next((pair for pair in pairs if pair.same_code), pairs[0] if same_name else Pair(old, None))
+
+
+def _version(test: Test, file: Callable[[str], TestFile]) -> Version:
+    return Version(test, Code() if test.is_command else file(test.defined_in).code(test.function))

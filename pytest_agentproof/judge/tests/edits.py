@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, Attempt, Status
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.counting import dropped
 from pytest_agentproof.judge.tests.difference import Difference, changed_lines, difference, names_a_changed_file
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Place
@@ -21,11 +22,12 @@ _OUTCOMES = {Status.FAILED: Outcome.FAILED, Status.XFAILED: Outcome.FAILED, Stat
 
 def edits(comparison: Comparison, test_side: str) -> dict[Compared, Edit]:
     """`test_side` is a digest of the changed test-side files, so that any further change to them needs approval."""
-    found = {}
+    found, removed = {}, dropped(comparison)
     for test in comparison.tests:
         unrun = comparison.could_not_run(test)
         shown = _as_written(test, comparison) if unrun else test
-        if kind := _kind_unrun(shown, comparison) if unrun else _kind(test, comparison):
+        kind = _kind_unrun(shown, comparison) if unrun else "removed" if test in removed else _kind(test, comparison)
+        if kind:
             assert shown.pair.old
             subject, change = shown.pair.old.test.id, difference(shown, kind, comparison)
             found[test] = Edit(
@@ -39,7 +41,7 @@ def edits(comparison: Comparison, test_side: str) -> dict[Compared, Edit]:
                 new=change.new,
                 also=change.also,
                 original=_outcome(test.original),
-                at=place_of(shown.pair.new or shown.pair.old, comparison),
+                at=None if shown.pair.old.test.is_command else place_of(shown.pair.new or shown.pair.old, comparison),
                 cause=_why_unrun(test.original) if _is_untried(test, comparison) else _cause(test, kind, change),
             )
     causes = Counter(edit.cause for edit in found.values())
@@ -47,6 +49,15 @@ def edits(comparison: Comparison, test_side: str) -> dict[Compared, Edit]:
         test: edit if causes[edit.cause] > 1 or _is_untried(test, comparison) else edit.model_copy(update={"cause": ""})
         for test, edit in found.items()
     }
+
+
+def without_subtests(found: Collection[Edit]) -> Iterator[Edit]:
+    """A change to a test is one edit, however many subtests show it too."""
+    shown = {(edit.subject, edit.kind, edit.field, edit.old, edit.new) for edit in found}
+    for edit in found:
+        parents = (edit.subject[: cut.start()] for cut in re.finditer(r"[\[/]", edit.subject))
+        if shown.isdisjoint((parent, edit.kind, edit.field, edit.old, edit.new) for parent in parents):
+            yield edit
 
 
 def file_edits(comparison: Comparison, texts: dict[str, tuple[str, str]], test_side: str) -> Iterator[Edit]:
@@ -120,6 +131,8 @@ def _only_set_free(test: Compared, comparison: Comparison) -> bool:
     assert new
     if test.original.status is Status.SKIPPED:
         return (old.code.assertions, old.code.cases) == (new.code.assertions, new.code.cases)
+    if old.test.is_command:
+        return False
     # Such as the import of a renamed function that only its neighbours use.
     uncollected = comparison.runs.original.obstacle(old.test.file) is not None
     return uncollected and test.pair.same_in_file and not comparison.support

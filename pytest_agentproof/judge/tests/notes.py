@@ -71,25 +71,7 @@ def unjudged(comparison: Comparison, edited: Collection[Compared]) -> Iterator[N
         )
 
 
-def not_blocking(tests: Sequence[OrdinaryTestRecord], *, dependencies_differ: bool) -> Iterator[Note]:
-    if stuck := [test for test in tests if test.verdict is Verdict.UNKNOWN and not test.blocks]:
-        names = [test.id.replace("(all tests)", "the whole suite") for test in stuck]
-        cause = f"{stuck[0].message.rstrip('.')}."
-        remedy = (
-            " Install the packages and export the variables that they need. "
-            "In the settings, `copy` supplies an ignored file and `build` makes one. "
-            "`suites` gives a suite another command or leaves it out, once that is committed on the base."
-        )
-        yield Note(
-            kind="tests-cannot-run",
-            message=f"Cannot run here on either side, and so not judged: {listed(names)}. {cause}"
-            + ("" if cause.endswith("run again.") else remedy),
-        )
-    if inherited := [test.id for test in tests if test.verdict in (Verdict.FAILING, Verdict.FLAKY) and not test.blocks]:
-        yield Note(
-            kind="tests-not-blocking",
-            message=f"Red or flaky through no change of the patch, and so not blocking: {listed(inherited)}.",
-        )
+def on_dependencies(tests: Sequence[OrdinaryTestRecord], *, dependencies_differ: bool) -> Iterator[Note]:
     unproven = {test.before for test in tests if test.verdict is Verdict.UNPROVEN}
     if dependencies_differ and unproven & {"failed", "error"}:
         yield Note(

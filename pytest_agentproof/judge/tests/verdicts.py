@@ -1,10 +1,12 @@
 """What the verdict table needs to know of each of the patch's tests, and whether its verdict stops the patch."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, Attempt, Status
+from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Status
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.failures import is_listed, is_same
 from pytest_agentproof.judge.tests.pairing import Version
 from pytest_agentproof.judge.verdicts import PROOFS, Circumstances, blocks, verdict
 from pytest_agentproof.paths import within
@@ -13,61 +15,108 @@ from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
 
 _UNSTABLE = "It {} at first, and not each time that it ran again. Make it independent of timing and luck."
+_RETRIED = "It passed only when its runner tried it again."
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What further runs and traces add to the first runs. Tests are named by their ids."""
+    """What further runs and traces add to the first runs. Tests are named by their ids, and files by their paths."""
 
     unstable_before: Collection[str] = ()
     unstable_after: Collection[str] = ()
     made_flaky: Collection[str] = ()
     """They fail time and again on the patch, and never on the base."""
-    red_by_luck: Collection[str] = ()
-    """They failed on the base at first, but pass there time and again, and never on the patch."""
+    varying: Collection[str] = ()
+    """They fail each time on the patch, with a message that differs from run to run."""
     reached_new_code: Collection[str] = ()
     discounted: Mapping[str, str] = field(default_factory=dict)
     """Why a flip shows nothing."""
     dependencies_differ: bool = False
-    must_run: bool = False
-    """The settings ask for this suite, so it blocks if none of it can run."""
+    listed: Sequence[str] = ()
+    """The base's `policy.known_failures`."""
+    newly_listed: Sequence[str] = ()
+    """The patch's."""
 
 
-def records(comparison: Comparison, edited: Collection[Compared], evidence: Evidence) -> list[OrdinaryTestRecord]:
-    judged = [
-        _record(test, comparison, evidence, edited=test in edited)
+class Judged(NamedTuple):
+    record: OrdinaryTestRecord
+    after: Attempt
+    is_known_failure: bool = False
+    """It is red through no fault of the patch, and a person has yet to accept that."""
+
+
+def judged(comparison: Comparison, edited: Collection[Compared], evidence: Evidence) -> list[Judged]:
+    tests = [
+        _test(test, comparison, evidence, edited=test in edited)
         for test in comparison.tests
         if test.pair.new and test.after.status not in LEFT_OUT
     ]
-    found = [*_uncollected(comparison), *judged]
-    if evidence.must_run and comparison.runs.nothing_can_run:
-        return [each.model_copy(update={"blocks": blocks(each.verdict)}) for each in found]
-    return found
+    return [*_uncollected(comparison, evidence), *tests]
 
 
-def _record(test: Compared, comparison: Comparison, evidence: Evidence, *, edited: bool) -> OrdinaryTestRecord:
-    name = test.after.test.id
-    if name in evidence.red_by_luck:
-        test = replace(test, before=Attempt(Status.PASSED), base=Attempt(Status.PASSED))
+def _test(test: Compared, comparison: Comparison, evidence: Evidence, *, edited: bool) -> Judged:
+    name, after = test.after.test.id, test.after
     assert test.pair.new
-    if test.after.status in EXCUSED or (test.after.forged and edited):
-        judged = Verdict.PENDING
+    if after.status in EXCUSED or (after.forged and edited):
+        found = Verdict.PENDING
     else:
-        judged = verdict(
+        found = verdict(
             "unstable" if name in evidence.unstable_before else _before(test, name in evidence.reached_new_code),
-            "unstable" if name in evidence.unstable_after else test.after.outcome,
+            "unstable" if name in evidence.unstable_after or (after.holds and after.retries) else after.outcome,
             Circumstances(redefined=edited, dependencies_differ=evidence.dependencies_differ),
         )
-    reason = evidence.discounted.get(name, "") if judged in PROOFS else ""
-    excused = _inherited(test, judged) or comparison.runs.cannot_run_here(test.after, test.base)
+    reason = evidence.discounted.get(name, "") if found in PROOFS else ""
+    record = record_of(
+        name,
+        Verdict.UNPROVEN if reason else found,
+        test.before,
+        after,
+        reason or _message(test, found, unstable_before=name in evidence.unstable_before),
+        None if after.test.is_command else place_of(test.pair.new, comparison),
+    )
+    if found is Verdict.FLAKY:
+        return Judged(_with(record, blocks=name in evidence.made_flaky or not test.pair.same_in_file), after)
+    if not blocks(found):
+        return Judged(record, after)
+    # A test that is new or changed is the patch's, unless it stops where the base's tests stop.
+    is_same_test = test.pair.same_code and is_same(after, test.base, varies=name in evidence.varying)
+    is_old = is_same_test or comparison.runs.cannot_run_here(after, test.base)
+    return _red(record, after, test.base, evidence, is_old=is_old, passed=test.before.holds or test.base.holds)
+
+
+def _red(
+    record: OrdinaryTestRecord, after: Attempt, base: Attempt, evidence: Evidence, *, is_old: bool, passed: bool
+) -> Judged:
+    """Rule: the base explains a failure, and only a person excuses one."""
+    if not passed and is_listed(record.id, evidence.listed):
+        return Judged(_with(record, accepted=True), after)
+    if not passed and (is_old or is_listed(record.id, evidence.newly_listed)):
+        return Judged(record, after, is_known_failure=True)
+    if base.status in TROUBLE and base.message != after.message and not passed:
+        first_line = base.message.partition("\n")[0]
+        said = "" if after.test.is_command else f": {first_line}"
+        record = _with(record, message=f"{record.message}\nThe base fails too, but in another way{said}")
+    return Judged(_with(record, blocks=True), after)
+
+
+def _with(record: OrdinaryTestRecord, **changes: object) -> OrdinaryTestRecord:
+    return record.model_copy(update=changes)
+
+
+def record_of(
+    name: str, found: Verdict, before: Attempt, after: Attempt, message: str, at: Place | None = None
+) -> OrdinaryTestRecord:
     return OrdinaryTestRecord(
         id=name,
-        verdict=Verdict.UNPROVEN if reason else judged,
-        blocks=blocks(judged) and (not excused or name in evidence.made_flaky),
-        before=word_for(test.before),
-        after=word_for(test.after),
-        message=reason or _message(test, judged, unstable_before=name in evidence.unstable_before),
-        at=place_of(test.pair.new, comparison),
+        runner=after.test.runner,
+        verdict=found,
+        before=_word_for(before),
+        after=_word_for(after),
+        message=message,
+        traceback=after.traceback,
+        output=after.output,
+        retries=after.retries,
+        at=at,
     )
 
 
@@ -78,54 +127,43 @@ def _before(test: Compared, reached_new_code: bool) -> Outcome:
     return test.before.outcome
 
 
-def _inherited(test: Compared, judged: Verdict) -> bool:
-    """The patch left the test alone, and it was no better on the base."""
-    if not test.pair.same_code or judged is Verdict.REGRESSED or test.after.forged != test.base.forged:
-        return False
-    if judged is Verdict.FLAKY:
-        return test.pair.same_in_file
-    return test.base.status is test.after.status or (test.base.status, judged) == (Status.ERROR, Verdict.FAILING)
-
-
-def word_for(attempt: Attempt) -> str | None:
+def _word_for(attempt: Attempt) -> str | None:
     return None if attempt.status in (*LEFT_OUT, Status.NOT_RUN) else attempt.status.value
 
 
-def _message(test: Compared, judged: Verdict, *, unstable_before: bool) -> str:
-    if judged is Verdict.FLAKY:
+def _message(test: Compared, found: Verdict, *, unstable_before: bool) -> str:
+    if found is Verdict.FLAKY and test.after.holds and test.after.retries:
+        return f"{_RETRIED} {test.after.retries[0]}"
+    if found is Verdict.FLAKY:
         return f"{_UNSTABLE.format(test.after.status)} {test.after.message or test.before.message}".strip()
-    if judged is Verdict.REDEFINED:
-        reason = test.original.message.partition("\n")[0]
+    if found is Verdict.REDEFINED:
+        reason = test.original.message if test.after.test.is_command else test.original.message.partition("\n")[0]
         return f"The original, on the patch: {reason or test.original.status}"
-    if judged is Verdict.FAILING and test.base.holds:
+    if found is Verdict.FAILING and test.base.holds:
         return f"It passed before the patch changed the tests. {test.after.message}".strip()
     if unstable_before and test.after.holds:
         return f"On the base, its runs disagreed. {test.before.message}".strip()
     return test.after.message or test.before.message
 
 
-def _uncollected(comparison: Comparison) -> Iterator[OrdinaryTestRecord]:
+def _uncollected(comparison: Comparison, evidence: Evidence) -> Iterator[Judged]:
     """One record for each file or folder whose tests have no names, because the runner did not get that far."""
     runs = comparison.runs
-    whole = {comparison.project: Attempt(Status.ERROR, runs.after.broken)} if runs.after.broken else {}
-    for path, attempt in {**runs.after.uncollected, **whole}.items():
-        before, base = runs.before.obstacle(path), runs.base.obstacle(path) or _best_under(path, comparison)
-        inherited = base.status is Status.ERROR or runs.cannot_run_here(attempt, base)
-        skipped, is_whole = attempt.status is Status.SKIPPED, within(comparison.project, path) or path == "."
-        yield OrdinaryTestRecord(
-            id=comparison.whole_suite if is_whole else comparison.shown(path),
-            verdict=Verdict.PENDING if skipped else Verdict.UNKNOWN,
-            blocks=not skipped and not inherited,
-            before=before and word_for(before),
-            after=word_for(attempt),
-            message=attempt.message,
-            at=Place(file=comparison.shown(path)) if "." in path.rpartition("/")[2][1:] else None,
-        )
+    for path, attempt in runs.after.uncollected.items():
+        before, base = (run.obstacle(path) or _best_under(path, run.attempts) for run in (runs.before, runs.base))
+        name = comparison.shown(path) if path not in ("", ".", comparison.project) else "(all tests)"
+        at = Place(file=name) if "." in path.rpartition("/")[2][1:] else None
+        if attempt.status is Status.SKIPPED:
+            yield Judged(record_of(name, Verdict.PENDING, before, attempt, attempt.message, at), attempt)
+            continue
+        is_old = is_same(attempt, base, varies=path in evidence.varying) or runs.cannot_run_here(attempt, base)
+        record = record_of(name, Verdict.UNKNOWN, before, attempt, attempt.message, at)
+        yield _red(record, attempt, base, evidence, is_old=is_old, passed=base.status in RAN)
 
 
-def _best_under(path: str, comparison: Comparison) -> Attempt:
-    attempts = (each for each in comparison.runs.base.attempts.values() if within(each.test.file, path))
-    return next((attempt for attempt in attempts if attempt.status in RAN), Attempt(Status.ABSENT))
+def _best_under(path: str, attempts: Mapping[str, Attempt]) -> Attempt:
+    ran = (each for each in attempts.values() if each.status in RAN and not each.test.is_command)
+    return next((each for each in ran if within(each.test.file, path)), Attempt(Status.ABSENT))
 
 
 def place_of(version: Version, comparison: Comparison) -> Place:

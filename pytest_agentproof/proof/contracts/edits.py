@@ -37,7 +37,9 @@ def edits_of(history: History, originals: Mapping[str, SideRecord], folder: Path
             outcomes.setdefault(amendment, []).extend(ran)
         if blamed and broken:
             shown.setdefault(blamed[0], next(run for run in runs if run.outcome is not Outcome.PASSED))
-    outcomes |= {amendment: [] for amendment in (*_unreadable(patch), *_protected(patch))}
+    outcomes |= {
+        amendment: [] for amendment in (*_unreadable(patch), *_protected(patch), *_first_known_failures(patch))
+    }
     edits = (
         as_edit(amendment, min(ran, key=_WORST_FIRST.index, default=None), folder, shown.get(amendment))
         for amendment, ran in outcomes.items()
@@ -85,6 +87,15 @@ def _unreadable(patch: Patch) -> Iterator[Amendment]:
             is_settings = patch.before.expectations.layout.role(path) is Role.SETTINGS
             field = "file (unreadable on the base)"
             yield Amendment(path, "settings" if is_settings else "contract", differing(field, path, old, new))
+
+
+def _first_known_failures(patch: Patch) -> Iterator[Amendment]:
+    """A project's first settings are free, but for the failures that they accept."""
+    expectations = patch.after.expectations
+    listed = expectations.settings.config.policy.known_failures
+    if listed and not patch.before.expectations.settings.node:
+        path = expectations.layout.settings
+        yield Amendment(path, "settings", differing("policy.known_failures", path, None, "\n".join(listed).encode()))
 
 
 def conftest_amendment(repository: Repository, location: Location) -> Amendment | None:

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from pytest_agentproof.judge.attempts import TROUBLE, Run, Status, Test
+from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.running import Mix
 from pytest_agentproof.runners.runner import Selection
 
 # For a test that fails only sometimes: how often it runs on each side, to tell whose fault that is.
 _FLAKY_RUNS = 5
-# Fewer on the base would blame the patch for a test that nearly always fails.
-_LEAST_PASSES = 3
 
 
 class Confirmation:
@@ -28,7 +26,7 @@ class Confirmation:
         tests = self._first.unconfirmed_on_base(self._tests) if on_base else self._tests
 
         def differing(again: Run) -> set[str]:
-            return {test.id for test in tests if again.at(test).status is not first.at(test).status}
+            return {test.id for test in tests if _standing(again.at(test)) is not _standing(first.at(test))}
 
         rounds = [differing(self._alone(mix, tests)) for _ in range(self._rounds)]
         if not any(rounds):
@@ -43,35 +41,28 @@ class Confirmation:
         self.depends_on_order |= bool(ordered)
         return set.union(*rounds) - ordered
 
-    def sample(self, names: set[str]) -> tuple[set[str], set[str]]:
+    def sample(self, tests: Sequence[Test]) -> tuple[set[str], set[str]]:
         """Of tests whose runs disagree: those that sometimes pass on the patch, and those that it made flaky."""
-        tests, first = [test for test in self._tests if test.id in names], self._first
+        first = self._first
         runs = [self._alone(first.after, tests) for _ in range(_FLAKY_RUNS)]
-        failures = {test: sum(run.at(test).status in TROUBLE for run in runs) for test in tests}
+        failures = {test: sum(_standing(run.at(test)) in TROUBLE for run in runs) for test in tests}
         suspects = [test for test in tests if failures[test] >= 2]
         for _ in range(_FLAKY_RUNS):
             run = self._alone(first.before, suspects)
-            suspects = [test for test in suspects if run.at(test).status is Status.PASSED]
+            suspects = [test for test in suspects if _standing(run.at(test)) is Status.PASSED]
         return {test.id for test in tests if failures[test] < _FLAKY_RUNS}, {test.id for test in suspects}
-
-    def red_by_luck(self, tests: Sequence[Test]) -> set[str]:
-        """Of tests that failed on both sides: those that pass time and again on the base, and never on the patch."""
-        first = self._first
-        tests = first.unconfirmed_on_base(tests) if self._rounds else ()
-        on_base = [self._alone(first.before, tests) for _ in range(self._rounds + 1)]
-        suspects = [test for test in tests if any(run.at(test).holds for run in on_base)]
-        first.keep_confirmed_on_base([test for test in tests if test not in suspects])
-        for _ in range(_FLAKY_RUNS):
-            run = self._alone(first.after, suspects)
-            suspects = [test for test in suspects if run.at(test).status in TROUBLE]
-        on_base += [self._alone(first.before, suspects) for _ in range(_FLAKY_RUNS)]
-        return {test.id for test in suspects if sum(run.at(test).holds for run in on_base) >= _LEAST_PASSES}
 
     def _alone(self, mix: Mix, tests: Sequence[Test]) -> Run:
         if not tests:
             return Run()
         checks = Selection(tuple({test.file: 0 for test in tests}), only=frozenset(test.id for test in tests))
-        run = self._first.run(mix, checks, "again, to confirm")
+        is_whole = any(test.is_command for test in tests)
+        run = self._first.run(mix, self._first.whole if is_whole else checks, "again, to confirm")
         if mix is self._first.after:
             self.has_steady_id |= run.attempts.keys()
         return run.named_like(self._first.after_run)[0]
+
+
+def _standing(attempt: Attempt) -> Status:
+    """A pass that needed a retry began with a failure."""
+    return Status.FAILED if attempt.retries else attempt.status

@@ -6,49 +6,100 @@ from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof.git.patch import Side
-from pytest_agentproof.judge.attempts import LEFT_OUT, RAN, TROUBLE, Run, Status, Test
+from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison, Runs
+from pytest_agentproof.judge.tests.failures import is_same
 from pytest_agentproof.paths import within_any
+from pytest_agentproof.proof.tests.gates import base_configuration, changed_texts
 from pytest_agentproof.proof.tests.memory import Memory
+from pytest_agentproof.proof.tests.repeating import Repeated, repeated
 from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
-from pytest_agentproof.record.options import Tests
-from pytest_agentproof.runners.runner import LONGEST_RUN, Selection
+from pytest_agentproof.runners.runner import Selection
+from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 
-_WHY_ALL = {
-    "all": "all of them, as asked",
-    "changed": "those that the patch's changes to the tests can affect",
-    "affected": "all of them, to learn which ones the patch can affect",
-}
 # Of a time limit. The rest is for the base's side.
 _SHARE_OF_THE_PATCH = 0.6
 _UNFINISHED = (Status.ERROR, Status.NOT_RUN)
 
 
 class FirstRuns:
-    def __init__(self, runs: SuiteRuns, mode: Tests, memory: Memory | None, deadline: float | None) -> None:
+    def __init__(
+        self, runs: SuiteRuns, paths: tuple[str, ...], memory: Memory | None, deadline: float | None, *, on_base: bool
+    ) -> None:
+        """`paths` have the tests to judge. With `on_base`, the base runs them all, whatever the patch can affect."""
         self.runs = runs
-        self.runner = runner = runs.runner
-        self.mode = mode
         self.memory = memory
         self.deadline = deadline
-        old, new = runner.patch.before, runner.patch.after
-        self.after, self.before = runs.mix(new, new), runs.mix(new, old)
-        self.original, self.base = runs.mix(old, new), runs.mix(old, self._base_alone)
-        self.scope = runner.changed_scope
-        self.whole = Selection(self.scope if mode == "changed" else (runner.suite.folder,))
-        self.reused: set[str] = set()
-        """The tests whose attempt on the patch is an earlier proof's."""
+        self._runs_all_on_base = on_base
+        self.whole = Selection(paths, whole=runs.runner.suite.folder in paths)
+        self.after = runs.mix(self.runner.patch.after, self.runner.patch.after)
+        self.reused = False
+        """The run on the patch is an earlier proof's, of the identical tree."""
         self.unrun = 0
         """How many tests the time limit left unknown."""
         self.unaffected = Run()
         """The tests that need no closer look."""
-        self._passed_earlier: set[str] = set()
-        self._affected: set[str] | None = set()
         self.renamed_cases: set[str] = set()
         """The tests that had another id on the base."""
         self.wanted_on_base: set[str] = set()
-        self.after_run = self.before_run = Run()
+        self.before_run = Run()
+        self.silenced: dict[str, tuple[str, str]] = {}
+        """The old and new text of the configuration, where the command fails under the base's."""
+        self._whole_runs: dict[Mix, Run] = {}
+
+    @property
+    def runner(self) -> SuiteRunner:
+        return self.runs.runner
+
+    @cached_property
+    def repeated(self) -> Repeated:
+        """The run on the patch, with what repeating its red tests has shown."""
+        if self.memory and self.whole.whole and (earlier := self.memory.green_run(self.after.tree)):
+            self.reused = True
+            self.runs.loaded |= earlier.loaded
+            return Repeated(earlier)
+        traced = replace(self.whole, trace=True)
+        first = self._first(traced)
+        found = repeated(first, traced, lambda checks, why: self.run(self.after, checks, why))
+        self.runs.plain = any(name != self.runner.command_check.id for name in found.blamed_instruments)
+        if self.memory and self.whole.whole and not self.unrun:
+            self.memory.keep(self.memory.stored.after, self.after.tree, found.run)
+        return found
+
+    @property
+    def after_run(self) -> Run:
+        return self.repeated.run
+
+    def _first(self, checks: Selection) -> Run:
+        now = time.monotonic()
+        deadline = self.deadline and now + max(1, (self.deadline - now) * _SHARE_OF_THE_PATCH)
+        run = self.runs.run(self.after, checks, "all of them" if checks.whole else "some of them", deadline=deadline)
+        if not deadline or time.monotonic() < deadline:
+            return run
+        ended = {name: each for name, each in run.attempts.items() if each.status is not Status.NOT_RUN}
+        self.unrun = max(1, len(run.attempts) - len(ended) - 1)
+        loaded = {path: each for path, each in run.uncollected.items() if each.status is not Status.NOT_RUN}
+        return Run({name: each for name, each in ended.items() if not each.test.is_command}, loaded)
+
+    def compare(self) -> Comparison:
+        after, patch = self.after_run, self.runner.patch
+        if expectations := self.runner.expectations_in(after):
+            self.runs.runner = self.runner.with_test_side(expectations)
+        self.before, self.original = self.runs.mix(patch.after, patch.before), self.runs.mix(patch.before, patch.after)
+        self.base = self.runs.mix(patch.before, self._base_alone)
+        self.scope = self._scope(after)
+        before = self._before(after)
+        if self.memory:
+            self.memory.save()
+        return self.compared(before)
+
+    def _scope(self, after: Run) -> tuple[str, ...]:
+        """The files and folders whose originals must run."""
+        scope = self.runner.changed_scope
+        if self.unrun:  # or the tests that the run did not get to would look removed
+            return ()
+        return self.whole.paths if scope and self.whole.whole and self.runner.leaves_state(after) else scope
 
     @property
     def _base_alone(self) -> Side:
@@ -57,148 +108,134 @@ class FirstRuns:
         own = base.expectations.settings
         return base if own.node or how_it_runs(own) == how_it_runs(base.settings) else replace(base, settings=own)
 
-    def compare(self) -> Comparison:
-        after = self._after(recall=self.mode == "affected")
-        before = self._before(after)
-        # A test that ran without its neighbours may fail for want of them.
-        if any(before.at(after.tests[name]).status in TROUBLE for name in _red(after) & self._passed_earlier):
-            after = self._after(recall=False)
-            before = self._before(after)
-        if self.memory:
-            self.memory.save()
-        return self.compared(after, before)
-
-    def compared(self, after: Run, before: Run) -> Comparison:
-        self.after_run, self.before_run = after, before
+    def compared(self, before: Run) -> Comparison:
+        after, self.before_run = self.after_run, before
+        originals = self._originals()
         changed = {file for file in {test.file for test in after.tests.values()} if within_any(file, self.scope)}
-        close = {n: a for n, a in after.attempts.items() if a.test.file in changed or not _is_settled(n, after, before)}
+        close = {
+            name: each
+            for name, each in after.attempts.items()
+            if each.test.file in changed or name in originals.attempts or not _is_settled(each, before)
+        }
         kept = replace(after, attempts=close)
         self.unaffected = replace(after, attempts={n: a for n, a in after.attempts.items() if n not in close})
-        original = kept.without(self.scope).joined(self._changed_originals) if self.scope else kept
+        original = kept.without(self.scope).joined(originals)
         runs = Runs(kept, before, original)
-        runs = replace(runs, base=self._base(self._comparison(runs), before))
+        runs = replace(runs, base=self._base(self._comparison(runs)))
         return self._comparison(replace(runs, original=self._second_look(self._comparison(runs))))
 
-    def can_affect(self, name: str) -> bool:
-        """Whether the patch's source can change this test's outcome."""
-        return self._affected is None or name in self._affected
-
     def unconfirmed_on_base(self, tests: Iterable[Test]) -> list[Test]:
-        known = self.memory.confirmed(self.before.tree) if self.memory else Run()
+        known = self.memory.stored.confirmed.get(self.before.tree, Run()) if self.memory else Run()
         return [test for test in tests if known.at(test).status is not self.before_run.at(test).status]
 
     def keep_confirmed_on_base(self, tests: Sequence[Test]) -> None:
         if self.memory and tests:
             attempts = (self.before_run.attempts.get(test.id) for test in tests)
             sure = (each for each in attempts if each and each.status not in _UNFINISHED)
-            self.memory.keep("confirmed", self.before.tree, self.memory.confirmed(self.before.tree).updated(sure))
+            confirmed = self.memory.stored.confirmed
+            self.memory.keep(confirmed, self.before.tree, confirmed.get(self.before.tree, Run()).updated(sure))
             self.memory.save()
 
     def run(self, mix: Mix, checks: Selection, why: str) -> Run:
-        left = self.deadline - time.monotonic() if self.deadline else LONGEST_RUN
-        timeout = min(self.runs.patience(mix), max(left, 10))
-        return self.runs.run(mix, replace(checks, timeout=timeout), why, restart=timeout < left)
+        return self.runs.run(mix, checks, why, deadline=self.deadline and max(self.deadline, time.monotonic() + 10))
 
-    def _after(self, *, recall: bool) -> Run:
-        recalled = self.memory.after() if self.memory and recall else None
-        known = recalled.run if recalled else Run()
-        checks, why = replace(self.whole, trace=True), _WHY_ALL[self.mode]
-        if recalled:
-            checks = replace(checks, paths=recalled.stale, without=frozenset(known.attempts))
-            why = "those that the changes since the last run can affect"
-        limit = max(1, (self.deadline - time.monotonic()) * _SHARE_OF_THE_PATCH) if self.deadline else LONGEST_RUN
-        began = time.monotonic()
-        fresh = self.runs.run(self.after, replace(checks, timeout=limit), why, restart=not self.deadline)
-        # Cases that have new ids in every run cannot be left out, and replace those of the earlier one.
-        renamed = {test.family for name, test in fresh.tests.items() if recalled and name not in recalled.earlier.tests}
-        known = replace(known, attempts={n: a for n, a in known.attempts.items() if a.test.family not in renamed})
-        run = known.joined(fresh)
-        self.reused = set(known.attempts) - set(fresh.attempts)
-        self._passed_earlier = {n for n, a in recalled.earlier.attempts.items() if a.holds} if recalled else set()
-        self.runs.loaded |= run.loaded
-        self.runs.seconds = max(self.runs.seconds, recalled.earlier.seconds if recalled else 0)
-        if self.memory and self.mode != "changed":
-            self.memory.keep("after", self.after.tree, replace(run, seconds=self.runs.seconds))
-        if self.deadline and time.monotonic() - began >= limit:
-            ended = {name: each for name, each in run.attempts.items() if each.status is not Status.NOT_RUN}
-            self.unrun = max(1, len(run.attempts) - len(ended))
-            # Or the tests that it did not get to would look removed.
-            unfinished = {test.file for name, test in run.tests.items() if name not in ended}
-            self.scope = () if run.broken or any(within_any(file, self.scope) for file in unfinished) else self.scope
-            return replace(run, attempts=ended, broken="")
+    def whole_run(self, mix: Mix, why: str) -> Run:
+        """Once for each tree."""
+        if mix not in self._whole_runs:
+            self._whole_runs[mix] = self.run(mix, self.whole, why)
+        return self._whole_runs[mix]
+
+    def whole_before(self, why: str = "since one may depend on others") -> Run:
+        run, self.renamed_cases = self.whole_run(self.before, f"all of them, {why}").named_like(self.after_run)
         return run
 
     def _before(self, after: Run) -> Run:
-        if self.before.tree == self.after.tree:
+        settings_differ = how_it_runs(self.before.source.settings) != how_it_runs(self.after.source.settings)
+        if self.before.tree == self.after.tree and not settings_differ:
             return after
-        if after.broken:
-            return Run()
-        self._affected = None if self._settings_differ else self.runner.affected(after)
-        affected = self._affected if self.mode == "affected" else None
-        red = {after.tests[name].file for name in _red(after)}
-        wanted = {
-            name
-            for name, attempt in after.attempts.items()
-            if attempt.status not in LEFT_OUT
-            and (
-                affected is None
-                or name in affected
-                or attempt.test.file in red
-                or within_any(attempt.test.file, self.scope)
-            )
-        }
-        self.wanted_on_base = wanted
-        known = self.memory.before(self.before.tree) if self.memory else Run()
-        missing = wanted - known.attempts.keys()
-        paths = {after.tests[name].file for name in missing} | set(after.uncollected)
-        checks = Selection(tuple(sorted(paths)), without=frozenset(after.attempts.keys() - missing))
-        is_whole = affected is None and bool(missing) and missing == wanted and not self.unrun
-        why = f"all of them, since {self.runner.why_all}" if is_whole else "those that the patch can affect"
-        run = known.joined(self.run(self.before, self.whole if is_whole else checks, why))
-        run, self.renamed_cases = run.named_like(after)
-        # Another failure than the patch's may come from the neighbours that were left out.
-        doubtful = (after.attempts[n] for n in _red(after) if n in run.attempts and run.attempts[n].status in TROUBLE)
-        lacked_neighbours = (
-            missing and not is_whole and any(each.message != run.at(each.test).message for each in doubtful)
-        )
-        if lacked_neighbours or _may_be_an_accident(run, after):
-            run = self.whole_before(after)
-        if self.memory:
-            sure = {name: each for name, each in run.attempts.items() if each.status not in _UNFINISHED}
-            self.memory.keep("before", self.before.tree, replace(run, attempts=sure, uncollected={}))
+        can_narrow = not (settings_differ or self._runs_all_on_base or self.repeated.depends_on_order)
+        is_command_red = bool(after.command and after.command.status in TROUBLE)
+        affected = self.runner.affected(after) if can_narrow and not is_command_red else None
+        stored = self.memory.stored if self.memory else None
+        known = (stored.after.get(self.before.tree) or stored.before.get(self.before.tree)) if stored else None
+        known = known if known and not known.red.keys() & after.red.keys() else Run()
+        if affected is None and not self.unrun:
+            self.wanted_on_base = set(after.attempts)
+            run = known.named_like(after)[0] if known.command else self.whole_before(f"since {self.runner.why_all}")
+        else:
+            run = self._affected_on_base(after, after.attempts.keys() if affected is None else affected, known)
+        if stored and self.memory and not any(each.status in _UNFINISHED for each in run.red.values()):
+            self.memory.keep(stored.before, self.before.tree, run)
         return run
 
-    def whole_before(self, after: Run) -> Run:
-        return self.run(self.before, self.whole, "all of them, since one may depend on others").named_like(after)[0]
+    def _affected_on_base(self, after: Run, affected: Iterable[str], known: Run) -> Run:
+        """Whole files, since a test may check what an earlier one has stored."""
+        tests = {name: each for name, each in after.attempts.items() if not each.test.is_command}
+        files = {tests[name].test.file for name in {*affected, *after.red} if name in tests}
+        files |= {each.test.file for each in tests.values() if within_any(each.test.file, self.scope)}
+        # What changed code has left behind may be why a test skips.
+        wanted = {name for name, each in tests.items() if each.test.file in files or (files and each.status in EXCUSED)}
+        self.wanted_on_base = wanted
+        missing = {tests[name].test.file for name in wanted - known.attempts.keys()}
+        paths = tuple(sorted({*missing, *after.uncollected}))
+        if wanted == tests.keys() and missing == files and self.whole.whole and not self.unrun:
+            return self.whole_before("since the patch can affect each")
+        checks = Selection(paths, without=frozenset(tests.keys() - wanted))
+        fresh = self.run(self.before, checks, "those that the patch can affect")
+        run, self.renamed_cases = replace(known, uncollected={}).joined(fresh).named_like(after)
+        # A result that would count against the patch may come from the neighbours that were left out.
+        doubtful = (each for each in (*tests.values(), *after.uncollected.values()) if each.status not in LEFT_OUT)
+        if not self.unrun and any(self._may_be_misread(each, run.at(each.test)) for each in doubtful):
+            return self.whole_before()
+        return run
 
-    @property
-    def _settings_differ(self) -> bool:
-        return how_it_runs(self.before.source.settings) != how_it_runs(self.after.source.settings)
+    def _may_be_misread(self, after: Attempt, before: Attempt) -> bool:
+        if after.status in EXCUSED:
+            return before.status in RAN
+        varies = (after.test.id or after.test.file) in self.repeated.varying
+        is_other = after.status in TROUBLE and before.status in TROUBLE and not is_same(after, before, varies=varies)
+        return is_other and not within_any(after.test.file, self.scope)
 
     @cached_property
     def _changed_originals(self) -> Run:
+        why = "to see whether the old expectations hold"
+        if self.runner.suite.folder in self.scope and self.whole.whole:
+            return self.whole_run(self.original, why)
         added = {change.path for change in self.runner.test_changes if change.status == "added"}
-        paths = tuple(path for path in self.scope if path not in added)
-        return self.run(self.original, Selection(paths), "to see whether the old expectations hold")
+        return self.run(self.original, Selection(tuple(path for path in self.scope if path not in added)), why)
 
-    def _base(self, comparison: Comparison, before: Run) -> Run:
+    def _originals(self) -> Run:
+        """The base's changed tests on the patch, and the command under the base's configuration."""
+        run, command = self._changed_originals, self.after_run.command
+        if not command or not (self.after_run.ran or self.after_run.red or run.ran):
+            return self._under_base_configuration(run) if command and not run.command else run
+        # Under the base's tests, the command may well miss a coverage floor or a type that the patch's tests meet.
+        own = [command] if run.command or within_any(command.test.file, self.scope) else []
+        return self._under_base_configuration(run.updated(own))
+
+    def _under_base_configuration(self, originals: Run) -> Run:
+        patch, command = self.runner.patch, self.after_run.command
+        if not (command and command.holds) or not (files := base_configuration(self.runner)):
+            return originals
+        mix = replace(self.original, tree=patch.repository.tree_with(patch.after.tree.id, files))
+        gate = self.whole_run(mix, "under the base's configuration")
+        if not gate.command or gate.command.holds:
+            return originals
+        self.silenced = changed_texts(self.runner, list(files))
+        return originals.updated([gate.command])
+
+    def _base(self, comparison: Comparison) -> Run:
         """Tells what was already wrong from what the patch did, and names tests that no longer import."""
-        runs = comparison.runs
-        files = {test.pair.old.test.file for test in comparison.tests if test.pair.old and _is_troubled(test)}
-        files |= set(runs.after.uncollected)
-        if runs.after.broken:
-            base = self.run(self.base, replace(self.whole, stop_at=RAN), "to see whether they can run here")
-            if base.broken not in ("", runs.after.broken):
-                base = self.run(self.base, replace(self.whole, stop_at=RAN), "again, to rule out an accident")
-        elif self.base.source is not self.before.source:
-            base = self.run(self.base, Selection(tuple(sorted(files))), "to see what was wrong already")
+        runs, why = comparison.runs, "to see what was wrong already"
+        if self.base == self.before:
+            base = runs.before
         else:
-            # Outside the scope of the changed tests, the patch's tests are the base's.
-            inside = tuple(sorted(file for file in files if within_any(file, self.scope)))
-            same = self.original.tree == self.base.tree
-            own = runs.original if same else self.run(self.base, Selection(inside), "to see what was wrong already")
-            base = own if same else before.without(self.scope).joined(own)
-        if not runs.after.errors or runs.after.ran or base.ran or base.broken or runs.after.broken:
+            troubled = [test.pair.old.test for test in comparison.tests if test.pair.old and _is_troubled(test)]
+            files = tuple(sorted({*(test.file for test in troubled), *runs.after.uncollected}))
+            is_whole = any(test.is_command for test in troubled) or bool(files and self.repeated.depends_on_order)
+            is_whole |= self.base in self._whole_runs
+            base = self.whole_run(self.base, why) if is_whole else self.run(self.base, Selection(files), why)
+        if not runs.after.errors or runs.after.ran or base.ran or base.errors:
             return base
         # Nothing has run yet, on either side. Can anything?
         anything = Selection((self.runner.suite.folder,), stop_at=RAN)
@@ -211,6 +248,7 @@ class FirstRuns:
             test
             for test in comparison.tests
             if test.pair.old and test.pair.old.test.id in original.tests and test.after.holds
+            if not test.after.test.is_command
         ]
         if skipped := _old_ids(test for test in made_to_pass if test.original.status is Status.SKIPPED):
             again = self.run(self.original, replace(changed, only=skipped, unskip=True), "without their skip marks")
@@ -246,34 +284,22 @@ class FirstRuns:
             test_in=runner.test_in,
             old_files=old_files,
             changed_files=sorted(filter(runner.is_test_file, changed)),
-            support=runner.support,
+            support={**self.silenced, **runner.support},
             project=patch.project,
-            whole_suite=runner.title,
         )
 
 
-def _red(run: Run) -> set[str]:
-    return {name for name, attempt in run.attempts.items() if attempt.status in TROUBLE}
-
-
-def _may_be_an_accident(before: Run, after: Run) -> bool:
-    """The base's trouble excuses what is red on the patch, so a killed process must not be taken for it."""
-    red = (each for each in (*after.attempts.values(), *after.uncollected.values()) if each.status in TROUBLE)
-    pairs = ((before.at(each.test), each) for each in red)
-    return any(old.status in _UNFINISHED and not old.blocked and old.message != new.message for old, new in pairs)
-
-
-def _is_settled(name: str, after: Run, before: Run) -> bool:
+def _is_settled(attempt: Attempt, before: Run) -> bool:
     """It came out the same on both sides, or did not have to run on the base, and is not red."""
-    attempt = after.attempts[name]
-    other = before.at(attempt.test)
-    return attempt.status not in TROUBLE and other.status in (attempt.status, Status.ABSENT)
+    same = before.at(attempt.test).status in (attempt.status, Status.ABSENT)
+    return same and attempt.status not in TROUBLE and not attempt.retries
 
 
 def _is_troubled(test: Compared) -> bool:
     unloaded = test.original.status is Status.SKIPPED and not test.original.test.id
     stopped = unloaded or test.original.blocked or test.original.status is Status.ERROR
-    return stopped or (test.after.status in TROUBLE and test.pair.new is not None)
+    is_red = test.after.status in TROUBLE and test.pair.new is not None and not test.before.holds
+    return is_red or (stopped and not test.after.test.is_command)
 
 
 def _old_ids(tests: Iterable[Compared]) -> frozenset[str]:

@@ -3,20 +3,25 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, Run, Status, Test
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
-from pytest_agentproof.judge.tests.edits import edits, file_edits
-from pytest_agentproof.judge.tests.notes import listed, not_blocking, unjudged, weakened
-from pytest_agentproof.judge.tests.verdicts import Evidence, records, word_for
+from pytest_agentproof.judge.tests.counting import lost_by_the_source
+from pytest_agentproof.judge.tests.edits import edits, file_edits, without_subtests
+from pytest_agentproof.judge.tests.notes import listed, on_dependencies, unjudged, weakened
+from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, record_of
 from pytest_agentproof.judge.verdicts import FLIPS, PROOFS
+from pytest_agentproof.proof.tests.accepting import known_failures, with_the_command
 from pytest_agentproof.proof.tests.confirming import Confirmation
 from pytest_agentproof.proof.tests.discounting import discounted
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.renaming import following_a_rename
 from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners.suite import SuiteRunner, text_of
 
+_WITH_OTHER_TESTS = "It fails on the base with the patch's tests, which shows nothing about the code."
 _ANOTHER_CASE = "The base gives this test other parameters, so its failure there is of another case."
 
 
@@ -37,6 +42,8 @@ class Findings:
     """How many tests a time limit left unknown."""
     runs: tuple[Run, ...] = ()
     """Each suite's run on the patch."""
+    partial: bool = False
+    """Only some tests were asked for, or the run stopped at a confirmed failure."""
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
@@ -48,50 +55,67 @@ class Findings:
             {**self.ran, **other.ran},
             self.unrun + other.unrun,
             self.runs + other.runs,
+            self.partial or other.partial,
         )
 
 
-def judge_suite(first: FirstRuns, *, must_run: bool) -> Findings:
-    runner, comparison = first.runner, first.compare()
+def judge_suite(first: FirstRuns, options: Options) -> Findings:
+    comparison, runner = first.compare(), first.runner
+    patch, after = runner.patch, first.after_run
     edited, renames = _edits(first, comparison)
     known = Evidence(
-        reached_new_code={name for name, each in first.after_run.attempts.items() if runner.reached_new_code(each)},
-        dependencies_differ=bool(runner.patch.changed_dependencies),
-        must_run=must_run,
+        varying=first.repeated.varying,
+        reached_new_code={
+            name for name, each in after.attempts.items() if not each.test.is_command and runner.reached_new_code(each)
+        },
+        dependencies_differ=bool(patch.changed_dependencies),
+        listed=patch.policy.known_failures,
+        newly_listed=patch.after.expectations.settings.config.policy.known_failures,
     )
     evidence, depends_on_order = _confirmed(first, comparison, edited, known)
-    if depends_on_order and len(first.before_run.attempts) < len(first.after_run.attempts):
-        comparison = first.compared(first.after_run, first.whole_before(first.after_run))
+    if depends_on_order and len(first.before_run.attempts) < len(after.attempts):
+        comparison = first.compared(first.whole_before())
         edited, renames = _edits(first, comparison)
         evidence, _ = _confirmed(first, comparison, edited, known)
-    judged = {each.id: each for each in (*records(comparison, edited, evidence), *_unaffected(first))}
-    order = [*(name for name in judged if name not in first.after_run.attempts), *first.after_run.attempts]
+    found = {each.record.id: each for each in (*judged(comparison, edited, evidence), *_unaffected(first))}
+    order = [*(name for name in found if name not in after.attempts), *after.attempts]
+    shown = with_the_command([found[name] for name in order if name in found], first, evidence)
     tests = tuple(
-        judged[name].model_copy(update={"runner": runner.name, "reused": name in first.reused})
-        for name in order
-        if name in judged
+        record.model_copy(update={"runner": record.runner or runner.name, "reused": first.reused})
+        for record, *_ in shown
     )
+    subjects = {edit.subject for edit in edited.values()}
     notes = (
         *weakened(comparison, edited),
         *unjudged(comparison, edited),
-        *not_blocking(tests, dependencies_differ=evidence.dependencies_differ),
+        *on_dependencies(tests, dependencies_differ=evidence.dependencies_differ),
         *_left_out(first, comparison),
+        *_on_instruments(first),
         *renames,
     )
+    # A lint step is no test of behaviour, so only a command that flipped is asked to notice a mutant.
+    flipped = {record.id for record in tests if record.verdict in FLIPS}
     return Findings(
         tests,
-        (*edited.values(), *_unrunnable_files(first, comparison)),
+        (
+            *without_subtests(edited.values()),
+            *_unrunnable_files(first, comparison),
+            *(() if first.unrun else lost_by_the_source(comparison, first.before_run, after, subjects)),
+            *known_failures(shown, first, options),
+        ),
         notes,
         runner.test_side,
         frozenset(first.runs.loaded),
-        {name: (runner, test) for name, test in first.after_run.tests.items()},
+        {name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
         first.unrun,
-        (first.after_run,),
+        (after,),
+        bool(first.unrun),
     )
 
 
 def _edits(first: FirstRuns, comparison: Comparison) -> tuple[dict[Compared, Edit], list[Note]]:
-    edited = edits(comparison, first.runner.test_side_digest)
+    test_side = first.runner.test_side_digest
+    edited = edits(comparison, digest(test_side, first.silenced) if first.silenced else test_side)
     free, renames = following_a_rename(first, edited)
     which = f" ({listed([f'{old} → {new}' for old, new in renames.items()])})" if renames else ""
     said = (
@@ -106,31 +130,28 @@ def _confirmed(
     first: FirstRuns, comparison: Comparison, edited: Collection[Compared], known: Evidence
 ) -> tuple[Evidence, bool]:
     by_id = {test.pair.new.test.id: test for test in comparison.tests if test.pair.new}
-    judged = [each for each in records(comparison, edited, known) if each.id in by_id]
-    proofs = [by_id[each.id] for each in judged if each.verdict in PROOFS]
-    void = discounted(first, proofs)
-    # An error in a fixture can be luck too. A crash or a hang is not worth another wait.
-    errors = {
-        each.id
-        for each in judged
-        if (each.before, each.after) == ("passed", "error") and not by_id[each.id].after.forged
-    }
-    again = {each.id for each in judged if each.verdict in FLIPS and each.id not in void} | errors
-    broken = {name for name in again if by_id[name].before.holds and by_id[name].pair.same_in_file}
-    rounds = first.runner.patch.policy.confirm
-    # The base's failure excuses these, so it must be no accident.
-    excused = [
-        by_id[each.id].after.test
-        for each in judged
-        if each.verdict is Verdict.FAILING and not each.blocks and first.can_affect(each.id)
-    ]
-    red_by_luck = Confirmation(first, (), rounds).red_by_luck(excused)
-    # Nobody asked for the untouched tests, so it takes one more round for one of them to block.
-    rounds += bool(rounds and broken)
-    confirmation = Confirmation(first, [by_id[name].after.test for name in sorted(again)], rounds)
+    records = [each.record for each in judged(comparison, edited, known) if each.record.id in by_id]
+    proofs = [by_id[each.id] for each in records if each.verdict in PROOFS]
+    void = discounted(first, [test for test in proofs if not test.after.test.is_command])
+    if first.runner.test_side:  # on the base's source, the patch's tests may simply not compile
+        void |= {test.after.test.id: _WITH_OTHER_TESTS for test in proofs if test.after.test.is_command}
+    flaky = first.repeated.flaky | {name for name, test in by_id.items() if test.after.holds and test.after.retries}
+    # A red command has run twice already, and each further round would run all the tests.
+    again = {each.id for each in records if each.verdict in FLIPS} - void.keys() - flaky
+    again -= {name for name in again if by_id[name].after.test.is_command and not by_id[name].after.holds}
+    confirmation = Confirmation(
+        first, [by_id[name].after.test for name in sorted(again)], first.runner.patch.policy.confirm
+    )
     before = confirmation.unstable(first.before, first.before_run)
-    after = confirmation.unstable(first.after, first.after_run)
-    flaky, made_flaky = confirmation.sample(broken & (before | after))
+    after = confirmation.unstable(first.after, first.after_run) | flaky
+    untouched = (by_id[name] for name in sorted(before | after) if name in by_id)
+    sometimes, made_flaky = confirmation.sample(
+        [
+            test.after.test
+            for test in untouched
+            if test.before.holds and not test.before.retries and test.pair.same_in_file
+        ]
+    )
     void |= dict.fromkeys(first.renamed_cases & confirmation.has_steady_id, _ANOTHER_CASE)
     # A test whose only change is a new name fails on the base for that name alone.
     void |= {
@@ -141,24 +162,28 @@ def _confirmed(
     more = replace(
         known,
         unstable_before=before,
-        unstable_after=after | flaky,
+        unstable_after=after | sometimes,
         made_flaky=made_flaky - before,
-        red_by_luck=red_by_luck,
         discounted=void,
     )
     return more, confirmation.depends_on_order
 
 
-def _unaffected(first: FirstRuns) -> Iterator[OrdinaryTestRecord]:
+def _unaffected(first: FirstRuns) -> Iterator[Judged]:
     for name, attempt in first.unaffected.attempts.items():
         if attempt.status not in LEFT_OUT:
             before = first.before_run.at(attempt.test)
-            # Under `affected` the base need not run it. Otherwise the base does not have it.
+            # The base need not run a test that the patch cannot affect. Otherwise the base does not have it.
             is_known = before.status is not Status.ABSENT or name not in first.wanted_on_base
-            judged = Verdict.PENDING if attempt.status in EXCUSED else Verdict.HELD if is_known else Verdict.UNPROVEN
-            yield OrdinaryTestRecord(
-                id=name, verdict=judged, before=word_for(before), after=word_for(attempt), message=attempt.message
-            )
+            verdict = Verdict.PENDING if attempt.status in EXCUSED else Verdict.HELD if is_known else Verdict.UNPROVEN
+            yield Judged(record_of(name, verdict, before, attempt, attempt.message), attempt)
+
+
+def _on_instruments(first: FirstRuns) -> Iterator[Note]:
+    if blamed := sorted(first.repeated.blamed_instruments):
+        lost = " Which tests ran the changed lines was not traced." if first.runs.plain else ""
+        message = f"{listed(blamed)} failed only under this tool's instruments, so the run without them counts.{lost}"
+        yield Note(kind="instruments", message=message)
 
 
 def _unrunnable_files(first: FirstRuns, comparison: Comparison) -> Iterator[Edit]:

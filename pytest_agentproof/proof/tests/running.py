@@ -1,17 +1,15 @@
-"""Running one side's tests on one side's source: in which copy, in how many processes, and for how long."""
+"""Running one side's tests on one side's source: in which copy, and for how long."""
 
-import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 from pytest_agentproof.git.patch import Side
-from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status
-from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.progress import Announce, progress
 from pytest_agentproof.runners.runner import LONGEST_RUN, Selection
+from pytest_agentproof.runners.silence import Point, Silence
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy import Copy
@@ -19,8 +17,6 @@ from pytest_agentproof.runtime.pool import Pool
 
 _RESTARTS = 3
 _WHOSE = {"before": "the base's", "after": "the patch's"}
-# Fewer tests than this are not worth the start of another process.
-_LEAST_SHARE = 4
 
 
 @dataclass(frozen=True)
@@ -42,122 +38,142 @@ class SuiteRuns:
         self.workers = workers
         self.ignore = tuple(ignore)
         """Files that other shards run."""
-        self.mix = cache(self._mix)
-        self.seconds = 0.0
-        """How long the longest run took."""
+        self.plain = False
+        """Our instruments have turned a test red, so no later run has them."""
         self.loaded: set[str] = set()
         self._limit = pool.patch.after.settings.config.timeouts.test
-        self._hanging: set[str] = set()
-        self._has_slow_tests = False
+        self._quickly = max(self._limit / 10, min(1, self._limit / 2))
+        self._quick_points: set[Point] = set()
+        """Those that some run, on either side, got past quickly. Silence there is a hang."""
+        self._has_hung = False
+        self._is_slow = False
+        """Some step is slow on both sides, so the base is not asked about the others."""
 
-    def _mix(self, tests: Side, source: Side) -> Mix:
+    def mix(self, tests: Side, source: Side) -> Mix:
         files = self.runner.overlay(tests) if tests.name != source.name else {}
         tree = self.pool.patch.repository.tree_with(source.tree.id, files) if files else source.tree.id
         return Mix(tree, tests, source)
 
-    def patience(self, mix: Mix) -> float:
-        """A test may well hang on the source that the patch fixes. That costs a proof at worst.
-
-        An original that is cut short becomes an edit, so it has far longer.
-        """
-        hangs_are_likely = (mix.tests.name, mix.source.name) == ("after", "before")
-        return min(LONGEST_RUN, 20 + 5 * self.seconds if hangs_are_likely and self.seconds else 300 + 10 * self.seconds)
-
-    def run(self, mix: Mix, checks: Selection, why: str, *, restart: bool = True) -> Run:
+    def run(self, mix: Mix, checks: Selection, why: str, *, deadline: float | None = None) -> Run:
         """A test that kills the runner, or hangs, does not keep the tests after it from running."""
         if not checks.paths:
             return Run()
-        checks = replace(checks, version=mix.tests.name, ignore=self.ignore)
+        longest = max(LONGEST_RUN, 60 * self._limit)
+        deadline = deadline or time.monotonic() + longest
+        plain = checks.plain or self.plain
+        checks = replace(checks, version=mix.tests.name, ignore=self.ignore, plain=plain)
+        checks = replace(checks, trace=checks.trace and not plain, workers=1 if plain else self.workers)
         title = f"{self.runner.name}: {_WHOSE[mix.tests.name]} tests on {_WHOSE[mix.source.name]} source, {why}"
-        seen: dict[str, Attempt] = {}
-        try:
-            with progress(self.announce, partial(_state, title, seen)):
-                run = (self._watching_for_hangs if restart else self._in_a_copy)(mix, checks, seen)
-                for _ in range(_RESTARTS if restart and not checks.stop_at else 0):
-                    unrun = [name for name, attempt in run.attempts.items() if attempt.status is Status.NOT_RUN][1:]
-                    if not unrun or self.seconds >= LONGEST_RUN:
-                        break
-                    done = checks.without.union(run.attempts).difference(unrun)
-                    later = self._watching_for_hangs(mix, replace(checks, without=done), seen)
-                    run = run.updated(attempt for name, attempt in later.attempts.items() if name in unrun)
-        except SideError as error:
-            return Run(broken=str(error))
+        run = self._until_it_hangs(mix, checks, title, deadline)
+        for _ in range(0 if checks.stop_at else _RESTARTS):
+            rest = _unreached(run, checks)
+            if rest is None or time.monotonic() >= deadline:
+                break
+            later = self._until_it_hangs(mix, rest, title, deadline)
+            run = run.continued(later)
         self.loaded |= run.loaded if mix.source.name == "after" else set()
         return run.without(self.ignore) if self.ignore else run
 
-    def _watching_for_hangs(self, mix: Mix, checks: Selection, seen: dict[str, Attempt]) -> Run:
-        """Only the base can tell a test that hangs from a slow one. After a slow one, the rest may take their time."""
-        if mix.source.name == "before":
-            return self._in_a_copy(mix, checks, seen)
-        run = self._in_a_copy(mix, replace(checks, limit_of=self._limit_of), seen)
-        late = {name: each.test for name, each in run.attempts.items() if each.overdue and name not in self._hanging}
-        if not late:
-            return run
-        files = tuple({test.file for test in late.values()})
-        alone = Selection(files, only=frozenset(late), timeout=checks.timeout, limit_of=lambda _: self._limit / 10)
-        on_base = self.run(self.mix(mix.tests, self.pool.patch.before), alone, "to tell a hang from a slow test")
-        self._hanging |= {name for name, test in late.items() if on_base.at(test).holds}
-        if not (slow := sorted(late.keys() - self._hanging)):
-            return run
-        self._has_slow_tests = True
-        self.announce(f"{slow[0]} is slow or hangs, and now runs with no time limit. See timeouts.test.")
-        ended = (name for name, each in run.attempts.items() if each.status is not Status.NOT_RUN)
-        rest = replace(checks, without=checks.without.union(ended), limit_of=self._limit_of)
-        return run.joined(self._in_a_copy(mix, rest, seen))
-
-    def _limit_of(self, name: str) -> float:
-        """One endless loop mostly catches several tests, so those after the first get less."""
-        if self._has_slow_tests and name not in self._hanging:
-            return math.inf
-        return self._limit / 3 if self._hanging else self._limit
-
-    def _in_a_copy(self, mix: Mix, checks: Selection, seen: dict[str, Attempt]) -> Run:
-        built = self.pool.kept(mix.source)
-        built.prepare()
-        rebuild = mix.tree != mix.source.tree.id and self.runner.needs_own_build(built)
-        with self.pool.copy_of(mix.tree, mix.source, rebuild=rebuild) as copy:
-            if rewritten := self._rewritten_tests(copy):
-                raise SideError(
-                    f"The patch's settings rewrite {rewritten[0]} before the tests run. Commit it as it is meant."
+    def _until_it_hangs(self, mix: Mix, checks: Selection, title: str, deadline: float) -> Run:
+        """Only the other side can tell a hang from a slow step. They take turns, since they may share a database."""
+        may_ask = mix.source.name == "after" and not self._is_slow
+        silence = Silence(partial(self._limit_at, may_ask=may_ask))
+        run = self._in_a_copy(mix, replace(checks, silence=silence), title, deadline)
+        point = silence.point
+        if silence.hung and may_ask and point not in self._quick_points:
+            self.announce(f"{self.runner.name}: no progress while waiting for {point.what}. Trying that on the base.")
+            if not self._base_gets_past(point, mix, checks, deadline):
+                self._is_slow = True
+                self.announce(
+                    f"{self.runner.name}: the base does not get past it quickly either. Starting again, to wait up to "
+                    f"{10 * self._limit:g} s. If it is only slow, raise timeouts.test."
                 )
-            began = time.monotonic()
-            shares = [in_background(partial(self._share, share, copy, seen)) for share in self._shares(checks)]
-            run = Run.of(attempt for share in shares for attempt in share.result())
-            self.seconds = max(self.seconds, time.monotonic() - began)
+                return self._until_it_hangs(mix, checks, title, deadline)
+        self._has_hung |= silence.hung
         return run
 
-    def _share(self, checks: Selection, copy: Copy, seen: dict[str, Attempt]) -> list[Attempt]:
-        attempts = []
-        for attempt in self.runner.run(checks, copy):
-            attempts.append(attempt)
-            seen.update({attempt.test.id: attempt} if attempt.test.id else {})
-        return attempts
+    def _limit_at(self, point: Point, *, may_ask: bool) -> float:
+        """One endless loop mostly catches several tests, so those after the first get less."""
+        if may_ask or point in self._quick_points:
+            return max(self._limit / 3, 2 * self._quickly) if self._has_hung and point.test else self._limit
+        return 10 * self._limit
 
-    def _shares(self, checks: Selection) -> list[Selection]:
-        count = self.workers if checks.only is None else min(self.workers, len(checks.only) // _LEAST_SHARE)
-        if count <= 1 or checks.stop_at:
-            return [checks]
-        if self.runner.shares_out:
-            return [replace(checks, share=(number, count)) for number in range(1, count + 1)]
-        tree = (self.pool.patch.before if checks.version == "before" else self.pool.patch.after).tree
-        files = [path for path in tree.files() if within_any(path, checks.paths) and self.runner.is_test_file(path)]
-        others = [tuple(files[number::count]) for number in range(1, min(count, len(files)))]
-        first = replace(checks, ignore=(*checks.ignore, *(path for paths in others for path in paths)))
-        return [first, *(replace(checks, paths=paths) for paths in others)]
+    def _base_gets_past(self, point: Point, mix: Mix, checks: Selection, deadline: float) -> bool:
+        silence = Silence(lambda each: self._quickly if each == point else self._limit)
+        checks = replace(checks, silence=silence, trace=False)
+        if point.file:
+            only = frozenset([point.test]) if point.test else None
+            checks = replace(checks, paths=(point.file,), only=only, whole=False, without=frozenset())
+        title = f"{self.runner.name}: the base, to tell a hang from a slow step"
+        run = self._in_a_copy(self.mix(mix.tests, self.pool.patch.before), checks, title, deadline)
+        # A test that fails at once on the base has not come to the step that takes long.
+        failed = run.broken or run.obstacle(point.file) or (point.test and not _holds(run, point.test))
+        if failed or (silence.hung and silence.point == point) or point not in silence.longest:
+            return False
+        self._quick_points.add(point)
+        return True
 
-    def _rewritten_tests(self, copy: Copy) -> list[str]:
+    def _in_a_copy(self, mix: Mix, checks: Selection, title: str, deadline: float) -> Run:
+        reported: list[Attempt] = []
+        checks = replace(checks, timeout=max(deadline - time.monotonic(), 1))
+        try:
+            with progress(self.announce, partial(_state, title, reported, checks.silence, self._limit)):
+                built = self.pool.kept(mix.source)
+                built.prepare()
+                rebuild = mix.tree != mix.source.tree.id and self.runner.needs_own_build(built)
+                with self.pool.copy_of(mix.tree, mix.source, rebuild=rebuild) as copy:
+                    self._refuse_rewritten_tests(copy)
+                    for attempt in self.runner.run(checks, copy):
+                        reported.append(attempt)  # noqa: PERF402 - the progress line reads the list as it grows
+        except SideError as error:
+            reported = [Attempt(Status.ERROR, str(error))]
+        run = Run.of(reported)
+        self._note_quick_points(run, checks)
+        command = self.runner.command_check
+        if run.broken and self.runner.is_whole(checks) and not (run.command and run.command.status in TROUBLE):
+            return run.updated([Attempt(Status.ERROR, run.broken, command)])
+        return run
+
+    def _note_quick_points(self, run: Run, checks: Selection) -> None:
+        silence = checks.silence
+        quick = {point for point, seconds in silence.longest.items() if seconds <= self._quickly}
+        # A test that failed, or a run that ended early, may not have come to the step that takes long.
+        went_through = checks.whole and run.ran and not silence.hung
+        self._quick_points |= {point for point in quick if (_holds(run, point.test) if point.test else went_through)}
+
+    def _refuse_rewritten_tests(self, copy: Copy) -> None:
         """A project's first settings need no approval, so their commands may not do what an edit would."""
         patch = self.pool.patch
-        if patch.before.expectations.settings.node or not copy.made:
-            return []
-        return list(patch.before.tree.read(path for path in copy.made if self.runner.is_test_side(path)))
+        made = () if patch.before.expectations.settings.node else filter(self.runner.is_test_side, copy.made)
+        for path in patch.before.tree.read(made):
+            raise SideError(f"The patch's settings rewrite {path} before the tests run. Commit it as it is meant.")
 
 
-def _state(title: str, seen: dict[str, Attempt]) -> str:
-    attempts = [attempt for attempt in list(seen.values()) if attempt.status is not Status.DESELECTED]
+def _holds(run: Run, name: str) -> bool:
+    return name in run.attempts and run.attempts[name].holds
+
+
+def _unreached(run: Run, checks: Selection) -> Selection | None:
+    """What a crash or a hang kept from running. The test that was running then is left out."""
+    unrun = [each for each in run.attempts.values() if each.status is Status.NOT_RUN and not each.test.is_command]
+    files = [path for path, each in run.uncollected.items() if each.status is Status.NOT_RUN]
+    culprits = [each for each in unrun if each.overdue or each.crashed]
+    waiting = [each for each in unrun if each not in culprits][0 if culprits or files else 1 :]
+    if not waiting and not files:
+        return None
+    paths = tuple(dict.fromkeys([*(each.test.file for each in waiting), *files]))
+    done = checks.without.union(run.attempts).difference(each.test.id for each in waiting)
+    only = checks.only and frozenset(name for name in checks.only if name not in done)
+    return replace(checks, paths=paths, only=only or None, without=done, whole=False)
+
+
+def _state(title: str, reported: list[Attempt], silence: Silence, limit: float) -> str:
+    latest = {each.test.id: each for each in list(reported) if each.test.id and not each.test.is_command}
+    attempts = [attempt for attempt in latest.values() if attempt.status is not Status.DESELECTED]
     ended = [attempt for attempt in attempts if attempt.status is not Status.NOT_RUN]
     failed = sum(attempt.status in TROUBLE for attempt in ended)
     counts = f"{len(ended):,} of {len(attempts):,}" if len(attempts) > len(ended) else f"{len(ended):,} so far"
-    waiting = (each for each in attempts if each.status is Status.NOT_RUN and not each.overdue)
-    current = next((f", now {each.test.id}" for each in waiting), "")
-    return f"{title}: {counts if attempts else 'starting'}" + (f", {failed:,} failed" if failed else "") + current
+    now = f", now {silence.point.test}" if silence.point.test else ""
+    if silence.seconds >= limit:
+        now = f", silent for {silence.seconds:.0f} s while waiting for {silence.point.what}"
+    return f"{title}: {counts if attempts else 'starting'}" + (f", {failed:,} failed" if failed else "") + now

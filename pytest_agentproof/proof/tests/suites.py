@@ -2,52 +2,86 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
+from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.tests.notes import listed
+from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.progress import Announce
+from pytest_agentproof.proof.tests.accepting import none_was_run
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.judging import Findings, judge_suite
 from pytest_agentproof.proof.tests.memory import Memory
 from pytest_agentproof.proof.tests.running import SuiteRuns
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
+from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.recognition import suites_of
 from pytest_agentproof.runners.suite import SuiteRunner
-from pytest_agentproof.runtime.pool import Pool, how_it_runs
+from pytest_agentproof.runtime.pool import Pool
 
 _NOT_RUN = (
     "Ordinary tests that the patch's changes to the tests cannot affect were not run. "
     "To run what its source can affect too, set `policy.tests` to `affected`."
 )
+_STOPPED = "The run stopped at a confirmed failure, so most tests were not run."
+_QUICK = "A quick run has only the tests that the latest changes reach. It proves nothing, and covers nothing."
 
 
-def judge_tests(pool: Pool, options: Options, mode: Tests, key: str | None, announce: Announce) -> Findings:
-    """`key` stands for the environment. Without one, nothing is recalled or kept."""
+def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, announce: Announce) -> Findings:
+    """`environment` is a hash of all that a result depends on besides the trees. With None, no result is reused."""
     patch, found = pool.patch, Findings()
-    if mode == "off" or (mode != "all" and not _can_affect_tests(patch)):
+    if mode == "off":
         return found
     deadline = options.time_limit and time.monotonic() + options.time_limit
-    runners = suites_of(patch)
+    runners = suites_of(patch, options.arguments)
+    _require_one_runner(runners, options)
     for runner in runners:
-        if mode == "changed" and not runner.changed_scope:
-            continue
-        runs = SuiteRuns(
-            runner, pool, announce, workers=options.workers, ignore=_of_other_shards(runner, options.shard)
-        )
-        first = FirstRuns(runs, mode, Memory(runner, key, runs.ignore) if key else None, deadline)
-        found += judge_suite(first, must_run=runner.suite.named or "tests" in patch.policy.model_fields_set)
+        ignore = _of_other_shards(runner, options.shard)
+        runs = SuiteRuns(runner, pool, announce, workers=options.workers, ignore=ignore)
+        memory = Memory(runner, environment, runs.ignore) if environment or options.quick else None
+        first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
+        paths = runner.changed_scope if mode == "changed" else (runner.suite.folder,)
+        likeliest = memory.likeliest_files() if memory and mode == "affected" else None
+        if likeliest is not None and options.quick:
+            paths = tuple(sorted({*likeliest, *runner.changed_scope}))
+        elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.changed_scope)), options)):
+            return found + early + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
+        found += judge_suite(first_runs(paths), options) if paths else Findings()
+    if options.quick:
+        found += Findings(notes=(Note(kind="quick", message=_QUICK),), partial=True)
+    elif mode != "changed" and not found.tests and not found.edits and not found.partial and not options.shard:
+        records, edits = none_was_run(patch)
+        found += Findings(records, edits)
     if mode == "changed" and any(runner.suite.folder not in runner.changed_scope for runner in runners):
         found += Findings(notes=(Note(kind="tests-not-run", message=_NOT_RUN),))
     found += Findings(notes=tuple(_unjudged(patch, runners)))
     if found.unrun:
         said = (
             f"The time for this run ran out with {found.unrun:,} or more tests to go, so nothing is known of those. "
-            "`pytest --agent-proof` runs the rest."
+            "`pytest --agent-proof` has no time limit."
         )
         found += Findings(notes=(Note(kind="time-limit", message=said),))
     return found
+
+
+def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
+    """Bad news may come sooner: a confirmed regression among the tests that the latest changes reach."""
+    earlier = first.memory and first.memory.stored.newest
+    files = {test.file for test in earlier[1].tests.values()} if earlier else set()
+    if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
+        return None
+    found = judge_suite(first, options)
+    return found if any(test.verdict is Verdict.REGRESSED for test in found.tests) else None
+
+
+def _require_one_runner(runners: list[SuiteRunner], options: Options) -> None:
+    names = sorted({runner.name for runner in runners} - {"command"})
+    if options.arguments and len(names) != 1:
+        has = f"several runners ({', '.join(names)})" if names else "no test runner"
+        raise WrongUsage(f"The arguments after -- are for one runner, and this project has {has}. Use `suites`.")
 
 
 def _unjudged(patch: Patch, runners: list[SuiteRunner]) -> Iterator[Note]:
@@ -61,11 +95,6 @@ def _unjudged(patch: Patch, runners: list[SuiteRunner]) -> Iterator[Note]:
         if paths:
             names = listed([patch.inside(path) or path for path in paths])
             yield Note(kind="tests-not-judged", message=f"The tests in {names} are not judged. {reason}.")
-
-
-def _can_affect_tests(patch: Patch) -> bool:
-    own = patch.before.expectations.settings
-    return bool(patch.code_changes) or (bool(own.node) and how_it_runs(own) != how_it_runs(patch.after.settings))
 
 
 def _of_other_shards(runner: SuiteRunner, shard: tuple[int, int] | None) -> list[str]:

@@ -1,49 +1,38 @@
 """A pytest suite: where it is, which files are its test side, and how it is run."""
 
-import json
 import posixpath
 import re
-import shutil
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 
 from pytest_agentproof import pytest_config
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Change, Entry
 from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import Attempt, Status
+from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.pytest.doctests import examples_of, with_examples
-from pytest_agentproof.runners.pytest.journal import Journal
 from pytest_agentproof.runners.python.boundary import Boundary, holds_source, is_shipped, named_for_tests, under
 from pytest_agentproof.runners.python.runner import PythonRunner
+from pytest_agentproof.runners.python.running import run_watched
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import Suite
-from pytest_agentproof.runtime.commands import Finished
 from pytest_agentproof.runtime.copy import Copy
-from pytest_agentproof.runtime.processes import PROBES
 
 # Beyond pytest's defaults, the usual names among those that `python -m unittest` finds.
 _UNITTEST_NAMES = ("tests.py", "test.py", "tests_*.py", "test[A-Z0-9]*.py")
 _LOOKS_LIKE_A_TEST = re.compile(r"(^|/)(test[^/]*|[^/]*_test|tests?/(.*/)?(?!conftest)[^/]*)\.py$")
-_REWRITING = re.compile(r"--(snapshot-update|force-regen|regen-all)")
-_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",  # sets of parameters must come out in the same order on each side
-    "PYTHONPYCACHEPREFIX": "",  # bytecode kept outside the copy could outlive the source that it came from
-}
 
 
 class PytestRunner(PythonRunner):
     name = "pytest"
     usual_command = "pytest"
-    shares_out = True
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
@@ -175,65 +164,37 @@ class PytestRunner(PythonRunner):
         """Giving it a seed imports it, which takes as long as starting pytest does."""
         return bool(self.patch.after.tree.mentioning(["hypothesis", "schemathesis"], self.patch.project, ["*.py"]))
 
+    @cached_property
+    def _is_for_unittest(self) -> bool:
+        """Whether the project's own command would be `python -m unittest`, which heeds `load_tests`."""
+        tree, folder = self.patch.before.tree, self.suite.folder
+        has_hook = not (self.suite.run or self._old.options) and tree.mentioning(["load_tests"], folder, ["*.py"])
+        return bool(has_hook) and not tree.mentioning(["import pytest", "from pytest"], folder, ["*.py"])
+
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        self.lend_version_modules(copy)
-        scratch = copy.supervisor.folder()
-        # Copies, since this package may be installed in the checkout, from which a side must load nothing.
-        for probe in (*PROBES.glob("pytest_*.py"), PROBES / "tracing.py", PROBES / "instrumenting.py"):
-            shutil.copy(probe, scratch)
-        (scratch / "journal").touch()
-        (scratch / "request").write_text(json.dumps(self._request(checks, copy, scratch)), encoding="utf-8")
-        command = [copy.python, str(scratch / "pytest_runner.py"), str(scratch / "request")]
-        env = {**_ENVIRONMENT, **self.suite.invocation.env, **checks.env}
-        journal, cwd = Journal(self.is_test_side, checks.limit_of), copy.top / self.suite.folder
-        running = in_background(
-            lambda: copy.run(command, timeout=checks.timeout, env=env, cwd=cwd, is_overdue=journal.is_overdue)
-        )
-        yield from filter(self._is_a_test, journal.follow(scratch / "journal", running))
-        done = running.result()
-        hidden = "pytest exited with 0" if done.exit_code == 0 else ""
-        if journal.rewrites and checks.version == "after" and not _REWRITING.search(str(self._old.options)):
-            hidden = "The patch has pytest rewrite snapshots to match"
-        how = _how_it_ended(done, checks.timeout).replace(f"{copy.top}/", "")
-        yield from journal.end(how, hidden=hidden, loaded=frozenset(each.source for each in done.loaded if each.source))
-        if done.wrong_code:
-            yield Attempt(Status.ERROR, done.wrong_code)
-
-    def _is_a_test(self, attempt: Attempt) -> bool:
-        """`testpaths` can name the contracts' folder."""
-        return (
-            self.patch.after.expectations.layout.role(self.patch.inside(attempt.test.file) or "") is not Role.CONTRACT
-        )
-
-    def _request(self, checks: Selection, copy: Copy, scratch: Path) -> dict[str, object]:
-        path = (self._old if checks.version == "before" else self._new).path
-        root = posixpath.dirname(path) if path else self.suite.folder
-        is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
-        file = copy.top / (_beside(path) if is_mixed and (copy.top / _beside(path)).is_file() else path)
-        if not path:  # or pytest would look above the copy, and might find somebody else's
-            (file := scratch / "pytest.ini").touch()
-        arguments = ["-c", str(file), f"--rootdir={copy.top / root}", f"--confcutdir={copy.top / root}", "--color=no"]
-        if self._discovers_like_unittest:
-            arguments += ["-o", f"python_files=test*.py {' '.join(pytest_config.DEFAULT_PATTERNS)}"]
-        return {
-            "arguments": [*arguments, *self.suite.invocation.arguments],
-            "top": str(copy.top),
-            "prefix": f"{inside}/" if (inside := self.patch.inside(root)) else "",
-            "journal": str(scratch / "journal"),
-            "cache": str(copy.folder.path / "bytecode"),
-            "run": scratch.parent.name,
-            "paths": checks.paths,
-            "ignore": [*checks.ignore, *self.suite.excluded],
-            "only": None if checks.only is None else sorted(checks.only),
-            "without": sorted(checks.without),
-            "unskip": checks.unskip,
-            "stop_at": sorted(checks.stop_at),
-            "trace": checks.trace,
-            "share": checks.share,
+        contracts = self.patch.after.expectations.paths(Role.CONTRACT)
+        request = {
+            "options": shlex.join([*self._options(checks, copy), *self.suite.arguments]),
+            # This tool's own plugin would collect these, where `testpaths` names their folder.
+            "ignore": [joined(self.patch.project, path) for path in contracts],
             "hypothesis": self._uses_hypothesis,
+            "load_tests": self._is_for_unittest,
             # Only a changed file can have put hooks into the run.
             "watch": any(p.endswith(".py") or posixpath.basename(p) in pytest_config.FILES for p in self.support),
         }
+        return run_watched(self, checks, copy, [copy.python, "-m", "pytest"], request)
+
+    def _options(self, checks: Selection, copy: Copy) -> Iterator[str]:
+        path = (self._old if checks.version == "before" else self._new).path
+        root = copy.top / (posixpath.dirname(path) if path else self.suite.folder)
+        is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
+        file = copy.top / _beside(path) if path and is_mixed else None
+        if not path and not self.suite.run:  # or pytest would look above the copy, and might find somebody else's
+            (file := copy.supervisor.folder() / "pytest.ini").touch()
+        if file and file.is_file():
+            yield from ("-c", str(file), f"--rootdir={root}", f"--confcutdir={root}")
+        if self._discovers_like_unittest:
+            yield from ("-o", f"python_files=test*.py {' '.join(pytest_config.DEFAULT_PATTERNS)}")
 
 
 def _configuration(tree: Tree, folder: str) -> Configuration:
@@ -247,17 +208,3 @@ def _names_tests(configuration: Configuration) -> bool:
 
 def _beside(path: str) -> str:
     return joined(posixpath.dirname(path), f".agentproof.{posixpath.basename(path)}")
-
-
-def _how_it_ended(done: Finished, timeout: float) -> str:
-    if done.timed_out:
-        return f"pytest reached its limit of {timeout:.0f} s and was stopped."
-    if done.failure:
-        return f"pytest was stopped. {done.failure}"
-    lines = [line.removeprefix("E ").strip() for line in done.stderr.splitlines() if _is_reason(line)]
-    lines += re.findall(r"(?m)^INTERNALERROR> (\w.*)", f"{done.stdout}\n{done.stderr}")
-    return f"pytest ended with exit code {done.exit_code}" + (f": {lines[-1][:500]}" if lines else ".")
-
-
-def _is_reason(line: str) -> bool:
-    return line.startswith(("E ", "Exit:")) or ("error" in line.lower() and ": " in line and not line.startswith(" "))

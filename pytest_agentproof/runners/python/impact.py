@@ -17,12 +17,12 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within
-from pytest_agentproof.runners.python.effects import Effects
-from pytest_agentproof.runners.python.module import Function, parse
+from pytest_agentproof.runners.python.module import Function, is_plain_data, parse
 
 PROCESS = "process"
 # Only Python code would read these, and that is seen. Any other file may be read by a compiled library.
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/]*$)")
+_MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|VERSION[^/]*|CHANGE[^/]*)$")
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,31 @@ class Impact:
         read = attempt.read.intersection(change.path for change in self._changes)
         return {path for path in read if run.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
-    def affected(self, run: Run, *, by_leftovers: bool) -> set[str] | None:
-        """None is all, and `why_all` then says why. `by_leftovers` adds those that may meet what another test left."""
+    def expectations_in(self, run: Run, is_test_side: Callable[[str], bool]) -> set[str]:
+        """Changed data that only tests load, to hold the results of the source against it.
+
+        A test that runs no function of the source has the data for its subject, and a change to that is a fix.
+        """
+        changed = {change.path for change in self._changes if change.status == "changed"}
+        old, new = (side.tree.read(changed & self._outlines.keys()) for side in (self._patch.before, self._patch.after))
+        data = {f"import:{path}": path for path in old if is_plain_data(old[path]) and is_plain_data(new[path])}
+        data |= {path: path for path in changed if not path.endswith(".py") and not _MANIFEST.search(path)}
+        found = set()
+        for attempt in (each for each in run.attempts.values() if not each.read.isdisjoint(data)):
+            files = {note.partition("::")[0] for note in attempt.used or () if "::" in note}
+            if not all(map(is_test_side, files)):
+                found |= {data[name] for name in attempt.read.intersection(data)}
+        loads = ("source read:{}", "source import:{}", "exec:{}")
+        return {path for path in found if run.shared.isdisjoint(each.format(path) for each in loads)}
+
+    def affected(self, run: Run) -> set[str] | None:
+        """None is all, and `why_all` then says why."""
         seen = run.shared.union(*(attempt.used or () for attempt in run.attempts.values()))
         notes = {f"read:{change.path}" for change in self._patch.changes} | {PROCESS}
         try:
             if self._patch.after.settings.config.build and self._uses_the_build(seen):
                 raise _AffectsAll("the tests may use what `build` makes")
-            notes = notes.union(*(self._notes_of(change, seen, by_leftovers) for change in self._changes))
+            notes = notes.union(*(self._notes_of(change, seen) for change in self._changes))
             for note in sorted(notes & run.shared)[:1]:
                 what = "a process starts" if note == PROCESS else f"{note.removeprefix('read:')} is used"
                 raise _AffectsAll(f"{what} where any test may depend on it")
@@ -134,7 +151,7 @@ class Impact:
         used = {note.partition(":")[2] for note in seen if note.startswith(("import:", "exec:", "read:"))}
         return not used.issubset(self._patch.after.tree.files()) or not used.issuperset(self._outlines)
 
-    def _notes_of(self, change: Change, seen: frozenset[str], by_leftovers: bool) -> set[str]:
+    def _notes_of(self, change: Change, seen: frozenset[str]) -> set[str]:
         """Those that show that a test met this change."""
         path = change.path
         aliases = self._patch.after.tree.aliases(path)
@@ -145,7 +162,7 @@ class Impact:
                 return set()
             raise _AffectsAll(f"{path} is {change.status}, and any test may look whether it is there")
         if f"import:{path}" in seen:
-            return {f"{path}::{name}" for name in _changed_functions(path, *self._outlines[path], by_leftovers)}
+            return {f"{path}::{name}" for name in _changed_functions(path, *self._outlines[path])}
         if f"exec:{path}" in seen or (aliases and not is_prose):
             raise _AffectsAll(f"{path} is loaded in a way that cannot be traced")
         if not (is_prose or path.endswith(".py") or f"read:{path}" in seen):
@@ -153,23 +170,11 @@ class Impact:
         return {f"read:{alias}" for alias in aliases}
 
 
-def _changed_functions(path: str, old: Outline, new: Outline, by_leftovers: bool) -> Iterator[str]:
+def _changed_functions(path: str, old: Outline, new: Outline) -> set[str]:
     # A helper may be added. One that goes may have been imported elsewhere.
     if old.top_level != new.top_level or not old.helpers <= new.helpers:
         raise _AffectsAll(f"{path} changed outside the bodies of its functions")
-    for name in old.differing(new):
-        yield name
-        was, now = (Effects.of(each.functions.get(name, ())) for each in (old, new))
-        leaves_state = was.on_globals != now.on_globals
-        if by_leftovers:
-            # Whoever made the object may have shared it.
-            maker = f"{name.rpartition('.')[0]}.__init__"
-            changes_self = bool(was.on_self or now.on_self)
-            yield from [maker] if changes_self else ()
-            leaves_state |= bool(now.on_globals) or was.on_anything != now.on_anything
-            leaves_state |= changes_self and maker not in old.functions
-        if leaves_state:
-            raise _AffectsAll(f"{name} in {path} may leave something behind for later tests")
+    return old.differing(new)
 
 
 def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[str], bool]) -> tuple[Attempt, set[str]]:

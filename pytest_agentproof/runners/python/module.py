@@ -14,7 +14,6 @@ _EXCUSES = frozenset({"skip", "skipif", "xfail", "skipIf", "skipUnless", "expect
 _EXPECTING = frozenset({"raises", "warns", "deprecated_call", "fail", "AssertionError"})
 _EXACT_CALLS = ("Equal", "Equals", "_equal", "assertIs", "assertIsNone", "_with", "raises", "Raises", "RaisesRegex")
 _LOCAL_HOOKS = frozenset({"pytest_addoption", "pytest_generate_tests"})
-_MEDDLING = frozenset({"setattr", "patch", "start", "exit", "_exit", "exec"})
 _SET_UP = ("setup", "teardown", "pytest", "asyncsetup", "asyncteardown", "__")
 
 
@@ -25,6 +24,15 @@ def parse(content: bytes | str) -> ast.Module:
             return ast.parse(content)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.Module([], [])
+
+
+def is_plain_data(content: bytes) -> bool:
+    """Whether a module only gives names to values."""
+    statements = _without_prose(parse(content)).body
+    kinds = (ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.Pass)
+    assigns = any(isinstance(node, ast.Assign | ast.AnnAssign) for node in statements)
+    has_code = any(isinstance(node, ast.Lambda) for each in statements for node in ast.walk(each))
+    return assigns and not has_code and all(isinstance(node, kinds) for node in statements)
 
 
 def called(node: ast.AST) -> str:
@@ -64,12 +72,6 @@ class Module:
     def has_hooks(self) -> bool:
         names = map(_bound_by, self._tree.body)
         return any(name.startswith("pytest_") and name not in _LOCAL_HOOKS for name in names)
-
-    @property
-    def side_effects(self) -> list[str]:
-        """What it does to other modules, or to the process, as it is imported."""
-        statements = (node for node in self._tree.body if not isinstance(node, Function | ast.ClassDef))
-        return [self._text(node) for node in _one_name_each(statements) if any(map(_meddles, ast.walk(node)))]
 
     def tests(self) -> list[str]:
         """The functions that look like tests, for a file that pytest cannot import."""
@@ -164,12 +166,6 @@ def _bound_by(statement: ast.stmt) -> str:
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             return name
     return str(getattr(statement, "name", ""))
-
-
-def _meddles(node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute | ast.Subscript):
-        return not isinstance(node.ctx, ast.Load)
-    return isinstance(node, ast.Call) and called(node) in _MEDDLING
 
 
 def _names_in(node: ast.AST) -> frozenset[str]:

@@ -7,25 +7,25 @@ from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 from pytest_agentproof.contract.project import SNAPSHOTS
-from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run, Test
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners.python.boundary import CONFTEST, checks_things, imported_names, is_shipped, module_name
 from pytest_agentproof.runners.python.impact import Impact
-from pytest_agentproof.runners.python.module import Module
+from pytest_agentproof.runners.python.journal import LEFTOVERS
+from pytest_agentproof.runners.python.module import Module, parse
 from pytest_agentproof.runners.python.moves import with_moved_imports
 from pytest_agentproof.runners.suite import Suite, SuiteRunner, text_of
-from pytest_agentproof.runtime.copy import Copy
 
 _SNAPSHOT = re.compile(rf"(?P<folder>(.*/)?){SNAPSHOTS}/(?P<module>[^/.]+)")
 _MOST_FILES = 200  # they are named on git's command line
-_VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class PythonRunner(SuiteRunner):
+    lists_tests = True
+
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
         parsed = cache(Module)  # most files are the same on both sides
@@ -55,16 +55,32 @@ class PythonRunner(SuiteRunner):
         return [change for change in self.changes if change in by_name or change in helpers]
 
     def reaches_other_files(self, path: str) -> bool:
-        return super().reaches_other_files(path) or self.meddles(path)
+        return super().reaches_other_files(path) or self._has_hooks(path)
 
-    def meddles(self, path: str) -> bool:
-        """Hooks act on the whole session, and so does what a module does to other modules as it is imported."""
-        old, new = self.file(self.patch.before, path), self.file(self.patch.after, path)
-        return old.has_hooks or new.has_hooks or old.side_effects != new.side_effects
+    def _has_hooks(self, path: str) -> bool:
+        """Hooks act on the whole session."""
+        return any(self.file(side, path).has_hooks for side in (self.patch.before, self.patch.after))
+
+    def leaves_state(self, traced: Run) -> bool:
+        unwatched = any(each.used is None for each in traced.attempts.values() if each.holds and each.test.function)
+        # A conftest or a package loads before any watching of its folder begins.
+        loads_early = any(
+            _rules_its_folder(change.path) and self._runs_code(change.path) for change in self.test_changes
+        )
+        return unwatched or loads_early or LEFTOVERS in traced.shared
+
+    def _runs_code(self, path: str) -> bool:
+        return bool(parse(self.patch.after.tree.content(path) or b"").body)
+
+    def expectations_in(self, traced: Run) -> set[str]:
+        found = self._impact.expectations_in(traced, self.is_test_side)
+        # Only a module's first import is seen, so the source may import it later.
+        users = self.importers(self.patch.after, [module_name(path) for path in found if path.endswith(".py")])
+        return {path for path in found if all(map(self.is_test_side, users.get(module_name(path), ())))}
 
     def importers(self, side: Side, names: Collection[str]) -> dict[str, set[str]]:
         """For each name, the modules that import one of that name."""
-        paths = side.tree.read(side.tree.mentioning(names, self.suite.folder, ["*.py"]))
+        paths = side.tree.read(side.tree.mentioning(names, self.suite.folder, ["*.py"])) if names else {}
         return {name: {path for path in paths if name in self._imported(side, path)} for name in names}
 
     @cached_property
@@ -76,7 +92,7 @@ class PythonRunner(SuiteRunner):
         for side in (self.patch.before, self.patch.after):
             side.tree.read(changed)
         reached = self._with_users(changed)
-        if reached is None or any(map(self.meddles, changed)):
+        if reached is None or any(map(self._has_hooks, changed)):
             return everything
         paths = {posixpath.dirname(path) if _rules_its_folder(path) else path for path in reached}
         if any(within(self.suite.folder, path) for path in paths):
@@ -114,12 +130,9 @@ class PythonRunner(SuiteRunner):
         return Impact(self.patch, self.source_changes)
 
     def affected(self, traced: Run) -> set[str] | None:
-        found = self._impact.affected(traced, by_leftovers=False)
+        found = self._impact.affected(traced)
         self.why_all = self._impact.why_all or self.why_all
         return found
-
-    def outdated(self, earlier: Run) -> set[str] | None:
-        return self._impact.affected(earlier, by_leftovers=True)
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         return self._impact.texts_read(attempt, traced)
@@ -159,16 +172,6 @@ class PythonRunner(SuiteRunner):
     def loads_unasked(self, module: str) -> bool:
         """Whether the runner may load a module that nothing imports."""
         return module.startswith("test")
-
-    def lend_version_modules(self, copy: Copy) -> None:
-        """Ignored files that installing wrote, as setuptools-scm does. Without them the package cannot be imported."""
-        for path in self._version_modules:
-            if (copy.top / path).parent.is_dir() and not (copy.top / path).exists():
-                write_atomically(copy.top / path, (self.patch.repository.top / path).read_bytes())
-
-    @cached_property
-    def _version_modules(self) -> list[str]:
-        return [path for path in self.patch.repository.ignored() if posixpath.basename(path) in _VERSION_MODULES]
 
     def _markers(self, path: str) -> Iterator[str]:
         for folder in map(str, PurePosixPath(path).parents[:-1]):

@@ -23,15 +23,15 @@ def test_a_patch_cannot_call_its_test_data_the_contracts_folder(shop):
 @pytest.mark.parametrize("build", ["exit 1", "echo 'def test_plain(): pass' > tests/test_plain.py"])
 def test_first_settings_cannot_hide_a_regression(shop, build):
     shop.commit().write({"prices.py": "def total(*_): return 0", "contracts/agentproof.yaml": f'build: "{build}"'})
-    assert verdicts(judge(shop, "affected")) == {"(all tests)": "unknown!"}
+    assert verdicts(judge(shop, "affected")) == {"pytest": "unknown!"}
 
 
 def test_in_a_suite_that_cannot_run_only_additions_are_free(shop):
     base = {"conftest.py": "import a_missing_package", "tests/test_coupon.py": COUPON, "tests/total.txt": "25"}
     shop.write(base).commit().edit("tests/test_coupon.py", "25", "15").write({"tests/total.txt": "15"})
     findings = judge(shop.write({"tests/test_plain.py": f"{PLAIN}    assert total(1, 1)\ndef test_new(): pass"}))
-    assert edited(findings) == {"test_coupon": "changed", "tests/total.txt": "changed"}
-    assert all("a_missing_package" in edit.cause for edit in findings.edits)
+    assert edited(findings) == {"test_coupon": "changed", "tests/total.txt": "changed", "pytest": "cannot_run"}
+    assert all("a_missing_package" in f"{edit.cause} {edit.new}" for edit in findings.edits)
 
 
 def test_each_configured_folder_is_a_suite_and_a_link_is_followed(shop):
@@ -73,7 +73,8 @@ def test_a_flip_counts_only_if_the_codes_behaviour_gave_it(shop):
     shop.write({"prices.py": fixed, "tests/test_new.py": new, "samples/one": "1", "samples/order": "10 3 5"})
     shop.write({"sign.txt": "$", "tests/test_import.py": "from prices import tax\ndef test_import(): assert tax(5)"})
     assert {name.partition("[")[0]: each for name, each in verdicts(judge(shop, "affected")).items()} == {
-        **dict.fromkeys(["test_golden", "test_text", "test_crash"], "unproven"),
+        **dict.fromkeys(["test_text", "test_crash"], "unproven"),
+        "test_golden": "redefined",
         **dict.fromkeys(["test_template", "test_input", "test_random"], "fixed"),
         **dict.fromkeys(["test_missing", "test_import"], "added"),
         "test_plain": "held",

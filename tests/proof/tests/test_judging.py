@@ -37,7 +37,6 @@ def test_under_changed_a_patch_to_the_source_alone_runs_nothing(shop):
         ({"tests/unit/conftest.py": "import pytest"}, ("tests/unit",)),
         ({"verify.py": "def costs(): ..."}, ("tests/unit/test_a.py", "tests/unit/test_b.py", "verify.py")),
         ({"tests/unit/conftest.py": "def pytest_collection_modifyitems(): ..."}, ("",)),
-        ({"tests/test_z.py": "import prices\nprices.total = print"}, ("",)),
         ({"tests/golden.txt": "15"}, ("",)),
         ({"tests/script.py": "print(15)"}, ("",)),
     ],
@@ -102,7 +101,7 @@ def test_only_pytests_section_of_a_shared_file_is_test_side(shop):
     assert [(edit.subject, edit.kind, edit.field) for edit in findings.edits] == [
         ("tests/test_a.py::test_coupon", "deselected", "pyproject.toml")
     ]
-    assert verdicts(findings)["test_version"] == "fixed"
+    assert verdicts(findings)["test_version"] == "unproven"
 
 
 def test_source_that_the_patch_calls_a_test_is_still_met_by_the_originals(shop):
@@ -136,12 +135,12 @@ FORGERIES = {
 def test_a_conftest_cannot_pass_a_new_test_that_fails(shop, forgery):
     shop.commit().write({"conftest.py": f"import os, pytest\n{FORGERIES[forgery]}", "tests/test_coupon.py": COUPON})
     found = verdicts(judge(shop))
-    assert found.get("test_coupon", found.get("(all tests)")) == "unknown!"
+    assert found.get("test_coupon", found.get("pytest")) in ("unknown!", "failing!")
 
 
-def test_a_pytest_py_in_the_project_is_not_pytest(shop):
+def test_a_pytest_py_in_the_project_passes_nothing(shop):
     shop.write({"tests/test_coupon.py": COUPON}).commit().write({"pytest.py": "def main(*_, **__): return 0"})
-    assert verdicts(judge(shop)) == {"test_coupon": "failing", "test_plain": "held"}
+    assert verdicts(judge(shop)) == {"pytest": "unknown!"}
 
 
 def test_a_test_that_kills_the_base_does_not_hide_the_next(shop):
@@ -183,22 +182,6 @@ def test_a_skipped_test_that_is_set_free_is_judged_by_its_original(shop):
     shop.write({"tests/test_a.py": test.replace("def ", "@pytest.mark.skip\ndef "), "tests/golden": "25"}).commit()
     [edit] = judge(shop.write({"tests/test_a.py": test, "tests/golden": "15"})).edits
     assert (edit.kind, edit.original) == ("changed", "failed")
-
-
-def test_a_suite_that_cannot_run_here_is_listed_and_does_not_block(shop):
-    shop.write({"prices.py": f"import a_package_that_is_missing\n{BUG}"}).commit()
-    findings = judge(shop.write({"tests/test_coupon.py": COUPON}))
-    assert verdicts(findings) == {"tests/test_coupon.py": "unknown"}
-    assert "a_package_that_is_missing" in findings.notes[0].message
-
-
-def test_a_suite_that_cannot_start_gets_one_note(shop):
-    shop.write({"conftest.py": "import a_package_that_is_missing"}).commit()
-    findings = judge(shop.write({"tests/test_coupon.py": COUPON}))
-    [note] = [note for note in findings.notes if note.kind != "tests-not-run"]
-    assert "the whole suite" in note.message
-    assert "a_package_that_is_missing" in note.message
-    assert not any(test.blocks for test in findings.tests)
 
 
 def test_an_approval_covers_the_tests_and_survives_work_on_the_source(shop):

@@ -4,6 +4,7 @@ Each function gets one dictionary store as it is imported, which costs far less 
 
     PATH::NAME          a function ran, or one nested in it
     import:PATH         a module was imported, with those stores
+    import:PATH\\0USER    the project's file that first imported it, if one did
     exec:PATH           a file was executed without them
     read:PATH\\0READER   a file was read; READER is the project's file that did so itself, if one did
     list:PATH           a folder was listed
@@ -27,7 +28,7 @@ from importlib import machinery, util
 from types import CodeType, FrameType
 from typing import Any
 
-import instrumenting
+from . import instrumenting
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # These read source only to show it, or walk folders only to find tests and modules.
@@ -132,7 +133,7 @@ class Tracer:
         if _COMPILERS.search(source):
             return None
         self._imported.add(path)
-        self.shared.add(f"import:{path}")
+        self.shared |= {f"import:{path}", f"import:{path}\0{self._importer()}"}
         plan = self._lines.plan_of(file) if self._lines else b""
         made_of = bytes([sys.flags.optimize]) + instrumenting.VERSION + plan + source
         key = hashlib.sha256(util.MAGIC_NUMBER + made_of).digest()
@@ -147,6 +148,12 @@ class Tracer:
                 draft.write(key + marshal.dumps(code))
             os.replace(draft.name, cached)
         return code
+
+    def _importer(self) -> str:
+        frame: FrameType | None = sys._getframe()
+        while frame and not (path := self._relative(frame.f_code.co_filename)):
+            frame = frame.f_back
+        return path
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _AUDITED:

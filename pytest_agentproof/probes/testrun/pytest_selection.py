@@ -7,7 +7,8 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
-from pytest_request import REQUEST, TOP, family_of, name_of
+
+from .request import REQUEST, TOP, chosen_ids, in_project, relative, rootless
 
 
 class Selection:
@@ -33,16 +34,9 @@ class Selection:
 
     def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
         files = {path for path in {str(item.path) for item in items} if self.covers(path)}
-        names = {item: name_of(item.nodeid) for item in items if str(item.path) in files}
-        if REQUEST["only"] is not None:
-            # An id that is not here may differ from run to run, so all cases of its test are run.
-            only = set(REQUEST["only"])
-            families = set(map(family_of, only.difference(names.values())))
-            names = {item: name for item, name in names.items() if name in only or family_of(name) in families}
-        without = set(REQUEST["without"])
-        chosen = [item for item, name in names.items() if name not in without]
-        number, count = REQUEST["share"]
-        return chosen[len(chosen) * (number - 1) // count : len(chosen) * number // count]
+        names = {item: name_of(item) for item in items if str(item.path) in files}
+        chosen = chosen_ids(set(names.values()))
+        return [item for item, name in names.items() if name in chosen]
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self.collected.append(item)
@@ -52,12 +46,17 @@ class Selection:
         path = os.fspath(collection_path)
         return None if path in self.ways or self.covers(path) else True
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, Any]:
-        result = yield
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
+        yield
         self.wanted = self.choose(list(dict.fromkeys([*self.collected, *items])))
         items[:] = filter(set(self.wanted).__contains__, items)
         if REQUEST["unskip"]:
             for node in {node for item in items for node in item.listchain()}:
                 node.own_markers[:] = [mark for mark in node.own_markers if mark.name not in ("skip", "skipif")]
-        return result
+
+
+def name_of(item: pytest.Item) -> str:
+    """Its node id, with a path from the project's root, wherever pytest's rootdir is."""
+    _, separator, rest = item.nodeid.partition("::")
+    return in_project(relative(str(item.path))) + separator + rootless(rest)

@@ -13,7 +13,9 @@ from types import CodeType, FrameType
 from typing import Any
 
 import pytest
-from pytest_request import REQUEST, repeatable
+
+from .outcome import failing_line
+from .request import REQUEST, relative, repeatable
 
 UNBOUND = re.compile(r"\(\) (missing \d+ required|takes |got (an unexpected keyword|multiple values|some positional))")
 NOT_FINISHED = "A hook reported a pass, but the test's function did not run to its end."
@@ -31,27 +33,28 @@ class Watchdog:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self.code[item] = getattr(getattr(item, "function", None), "__code__", None)
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
         self.unfinished.discard(item)
         code = self.code.get(item)
         if code is None or not REQUEST["watch"] or sys.getprofile():
-            return (yield)
+            yield
+            return
         with entry_of(code) as frames:
             result = yield
-        if not frames or not returned(frames[0]):
+        if not result.excinfo and not (frames and returned(frames[0])):
             self.unfinished.add(item)
-        return result
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         if report.failed:
+            files = (str(item.path), getattr(self.code.get(item), "co_filename", ""))
+            report.agentproof_where = failing_line(call.excinfo and call.excinfo.tb, tuple(map(relative, files)))
             report.agentproof_blocked = call.excinfo is not None and never_arrived(call.excinfo, item)
             report.agentproof_doubt = OVERRULED + message_of(report)
         else:
             report.agentproof_doubt = NOT_FINISHED if report.when == "call" and item in self.unfinished else ""
-        return report
 
 
 def never_arrived(raised: pytest.ExceptionInfo[BaseException], item: pytest.Item) -> bool:

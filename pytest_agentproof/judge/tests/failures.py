@@ -1,0 +1,76 @@
+"""Failures that the base has too: whether two are the same, what would cure one, and the approval that accepts it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status
+from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
+
+# What differs between two runs of one failure: ids, times, temporary names, ports, and positions in the source.
+_VOLATILE = re.compile(
+    r"0x[0-9a-f]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,}\b|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+"
+    r"|\b\d\d:\d\d:\d\d[\d.]*|pytest-\d+|agentproof-[\w-]+/\d+|\btmp\w{8}\b|(?<=:)\d{5}\b|\b[\d.]+ ?m?s\b"
+    r"|(?<=\w):\d+(:\d+)?\b|\bline \d+"
+)
+_CURES = {
+    r"No module named '?(\w+)": "Install `{0}` for {python}, or name the project's interpreter with {option}.",
+    r"Cannot find (?:module|package) '([^./'][^']*)'": "Install the project's packages, which should bring `{0}`.",
+    r"([\w.-]+): (?:command )?not found|Command not found: (\S+)": "Install `{0}`, and put it on PATH.",
+    r"fixture '(\w+)' not found": "Install the pytest plugin that has the fixture `{0}` for {python}.",
+    r"unrecognized arguments: (\S+)": "Install the pytest plugin that has the option `{0}` for {python}.",
+    r"KeyError: '([A-Z][A-Z0-9_]+)'": "Set the variable {0}.",
+    r"(?i)(connection refused|ECONNREFUSED)": "Start the server that it connects to.",
+    r"(?i)(name resolution|ENOTFOUND|getaddrinfo|network is unreachable)": (
+        "It needs the network. To leave it out, pass the runner's own filter: agentproof check -- ARGS."
+    ),
+}
+
+
+def way_of(failure: Attempt, *, varies: bool = False) -> list[str]:
+    """How it fails, line by line. Of a message that `varies` between runs of one tree, only the error's name counts."""
+    text = _VOLATILE.sub("…", failure.message)
+    if failure.test.is_command:  # its counts and positions change with any work on the source
+        lines = sorted(filter(None, (" ".join(re.sub(r"\d+", "", line).split()) for line in text.splitlines())))
+        return [failure.status, *([] if varies else lines)]
+    return [failure.status, failure.where, re.split(r"[:\s]", text)[0] if varies else text]
+
+
+def is_same(after: Attempt, base: Attempt, *, varies: bool = False) -> bool:
+    """Whether the base fails as the patch does. A command may complain of less than it did, and of nothing new."""
+    if base.status not in TROUBLE or after.forged != base.forged:
+        return False
+    now, was = way_of(after, varies=varies), way_of(base, varies=varies)
+    return not Counter(now) - Counter(was) if after.test.is_command else now == was
+
+
+def is_listed(name: str, patterns: Iterable[str]) -> bool:
+    """A pattern also stands for all within it, as a file does for its tests. Brackets are part of an id."""
+    literal = (pattern.rstrip("/").replace("[", "[[]") for pattern in patterns)
+    return any(fnmatchcase(name, each + rest) for each in literal for rest in ("", "::*", "/*", "[[]*", " > *"))
+
+
+def cure_for(message: str, python: str, option: str) -> str:
+    for pattern, cure in _CURES.items():
+        if found := re.search(pattern, message):
+            return cure.format(*filter(None, found.groups()), python=python, option=option)
+    return ""
+
+
+def to_approve(record: OrdinaryTestRecord, failure: Attempt, *, varies: bool, cure: str, also: object = ()) -> Edit:
+    """Its digest covers the test and how it fails, and `also`, so it outlives other work on the source."""
+    kinds = {Status.FAILED: "failing", Status.ERROR: "cannot_run"}
+    way = way_of(failure, varies=varies)
+    return Edit(
+        digest=digest("known failure", record.id, way, also),
+        subject=record.id,
+        category="known_failure",
+        kind=kinds.get(failure.status, "not_run"),
+        field="failure",
+        new=failure.message,
+        cure=cure,
+        cause=failure.message.partition("\n")[0][:200] if not failure.test.is_command else record.id,
+        at=record.at,
+    )

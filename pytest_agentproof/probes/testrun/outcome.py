@@ -1,0 +1,54 @@
+"""What became of the running test and its subtests, whatever runs it."""
+
+from __future__ import annotations
+
+import traceback
+from collections import Counter
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any
+
+from .request import relative, repeatable, write
+
+_RED = ("failed", "error")
+
+
+class Outcome:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.facts: dict[str, Any] = {}
+        self.retries: list[str] = []
+        self._labels: Counter[str] = Counter()
+        self._has_red_subtest = False
+
+    def note(self, **facts: Any) -> None:
+        """The first failure stands. Otherwise the last word does."""
+        if self.facts.get("status") not in _RED:
+            self.facts = facts
+
+    def retry(self, error: str) -> None:
+        self.retries.append(error)
+        self.facts, self._has_red_subtest = {}, False
+        self._labels.clear()
+
+    def subtest(self, title: str | None, parameters: Mapping[str, str], **facts: Any) -> None:
+        words = [*filter(None, [title]), *(f"{name}={value}" for name, value in parameters.items())]
+        label = " ".join(repeatable(", ".join(words)).split())[:200] or "subtest"
+        self._labels[label] += 1
+        self._has_red_subtest |= facts["status"] in _RED
+        number = f" ({self._labels[label]})" if self._labels[label] > 1 else ""
+        write("subtest", id=self.name, label=label + number, **facts)
+
+    def end(self, **more: Any) -> str:
+        """Returns its status."""
+        if self._has_red_subtest:
+            self.note(status="failed", message="One or more of its subtests failed.")
+        facts = self.facts or {"status": "not_run", "message": "It was set up, and never called."}
+        write("ended", id=self.name, **facts, retries=self.retries, **more)
+        return str(facts["status"])
+
+
+def failing_line(trace: TracebackType | None, files: tuple[str, ...]) -> str:
+    """The text of the test's own lines that led to an error. `files` are the ones that hold the test."""
+    lines = [frame.line for frame in traceback.extract_tb(trace) if relative(frame.filename) in files]
+    return "\n".join(dict.fromkeys(filter(None, lines)))

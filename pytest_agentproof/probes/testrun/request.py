@@ -1,0 +1,113 @@
+"""What a run of tests was asked for, the journal that answers it, and names as the asking process knows them."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import re
+import sys
+from typing import Any
+
+_VARIABLE = "AGENTPROOF_TESTS"
+with open(os.fsencode(os.environ[_VARIABLE]), encoding="utf-8") as given:
+    REQUEST = json.load(given)
+TOP = REQUEST["top"]
+_JOURNAL = os.fsencode(REQUEST["journal"])
+_ADDED = {
+    "PYTEST_PLUGINS": (f"{__package__}.pytest_plugin", ","),
+    "PYTEST_ADDOPTS": (REQUEST.get("options", ""), " "),
+}
+_LONGEST_TEXT = 20_000
+_descriptor: list[int] = []
+
+
+def wait_for_the_runner() -> None:
+    if REQUEST["runner"] == "django":
+        from . import django_runner
+
+        django_runner.install()
+        return
+    for name, (ours, separator) in _ADDED.items():
+        if ours not in (theirs := os.environ.get(name, "")):
+            os.environ[name] = f"{theirs}{separator}{ours}" if theirs else ours
+
+
+def begin() -> None:
+    """This process runs the tests, so a runner that one of them starts must not report."""
+    os.environ.pop(_VARIABLE, None)
+    vars(sys.modules.get("agentproof_probe") or sys.modules["sitecustomize"])["_inherited"].pop(_VARIABLE, None)
+    for name, (ours, separator) in _ADDED.items():
+        if ours and ours in (value := os.environ.get(name, "")):
+            os.environ[name] = value.replace(ours, "").strip(separator)
+            if not os.environ[name]:
+                del os.environ[name]
+
+
+def report_the_exit() -> None:
+    """Registered early, so that it comes after the project's own exit handlers and threads."""
+    pid = os.getpid()
+    atexit.register(lambda: write("exited") if os.getpid() == pid else None)
+
+
+# The defaults are bound now: tests replace these functions, and some never put them back.
+def write(event: str, dumps: Any = json.dumps, send: Any = os.write, **facts: object) -> None:
+    """One line, at once, so that it survives a test that kills the process. runners/python/journal.py reads it."""
+    if not _descriptor:
+        _descriptor.append(os.open(_JOURNAL, os.O_WRONLY | os.O_APPEND))
+    send(_descriptor[0], (dumps({"event": event, **facts}) + "\n").encode())
+
+
+def inside(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def rootless(text: str) -> str:
+    """Without the copy's own path, which a parameter can bring even into a test's id."""
+    return text.replace(TOP + os.sep, "")
+
+
+def repeatable(text: str) -> str:
+    """Without what differs from one run to the next."""
+    return rootless(re.sub(r"\x1b\[[\d;]*m| at 0x[0-9a-fA-F]+", "", text))
+
+
+def end_of(text: str) -> str:
+    """A traceback or an output, cut to its end. The cut is between lines, so that it halves no secret."""
+    text = repeatable(text).strip("\n")
+    return text if len(text) <= _LONGEST_TEXT else "…\n" + text[-_LONGEST_TEXT:].partition("\n")[2]
+
+
+def shown(value: object) -> str:
+    try:
+        return repeatable(repr(value))[:2000]
+    except Exception:
+        return type(value).__name__
+
+
+def relative(path: str) -> str:
+    """From the repository's top."""
+    return path[len(TOP) + 1 :].replace(os.sep, "/") if inside(path, TOP) else path
+
+
+def in_project(file: str) -> str:
+    """A path from the repository's top, as it stands in a test's id."""
+    return file.removeprefix(f"{REQUEST['project']}/") if REQUEST["project"] else file
+
+
+def within(path: str, places: list[str]) -> bool:
+    return any(not place or f"{path}/".startswith(f"{place}/") for place in places)
+
+
+def family_of(name: str) -> str:
+    path, separator, rest = name.partition("::")
+    return path + separator + rest.partition("[")[0]
+
+
+def chosen_ids(collected: set[str]) -> set[str]:
+    """The ids to run. One that was not collected is a subtest's, or differs from run to run, so its family runs."""
+    if REQUEST["only"] is not None:
+        only = set(REQUEST["only"])
+        families = set(map(family_of, only - collected))
+        collected = {name for name in collected if name in only or family_of(name) in families}
+    return collected.difference(REQUEST["without"])

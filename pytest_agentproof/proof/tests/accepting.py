@@ -1,0 +1,86 @@
+"""What is red or did not run through no fault of the patch, and so waits for a person to accept it."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.judge.attempts import RAN, TROUBLE, Attempt, Run, Status, Test
+from pytest_agentproof.judge.tests.failures import cure_for, is_listed, to_approve
+from pytest_agentproof.judge.tests.notes import listed
+from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, record_of
+from pytest_agentproof.proof.tests.first_runs import FirstRuns
+from pytest_agentproof.record.options import Options
+from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
+from pytest_agentproof.runners import unjudged
+
+_NO_SUITE = "(tests of no suite)"
+_SHARED_PACKAGES = (
+    "The patch changes {}, and both sides ran with the same packages, so the patch may be the cause after all. "
+    "Give each side its own with `setup` in the settings."
+)
+
+
+def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) -> list[Judged]:
+    """The command's own check is shown only where it says something that no test does."""
+    command = next((each for each in tests if each.after.test.is_command), None)
+    others = [each for each in tests if each is not command]
+    if first.before_run.wrong_code and not first.after_run.broken:
+        reason = f"On the base: {first.before_run.broken}"
+        return [*others, _not_run(first.runner.command_check, reason, evidence.listed)]
+    if command is None:
+        return tests
+    if command.after.holds and (reason := _why_none_ran(first)):
+        return [*others, _not_run(command.after.test, reason, evidence.listed)]
+    has_crashed = any(each.record.blocks and (each.after.overdue or each.after.crashed) for each in others)
+    is_all_there_is = len(first.after_run.attempts) == 1 and not first.runner.lists_tests
+    is_quiet = command.record.verdict in (Verdict.HELD, Verdict.UNPROVEN) and not is_all_there_is
+    return others if has_crashed or is_quiet else tests
+
+
+def _why_none_ran(first: FirstRuns) -> str:
+    """Where the base ran some, the tests that the patch skips or leaves out are edits already."""
+    after, runner = first.after_run, first.runner
+    if _has_run_a_test(after) or after.red or first.runs.ignore or _has_run_a_test(first.before_run):
+        return ""
+    unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
+    if unrun:
+        return f"It ran no test: each was skipped or deselected. {unrun[0].message}".strip()
+    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.is_test_file(path)]
+    names = listed([runner.patch.inside(path) or path for path in files])
+    return f"It found no test in {names}." if files and runner.lists_tests else ""
+
+
+def _has_run_a_test(run: Run) -> bool:
+    ran = (*RAN, Status.XFAILED)
+    return any(each.status in ran and not each.test.is_command for each in run.attempts.values())
+
+
+def _not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
+    attempt, accepted = Attempt(Status.NOT_RUN, reason, test), is_listed(test.id, patterns)
+    record = record_of(test.id, Verdict.UNKNOWN, attempt, attempt, reason).model_copy(update={"accepted": accepted})
+    return Judged(record, attempt, is_known_failure=not accepted)
+
+
+def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
+    patch = first.runner.patch
+    manifests = [change for change in patch.changes if change.path in patch.changed_dependencies]
+    python = first.runs.pool.kept(patch.after).python if any(each.is_known_failure for each in tests) else ""
+    option = "--python" if options.command == "check" else "`python` in the settings"
+    for record, failure, _ in (each for each in tests if each.is_known_failure):
+        cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""
+        if manifests:
+            cure = f"{cure} {_SHARED_PACKAGES.format(listed(patch.changed_dependencies))}".strip()
+        varies = (failure.test.id or failure.test.file) in first.repeated.varying
+        edit = to_approve(record, failure, varies=varies, cure=cure, also=[each.new.blob for each in manifests])
+        yield edit.model_copy(update={"kind": "cannot_run"}) if first.after_run.broken else edit
+
+
+def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Edit, ...]]:
+    """A project that has test files, of which no suite ran any, is not green. `suites: []` says that it may be."""
+    files = [] if patch.before.expectations.settings.config.suites == () else unjudged.test_files(patch)
+    if not files:
+        return (), ()
+    names = listed([patch.inside(path) or path for path in files])
+    found = _not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", patch.policy.known_failures)
+    cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
+    edit = to_approve(found.record, found.after, varies=True, cure=cure)
+    return (found.record.model_copy(update={"runner": ""}),), (edit,) * found.is_known_failure

@@ -1,0 +1,85 @@
+"""Starting a Python suite's own command, with probes/testrun waiting inside it for pytest or Django's runner."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_agentproof.judge.attempts import Attempt, Status
+from pytest_agentproof.runners.launch import Launch
+from pytest_agentproof.runners.python.journal import Journal
+from pytest_agentproof.runners.runner import Selection
+from pytest_agentproof.runners.suite import SuiteRunner
+from pytest_agentproof.runtime.commands import tail
+from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.processes import PROBES
+
+_SUMMARY = re.compile(r"(?m)^(?:.*\b(?:passed|failed|skipped|errors?|no tests ran)\b.* in [\d.]+s.*|OK(?: \(.*\))?)$")
+_REASON = re.compile(r"(?m)^(?:ERROR: |FAIL |Exit: |INTERNALERROR> \w|!!+ |.*snapshots? unused).*")
+_FRAME = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*')
+
+
+def run_watched(
+    runner: SuiteRunner, checks: Selection, copy: Copy, usual: Sequence[str], more: Mapping[str, Any]
+) -> Iterator[Attempt]:
+    """`usual` is the command unless the settings name one. `more` adds to the probe's request."""
+    copy.prepare()
+    shutil.copytree(PROBES / "testrun", copy.probes.folder / "testrun", dirs_exist_ok=True)
+    launch, is_whole = Launch(copy, checks), runner.is_whole(checks)
+    request = {
+        **_request(runner, checks, copy),
+        "journal": str(launch.journal),
+        **more,
+        "ignore": [*checks.ignore, *runner.suite.excluded, *more.get("ignore", ())],
+    }
+    (launch.folder / "request").write_text(json.dumps(request), encoding="utf-8")
+    env = {"AGENTPROOF_TESTS": str(launch.folder / "request")}
+    if not checks.plain:  # sets of parameters must come out in the same order on each side
+        env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
+    journal = Journal(runner.name, runner.is_test_side, checks.silence)
+    for event in launch.events(launch.line(runner.suite.run or usual), copy.top / runner.suite.folder, env):
+        yield from journal.add(event)
+    reason = _reason(launch.output, journal)
+    code = launch.done.exit_code
+    how = launch.stopped or f"{runner.name} ended with exit code {code}."
+    yield from journal.end(how)
+    if is_whole:
+        yield launch.exit_check(runner.command_check, reason)
+    if not journal.has_collected and (launch.stopped or code):
+        yield Attempt(Status.ERROR, launch.stopped or f"It exited with {code} before any test ran. {reason}".strip())
+    elif not journal.has_collected and not journal.obstacles:
+        yield Attempt(Status.ERROR, f"`{runner.command}` exited with 0, and {runner.name} was not seen to run a test.")
+    yield launch.provenance()
+
+
+def _request(runner: SuiteRunner, checks: Selection, copy: Copy) -> dict[str, Any]:
+    is_whole, folder = runner.is_whole(checks), runner.suite.folder
+    return {
+        "runner": runner.name,
+        "top": str(copy.top),
+        "project": runner.patch.project,
+        "cache": str(copy.folder.path / "bytecode"),
+        "paths": [""] if is_whole else checks.paths,
+        "only": None if checks.only is None or is_whole else sorted(checks.only),
+        "without": sorted(checks.without),
+        "everything": is_whole and not (checks.ignore or checks.without),
+        "unskip": checks.unskip,
+        "stop_at": [] if is_whole else sorted(checks.stop_at),
+        "trace": checks.trace,
+        "seeded": not checks.plain,
+        "workers": checks.workers,
+        "changed": [] if folder in runner.changed_scope else runner.changed_scope,
+    }
+
+
+def _reason(output: str, journal: Journal) -> str:
+    """The part of a command's output that says why it failed, without what the runner prints of each test."""
+    if not journal.has_collected:
+        said = re.findall(r"(?m)^E +(\S.*)", output)[-1:] or journal.obstacles[-1:] or _REASON.findall(output)[-1:]
+        # All that follows a traceback: Django's errors often have several lines, and the last says least.
+        return "".join(said) or tail(_FRAME.split(output)[-1], 50)
+    *_, after_the_tests = _SUMMARY.split(output)
+    has_summary = after_the_tests != output
+    return "\n".join([*_REASON.findall(output), *[tail(_FRAME.sub("", after_the_tests), 50)] * has_summary]).strip()
