@@ -217,7 +217,19 @@ class SuiteSpec(Shape):
     """A suite of ordinary tests."""
 
     runner: Literal[
-        "pytest", "django", "vitest", "jest", "node", "mocha", "playwright", "go", "cargo", "maven", "junit", "command"
+        "pytest",
+        "django",
+        "vitest",
+        "jest",
+        "node",
+        "mocha",
+        "playwright",
+        "npm",
+        "go",
+        "cargo",
+        "maven",
+        "junit",
+        "command",
     ]
     """What runs it. junit is any command that writes JUnit XML; command is any that is judged by its exit code."""
     cwd: Annotated[Text, AfterValidator(_folder)] = "."

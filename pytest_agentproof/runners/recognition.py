@@ -10,12 +10,11 @@ from pytest_agentproof import runners
 from pytest_agentproof.contract.settings import SuiteSpec
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
+from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
+from pytest_agentproof.runners.places import is_aside, is_sample
 from pytest_agentproof.runners.suite import Suite, SuiteRunner
 
-_NO_SUITES_BELOW = frozenset(
-    {"node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "templates"}
-)
-_TEST_FOLDERS = frozenset({"tests", "test", "testing", "__tests__"})
+__all__ = ["is_sample", "known_runners", "suites_of"]
 
 
 @cache
@@ -32,9 +31,23 @@ def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
     suites = _recognise(patch) if old is None else _named(old, patch)
     if old is None and new is not None:
         suites = [suite for suite in suites if _has_tests(known_runners()[suite.runner](suite, patch))]
-    taken = {(suite.runner, suite.folder) for suite in suites}
-    suites += [suite for suite in _named(new or (), patch) if (suite.runner, suite.folder) not in taken]
-    return [known_runners()[suite.runner](replace(suite, arguments=tuple(arguments)), patch) for suite in suites]
+    taken = set(map(_identity, suites))
+    suites += [suite for suite in _named(new or (), patch) if _identity(suite) not in taken]
+    found = [known_runners()[suite.runner](replace(suite, arguments=tuple(arguments)), patch) for suite in suites]
+    return [runner for number, runner in enumerate(found) if not any(_repeats(runner, each) for each in found[:number])]
+
+
+def _identity(suite: Suite) -> tuple[str, str, str]:
+    """A folder can have any number of commands, and one suite of each other kind."""
+    return suite.runner, suite.folder, suite.command if suite.runner == "command" else ""
+
+
+def _repeats(runner: SuiteRunner, earlier: SuiteRunner) -> bool:
+    """One script may start the runners of several suites, and is run once."""
+    if not isinstance(runner, JavaScriptSuite) or not isinstance(earlier, JavaScriptSuite):
+        return False
+    is_covered = runner.tools <= earlier.tools and set(runner.suite.files) <= set(earlier.suite.files)
+    return runner.command_check == earlier.command_check and is_covered
 
 
 def _named(specs: Sequence[SuiteSpec], patch: Patch) -> list[Suite]:
@@ -45,6 +58,7 @@ def _named(specs: Sequence[SuiteSpec], patch: Patch) -> list[Suite]:
 def _recognise(patch: Patch) -> list[Suite]:
     runners = known_runners()
     found = [suite for runner in runners.values() for suite in _recognised(runner, patch)]
+    found = _without_optional(_one_for_each_package(found, patch), patch)
     suites = []
     for suite in found:
         runner = runners[suite.runner]
@@ -56,6 +70,43 @@ def _recognise(patch: Patch) -> list[Suite]:
             foreign = [folder for folder in sorted(inner) if not _has_tests_in(folder, runner(suite, patch))]
             suites.append(_without([*rivals, *foreign], suite))
     return suites
+
+
+def _is_javascript(suite: Suite) -> bool:
+    return issubclass(known_runners()[suite.runner], JavaScriptSuite)
+
+
+def _one_for_each_package(suites: list[Suite], patch: Patch) -> list[Suite]:
+    """A patch that moves a package to another JavaScript runner makes no second suite of it."""
+    runners, packages = known_runners(), dict[str, Suite]()
+    for suite in filter(_is_javascript, suites):
+        if suite.folder not in packages or suite.folder in runners[suite.runner].recognise(
+            patch.before.tree, patch.project
+        ):
+            packages[suite.folder] = suite
+    return [*(s for s in suites if not _is_javascript(s)), *(_without(packages, suite) for suite in packages.values())]
+
+
+def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
+    """Those that the project's own command would never run stay only if the patch touches them."""
+
+    def is_optional(suite: Suite) -> bool:
+        runner = known_runners()[suite.runner](suite, patch)
+        if is_aside(inside := patch.inside(suite.folder) or "") and (len(suites) > 1 or inside != "e2e"):
+            return not any(suite.has(change.path) for change in patch.code_changes)
+        others = [each for each in suites if each != suite and not is_aside(patch.inside(each.folder) or "")]
+        is_mixed = any(not _is_javascript(each) and within(suite.folder, each.folder) for each in others)
+        return (
+            bool(others)
+            and isinstance(runner, JavaScriptSuite)
+            and runner.is_optional(beside_another_language=is_mixed)
+        )
+
+    optional = list(filter(is_optional, suites))
+    # Where the outer command does reach such a folder, as pytest does, it must not be left out.
+    folders = {suite.folder for suite in optional}
+    kept = (suite for suite in suites if suite not in optional)
+    return [replace(suite, excluded=tuple(each for each in suite.excluded if each not in folders)) for suite in kept]
 
 
 def _takes_over(rival: type[SuiteRunner], folder: str, runner: type[SuiteRunner], patch: Patch) -> bool:
@@ -96,9 +147,3 @@ def _recognised(runner: type[SuiteRunner], patch: Patch) -> list[Suite]:
 
 def _has_tests(runner: SuiteRunner) -> bool:
     return any(map(runner.is_test_file, runner.patch.before.tree.files(runner.suite.folder)))
-
-
-def is_sample(folder: str) -> bool:
-    """Whether a folder, from the project's root, holds somebody else's project or one that tests use as data."""
-    parts = folder.split("/")
-    return "{{" in folder or not _NO_SUITES_BELOW.isdisjoint(parts) or not _TEST_FOLDERS.isdisjoint(parts[:-1])

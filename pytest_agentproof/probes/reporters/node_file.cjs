@@ -10,7 +10,7 @@ if (isMainThread && process.env.NODE_TEST_CONTEXT && !process.env.AGENTPROOF_TES
   // Node takes a file that exits with 0 for passed, whatever was still to run.
   process.exit = function (...given) {
     const caller = new Error().stack.split("\n")[2] ?? "";
-    if (!caller.includes("node:internal")) write("failed", { file, error: "process.exit() ended it before its tests did." });
+    if (!caller.includes("node:internal")) write("quit", { file });
     return exit.apply(this, given);
   };
 }

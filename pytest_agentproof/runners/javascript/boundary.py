@@ -24,7 +24,18 @@ _LOADING = re.compile(
     r"|(?:--(?:config|require|import|file|setupFiles\w*|globalSetup)|\s-[cr])[= ](\S+)"
 )
 _OTHER_LANGUAGES = (".py", ".go", ".rs", ".rb", ".java", ".php")
+_SPECIFIER = re.compile(r"""(?:\bfrom|\bimport|\b(?:require|import)\s*\()\s*['"`]([^'"`\s]+)['"`]""")
+CODE = (*SCRIPTS, ".vue", ".svelte", ".astro", ".mdx")
 IN_SOURCE = "import.meta.vitest"
+
+
+def specifiers(script: str) -> list[str]:
+    return _SPECIFIER.findall(script)
+
+
+def stem(path: str) -> str:
+    """What stays the same however an import spells a path: `./a.js` may be a.ts, and `./a` may be a/index.js."""
+    return re.sub(r"(^|/)index$", "", re.sub(r"(\.d)?\.([cm]?[jt]sx?|json|vue|svelte)$", "", path))
 
 
 def by_name(path: str) -> bool:

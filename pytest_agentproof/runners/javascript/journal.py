@@ -1,99 +1,149 @@
-"""Reading what the reporters in probes/reporters write down, as it is written.
+"""Reading what the reporters in probes/reporters write down. Each event names the `run` of a runner that it is from.
 
-began                        the runner has read its configuration
-files FILES                  it will run these; one that several projects run is there as often
+script FILE                  the test script of this package.json is running
+began RUNNER FOLDER
+files FILES SHARED           it will run these; one that several projects run is there as often
 started FILE
-test FILE PROJECT TITLES STATUS ERROR
-failed FILE ERROR            outside any one test
-whole FILE ERROR             node:test's word on a file as a whole
+running FILE TITLES          this test is under way, or with no titles, none is
+progress
+test FILE PROJECT TITLES STATUS ERROR OUTPUT RETRIES
+failed FILE ERROR OUTPUT     outside any one test
+whole FILE ERROR OUTPUT      node:test's word on a file as a whole
+quit FILE                    it called process.exit()
 unloadable FILE ERROR        it kept Playwright from running anything
-ended FILE
+left FILE                    it is not running now
+ended FILE                   all its tests have been reported
 finished
+exited CODE
 """
 
-import json
+import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 _IMPORTERS = re.compile(r"(?m)(?:^- |imported from )(.+)$")
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+
+
+@dataclass
+class RunnerProcess:
+    runner: str
+    folder: str
+    """Its absolute working directory."""
+    is_shared: bool = False
+    """Its files run in one process, and can leave things for each other."""
+    finished: bool = False
+    exit_code: int | None = None
 
 
 @dataclass
 class Report:
-    """Of one file."""
+    """Of one file, by one process."""
 
     file: str
+    process: RunnerProcess
     runs: int = 0
     """How many projects run it."""
+    endings: int = 0
     tests: list[dict[str, Any]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    output: str = ""
     whole: dict[str, Any] | None = None
-    has_started: bool = False
+    has_quit: bool = False
+    has_left: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        # Node holds a file's results back until the files before it are done, and then tells them all at once.
+        is_told = self.process.runner == "node" and self.has_left and bool(self.tests or self.whole)
+        return is_told or self.process.finished or bool(self.errors) or self.endings >= max(self.runs, 1)
 
 
 class Journal:
     def __init__(self, path_of: Callable[[str | None], str], is_test_file: Callable[[str], bool]) -> None:
         self._path_of = path_of
         self._is_test_file = is_test_file
-        self._rest = b""
-        self._ended = Counter[str]()
-        self.reports: dict[str, Report] = {}
-        self.running = ""
-        self.began = self.finished = self.gave_up = False
+        self.processes: dict[str, RunnerProcess] = {}
+        self.reports: dict[tuple[str, str], Report] = {}
+        self.running: dict[tuple[str, str], list[str]] = {}
+        """The keys of the reports that are under way, oldest first, each with the titles of its present test."""
+        self.scripts: set[str] = set()
+        """The folders of the packages whose test script ran."""
+        self.gave_up = False
+        """A file that could not be loaded kept the others from running."""
 
-    def add(self, written: bytes) -> Iterator[Report]:
-        """Those that are complete, unless something goes wrong later."""
-        *lines, self._rest = (self._rest + written).split(b"\n")
-        for event in map(json.loads, lines):
-            if (kind := event.pop("event")) in ("began", "finished"):
-                self.began, self.finished = True, kind == "finished"
-            elif kind == "files":
+    def add(self, event: dict[str, Any]) -> Iterator[Report]:
+        """Yields a report once it is complete, unless something goes wrong later."""
+        run = event["run"]
+        match event["event"]:
+            case "script":
+                self.scripts.add(posixpath.dirname(self._path_of(event["file"])))
+            case "began":
+                self.processes[run] = RunnerProcess(event["runner"], event["folder"])
+            case "files":
+                self.processes[run].is_shared |= bool(event.get("shared"))
                 for file in event["files"]:
-                    self._report(file).runs += 1
-            elif kind == "unloadable":  # its place may be in the source, which some test imported
-                files = [event.get("file"), *frames_of(event["error"]), *_IMPORTERS.findall(event["error"])]
-                file = next((each for each in files if self._is_test_file(self._path_of(each))), None)
-                self._report(file).errors.append(event["error"])
-                self.gave_up = True
-            else:
-                yield from self._of_a_file(kind, self._report(event.get("file")), event)
+                    self._report(run, file).runs += 1
+            case "finished":
+                self.processes[run].finished = True
+                self.running = {key: titles for key, titles in self.running.items() if key[0] != run}
+            case "exited":
+                self.processes[run].exit_code = event["code"]
+            case "unloadable":  # its place may be in the source, which some test imported
+                error = event["error"]
+                files = [event.get("file"), *(file for file, _ in frames_of(error)), *_IMPORTERS.findall(error)]
+                if file := next((each for each in files if self._is_test_file(self._path_of(each))), None):
+                    self._report(run, file).errors.append(error)
+                    self.gave_up = True
+            case "progress":
+                pass
+            case _:
+                yield from self._of_a_file(self._report(run, event.get("file")), event)
 
-    def _report(self, file: str | None) -> Report:
+    def _report(self, run: str, file: str | None) -> Report:
         path = self._path_of(file)
-        return self.reports.setdefault(path, Report(path))
+        return self.reports.setdefault((run, path), Report(path, self.processes[run]))
 
-    def _of_a_file(self, kind: str, report: Report, event: dict[str, Any]) -> Iterator[Report]:
-        match kind:
-            case "started":
-                self.running, report.has_started = report.file, True
+    def _of_a_file(self, report: Report, event: dict[str, Any]) -> Iterator[Report]:
+        key = event["run"], report.file
+        match event["event"]:
+            case "started" | "running":
+                self.running[key] = event.get("titles", [])
             case "test":
                 report.tests.append(event)
+                self.running |= {key: []} if key in self.running else {}
             case "whole":
-                report.whole = event
+                report.whole, report.output = event, event.get("output", "")
+                self.running.pop(key, None)
+            case "quit":
+                report.has_quit = True
             case "failed":
                 report.errors.append(event["error"])
+                report.output = event.get("output", "")
+            case "left":
+                report.has_left = True
+                self.running.pop(key, None)
             case "ended":
-                self._ended[report.file] += 1
-                if self.is_complete(report):
+                report.endings += 1
+                self.running.pop(key, None)
+                if report.is_complete:
                     yield report
-
-    def is_complete(self, report: Report) -> bool:
-        has_spoken = bool(report.errors or (self.finished and (report.tests or report.whole)))
-        return has_spoken or self._ended[report.file] >= max(report.runs, 1)
 
 
 def message_of(error: str) -> str:
     """Without colours, the stack, and the excerpt that Node prints above an uncaught error."""
-    error = re.sub(r"\x1b\[[\d;]*m", "", error)
+    error = _COLOURS.sub("", error)
     if uncaught := re.search(r"(?m)^\s*\^+\s*\n+(?=\w*Error\b)", error):
         error = error[uncaught.end() :]
-    lines = re.split(r"\n\s+at \S|\nRequire stack:", error)[0].splitlines()
+    lines = re.sub(r"(?m)^\s+at \S.*$", "", re.split(r"\nRequire stack:|\n+Node\.js v\d", error)[0]).splitlines()
     return "\n".join(line.rstrip() for line in lines if line.strip())
 
 
-def frames_of(error: str) -> list[str]:
-    """The files in its stack, innermost first."""
-    return re.findall(r"(?m)^\s+at (?:[^(\n]*\()?(?:file://)?(.+?):\d+:\d+\)?$", re.sub(r"\x1b\[[\d;]*m", "", error))
+def frames_of(error: str) -> list[tuple[str, int]]:
+    """The files and lines in its stack, innermost first."""
+    found = re.findall(
+        r"(?m)^\s+at (?:async )?(?:[^(\n]*\()?(?:file://)?(.+?):(\d+):\d+\)?(?: \{)?$", _COLOURS.sub("", error)
+    )
+    return [(file, int(line)) for file, line in found]

@@ -1,11 +1,11 @@
-"""A JavaScript suite, whatever runs it: where it is, what its test side is, and which tests a change reaches."""
+"""A JavaScript suite as its files show it: its command, its test side, and its tests' code."""
 
 import json
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property
-from typing import ClassVar
+from functools import cache, cached_property, lru_cache
 
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Change, Entry
@@ -13,67 +13,83 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners.javascript import boundary
+from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.file import Script
-from pytest_agentproof.runners.javascript.impact import Impact
-from pytest_agentproof.runners.javascript.imports import ANYTHING, CODE, Imports, specifiers
-from pytest_agentproof.runners.javascript.scripts import Command, Manifest
-from pytest_agentproof.runners.parsed import ParsedRunner
+from pytest_agentproof.runners.javascript.packages import MANIFEST, Manifest, Packages
+from pytest_agentproof.runners.javascript.plain_data import is_plain_data
+from pytest_agentproof.runners.javascript.tools import MOCHA, PLAYWRIGHT, TOOLS, VITEST, Tool, tools_named_in
+from pytest_agentproof.runners.parsed import PROSE, ParsedRunner
 from pytest_agentproof.runners.suite import Suite, text_of
 from pytest_agentproof.syntax import SCRIPTS
 
-MANIFEST = "package.json"
+SHARED_PROCESS = "a process that other files' tests share"
+_packages_in = lru_cache(maxsize=4)(Packages)
 _IMPORT = re.compile(r"""(?m)^(?:import|const|let|var)\b([^'"`;]*?)(?:from\s*|=\s*require\()['"]([^'"]+)['"]""")
 
 
 class JavaScriptSuite(ParsedRunner):
-    why_all = "a changed file is one that all tests load, or that none imports"
     reading = re.compile(r"\b(readFile|createReadStream|readJson)")
-    usual_command: ClassVar[str]
-    starts: ClassVar[re.Pattern[str]]
-    """Matches a command that starts this runner."""
-    package: ClassVar[str] = ""
-    configuration: ClassVar[str] = "(?!)"
-    """Matches the names of its configuration files."""
-    has_globals: ClassVar[bool] = True
-    """Its tests need not import it."""
-    shares_a_run: ClassVar[bool] = False
-    """What one file does as it is loaded, such as `.only`, bears on the others."""
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
         self.manifest_path = joined(suite.folder, MANIFEST)
         self._script = cache(lambda side, path: Script(path, side.tree.content(path)))
-        self.manifest = cache(lambda side: Manifest(side.tree.content(self.manifest_path)))
-        self.imports = cache(lambda side: Imports(side.tree))
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        """Packages whose scripts start the runner, and else those that depend on it and have tests of their own."""
-        contents = tree.read(path for path in tree.named(MANIFEST) if within(path, project))
-        manifests = {posixpath.dirname(path): Manifest(content) for path, content in contents.items()}
-        scripted = {folder for folder, manifest in manifests.items() if manifest.test_commands(cls.starts)}
-        others = [
-            f for f, each in manifests.items() if cls.package in each.dependencies and not within_any(f, scripted)
-        ]
-        return [*scripted, *(folder for folder in others if cls._has_tests(tree, folder, manifests))]
+        return [folder for folder, name in _packages_in(tree, project).suites.items() if name == cls.name]
 
-    @classmethod
-    def _has_tests(cls, tree: Tree, folder: str, manifests: dict[str, Manifest]) -> bool:
-        scripts = "\n".join(manifests[folder].scripts.values())
-        if cls.has_globals and re.search(r"\b(jest|vitest|mocha)\b|--test\b", scripts) and cls.name not in scripts:
-            return False  # the package is left over from before a move to another runner
-        inner = [f for f, each in manifests.items() if f != folder and within(f, folder) and "test" in each.scripts]
-        files = (path for path in tree.files(folder) if path.endswith(SCRIPTS) and not within_any(path, inner))
-        return any(boundary.by_name(path.removeprefix(folder)) for path in files)
+    def packages(self, side: Side) -> Packages:
+        return _packages_in(side.tree, self.patch.project)
 
-    def commands(self, side: Side) -> list[Command]:
-        """None if the patch's `npm test` no longer starts the runner."""
-        old, own = self.manifest(self.patch.before), self.manifest(side)
-        if named := self.suite.command:
-            return own.starting(self.starts, named) or list(own.commands(named))[-1:]
-        if old.starting(self.starts, "npm run test"):
-            return own.starting(self.starts, "npm run test")
-        return own.test_commands(self.starts) or list(own.commands(self.usual_command))
+    def folders(self, side: Side) -> list[str]:
+        """Those of the suite's packages, its own first."""
+        return sorted({self.suite.folder, *filter(self.suite.has, self.packages(side).manifests)})
+
+    @property
+    def command(self) -> str:
+        return self.command_on(self.patch.after)
+
+    def command_on(self, side: Side) -> str:
+        """A patch that takes the test script away does not thereby choose another command."""
+        if self.suite.command:
+            return self.suite.command
+        folder, old = self.suite.folder, self.packages(self.patch.before)
+        packages = old if old.manifest(folder).has_test_script else self.packages(side)
+        manifest, tool = packages.manifest(folder), TOOLS.get(self.name)
+        if not manifest.has_test_script and (first := tool or next(iter(packages.tools(folder)), None)):
+            return packages.command_for(folder, first)
+        if self.suite.named and tool and manifest.script_for(tool) != "test":
+            # A script that names no tool may still start this one, as `turbo test` does.
+            may_start = tool != PLAYWRIGHT and not tools_named_in(manifest.text_of("test"))
+            if manifest.script_for(tool) or not may_start:
+                return packages.command_for(folder, tool)
+        return packages.command(folder, "test")
+
+    @cached_property
+    def tools(self) -> set[Tool]:
+        """Those that the suite's tests may be written for."""
+        own = {TOOLS[self.name]} if self.name in TOOLS else set()
+        if not self.suite.named or not own:
+            return own.union(*(self.packages(s).tools(folder) for s in self.sides for folder in self.folders(s)))
+        manifest = self.packages(self.patch.before).manifest(self.suite.folder)
+        return own.union(tools_named_in(f"{self.command}\n{manifest.text_of(self.command.split()[-1])}"))
+
+    def is_optional(self, *, beside_another_language: bool) -> bool:
+        """Whether the project's own command is most likely another suite's, and the patch leaves this one alone."""
+        if self.packages(self.patch.before).manifest(self.suite.folder).has_test_script:
+            is_touched = any(self.suite.has(c.path) and c.path.endswith((*CODE, MANIFEST)) for c in self.changes)
+            return beside_another_language and not self.tools and not is_touched
+        return self.tools == {PLAYWRIGHT} and not self.test_changes
+
+    @cached_property
+    def scripts(self) -> set[str]:
+        return {path for side in self.sides for path in side.tree.files() if path.endswith(SCRIPTS)}
+
+    @cached_property
+    def test_files(self) -> set[str]:
+        """On either side."""
+        return set(filter(self.is_test_file, self.owners))
 
     def file(self, side: Side, path: str) -> Script:
         return self._script(side, path)
@@ -101,7 +117,7 @@ class JavaScriptSuite(ParsedRunner):
         return texts
 
     @cached_property
-    def _owners(self) -> dict[str, str]:
+    def owners(self) -> dict[str, str]:
         """Each file of tests in the suite's folder, and the runner that it is written for."""
         found = {
             path: boundary.owner(path, specifiers(script))
@@ -112,12 +128,12 @@ class JavaScriptSuite(ParsedRunner):
         return {p: name or ("playwright" if in_a_browser.search(self._texts[p]) else "") for p, name in found.items()}
 
     def is_test_file(self, path: str) -> bool:
-        return self._owners.get(path) in ((self.name, "") if self.has_globals else (self.name,))
+        return any(tool.can_run(self.owners.get(path)) for tool in self.tools)
 
     def usual_test_side(self, path: str) -> bool:
-        if path in self._owners and self._owners[path] not in (self.name, ""):
+        if self.owners.get(path) in TOOLS and not self.is_test_file(path):
             return False
-        return path in self._owners or self._by_name(path) or path in self._set_up or path in self._helpers
+        return path in self.owners or self._by_name(path) or path in self._set_up or path in self._helpers
 
     @cached_property
     def _set_up(self) -> set[str]:
@@ -129,19 +145,49 @@ class JavaScriptSuite(ParsedRunner):
         def is_near(path: str) -> bool:
             return self.suite.has(path) or within(self.suite.folder, posixpath.dirname(path))
 
-        named = re.compile(rf"(^|/)({self.configuration})$")
+        named = re.compile(rf"(^|/)({'|'.join(['(?!)', *(tool.configuration for tool in self.tools)])})$")
         found = {path for path in side.tree.files() if named.search(path) and is_near(path)}
-        found |= self._named_in(self._test_part(side), self.suite.folder, side)
+        for folder in self.folders(side):
+            manifest = self.packages(side).manifest(folder)
+            commands = re.split(r"[&;|\n]", "\n".join([self.suite.command, *manifest.scripts.values()]))
+            own = [line for line in commands if not self.tools.isdisjoint(tools_named_in(line))]
+            keys = [json.dumps(manifest.keys.get(tool.name), indent=2) for tool in self.tools]
+            found |= self._named_in("\n".join([*own, *keys]), folder)
         for path, content in side.tree.read([*found, *self.shared_files]).items():
-            found |= self._named_in(text_of(content), posixpath.dirname(path), side)
+            found |= self._named_in(text_of(content), posixpath.dirname(path))
             # A configuration may be put together from several files.
-            parts = self.imports(side).of(path) if path.endswith(SCRIPTS) and path not in self.shared_files else ()
-            found |= {part for part in parts if re.search(rf"{self.name}[^/]*$", part)}
+            parts = self._imports_in(path, text_of(content)) if path not in self.shared_files else ()
+            found |= {part for part in parts if any(tool.name in posixpath.basename(part) for tool in self.tools)}
         return found - set(self.shared_files)
 
-    def _named_in(self, configuration: str, folder: str, side: Side) -> set[str]:
-        names = boundary.loaded_by(configuration)
-        return {path for name in names for path in self.imports(side).resolved(f"./{name}", folder)} - {ANYTHING}
+    def _named_in(self, configuration: str, folder: str) -> set[str]:
+        return {path for name in boundary.loaded_by(configuration) for path in self._resolved(f"./{name}", folder)}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path in (path for side in self.sides for path in side.tree.files()):
+            found[boundary.stem(path)].add(path)
+        return dict(found)
+
+    def _resolved(self, specifier: str, folder: str) -> set[str]:
+        """The files that an import may mean. An alias is taken to replace the start of a path, as in `@/lib/cart`."""
+        specifier = specifier.partition("?")[0]
+        if specifier.startswith("."):
+            return self._by_stem.get(boundary.stem(joined(folder, specifier)), set())
+        rest = boundary.stem(specifier.partition("/")[2]) if re.match(r"[@~]/|[#$]|src/", specifier) else ""
+        stems = (stem for stem in self._by_stem if f"/{stem}".endswith(f"/{rest}")) if rest else ()
+        return {path for stem in stems for path in self._by_stem[stem]}
+
+    def _imports_in(self, path: str, script: str) -> set[str]:
+        return {each for name in specifiers(script) for each in self._resolved(name, posixpath.dirname(path))}
+
+    def _importers(self, path: str, side: Side) -> dict[str, set[str]]:
+        """The scripts that import a file by its name, each with all that it imports."""
+        naming = side.tree.mentioning([posixpath.basename(boundary.stem(path))], self.patch.project)
+        scripts = side.tree.read(each for each in naming if each.endswith(CODE))
+        imports = {each: self._imports_in(each, text_of(content)) for each, content in scripts.items()}
+        return {each: imported for each, imported in imports.items() if path in imported}
 
     @cached_property
     def _helpers(self) -> set[str]:
@@ -151,31 +197,27 @@ class JavaScriptSuite(ParsedRunner):
             path, script = change.path, self._texts.get(change.path, "")
             if (
                 not self._by_name(path)
-                and path not in self._owners
+                and path not in self.owners
                 and boundary.checks_things(script, specifiers(script))
             ):
                 side = self.patch.after if change.status == "added" else self.patch.before
-                stem = posixpath.basename(path).partition(".")[0]
-                naming = [each for each in side.tree.mentioning([stem], self.suite.folder) if each.endswith(CODE)]
-                side.tree.read(naming)
-                users = [each for each in naming if path in self.imports(side).of(each)]
-                if users and stem != "index" and all(self._by_name(each) or each in self._set_up for each in users):
+                users = {} if posixpath.basename(path).startswith("index.") else self._importers(path, side)
+                if users and all(self._by_name(each) or each in self._set_up for each in users):
                     found.add(path)
         return found
 
-    @property
+    @cached_property
     def shared_files(self) -> list[str]:
-        """Configuration files of which only the `test` key is the runner's."""
-        return []
-
-    def _test_part(self, side: Side) -> str:
-        own = self.manifest(side).keys.get(self.name)
-        keys = [json.dumps({self.name: own}, indent=2, sort_keys=True)] if own else []
-        return "\n".join([*(f"test: {command}" for command in self.commands(side)), *keys])
+        """Configuration files of which only the `test` key is Vitest's."""
+        files = filter(self.suite.has, self.scripts) if VITEST in self.tools else ()
+        return sorted(path for path in files if re.search(r"(^|/)vite\.config\.[cm]?[jt]s$", path))
 
     @cached_property
     def partial_changes(self) -> dict[str, tuple[str, str]]:
-        parts = {self.manifest_path: [self._test_part(side) for side in self.sides]}
+        parts = {}
+        for folder in sorted({folder for side in self.sides for folder in self.folders(side)}):
+            keys = (self.packages(side).manifest(folder).test_keys for side in self.sides)
+            parts[joined(folder, MANIFEST)] = [json.dumps(each, indent=2, sort_keys=True) for each in keys]
         for path in self.shared_files:
             contents = [side.tree.content(path) or b"" for side in self.sides]
             parts[path] = [text_of(each[slice(*boundary.test_key(path, each) or (0, 0))]) for each in contents]
@@ -184,19 +226,12 @@ class JavaScriptSuite(ParsedRunner):
     def overlay(self, tests: Side) -> dict[str, Entry | None]:
         files = super().overlay(tests)
         source = self.patch.after if tests.name == "before" else self.patch.before
-        if source.tree.content(self.manifest_path) is None and tests.tree.content(self.manifest_path):
-            files[self.manifest_path] = self._stored(tests.tree.content(self.manifest_path) or b"")
-        elif self.manifest_path in self.partial_changes:
-            theirs, keys = self.manifest(tests), dict(self.manifest(source).keys)
-            keys["scripts"] = self.manifest(source).scripts | {n: s for n, s in theirs.scripts.items() if "test" in n}
-            keys.pop(self.name, None)
-            keys |= {self.name: theirs.keys[self.name]} if self.name in theirs.keys else {}
-            files[self.manifest_path] = self._stored(json.dumps(keys, indent=2).encode())
-        for path in self.partial_changes.keys() - {self.manifest_path}:
-            wanted, content = (side.tree.content(path) or b"" for side in (tests, source))
-            theirs_at, at = (boundary.test_key(path, each) for each in (wanted, content))
-            key = wanted[slice(*theirs_at)] if theirs_at else b"test: {}"
-            files[path] = self._stored(content[: at[0]] + key + content[at[1] :] if at else wanted)
+        for path in self.partial_changes:
+            wanted, content = (side.tree.content(path) for side in (tests, source))
+            if posixpath.basename(path) != MANIFEST:
+                files[path] = self._stored(_with_test_key(path, content or b"", wanted or b""))
+            elif wanted is not None:
+                files[path] = self._stored(Manifest(content or wanted).with_test_keys_of(Manifest(wanted)))
         return files
 
     def _stored(self, content: bytes) -> Entry:
@@ -206,7 +241,8 @@ class JavaScriptSuite(ParsedRunner):
         if super().reaches_other_files(path):
             return True
         old, new = (self.file(side, path) for side in self.sides)
-        return self.shares_a_run and (old.has_only or new.has_only or old.side_effects != new.side_effects)
+        is_shared = any(tool.can_run(self.owners.get(path)) for tool in self.tools & {MOCHA, PLAYWRIGHT})
+        return is_shared and (old.has_only or new.has_only or old.side_effects != new.side_effects)
 
     @cached_property
     def changed_scope(self) -> tuple[str, ...]:
@@ -224,19 +260,36 @@ class JavaScriptSuite(ParsedRunner):
         )
         return (self.suite.folder,) if is_imported else tuple(sorted(paths))
 
-    def affected(self, traced: Run) -> set[str] | None:
-        # The runner loads these for all tests.
-        unasked = {*self._set_up, *self.shared_files, *(path for path in self._texts if "__mocks__/" in path)}
-        return Impact(self, [self.imports(side) for side in self.sides], unasked).affected(traced)
+    def expectations_in(self, traced: Run) -> set[str]:
+        """Files that ran as tests, and plain data that only tests import, beside the source that they check."""
+        changed = {change.path for change in self.source_changes} - self.partial_changes.keys()
+        contents = self.patch.after.tree.read(changed & {test.file for test in traced.tests.values()})
+        ran = {path for path, content in contents.items() if boundary.IN_SOURCE not in text_of(content)}
+        return ran | set(filter(self._is_expected_data, changed & traced.loaded))
+
+    def _is_expected_data(self, path: str) -> bool:
+        if not all(is_plain_data(path, side.tree.content(path) or b"") for side in self.sides):
+            return False
+        importers = self._importers(path, self.patch.after)
+        # A manifest or a page may name it too.
+        naming = self.patch.after.tree.mentioning([posixpath.basename(path)], self.patch.project)
+        others = [each for each in naming if not each.endswith(CODE) and not PROSE.search(each)]
+        if posixpath.basename(path) == MANIFEST or not all(map(self.is_test_side, [*importers, *others])):
+            return False
+        return any(each != path and not self.is_test_side(each) for found in importers.values() for each in found)
+
+    def leaves_state(self, traced: Run) -> bool:
+        files = {each.test.file for each in traced.attempts.values() if SHARED_PROCESS in (each.used or ())}
+        return not files.isdisjoint(self.test_side) and len(files) > 1
 
     def reached_new_code(self, attempt: Attempt) -> bool:
         if not self.new_names or not within_any(attempt.test.file, self.changed_scope):
             return False
         added = {change.path for change in self.source_changes if change.status == "added"}
-        folder, imports = posixpath.dirname(attempt.test.file), self.imports(self.patch.after)
+        folder = posixpath.dirname(attempt.test.file)
         for line in self.lines_of(attempt):
             if found := re.fullmatch(r"(?:import )?(?:\{ )?([\w$]+).*?(?: from | = require\()'(.*)'\)?", line):
-                files = set(imports.resolved(found[2], folder))
+                files = self._resolved(found[2], folder)
                 if files & added or (files and found[1] in self.new_names):
                     return True
         return False
@@ -262,10 +315,15 @@ class JavaScriptSuite(ParsedRunner):
         """Whether it leads to the source. A test that now imports from a stub has not followed a move."""
         stem = posixpath.basename(specifier).partition(".")[0]
         is_stub = any(posixpath.basename(c.path).partition(".")[0] == stem for c in self.support_changes)
-        return not is_stub and (
-            specifier.startswith(".") or bool(self.imports(self.patch.after).resolved(specifier, ""))
-        )
+        return not is_stub and (specifier.startswith(".") or bool(self._resolved(specifier, "")))
 
     @cached_property
     def support_changes(self) -> list[Change]:
         return [change for change in self.test_changes if not self.is_test_file(change.path)]
+
+
+def _with_test_key(path: str, content: bytes, other: bytes) -> bytes:
+    """A Vite configuration with the `test` key of another."""
+    theirs, own = (boundary.test_key(path, each) for each in (other, content))
+    key = other[slice(*theirs)] if theirs else b"test: {}"
+    return content[: own[0]] + key + content[own[1] :] if own else other

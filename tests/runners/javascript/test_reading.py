@@ -5,43 +5,28 @@ import json
 import pytest
 
 from pytest_agentproof.judge.attempts import Attempt, Run, Status
-from pytest_agentproof.runners.javascript import JestRunner, MochaRunner, NodeRunner, VitestRunner
 from pytest_agentproof.runners.javascript.file import Script
-from pytest_agentproof.runners.javascript.scripts import Manifest
+from pytest_agentproof.runners.javascript.packages import Manifest
 from pytest_agentproof.runners.recognition import suites_of
 from tests.proof.tests.support import patch_of
 from tests.runners.support import package
 
 
-@pytest.mark.parametrize(
-    ("runner", "scripts", "commands"),
-    [
-        (JestRunner, {"test": "eslint . && cross-env TZ=UTC jest -t 'a b'"}, ["TZ=UTC jest -t 'a b'"]),
-        (JestRunner, {"test": "npm run unit -- --ci", "unit": "npx jest"}, ["jest --ci"]),
-        (JestRunner, {"test": "run-s test:*", "test:a": "jest a", "test:b": "yarn jest b"}, ["jest a", "jest b"]),
-        (JestRunner, {"test": "node --x node_modules/jest/bin/jest.js"}, ["node --x node_modules/jest/bin/jest.js"]),
-        (JestRunner, {"test": "cd web && react-scripts test 2>&1 | tee log"}, ["cd web && react-scripts test || …"]),
-        (JestRunner, {"test": "echo jest && npm test"}, []),
-        (MochaRunner, {"test": "nyc --reporter=html npm run unit", "unit": "mocha -R dot"}, ["mocha -R dot"]),
-        (VitestRunner, {"test:watch": "vitest --watch", "test:unit": "pnpm exec vitest run"}, ["vitest run"]),
-        (VitestRunner, {"test": "pnpm -r exec vitest"}, []),
-        (NodeRunner, {"test": "c8 node --import tsx --test 'src/**'"}, ["node --import tsx --test 'src/**'"]),
-    ],
-)
-def test_the_commands_that_start_a_runner(runner, scripts, commands):
-    manifest = Manifest(json.dumps({"scripts": scripts}).encode())
-    assert list(map(str, manifest.test_commands(runner.starts))) == commands
-
-
-def test_a_build_goes_before_the_tests_and_a_lint_does_not():
-    manifest = Manifest(b'{"scripts": {"pretest": "tsc", "test": "eslint . && tsc --noEmit && node --test dist"}}')
-    (command,) = manifest.test_commands(NodeRunner.starts)
-    assert list(map(str, command.builds)) == ["tsc"]
-
-
 @pytest.mark.parametrize("content", [b"", b"[1]", b'{"scripts": 3}', b'{"scripts": {"test": 3}}', b"\xff{"])
-def test_a_broken_manifest_has_no_commands(content):
-    assert Manifest(content).test_commands(JestRunner.starts) == []
+def test_a_broken_manifest_has_no_test_script(content):
+    assert not Manifest(content).has_test_script
+
+
+def test_the_originals_have_the_bases_gates_and_the_patchs_dependencies(workspace):
+    old = {"scripts": {"test": "c8 mocha"}, "c8": {"lines": 90}, "author": "Zoë"}
+    new = {"scripts": {"test": "mocha"}, "nyc": {}, "author": "Zoë", "dependencies": {"a": "1"}}
+    paths = ("package.json", "packages/a/package.json")
+    workspace.write(dict.fromkeys(paths, json.dumps(old))).commit()
+    runner = runner_of(workspace.write(dict.fromkeys(paths, json.dumps(new, indent=4) + "\n")), "mocha")
+    blobs = [entry.blob for entry in runner.overlay(runner.patch.before).values()]
+    [content] = runner.patch.repository.read(blobs).values()
+    wanted = {"scripts": old["scripts"], "author": "Zoë", "dependencies": {"a": "1"}, "c8": old["c8"]}
+    assert (len(blobs), content.decode()) == (2, json.dumps(wanted, indent=4, ensure_ascii=False) + "\n")
 
 
 def test_layout_comments_and_types_are_no_part_of_a_test():
@@ -108,25 +93,17 @@ def runner_of(workspace, name):
     return next(runner for runner in suites_of(patch_of(workspace)) if runner.name == name)
 
 
-@pytest.mark.parametrize(
-    ("changed", "affected"),
-    [("lib/fee.ts", {"direct", "aliased", "spawns"}), ("README.md", {"spawns"}), ("lib/env.ts", None), ("a.css", None)],
-)
-def test_a_change_affects_the_tests_that_can_load_it(workspace, changed, affected):
-    imports = {"direct": "./lib/index.js", "aliased": "@/lib/fee", "spawns": "node:child_process", "apart": "./lib/env"}
-    files = {f"{name}.test.ts": f"import '{specifier}'" for name, specifier in imports.items()}
-    manifest = package("jest", jest={"setupFiles": ["<rootDir>/setup.js"]})
-    sources = {
-        "lib/index.ts": "export * from './fee'",
-        "lib/fee.ts": "",
-        "lib/env.ts": "",
-        "README.md": "",
-        "a.css": "",
+def test_plain_data_that_only_tests_import_is_an_expectation(workspace):
+    data = dict.fromkeys(["wanted.js", "rates.js", "subject.js"], "module.exports = { total: 25 }")
+    changed = data | {"computed.js": "exports.total = () => 25"}
+    files = {
+        "package.json": package("jest"),
+        "prices.js": "require('./rates')",
+        "a.test.js": "".join(f"require('./{name}')\n" for name in ("prices", "wanted", "rates", "computed")),
+        "b.test.js": "require('./subject')",
     }
-    workspace.write({"package.json": manifest, "setup.js": "require('./lib/env')", **files, **sources}).commit()
-    runner = runner_of(workspace.write({changed: "1"}), "jest")
-    found = runner.affected(Run.of(Attempt(Status.PASSED, test=runner.test_in(path, "a")) for path in files))
-    assert (found and {name.partition(".")[0] for name in found}) == affected
+    workspace.write(files | changed).commit().write({path: text.replace("25", "15") for path, text in changed.items()})
+    assert runner_of(workspace, "jest").expectations_in(Run(loaded=frozenset(changed))) == {"wanted.js"}
 
 
 def test_a_test_that_reads_the_source_as_text_is_seen_to(workspace):
@@ -134,37 +111,6 @@ def test_a_test_that_reads_the_source_as_text_is_seen_to(workspace):
     workspace.write({"package.json": package("jest"), "a.test.js": test, "src/cart.js": "1"}).commit()
     runner = runner_of(workspace.write({"src/cart.js": "2"}), "jest")
     assert runner.texts_read(Attempt(Status.PASSED, test=runner.test_in("a.test.js", "a")), Run()) == {"src/cart.js"}
-
-
-PRICES = (
-    "export const total = () => 1\nexport function tax() { return 2 }\nexport const gross = () => total() + tax()\n"
-)
-USES = {
-    "direct": "import { total } from './index'\nit('a', () => total())",
-    "indirect": "import { gross as all } from './index'\nit('a', () => all())",
-    "by_key": "import * as shop from './index'\nit('a', () => shop['to' + 'tal']())",
-    "in_a_hook": "const { total } = require('./index')\nbeforeEach(() => total())\nit('a', () => {})",
-    "late": "it('a', async () => Object.values(await import('./index')))",
-    "apart": "import * as shop from './index'\nimport { total } from './index'\nit('a', () => shop.tax())",
-}
-
-
-@pytest.mark.parametrize(
-    ("index", "changed", "unaffected"),
-    [
-        ("", "() => 3", {"apart"}),
-        ("", "() => 3 +", set()),
-        ("", "start()", set()),
-        ("import { total } from './prices'\nglobalThis.rate = total()", "() => 3", set()),
-    ],
-)
-def test_a_changed_function_affects_the_tests_that_can_call_it(workspace, index, changed, unaffected):
-    files = {f"{name}.test.js": text for name, text in USES.items()}
-    sources = {"prices.js": PRICES, "index.js": f"export * from './prices'\n{index}"}
-    workspace.write({"package.json": package("jest"), **files, **sources}).commit()
-    runner = runner_of(workspace.edit("prices.js", "() => 1", changed), "jest")
-    found = runner.affected(Run.of(Attempt(Status.PASSED, test=runner.test_in(path, "a")) for path in files))
-    assert USES.keys() - {name.partition(".")[0] for name in found} == unaffected
 
 
 def test_a_file_that_is_cut_off_anywhere_can_still_be_read():
