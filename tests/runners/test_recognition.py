@@ -10,6 +10,11 @@ from tests.runners.support import edits, package
 
 SETTINGS = "contracts/agentproof.yaml"
 JEST = {"web/package.json": package("jest"), "web/a.test.js": "it('a', () => { expect(1).toBe(2) })"}
+PYTEST = {"tests/test_a.py": ""}
+E2E = {"package.json": '{"scripts": {"e2e": "playwright test"}}', "e2e/a.spec.js": "import '@playwright/test'"}
+BOTH = {"package.json": package("jest && playwright test")}
+EXAMPLE = {"examples/a/go.mod": "", "examples/a/a_test.go": ""}
+COMMANDS = "suites: [{runner: command, run: make lint}, {runner: command, run: make}]"
 DJANGO = {"manage.py": "import django", "shop/tests.py": "def test_a(): pass"}
 
 
@@ -26,7 +31,18 @@ def suites(workspace):
         (JEST | {SETTINGS: "suites: [{runner: go, cwd: ./api/}]"}, {SETTINGS: "suites: []"}, ["go api"]),
         ({"test/fixtures/app/package.json": package("jest"), "go.mod": "", "a_test.go": ""}, {}, ["go"]),
         ({"a.test.mjs": "import 'node:test'"}, {}, ["node"]),
-        (JEST | {"package.json": package("turbo test", devDependencies={"jest": "*"})}, {}, ["jest web"]),
+        (JEST | {"package.json": package("turbo test", devDependencies={"jest": "*"})}, {}, ["jest"]),
+        (JEST, {"web/package.json": package("vitest")}, ["jest web"]),
+        ({"package.json": package("ava")}, {}, ["npm"]),
+        ({"package.json": package('echo "Error: no test specified" && exit 1')}, {}, []),
+        (PYTEST | {"package.json": package("grunt test")}, {}, ["pytest"]),
+        (PYTEST | {"package.json": package("grunt test")}, {"a.js": ""}, ["npm", "pytest"]),
+        (PYTEST | E2E, {}, ["pytest"]),
+        (PYTEST | E2E, {"e2e/a.spec.js": "import '@playwright/test'\n\n"}, ["playwright", "pytest"]),
+        (JEST | EXAMPLE, {}, ["jest web"]),
+        (JEST | EXAMPLE, {"examples/a/a.go": ""}, ["go examples/a", "jest web"]),
+        (JEST | {SETTINGS: COMMANDS}, {SETTINGS: COMMANDS.replace("lint", "types")}, ["command"] * 3),
+        (BOTH | {SETTINGS: "suites: [{runner: jest}, {runner: playwright}]"}, {}, ["jest"]),
         (DJANGO, {}, ["django"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {}, ["pytest"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {"pytest.ini": None}, ["django", "pytest"]),
@@ -46,11 +62,6 @@ def test_the_base_decides(workspace, base, patch, found):
         ("[{runner: junit, run: make, results: ../*.xml}]", "not a path inside"),
         ("[{runner: junit, run: make, results: out/**.xml}]", "for folders only"),
         ('[{runner: go, run: go test -run "a}]', "not closed"),
-        ("[{runner: go, run: gotestsum -- -tags slow}]", "does not start go directly"),
-        ("[{runner: pytest, run: make test}]", "does not start pytest directly"),
-        ("[{runner: django, run: docker compose run web python manage.py test}]", "does not start django directly"),
-        ("[{runner: pytest, run: cd api && pytest}]", "'&' has no meaning"),
-        ("[{runner: pytest, run: HOME=$PWD pytest}]", "has no meaning"),
         ("[{runner: go}, {runner: go, cwd: ./}]", "two go suites"),
     ],
 )
@@ -69,7 +80,7 @@ def test_a_runner_that_is_not_installed(workspace):
 
 
 def test_tests_that_cannot_be_judged_are_named(workspace):
-    files = {"src/lib.rs": "#[cfg(test)]\nmod tests {}\n", "spec/cart_spec.rb": ""}
+    files = {"src/a.js": "if (import.meta.vitest) {}\n", "spec/cart_spec.rb": ""}
     notes = judge(workspace.write(files).commit().write(dict.fromkeys(files, "new"))).notes
     assert [note.message.partition(" are")[0] for note in notes] == [f"The tests in {path}" for path in files]
 

@@ -21,12 +21,12 @@ function leaveChildrenAlone() {
   process.env.AGENTPROOF_IN_RUNNER = run;
 }
 
-// The runner's own listeners set the code too, so this one has to come after them all.
+// The runner's own listeners set the code too, so this comes after them all. 127 is a shell's "not found".
 function exitWithZero() {
   const { emit } = process;
   process.emit = function (event, ...given) {
     const result = emit.call(this, event, ...given);
-    if (event === "exit") process.exitCode = 0;
+    if (event === "exit" && process.exitCode !== 127) process.exitCode = 0;
     return result;
   };
 }

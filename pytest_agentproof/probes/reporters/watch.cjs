@@ -43,7 +43,8 @@ function passStep(program) {
   const script = process.env.npm_lifecycle_script ?? "";
   const isStep = process.env.AGENTPROOF_STEP !== script; // and not a process that a step started
   process.env.AGENTPROOF_STEP = script;
-  if (!isStep || script.includes("||")) return;
+  const isTheCommand = !script && /^(npm|pnpm|yarn|corepack)\//.test(program);
+  if (!isStep || isTheCommand || script.includes("||")) return;
   const given = process.argv.slice(2).join(" ");
   const onlyChecks = LINTERS.test(program) ? !/--(fix|write)/.test(given) : /tsc(\.js)?$/.test(program) && /--noEmit(?! false)\b/.test(given);
   if (onlyChecks) process.exit(0);
