@@ -170,10 +170,14 @@ def _is_compiled(path: str) -> bool:
     return path.endswith(tuple(machinery.EXTENSION_SUFFIXES))
 
 
+def _built_here(name: str) -> machinery.ModuleSpec | None:
+    spec = _usual_find_spec(name, [os.path.join(SIDE["extensions"], *name.split(".")[:-1])])
+    return spec if spec and spec.has_location else None
+
+
 def _compiled_elsewhere(spec: machinery.ModuleSpec) -> machinery.ModuleSpec:
     """For a module that scikit-build or meson keeps outside the tree: this side's own build, or else that one."""
-    package = spec.name.split(".")[:-1]
-    if own := _usual_find_spec(spec.name, [os.path.join(SIDE["extensions"], *package)]):
+    if own := _built_here(spec.name):
         return own
     _report("compiled", spec.origin or "")
     _reported.add(("module", spec.origin or ""))
@@ -187,8 +191,10 @@ def _in_a_build_tree(path: str) -> bool:
 
 
 def _made_by_installing(name: str) -> machinery.ModuleSpec | None:
-    """A compiled or version module of this side's package that only the installed copy has."""
+    """A compiled or version module that only this side's build, or the installed copy, has."""
     package = name.split(".")[:-1]
+    if own := _built_here(name):
+        return own
     sites = [os.path.join(site, *package) for site in sys.path if site.endswith("-packages")]
     spec = _usual_find_spec(name, sites) if package and package[0] in SIDE["packages"] else None
     if spec and spec.origin and _project_of(spec.origin):

@@ -14,11 +14,12 @@ from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.runtime.borrowing import is_free, stays_inside
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.ignored import may_be_needed
 from pytest_agentproof.runtime.mirror import copy_path, mirror
-from pytest_agentproof.runtime.packages import replace_installed_copies, with_dependencies
+from pytest_agentproof.runtime.packages import replace_installed_copies
 from pytest_agentproof.runtime.products import Product, Products
 from pytest_agentproof.runtime.provenance import Loads
-from pytest_agentproof.runtime.recipes import Recipe, Run, build_extensions
+from pytest_agentproof.runtime.recipes import Recipe, Run, build_extensions, compiles
 
 _LONG_AGO = 10**18
 """The time that an outdated file is given. A tool such as make then builds it again, which also clears the mark."""
@@ -71,21 +72,19 @@ class Lending:
 
     def _may_lend(self, path: str) -> bool:
         """Not into a package that this side lacks, nor over what the side has or made."""
-        owners = [each.package.folder for each in self._products.all if each.package and each.path == path]
-        home = self._top / owners[0] / "package.json" if owners else (self._top / path).parent
+        owner = self._products.by_path.get(path)
+        package = owner and owner.package
+        home = self._top / package.folder / "package.json" if package else (self._top / path).parent
         return home.exists() and is_free(self._top, path)
 
     def _due(self) -> dict[Recipe, list[Product]]:
         """What this side must build, dependencies first."""
-        due: dict[Recipe, list[Product]] = {recipe: [] for recipe in self._products.wheels}
-        packages = self._products.packages
-        for product in sorted(
-            self._outdated, key=lambda p: len(with_dependencies(p.package, packages)) if p.package else 0
-        ):
-            is_wanted = product.path in self._products.for_tests and self._may_lend(product.path)
-            if product.recipe and (
-                is_wanted or any(map(self._is_marked, self._products.ignored.files_in(product.path)))
-            ):
+        products = self._products
+        due = {recipe: list[Product]() for recipe in products.wheels if compiles(self._top / recipe.folder)}
+        for product in sorted(self._outdated, key=products.depth_of):
+            will_be_lent = product.path in products.for_tests and self._may_lend(product.path)
+            is_there = any(map(self._is_marked, products.ignored.files_in(product.path)))
+            if product.recipe and (will_be_lent or is_there):
                 due.setdefault(product.recipe, []).append(product)
         return due
 
@@ -108,6 +107,10 @@ class Lending:
                 build_extensions(self._top / recipe.folder, python, run, kept / "wheel", draft)
             else:
                 self._build_package(recipe, products, run, draft)
+                # What the checkout lacks, such as the output of a file that the patch removes.
+                for path in filter(may_be_needed, set(checkout.untracked()) - untracked):
+                    if not (draft / path).exists():
+                        copy_path(self._top / path, draft / path, self._folder.relocation)
         finally:
             for path in set(checkout.untracked()) - untracked:
                 remove(self._top / path)
@@ -144,6 +147,9 @@ class Lending:
                 self.code += [] if product.path in self.code else [product.path]
             else:
                 self._failures[recipe] = f"Building {recipe.folder or 'the project'} did not make {product.path}."
+        for file in filter(Path.is_file, built.rglob("*")) if recipe.kind == "npm" else ():
+            if is_free(self._top, path := file.relative_to(built).as_posix()):
+                copy_path(file, self._top / path, self._folder.relocation)
 
     def follow(self, changes: Iterable[Change]) -> None:
         """Bring the installed copies of the packages with these changes up to date."""
@@ -187,7 +193,7 @@ class Lending:
             for path in (path for path in lent if stays_inside(self._top, path)):
                 place, shelved = self._top / path, self._shelf(path)
                 remove(shelved)
-                is_large = path in self._products.for_tests and self._products.ignored.sizes[path] > _WORTH_SHELVING
+                is_large = self._products.ignored.sizes[path] > _WORTH_SHELVING and path in self._products.for_tests
                 if is_large and place.exists() and not place.is_symlink():
                     place.rename(shelved)
                 else:
@@ -217,7 +223,7 @@ class Lending:
             product = products.compiled(file)
             why = products.why_outdated(product, tree)
             yield from [self._message(file, why, next(iter(products.wheels), None))] if why else []
-        by_path = {product.path: product for product in products.all}
+        by_path = products.by_path
         changes = products.patch.repository.changes(self._tree, tree) if by_path and tree != self._tree else []
         folders = [path for path, product in by_path.items() if product.package]
         for file in (file for file in loads.touched if file in by_path or within_any(file, folders)):

@@ -13,7 +13,7 @@ from pytest_agentproof.paths import joined, within
 from pytest_agentproof.runtime.borrowing import matching
 from pytest_agentproof.runtime.ignored import Ignored, is_program
 from pytest_agentproof.runtime.packages import Package, packages_in, with_dependencies
-from pytest_agentproof.runtime.recipes import EXTENSION_SUFFIXES, Recipe, compiles
+from pytest_agentproof.runtime.recipes import EXTENSION_SUFFIXES, Recipe
 
 NATIVE_SOURCES = (
     *(".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".cu", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90"),
@@ -62,6 +62,7 @@ class Products:
         self.ignored = Ignored(patch.repository, self._not_to_lend())
         found = {path: list(self._products_in(path)) for path in self.ignored.paths}
         self.all = [product for products in found.values() for product in products]
+        self.by_path = {product.path: product for product in self.all}
         self.unused = [each.path for each in self.all if self._is_changed_and_unused(each)]
         """Neither side gets these, which saves building them."""
         self.for_all = [path for path in found if path not in self.unused and self._is_code(path, found[path])]
@@ -96,7 +97,20 @@ class Products:
                 stem = posixpath.basename(file).removesuffix(ending)
                 # Only protoc is commonly told to write to another folder.
                 folder = "" if "pb" in ending else f"/{posixpath.dirname(file)}".rstrip("/")
-                yield Product(file, _ends_with(f"{folder}/{stem}{suffix}" for suffix in _GENERATED[ending]))
+                yield Product(
+                    file,
+                    _ends_with(f"{folder}/{stem}{suffix}" for suffix in _GENERATED[ending]),
+                    self._script_for(file),
+                )
+
+    def _script_for(self, file: str) -> Recipe | None:
+        """The `build` script of the nearest package, for a file that it may have compiled beside its source."""
+        folders = [each.folder for each in self.packages if each.has_build and within(file, each.folder)]
+        return Recipe("npm", max(folders, key=len)) if folders and file.endswith((".js", ".css")) else None
+
+    def depth_of(self, product: Product) -> int:
+        """Greater for a package than for any that it depends on."""
+        return len(with_dependencies(product.package, self.packages)) if product.package else 0
 
     def _is_web_source(self, path: str, folders: list[str]) -> bool:
         homes = (package.folder for package in self.packages if within(path, package.folder))
@@ -126,12 +140,12 @@ class Products:
 
     @cached_property
     def wheels(self) -> list[Recipe]:
-        """Of the projects with changed native sources, whose modules an installer may have put outside the tree."""
+        """Of the projects with changed native sources, whose modules the checkout has elsewhere or not at all."""
         changed = [each.path for each in self.patch.changes if self.compiled("").is_source(each.path)]
         near = [*changed, joined(self.patch.project, "setup.py")] if changed else []
         recipes = dict.fromkeys(filter(None, map(self._wheel_around, near)))
         in_tree = {product.recipe for product in self.all}
-        return [recipe for recipe in recipes if recipe not in in_tree and compiles(self.top / recipe.folder)]
+        return [recipe for recipe in recipes if recipe not in in_tree]
 
     def _is_code(self, path: str, products: list[Product]) -> bool:
         if path.endswith(".egg-info") or self._has_addon(path) or any(map(self._is_depended_on, products)):
@@ -142,7 +156,7 @@ class Products:
         return any(file.endswith(".node") for file in self.ignored.files_in(path))
 
     def _is_depended_on(self, product: Product) -> bool:
-        return any(product.package and product.package.name in package.dependencies for package in self.packages)
+        return product.package is not None and any(product.package.name in each.dependencies for each in self.packages)
 
     def _is_changed_and_unused(self, product: Product) -> bool:
         """Most tests import a package's sources. If this is wrong, they fail on both sides and a note says why."""

@@ -209,6 +209,15 @@ def test_an_ignored_module_is_missed_by_name_until_it_is_carried(workspace, side
     assert run(carrying, "python", "-c", "import tally._version").stdout == "v1"
 
 
+def test_an_import_hook_that_comes_first_does_not_load_the_installed_copy(workspace, sides):
+    site = install(workspace, by_copy)
+    hook = "import sys, importlib.machinery as m; sys.meta_path.insert(0, m.PathFinder); import tally; tally.main()"
+    side = sides.before(SETTINGS)
+    done = run(side, "python", "-c", hook)
+    assert (done.stdout, done.wrong_code) == ("None 1", "")
+    assert "is an installed copy" in run(side, "python", site / "tally/changed.py").wrong_code
+
+
 def test_project_code_that_a_pth_file_imported_before_the_probe_is_named(workspace, sides):
     (install(workspace) / "z.pth").write_text("import tally.changed\n")
     assert "was loaded from outside" in run(sides.before(SETTINGS), "python", "-c", "pass").wrong_code

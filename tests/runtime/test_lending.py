@@ -99,6 +99,16 @@ def test_an_extension_serves_only_the_sides_whose_sources_it_was_built_from(work
     workspace.write({"pyproject.toml": manifest, "backend.py": BACKEND}).commit().edit("src/shop/_fast.c", "(3)", "(4)")
     os.utime(workspace.root / "src/shop/_fast.so", (1, 1))
     assert seen() == ["3", "4"]
+    workspace.write({"src/shop/_fast.so": None, "setup.py": "ext_modules = []"}).commit()
+    workspace.edit("src/shop/_fast.c", "(4)", "(5)")
+    assert seen() == ["4", "5"]
+
+
+def test_a_shared_cargo_folder_becomes_each_sides_own(workspace, both, monkeypatch):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(workspace.outside / "target"))
+    workspace.commit().write({"new": ""})
+    for side in both():
+        assert run(side, "printenv", "CARGO_TARGET_DIR").stdout.startswith(str(side.folder.path))
 
 
 def test_each_side_builds_a_changed_workspace_package_and_has_its_own_file_dependency(workspace, both):
