@@ -11,6 +11,7 @@ from pytest_agentproof.proof.contracts.prover import Proved
 from pytest_agentproof.proof.ignored_files import lacking_in_run
 from pytest_agentproof.proof.progress import progress
 from pytest_agentproof.proof.session import Session
+from pytest_agentproof.proof.silenced import silenced
 from pytest_agentproof.proof.strength import strength_of
 from pytest_agentproof.proof.tests.suites import judge_tests
 from pytest_agentproof.record.report import Gate, Report, Result
@@ -72,7 +73,7 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
         strength=strength,
         differences=differences,
         builds={side: outputs for each in proved for side, outputs in each.builds.items()} | session.pool.builds,
-        notes=(*tests.notes, *lacking_in_run(patch, contracts, tests.tests)),
+        notes=(*tests.notes, *silenced(patch, session.pool.python), *lacking_in_run(patch, contracts, tests.tests)),
     )
     return patch.mask(report)
 

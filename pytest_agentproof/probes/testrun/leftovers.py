@@ -16,7 +16,7 @@ from typing import Any
 
 from .request import REQUEST, TOP, inside, relative, within, write
 
-_THROWN_AWAY = re.compile(r"pytest-of-|__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
+_THROWN_AWAY = re.compile(r"__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
 _REACHING_OUT = frozenset({"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"})
 _CHANGING_A_FILE = frozenset({"open", "os.rename", "os.remove", "sqlite3.connect"})
 _ABSENT = object()
@@ -31,7 +31,8 @@ class Leftovers:
         self._saved: list[tuple[Any, Any, bool]] = []
         """Namespaces and containers, each with a shallow copy, and whether it is the project's."""
         self._process: object = None
-        self._temporary: list[str] = []
+        self._temporary = [REQUEST["cache"], os.path.dirname(os.path.dirname(REQUEST["journal"]))]
+        """The probes' own folders, and what `tempfile` has made."""
         self._importing = 0
 
     def install(self) -> None:
@@ -112,7 +113,8 @@ class Leftovers:
         if event == "open" and not more[1] & (os.O_WRONLY | os.O_RDWR):
             return False
         whole = os.path.abspath(path)
-        return not (_THROWN_AWAY.search(whole) or os.path.isdir(whole) or whole.startswith(tuple(self._temporary)))
+        is_temporary = whole.startswith(tuple(self._temporary)) or ("pytest-of-" in whole and not inside(whole, TOP))
+        return not (is_temporary or _THROWN_AWAY.search(whole) or os.path.isdir(whole))
 
 
 def _file_of(module: Any) -> str:

@@ -7,6 +7,7 @@ from pytest_agentproof.judge.attempts import RAN, TROUBLE, Attempt, Run, Status,
 from pytest_agentproof.judge.tests.failures import cure_for, is_listed, to_approve
 from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, record_of
+from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
@@ -33,6 +34,7 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
     has_crashed = any(each.record.blocks and (each.after.overdue or each.after.crashed) for each in others)
     is_all_there_is = len(first.after_run.attempts) == 1 and not first.runner.lists_tests
     is_quiet = command.record.verdict in (Verdict.HELD, Verdict.UNPROVEN) and not is_all_there_is
+    is_quiet |= command.record.verdict in PROOFS and any(each.record.verdict in PROOFS for each in others)
     return others if has_crashed or is_quiet else tests
 
 

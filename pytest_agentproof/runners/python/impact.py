@@ -15,8 +15,9 @@ from importlib.util import decode_source
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Change
-from pytest_agentproof.judge.attempts import Attempt, Run
+from pytest_agentproof.judge.attempts import Attempt, Run, Test
 from pytest_agentproof.paths import within
+from pytest_agentproof.runners.python.boundary import module_name
 from pytest_agentproof.runners.python.module import Function, is_plain_data, parse
 
 PROCESS = "process"
@@ -113,10 +114,11 @@ class Impact:
         read = attempt.read.intersection(change.path for change in self._changes)
         return {path for path in read if run.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
-    def expectations_in(self, run: Run, is_test_side: Callable[[str], bool]) -> set[str]:
+    def expectations_in(self, run: Run, is_test_side: Callable[[str], bool], names: Callable[[Test], str]) -> set[str]:
         """Changed data that only tests load, to hold the results of the source against it.
 
         A test that runs no function of the source has the data for its subject, and a change to that is a fix.
+        `names` gives the lines of a test's file that it uses, since an import is the whole file's.
         """
         changed = {change.path for change in self._changes if change.status == "changed"}
         old, new = (side.tree.read(changed & self._outlines.keys()) for side in (self._patch.before, self._patch.after))
@@ -126,7 +128,8 @@ class Impact:
         for attempt in (each for each in run.attempts.values() if not each.read.isdisjoint(data)):
             files = {note.partition("::")[0] for note in attempt.used or () if "::" in note}
             if not all(map(is_test_side, files)):
-                found |= {data[name] for name in attempt.read.intersection(data)}
+                loaded = (data[name] for name in attempt.read.intersection(data))
+                found |= {path for path in loaded if path not in old or module_name(path) in names(attempt.test)}
         loads = ("source read:{}", "source import:{}", "exec:{}")
         return {path for path in found if run.shared.isdisjoint(each.format(path) for each in loads)}
 

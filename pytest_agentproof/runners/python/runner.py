@@ -73,7 +73,11 @@ class PythonRunner(SuiteRunner):
         return bool(parse(self.patch.after.tree.content(path) or b"").body)
 
     def expectations_in(self, traced: Run) -> set[str]:
-        found = self._impact.expectations_in(traced, self.is_test_side)
+        def lines_used(test: Test) -> str:
+            code = self.file(self.patch.after, test.defined_in).code(test.function)
+            return "\n".join([code.body, *code.context])
+
+        found = self._impact.expectations_in(traced, self.is_test_side, lines_used)
         # Only a module's first import is seen, so the source may import it later.
         users = self.importers(self.patch.after, [module_name(path) for path in found if path.endswith(".py")])
         return {path for path in found if all(map(self.is_test_side, users.get(module_name(path), ())))}

@@ -88,7 +88,7 @@ def test_an_old_red_subtest_hides_no_other(shop):
     assert (found["test_table[n=1]"], found["test_table[n=3]"]) == ("failing", "regressed!")
 
 
-@pytest.mark.parametrize(("failing_runs", "verdict"), [("1,", "flaky"), ("1, 3, 5, 7", "flaky!")])
+@pytest.mark.parametrize(("failing_runs", "verdict"), [("1,", "flaky"), ("1, 5, 6, 8", "flaky!")])
 def test_a_flaky_test_blocks_only_if_the_patch_made_it_so(shop, failing_runs, verdict):
     unlucky = f"""
         def total(*_):
