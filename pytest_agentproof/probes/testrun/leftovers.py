@@ -69,14 +69,18 @@ class Leftovers:
         is_changed_test = not self._file and within(file, REQUEST["changed"])
         if is_changed_test:
             self.enter(file)
-        self._importing += (nested := bool(self._file) and not is_changed_test)
+        nested = bool(self._file) and not is_changed_test
+        if nested and not self._importing and self._process != _process_state():
+            self.found()
+        self._importing += nested
         try:
             yield
         finally:
             self._importing -= nested
             if is_changed_test:
                 self.enter("")
-            elif nested and not self._importing:
+            elif nested and not self._importing:  # what an import does, it does for whoever imports it
+                self._process = _process_state()
                 self._save_new_modules()
 
     def _save_new_modules(self) -> None:
@@ -153,10 +157,11 @@ def _state_of(module: ModuleType, name: str, is_own: bool) -> Iterator[Any]:
 
 
 def _differs(now: Any, saved: Any, is_own: bool) -> bool:
-    """A package keeps counters and caches of its own, so of its names only those of functions and classes count."""
+    """A package keeps counters and caches of its own, so only its public functions and classes count."""
     if isinstance(saved, (list, set)):
         return list(map(id, now)) != list(map(id, saved)) if isinstance(saved, list) else now != saved
-    if any(now.get(key, _ABSENT) is not value for key, value in saved.items() if is_own or callable(value)):
+    rebound = (key for key, value in saved.items() if now.get(key, _ABSENT) is not value)
+    if any(is_own or (callable(saved[key]) and not re.match("_[^_]", str(key))) for key in rebound):
         return True
     added = (key for key in now if key not in saved and not str(key).startswith("__")) if is_own else ()
     return any(type(now[key]) is not ModuleType for key in added)

@@ -52,6 +52,19 @@ class Confirmation:
             suspects = [test for test in suspects if _standing(run.at(test)) is Status.PASSED]
         return {test.id for test in tests if failures[test] < _FLAKY_RUNS}, {test.id for test in suspects}
 
+    def made_the_suite_flaky(self, flaky: set[str]) -> bool:
+        """Whether some test is red in each run on the patch, and none on the base.
+
+        A leaked file or a late error fails whichever test is running, so no one test fails twice.
+        """
+        first = self._first
+        steady = first.after_run.red.keys() - flaky
+
+        def is_red(mix: Mix) -> bool:
+            return bool(first.run(mix, first.whole, "to see whether they can all pass").red.keys() - steady)
+
+        return all(is_red(first.after) for _ in range(2)) and not any(is_red(first.before) for _ in range(2))
+
     def _alone(self, mix: Mix, tests: Sequence[Test]) -> Run:
         if not tests:
             return Run()

@@ -152,6 +152,9 @@ def _confirmed(
             if test.before.holds and not test.before.retries and test.pair.same_in_file
         ]
     )
+    excused = {name for name in after | sometimes if name in first.after_run.red} - made_flaky
+    if excused and not first.repeated.went_green and confirmation.made_the_suite_flaky(excused | made_flaky):
+        made_flaky |= excused
     void |= dict.fromkeys(first.renamed_cases & confirmation.has_steady_id, _ANOTHER_CASE)
     # A test whose only change is a new name fails on the base for that name alone.
     void |= {

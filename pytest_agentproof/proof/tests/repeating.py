@@ -20,6 +20,8 @@ class Repeated:
     """Some test is red among its neighbours, and green alone."""
     blamed_instruments: set[str] = field(default_factory=set)
     """Red only with our instruments."""
+    went_green: bool = False
+    """In a later run of all tests, nothing was red but what is red each time."""
 
 
 def repeated(first: Run, whole: Selection, run: Callable[[Selection, str], Run]) -> Repeated:
@@ -48,14 +50,20 @@ def _settled(found: Repeated, plain: Run, recovered: dict[str, Attempt], blamed:
     first = found.run
     flaky = [each for name, each in recovered.items() if name not in blamed]
     # A file that did not load has no tests to name, so the command stands for it.
-    named = [each if each.test.id else replace(each, test=plain.command.test) for each in flaky if plain.command]
-    named = [replace(each, status=Status.FAILED) for each in (named or [each for each in flaky if each.test.id])]
+    tests = (each.test if each.test.id else plain.command and plain.command.test for each in flaky)
+    named = [replace(each, test=test, status=Status.FAILED) for each, test in zip(flaky, tests, strict=True) if test]
     only_the_command = all(recovered[name].test.is_command for name in blamed)
     if only_the_command and not first.broken and all(each.test.id for each in recovered.values()):
         run = first.updated(plain.attempts[name] for name in blamed)  # the traces still hold
     else:
         run = plain
-    return replace(found, run=run.updated(named), flaky={each.test.id for each in named}, blamed_instruments=blamed)
+    return replace(
+        found,
+        run=run.updated(named),
+        flaky={each.test.id for each in named},
+        blamed_instruments=blamed,
+        went_green=plain.red.keys() <= first.red.keys(),
+    )
 
 
 def _is_unreached(attempt: Attempt) -> bool:

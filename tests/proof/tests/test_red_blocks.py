@@ -98,6 +98,20 @@ def test_a_flaky_test_blocks_only_if_the_patch_made_it_so(shop, failing_runs, ve
     assert verdicts(judge(shop.commit().write({"prices.py": unlucky}), "affected")) == {"test_plain": verdict}
 
 
+def test_a_patch_that_fails_another_test_in_each_run_blocks(shop):
+    tests = "import pytest, prices\n@pytest.mark.parametrize('n', range(8))\ndef test_it(n): prices.total(n, 1)"
+    wandering = f"""
+        calls = []
+        def total(n, *_):
+            calls.append(n)
+            with open({str(shop.outside / "runs")!r}, "a") as runs:
+                runs.write("." * (calls == [0, 1]))
+                assert len(calls) < 2 or n != runs.tell()
+    """
+    shop.write({"tests/test_plain.py": tests}).commit().write({"prices.py": wandering})
+    assert verdicts(judge(shop, "affected"))["test_it[1]"] == "flaky!"
+
+
 def test_a_test_that_only_our_instruments_break_passes(shop):
     test = f"{PLAIN}    assert not total.__code__.co_names"
     findings = judge(shop.write({"tests/test_plain.py": test}).commit().write({"prices.py": FIX}), "affected")
