@@ -1,4 +1,4 @@
-"""`run` under `suites`, for the runners that are not started through a shell."""
+"""`run` under `suites`: the project's own command, as a shell reads it."""
 
 import pytest
 
@@ -28,11 +28,11 @@ GO = """
 """
 PROJECTS = {
     "pytest": (
-        "PRICE=25 uv run python -m pytest checks -k 'not left_out'",
+        "PRICE=25 python -m pytest checks -k 'not left_out'",
         {"price.py": "PRICE = 15", "checks/test_price.py": PYTHON, "test_elsewhere.py": PYTHON},
     ),
     "django": (
-        "env PRICE=25 django-admin test checks --settings conf -k Price.test_price",
+        "env PRICE=25 python -m django test checks --settings conf -k Price.test_price",
         {"price.py": "PRICE = 15", "conf.py": "SECRET_KEY = 'x'", "checks/test_price.py": PYTHON},
     ),
     "go": (

@@ -70,7 +70,7 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
 def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
     """Bad news may come sooner: a confirmed regression among the tests that the latest changes reach."""
     earlier = first.memory and first.memory.stored.newest
-    files = {test.file for test in earlier[1].tests.values()} if earlier else set()
+    files = {test.file for test in earlier[1].tests.values() if not test.is_command} if earlier else set()
     if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
         return None
     found = judge_suite(first, options)

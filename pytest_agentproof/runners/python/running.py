@@ -38,6 +38,8 @@ def run_watched(
     env = {"AGENTPROOF_TESTS": str(launch.folder / "request")}
     if not checks.plain:  # sets of parameters must come out in the same order on each side
         env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
+    if "UV_PROJECT_ENVIRONMENT" in os.environ:  # `uv run` would install this copy into the user's environment
+        env["UV_NO_SYNC"] = "1"
     journal = Journal(runner.name, runner.is_test_side, checks.silence)
     for event in launch.events(launch.line(runner.suite.run or usual), copy.top / runner.suite.folder, env):
         yield from journal.add(event)
