@@ -18,7 +18,6 @@ _MOST_MESSAGE = 2000
 
 
 class ParsedRunner(SuiteRunner):
-    shares_out = True  # the first share is everything: these runners spread over the cores by themselves
     reading: ClassVar[re.Pattern[str]]
     """How the language reads a file."""
 

@@ -76,7 +76,7 @@ def test_a_runner_that_is_not_installed(workspace):
     assert found.edits[0].cause.endswith("jest is not installed. Run `yarn install` in web/, and run again.")
 
     found = judge(workspace.commit().write({"web/a.js": ""}).commit().write({"web/a.js": "1"}), "affected")
-    assert (found.edits, verdicts(found)) == ((), {"web/ (all jest tests)": "unknown"})
+    assert (found.edits, verdicts(found)) == ((), {"cd web && npm test": "unknown!"})
 
 
 def test_tests_that_cannot_be_judged_are_named(workspace):

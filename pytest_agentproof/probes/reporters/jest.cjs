@@ -9,8 +9,9 @@ let theirs;
 
 class Reporter {
   failedTries = new Map();
+  reported = { tests: 0, files: 0 };
 
-  onTestFileStart(test) {
+  onTestStart(test) {
     write("started", { file: test.path });
   }
 
@@ -24,16 +25,18 @@ class Reporter {
     write("running", { file: test.path });
   }
 
-  onTestFileResult(test, result) {
+  onTestResult(test, result) {
     const where = { file: test.path, project: test.context.config.displayName?.name };
     const output = appended("", (result.console ?? []).map((entry) => entry.message).join("\n"));
     for (const each of result.testResults) {
       const earlier = this.failedTries.get(`${test.path}\0${each.fullName}`) ?? [];
       const retries = Array.from({ length: (each.invocations ?? 1) - 1 }, (_, n) => each.retryReasons?.[n] ?? earlier[n] ?? "");
       const failure = each.status === "failed" && { error: each.failureMessages.join("\n"), output };
+      this.reported.tests += Boolean(failure);
       write("test", { ...where, titles: titlesOf(each), status: STATUS[each.status] ?? "skipped", retries, ...failure });
     }
     if (result.testExecError) write("failed", { ...where, error: described(result.testExecError).trim() || result.failureMessage, output });
+    this.reported.files += Boolean(result.testExecError);
     write("ended", where);
   }
 
@@ -42,7 +45,8 @@ class Reporter {
     const { snapshot } = results;
     snapshot.failure &&= theirs.updateSnapshot !== "all" && !request.isPartial && Boolean(snapshot.unchecked || snapshot.filesRemoved);
     if (snapshot.failure) console.error("Jest found obsolete snapshots.");
-    results.numFailedTests = results.numRuntimeErrorTestSuites = 0;
+    results.numFailedTests = Math.max(0, results.numFailedTests - this.reported.tests);
+    results.numRuntimeErrorTestSuites = Math.max(0, results.numRuntimeErrorTestSuites - this.reported.files);
     if (!results.runExecError) write("finished");
   }
 }
@@ -65,12 +69,12 @@ function configured(config) {
 
 // Stands in for the package jest-config. By then Jest itself has made sense of its command line and its files.
 function configuring(exported) {
-  async function readConfigs(argv, ...rest) {
+  const change = (read) => ({ ...read, globalConfig: configured((theirs = read.globalConfig)) });
+  function readConfigs(argv, ...rest) {
     if (argv.listTests || argv.showConfig || argv.clearCache) return exported.readConfigs(argv, ...rest);
     begin("jest");
-    const read = await exported.readConfigs(argv, ...rest);
-    theirs = read.globalConfig;
-    return { ...read, globalConfig: configured(theirs) };
+    const read = exported.readConfigs(argv, ...rest);
+    return read.then ? read.then(change) : change(read);
   }
   return Object.create(exported, { readConfigs: { value: readConfigs } });
 }

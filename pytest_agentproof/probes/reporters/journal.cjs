@@ -69,6 +69,7 @@ function setArguments(words, ours) {
 function described(error) {
   if (!error || typeof error !== "object") return String(error ?? "");
   const [stack, message] = [String(error.stack ?? ""), String(error.message ?? error.value ?? "")];
+  if (!message && !error.name) return stack;
   const mapped = Array.isArray(error.stacks) && error.stacks.map((each) => `    at ${each.method || "<anonymous>"} (${each.file}:${each.line}:${each.column})`);
   const frames = mapped?.length ? mapped : stack.split("\n").filter((line) => /^\s+at /.test(line));
   return [error.name ? `${error.name}: ${message}` : message, ...compared(error, message), ...frames].join("\n");

@@ -25,17 +25,18 @@ function watch(runner) {
   const waiting = new Set(testsIn(runner.suite));
   const remaining = new Map();
   for (const test of waiting) remaining.set(test.file, (remaining.get(test.file) ?? 0) + 1);
-  const [obstacles, retries] = [new Map(), new Map()];
+  const [obstacles, retries, told] = [new Map(), new Map(), new Set()];
   const original = (test) => test.retriedTest?.() ?? [...waiting].find((each) => test.currentRetry?.() && each.fn === test.fn && each.title === test.title) ?? test;
   let [running, output, failures, isOver] = [undefined, "", 0, false];
   const release = capture((chunk) => (output = appended(output, chunk)));
 
   function report(test, status, error) {
     const first = original(test); // a retry is a clone of the test
-    if (!waiting.delete(first)) return error && write("failed", { file: test.file ?? running, error, output });
+    if (test.type !== "test" || told.has(first)) return error && write("failed", { file: test.file ?? running, error, output });
+    told.add(first);
     const earlier = Array.from({ length: test.currentRetry() }, (_, n) => retries.get(first)?.[n] ?? "");
-    write("test", { file: test.file, titles: titlesOf(test), status, retries: earlier, ...(error && { error, output }) });
-    remaining.set(test.file, remaining.get(test.file) - 1);
+    write("test", { file: test.file ?? running, titles: titlesOf(test), status, retries: earlier, ...(error && { error, output }) });
+    if (waiting.delete(first)) remaining.set(test.file, remaining.get(test.file) - 1); // a hook may have added it
   }
 
   function start({ file }) {
@@ -59,7 +60,7 @@ function watch(runner) {
   runner.on("test", (test) => {
     start(test);
     output = "";
-    write("running", { file: test.file, titles: titlesOf(test) });
+    write("running", { file: running, titles: titlesOf(test) });
   });
   runner.on("hook end", () => write("progress"));
   runner.on("retry", (test, error) => retries.set(original(test), [...(retries.get(original(test)) ?? []), described(error)]));

@@ -1,6 +1,5 @@
 "use strict";
 const { spawnSync } = require("node:child_process");
-const { devNull } = require("node:os");
 const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { request, isPiped, write, begin, exitWithZero, without, described, appended } = require("./journal.cjs");
@@ -26,7 +25,7 @@ function start() {
     process.execPath,
     [
       "--test",
-      ...[...kept, [pathToFileURL(__filename), devNull]].flatMap(([name, place]) => [`--test-reporter=${name}`, `--test-reporter-destination=${place}`]),
+      ...[...kept, [pathToFileURL(__filename), `${request.journal}.unused`]].flatMap(([name, place]) => [`--test-reporter=${name}`, `--test-reporter-destination=${place}`]),
       `--require=${path.join(__dirname, "node_file.cjs")}`,
       ...(request.isPartial ? without(options, /^--experimental-test-coverage$/) : options),
       ...process.argv.slice(1),
@@ -40,17 +39,19 @@ function start() {
 // Files are reported one after the other, and each test after all that it holds.
 async function* report(events) {
   const [open, printed, complaints] = [[], new Map(), []];
-  let [cancelled, current] = [[], undefined];
+  let [cancelled, current, isRed] = [[], undefined, false];
   for await (const { type, data } of events) {
     const error = data?.details?.error;
+    isRed ||= type === "test:fail";
     const isFile = data?.nesting === 0 && Boolean(data.name) && pathOf(data.name) === (pathOf(data.file) ?? pathOf(data.name));
     if (type === "test:stdout" || type === "test:stderr") {
       const streams = printed.get(pathOf(data.file)) ?? {};
       printed.set(pathOf(data.file), { ...streams, all: appended(streams.all, data.message), [type]: appended(streams[type], data.message) });
-    } else if (type === "test:diagnostic" && !data.file && /^(Error|Warning): /.test(data.message)) {
+    } else if (type === "test:diagnostic" && !data.nesting && /^(Error|Warning): /.test(data.message)) {
       // Once a file has a red test, this is all that Node says of an error that came after its test had ended.
-      if (current && data.message.includes("asynchronous activity")) write("failed", { file: current, error: data.message.replace(/ at \S+:\d+:\d+/, "") });
-      else complaints.push(data.message);
+      const file = data.message.includes("asynchronous activity") && (pathOf(data.file) ?? current);
+      if (file) write("failed", { file, error: data.message.replace(/ at \S+:\d+:\d+/, "") });
+      else if (!data.file || data.message.includes("coverage")) complaints.push(data.message);
     } else if (isFile) {
       reportFile(type, pathOf(data.name), error, printed.get(pathOf(data.name)));
     } else if (type === "test:start") {
@@ -71,7 +72,7 @@ async function* report(events) {
   }
   write("finished");
   if (complaints.length) console.error(complaints.join("\n"));
-  else exitWithZero();
+  else if (isRed) exitWithZero();
 }
 
 function reportFile(type, file, error, printed) {

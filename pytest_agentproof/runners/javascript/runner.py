@@ -10,7 +10,7 @@ from functools import cached_property
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.runners.javascript.boundary import IN_SOURCE, by_name
+from pytest_agentproof.runners.javascript.boundary import IN_SOURCE, by_name, holds_tests
 from pytest_agentproof.runners.javascript.journal import Report
 from pytest_agentproof.runners.javascript.start import Command, Start, Wanted
 from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
@@ -62,7 +62,8 @@ class SuiteRun:
         is_all = self._is_whole or runner.manifest_path in checks.paths or within_any(runner.suite.folder, checks.paths)
         self._checks = replace(checks, paths=("",)) if is_all else checks
         self._is_all = is_all
-        excluded = {path for path in runner.scripts if within_any(path, runner.suite.excluded) and by_name(path)}
+        others = (path for path in runner.scripts if within_any(path, runner.suite.excluded) and by_name(path))
+        excluded = {path for path, text in self._side.tree.read(others).items() if holds_tests(path, text_of(text))}
         known = runner.test_files.union(*runner.seen_files.values())
         self._left_out = excluded | {path for path in known if not runner.selects(self._checks, path)}
         self._files = {path for path in self._side.tree.files() if path in known} - self._left_out

@@ -1,12 +1,19 @@
 """The real runners. Each proof holds many stories, since starting a runner is what takes the time."""
 
+import math
 import re
 import socket
+from contextlib import closing
 
 import pytest
 
 from pytest_agentproof.drivers.browser.launch import executable
-from tests.proof.tests.support import judge, verdicts
+from pytest_agentproof.judge.attempts import Run
+from pytest_agentproof.runners.recognition import suites_of
+from pytest_agentproof.runners.runner import Selection
+from pytest_agentproof.runners.silence import Silence
+from pytest_agentproof.runtime.pool import Pool
+from tests.proof.tests.support import judge, patch_of, verdicts
 from tests.runners.support import ONCE, edits, install, needs_node_runners, package
 
 pytestmark = needs_node_runners
@@ -17,7 +24,12 @@ HEADS = {
     "mocha": "",
     "node": "import { before, describe, it } from 'node:test'",
 }
-SCRIPTS = {"vitest": "vitest --coverage", "jest": "eslint . && jest --bail", "mocha": "c8 mocha", "node": "node --test"}
+SCRIPTS = {
+    "vitest": "vitest --bail 1",
+    "jest": "NODE_OPTIONS=--no-warnings jest --bail --watchAll false",
+    "mocha": "mocha --bail --expose-gc",
+    "node": "node --test $(echo test/*.js)",
+}
 BASE = {
     "prices.js": """
         export const total = (price, n, coupon) => (price - coupon) * n
@@ -58,6 +70,11 @@ FEATURE = {
 }
 
 
+def whole_run(runner, **how):
+    with closing(Pool(runner.patch)) as pool, pool.copy_of(runner.patch.after.tree.id, runner.patch.after) as copy:
+        return Run.of(runner.run(Selection(whole=True, **how), copy))
+
+
 def written_for(runner, files):
     def written(text):
         text = text.replace("HEAD", f"import assert from 'node:assert'; {HEADS[runner]}")
@@ -80,8 +97,8 @@ def test_each_runner_tells_the_same_story(workspace, runner):
     found = judge(workspace, "affected")
 
     judged = verdicts(found)
-    assert judged.pop("exits", None) == "failing" or judged.pop("web/test/a_exits.test.js") == "unknown"
-    assert judged.pop("no database > stuck") in ("unknown", "failing")
+    assert (judged.pop("exits", None) or judged.pop("web/test/a_exits.test.js")).startswith(("unknown", "failing"))
+    assert judged.pop("no database > stuck").startswith(("unknown", "failing"))
     assert judged == {
         "banner": "held",
         "wraps": "added",
@@ -97,8 +114,62 @@ def test_each_runner_tells_the_same_story(workspace, runner):
         "rewritten": ("changed", "assert.equal(tax(10), 3)", "assert.equal(tax(10), 2)"),
         "skipped": ("skipped", "assert.equal(tax(20), 6)", "it.skip"),
     }
-    banner = next(test for test in found.tests if test.id == "web/test/banner.test.js::banner")
-    assert (banner.runner, banner.before) == (runner, None)
+    regressed = next(test for test in found.tests if test.id == "web/test/total.test.js::total > twin (2)")
+    assert regressed.runner == runner
+    assert "assert.equal(fee(), 1)" in regressed.traceback
+
+
+def test_an_old_failure_hides_no_later_step_and_a_workspace_runs_once(workspace):
+    log = workspace.root.parent / "runs"
+    counted = f"require('fs').appendFileSync({str(log)!r}, require('../../../fee') + ' ')"
+    install(workspace).write(
+        {
+            **ONCE,
+            "package.json": package("npm test --workspaces && node lint.js", workspaces=["packages/*"]),
+            "lint.js": "if (require('./fee') > 1) throw new Error('too dear')\n",
+            "fee.js": "module.exports = 1\n",
+            "packages/a/package.json": package("mocha", name="a"),
+            "packages/a/test/a.js": "it('old', () => { throw new Error('no') })\n",
+            "packages/b/package.json": package("node --test", name="b"),
+            "packages/b/test/b.js": f"require('node:test')('counts', () => {{ {counted} }})\n",
+            "examples/c/package.json": package("exit 1"),
+        }
+    )
+    [runner] = suites_of(patch_of(workspace.commit().edit("fee.js", "1", "2")))
+    run = whole_run(runner)
+    assert {name: (each.status, each.test.runner) for name, each in run.attempts.items()} == {
+        "packages/a/test/a.js::old": ("failed", "mocha"),
+        "packages/b/test/b.js::counts": ("passed", "node"),
+        "npm test": ("failed", ""),
+    }
+    assert "too dear" in run.attempts["npm test"].message
+    assert log.read_text() == "2 "
+
+
+def test_a_retry_is_kept_and_a_runner_that_a_test_starts_is_left_alone(workspace):
+    test = """
+        const { spawnSync } = require('child_process')
+        let tries = 0
+        jest.retryTimes(1)
+        it('warms up', () => { if (!tries++) throw new Error('cold') })
+        it('starts mocha', () => { expect(spawnSync('mocha', ['sample.js']).status).toBe(1) })
+    """
+    sample = "globalThis.it('inner', () => { throw new Error('no') })\n"
+    install(workspace).write({"package.json": package("jest"), "a.test.js": test, "sample.js": sample}).commit()
+    run = whole_run(*suites_of(patch_of(workspace)))
+    assert {name: (each.status, each.retries) for name, each in run.attempts.items()} == {
+        "a.test.js::warms up": ("passed", ("Error: cold",)),
+        "a.test.js::starts mocha": ("passed", ()),
+        "npm test": ("passed", ()),
+    }
+
+
+def test_a_test_that_blocks_is_named(workspace):
+    files = {"package.json": package("mocha"), "test/a.js": "it('spins', () => { for (;;); })\n"}
+    install(workspace).write(files).commit()
+    silence = Silence(lambda point: 0 if point.test else math.inf)
+    run = whole_run(*suites_of(patch_of(workspace)), silence=silence)
+    assert run.attempts["test/a.js::spins"].overdue
 
 
 def test_only_in_a_new_file_cannot_hide_the_tests_of_another(workspace):
@@ -108,11 +179,10 @@ def test_only_in_a_new_file_cannot_hide_the_tests_of_another(workspace):
     assert edits(judge(workspace, "affected"))["old"][0] == "deselected"
 
 
-@pytest.mark.parametrize(("script", "kind"), [("echo ok", "deselected"), ("mocha || true", "changed")])
-def test_a_script_that_goes_green_by_itself_is_an_edit(workspace, script, kind):
+def test_a_script_that_no_longer_starts_the_tests_is_an_edit(workspace):
     files = {"package.json": package("mocha"), "test/a.js": "it('red', () => { throw new Error('no') })\n"}
-    install(workspace).write(ONCE | files).commit().write({"package.json": package(script)})
-    assert edits(judge(workspace))["red"][0] == kind
+    install(workspace).write(ONCE | files).commit().write({"package.json": package("echo ok")})
+    assert edits(judge(workspace))["red"][0] == "deselected"
 
 
 def test_the_base_has_its_own_workspace_packages_and_its_own_test_key(workspace):
