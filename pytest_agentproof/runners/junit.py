@@ -40,6 +40,7 @@ class JUnitRunner(SplitsRust, CommandRunner):
     """Its command cannot be narrowed, so every run is whole, and any file of the test side bears on all tests."""
 
     name = "junit"
+    _patch_may_have_stopped = False
 
     def usual_test_side(self, path: str) -> bool:
         if not self.suite.has(path):
@@ -71,9 +72,17 @@ class JUnitRunner(SplitsRust, CommandRunner):
         launch, attempts = self.launch(checks, copy, self.suite.arguments, {})
         yield from attempts
         if self.is_whole(checks):
-            has_red = any(attempt.status in TROUBLE and attempt.test.id for attempt in attempts)
-            yield launch.exit_check(self.command_check, _MAY_HAVE_STOPPED if has_red else "")
+            yield self._command_attempt(launch, attempts, copy)
         yield launch.provenance()
+
+    def _command_attempt(self, launch: Launch, attempts: Sequence[Attempt], copy: Copy) -> Attempt:
+        """Stopping early matters on the patch. The base tells of it only to show that the patch is not to blame."""
+        if not launch.done.exit_code or not any(attempt.status in TROUBLE and attempt.test.id for attempt in attempts):
+            return launch.exit_check(self.command_check)
+        self._patch_may_have_stopped |= copy.tree == self.patch.after.tree.id
+        if self._patch_may_have_stopped:
+            return launch.exit_check(self.command_check, _MAY_HAVE_STOPPED)
+        return Attempt(Status.PASSED, test=self.command_check)
 
     def launch(
         self, checks: Selection, copy: Copy, arguments: Sequence[str], env: Mapping[str, str]

@@ -61,7 +61,7 @@ class Launch:
         with self.journal.open("rb") as journal:
             is_running = True
             while is_running:
-                is_running = bool(wait([running], 0.1).not_done)
+                is_running = bool(wait([running], 0.02).not_done)
                 *lines, rest = (rest + journal.read()).split(b"\n")
                 # After a hang, a test that starts before its process has ended must not get the blame.
                 yield from () if silence.hung else map(json.loads, lines)

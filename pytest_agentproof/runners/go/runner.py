@@ -41,7 +41,7 @@ class GoRunner(WrappedRunner, ParsedRunner):
         return [folder for folder in folders if any(path.endswith(".go") for path in tree.files(folder))]
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        return super().run(checks, copy) if self._is_judged and checks.share[0] == 1 else iter(())
+        return super().run(checks, copy) if self._is_judged else iter(())
 
     @cached_property
     def _is_judged(self) -> bool:
