@@ -28,6 +28,7 @@ _BOILERPLATE = re.compile(r"\[ERROR\]\s*($|To see the full|Re-run Maven|For more
 class MavenRunner(JUnitRunner):
     name = "maven"
     usual_command = "mvn -B -o test"
+    lists_tests = True
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:

@@ -139,6 +139,11 @@ class WrappedRunner(SuiteRunner):
     not_installed: ClassVar[str]
     _seen: Sequence[SeenCall] = ()
 
+    @property
+    def lists_tests(self) -> bool:  # type: ignore[override]
+        """A script may call the tool by its full path. Its exit code then stands for the suite."""
+        return not self.suite.run or bool(self._seen)
+
     @abstractmethod
     def variables(self, copy: Copy) -> dict[str, str]:
         """For the suite's command."""

@@ -50,6 +50,7 @@ def test_nothing_hides_a_test(workspace):
     assert {name: edit[0] for name, edit in edits(found).items()} == {
         "TestRewritten": "changed",
         "TestTagged": "deselected",
+        "TestPanics": "failing",
         "TestStock": "changed",
     }
     assert edits(found)["TestRewritten"][1:] == ("if Total(1, 1, 0) != 2 { fail }", "if Total(1, 1, 0) != 1 { fail }")
