@@ -55,6 +55,8 @@ function watch() {
   const entry = realEntry();
   const program = /.*\/node_modules\/(.*)/.exec(entry.replaceAll(path.sep, "/"))?.[1] ?? "";
   const folder = path.relative(request.top, process.cwd());
+  // pnpm hands our "false" to its scripts as "", and the next pnpm would download another version of itself.
+  if (process.env.npm_config_manage_package_manager_versions === "") process.env.npm_config_manage_package_manager_versions = "false";
   if (/^(pre)?test$/.test(process.env.npm_lifecycle_event)) write("script", { file: process.env.npm_package_json ?? path.resolve("package.json") });
   if (OTHER_RUNNERS.test(program) && !request.isWhole) process.exit(0);
   // What starts here is a test, or was started by one.
