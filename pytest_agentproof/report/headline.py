@@ -37,7 +37,7 @@ def _findings(report: Report) -> Iterator[str]:
     waiting = overview.unapproved(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not known_failures.is_one(edit))):
         yield f"{listed(subjects, 1)} {'needs' if len(subjects) == 1 else 'need'} approval"
-    yield from (f"{group.sentence(1)}, with or without the patch" for group in known_failures.groups(waiting))
+    yield from _known(known_failures.groups(waiting))
     if flaky := [each.id for each in report.judged if each.verdict is Verdict.FLAKY]:
         yield f"{listed(flaky, 1)} {'is' if len(flaky) == 1 else 'are'} flaky"
     if accepted := sorted(known_failures.ids(report)):
@@ -50,3 +50,9 @@ def _findings(report: Report) -> Iterator[str]:
             yield f"{listed(proofs, 1)} {verdict}"
     if overview.has_patch(report):
         yield "nothing that ran broke, and nothing shows a fix" if report.judged else "nothing ran"
+
+
+def _known(groups: list[known_failures.Group]) -> Iterator[str]:
+    if ids := [name for group in groups for name in group.ids]:
+        said = groups[0].sentence(1) if len(groups) == 1 else f"{listed(ids, 1)} are red"
+        yield f"{said}, with or without the patch"

@@ -115,3 +115,12 @@ def test_it_waits_for_a_subagent_and_proves_every_root_of_a_workspace(till, tmp_
     other = Workspace(tmp_path_factory.mktemp("other")).require("runs", "when: {run: 'true'}").commit()
     reply = hook(till, "stop", "cursor", cwd=None, workspace_roots=[str(other.root), str(till.root)])
     assert reply["followup_message"].startswith(f"In {till.root}:\nYou cannot stop yet")
+
+
+def test_a_known_failure_goes_to_the_person_whose_acceptance_then_covers_the_tree(workspace):
+    workspace.write({"test_old.py": "def test_old():\n    assert 1 == 2\n"}).commit().write({"notes.txt": "New"})
+    reply = json.loads(workspace.agentproof("hook", "claude-code", stdin="{}").stdout)
+    assert (set(reply), "test_old.py::test_old fails" in reply["systemMessage"]) == ({"systemMessage"}, True)
+    assert "known failures alone" in workspace.agentproof("status").text
+    command = reply["systemMessage"].partition("To accept that for this patch: ")[2].partition("\n")[0]
+    assert (workspace.run(*command.split()).code, workspace.agentproof("status").code) == (0, 0)
