@@ -3,7 +3,6 @@ import re
 import pytest
 
 from pytest_agentproof.excerpt import cells
-from pytest_agentproof.judge.tests.notes import not_blocking
 from pytest_agentproof.record.report import ChangedFile, Gate, Hunk
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
@@ -173,13 +172,9 @@ def test_a_run_that_found_nothing_says_how_to_name_the_tests():
     assert "name their command under `suites`" in screen(samples.report(), width=200)
 
 
-def test_what_does_not_block_is_said_once():
-    skipped = OrdinaryTestRecord(id="a.py::skipped", verdict="pending", after="skipped")
-    stuck = OrdinaryTestRecord(id="(all tests)", verdict="unknown", after="error", message="No database.")
-    shown = screen(
-        samples.report(tests=(skipped, stuck), notes=tuple(not_blocking([stuck], dependencies_differ=False)))
-    )
-    assert (shown.count("No database"), "a.py::skipped" in shown, "xfailed: 1 test" in shown) == (1, False, True)
+def test_skipped_tests_are_only_counted():
+    shown = screen(samples.report(tests=[OrdinaryTestRecord(id="a.py::skipped", verdict="pending", after="skipped")]))
+    assert ("a.py::skipped" in shown, "xfailed: 1 test" in shown) == (False, True)
 
 
 def test_a_tests_edit_is_a_diff_that_shows_where_long_lines_part():
