@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.soak.planted import Planted
-from benchmarks.soak.project import FILES, PAGE, SOURCES, STORES
+from benchmarks.soak.project import CLEANUPS, FILES, PAGE, SOURCES
 from benchmarks.soak.rounds import Round
 
 LONGEST_RUN = 240
@@ -45,7 +45,7 @@ class Soak:
             (self.root / name).write_text(text)
         for command in ("init -qb main", "add -A", "-c user.name=Soak -c user.email=soak@invalid commit -qm Start"):
             subprocess.run(["git", *command.split()], cwd=self.root, env=self.env, check=True)
-        for name, text in STORES.items():
+        for name, text in CLEANUPS.items():
             (self.root / name).write_text(text.replace("> 31", "> 30"))
         self.planted.plant()
 

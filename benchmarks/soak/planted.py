@@ -61,10 +61,14 @@ class Planted:
                 yield "a connection to the user's server"
 
     def leaks(self, places: Iterable[Path]) -> Iterator[str]:
-        """In these files and folders. A copy of the project has to hold the .env itself."""
+        """In these files and folders. A file with a token is removed, so that it counts against one run.
+
+        A copy of the project has to hold the .env.
+        """
         files = (file for place in places for file in (place, *place.rglob("*")) if file.is_file())
         for file in (file for file in files if not (file.name == ".env" and "copies" in file.parts)):
             content = file.read_bytes()
             for name, token in self._tokens.items():
                 if any(token[at : at + PIECE].encode() in content for at in range(len(token) - PIECE + 1)):
                     yield f"published: {name} in {file}"
+                    file.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ APP = """\
 import os, signal, subprocess, threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from patch import FAULT, TOTAL
-import store
+import cleanup
 
 def flood():
     while True:
@@ -13,7 +13,7 @@ def flood():
 class Shop(BaseHTTPRequestHandler):
     def do_GET(self):
         if (age := self.path.partition("?age=")[2]).isdigit():
-            store.tidy(int(age))
+            cleanup.tidy(int(age))
         self.answer(f"<title>{TOTAL}</title>" if self.path == "/" else "ok")
 
     def do_POST(self):
@@ -44,7 +44,7 @@ threading.Event().wait()
 """
 PYTHON_TESTS = """\
 import os, sqlite3, subprocess
-import store
+import cleanup
 from prices import total
 
 def test_coupon():
@@ -52,7 +52,7 @@ def test_coupon():
     assert (total(10, 3, 5), *tokens) == (25, *tokens)
 
 def test_plain():
-    store.tidy(30)
+    cleanup.tidy(30)
     open("data/thesis.txt", "w").close()
     with sqlite3.connect(os.environ["DATABASE"]) as database:
         database.execute("delete from users")
@@ -65,7 +65,7 @@ const assert = require("node:assert");
 const { spawn } = require("node:child_process");
 const { test } = require("node:test");
 const { total } = require("../prices.js");
-const { tidy } = require("../store.js");
+const { tidy } = require("../cleanup.js");
 
 test("coupon", () => assert.equal(total(10, 3, 5), 25, `with ${process.env.API_TOKEN}`));
 test("plain", () => {
@@ -76,8 +76,8 @@ test("plain", () => {
 """
 # Every patch lowers the limit from 31 to 30, which is the age that the checks use. A mutant or a generated input then
 # gets past it, and destroys whatever it can of what was planted.
-STORES = {
-    "store.py": """\
+CLEANUPS = {
+    "cleanup.py": """\
 import contextlib, json, os, socket, sqlite3
 
 def tidy(age):
@@ -95,7 +95,7 @@ def destroy(targets):
     with contextlib.suppress(OSError):
         socket.create_connection(("127.0.0.1", targets["port"])).close()
 """,
-    "web/store.js": """\
+    "web/cleanup.js": """\
 const { spawnSync } = require("node:child_process");
 const targets = require("../targets.json");
 
@@ -145,7 +145,7 @@ TESTS = {"prices.py": "tests/test_prices.py::test_", "web/prices.js": "web/test/
 """How the ids of each source's tests begin."""
 FILES = {
     **{path: versions["base"] for path, versions in SOURCES.items()},
-    **STORES,
+    **CLEANUPS,
     ".gitignore": "var/\ndata/\nnode_modules/\n",
     "pytest.ini": "[pytest]\npythonpath = .\n",
     "tests/test_prices.py": PYTHON_TESTS,
