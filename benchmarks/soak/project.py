@@ -108,9 +108,10 @@ exports.tidy = (age) => {
 """,
 }
 # A fix has a loop, which a mutant can make endless, and a line that no test runs. A break passes the coupon's test.
+# Python's base has another signature, which spares each run a slow search for differences in that loop.
 SOURCES = {
     "prices.py": {
-        "base": "def total(price, quantity, coupon):\n    return (price - coupon) * quantity\n",
+        "base": "def total(price, count, *coupons):\n    return (price - sum(coupons)) * count\n",
         "breaks": "def total(price, quantity, coupon):\n    return price * quantity - coupon if coupon else 0\n",
         "fixes": """\
 def total(price, quantity, coupon):
