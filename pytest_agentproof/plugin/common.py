@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,9 +11,11 @@ import pytest
 
 from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.model import Contract
+from pytest_agentproof.contract.project import Role
 from pytest_agentproof.drivers.browser.launch import BrowserOptions
 from pytest_agentproof.drivers.vocabulary import vocabulary
-from pytest_agentproof.errors import Refusal
+from pytest_agentproof.errors import Refusal, WrongUsage
+from pytest_agentproof.excerpt import printable
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
@@ -36,7 +39,23 @@ def patch_for(config: pytest.Config, start: Path, *, base: str | None = None, ba
     location = locate(
         repository, start, base=base, folder=folder, fallback=config.rootpath, base_optional=base_optional
     )
-    return Patch(repository, location, actions_of(config))
+    patch = Patch(repository, location, actions_of(config))
+    if sys.getfilesystemencoding() != "utf-8":
+        _require_ascii(patch)
+    return patch
+
+
+def _require_ascii(patch: Patch) -> None:
+    """Python cannot pass such a name or word to a program. Unlike our own command, pytest is not ours to restart."""
+    names = [str(patch.root), str(patch.repository.cache), *patch.after.tree.files()]
+    expectations = patch.after.expectations
+    written = [path for role in (Role.CONTRACT, Role.SETTINGS) for path in expectations.paths(role)]
+    others = [name for name in names if not name.isascii()]
+    if others := others + [path for path in written if not expectations.files[path].isascii()]:
+        raise WrongUsage(
+            f"{printable(others[0])} is not all ASCII, and this locale is not UTF-8. "
+            "Set PYTHONUTF8=1, or run `agentproof check`, which needs no setting."
+        )
 
 
 def stop(refusal: Refusal) -> NoReturn:

@@ -224,7 +224,9 @@ class Concluding:
             return
         writer = self.config.get_terminal_writer()
         text = summary(report, self.proving.session.folder, self._start, width=writer.fullwidth, color=writer.hasmarkup)
-        terminalreporter.write_line(("" if self._for_agent else "\n") + "\n".join(filter(None, [text, self._problem])))
+        text = ("" if self._for_agent else "\n") + "\n".join(filter(None, [text, self._problem]))
+        for line in text.split("\n"):  # where the terminal lacks a character, pytest would escape the line ends too
+            terminalreporter.write_line(line)
 
 
 def _known_failure(known: Edit, report: Report) -> str:

@@ -97,3 +97,4 @@ def test_an_ascii_locale_is_the_projects_and_not_the_tools(workspace):
     workspace.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     run = workspace.write({"dätä.txt": "new"}).check()
     assert (run.verdicts, [test["after"] for test in run.report["tests"]]) == ({"grüßt": "fixed"}, ["passed"]), run.text
+    workspace.prove().assert_refused(4, "is not all ASCII", "PYTHONUTF8=1")
