@@ -94,7 +94,7 @@ class MavenRunner(JUnitRunner):
         return [
             Attempt(
                 Status.ERROR,
-                f"It does not compile: {_plain(said)}",
+                f"It does not compile: {' '.join(_plain(said).split())}",
                 Test("", path),
                 blocked=bool(_MISSING.search(said)),
             )

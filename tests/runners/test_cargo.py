@@ -63,9 +63,16 @@ def test_a_crash_hides_no_later_test(workspace):
     assert (wrong.where, wrong.output, wrong.message[-8:]) == ("assert_eq!(1, 2);", "a log", "right: 2")
 
 
+def test_an_example_inside_a_macro_is_test_side():
+    old, new = (RustFile(b"wrap! {\n/// ```\n/// f(%d)\n/// ```\nfn f() { %d }\n}" % (n, n)) for n in (1, 2))
+    assert old.test_text != new.test_text
+    assert new.with_tests_of(old) == new.content.replace(b"f(2)", b"f(1)")
+
+
 def test_each_side_gets_the_tests_of_the_other():
     old = RustFile(b"//! Shop.\nmod a {\n/// ```\n/// f(1)\n/// ```\nfn f() { 1 }\n#[test] fn old() {}\n}\nfn g() {}")
     new = RustFile(b"//! ```\n//! g()\n//! ```\nmod a {\nfn f() { 2 }\n}\nfn g() {}\n#[cfg(test)] mod t { fn x() {} }")
     for source, tests, body in [(old, new, b"{ 1 }"), (new, old, b"{ 2 }")]:
         mixed = RustFile(source.with_tests_of(tests))
         assert (mixed.test_text, body in mixed.content) == (tests.test_text, True)
+    assert (old.shared_text, new.shared_text) == ("", "#[cfg(test)] mod t { fn x() {} }")

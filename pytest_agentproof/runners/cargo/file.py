@@ -1,6 +1,7 @@
 """A Rust file, split into its source and its tests, which include the examples in its documentation."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 _TEST = re.compile(r"#\[\s*(\w+::)*(test|rstest|test_case|quickcheck|bench|wasm_bindgen_test)\b")
 _ONLY_IN_TESTS = re.compile(r"#!?\[cfg\((all\((.*, ?)?)?(doc)?test\b")
 _COMMENTS = ("line_comment", "block_comment")
+_MACROS = ("macro_definition", "macro_invocation", "expression_statement")
+_DOCS = re.compile(rb"(?m)((?:^[ \t]*///.*\n)+)\s*(?:#\[.*\]\s*)*([^({\n]*)")
 _DOC_MARK = re.compile(r"^\s*(//[/!]|/\*[*!]|\*(?!/))? ?")
 _EXAMPLE = re.compile(r"```|~~~|//[/!]\s*\n\s*//[/!] {5}")
 _ASSERTION = re.compile(r"(\w+::)*(\w*_)?assert\w*!?\s*[({]")
@@ -84,7 +87,7 @@ class RustFile:
         node, before = item.node, list["Node"]()
         children = item.body.named_children if item.body else []
         marks = [*item.attributes, *(text(child) for child in children if child.type == "inner_attribute_item")]
-        is_macro = node.type in ("macro_definition", "macro_invocation", "expression_statement")
+        is_macro = node.type in _MACROS
         if makes_tests := is_macro and ("#[test]" in text(node) or text(node).partition("!")[0] in self._test_macros):
             self._test_macros.add(item.name)
         is_marked = any(_TEST.match(mark) or _ONLY_IN_TESTS.match(mark) for mark in marks)
@@ -119,6 +122,18 @@ class RustFile:
             for number, block in enumerate(_fenced([*item.docs("outer"), *item.docs("inner")]), 1):
                 examples[f"{item.path} (doc{f' {number}' if number > 1 else ''})".strip()] = block
         return examples
+
+    @cached_property
+    def _docs_in_macros(self) -> dict[tuple[str, ...], re.Match[bytes]]:
+        """A macro's body is not parsed, so its documented examples are known by the start of the line after them."""
+        found: dict[tuple[str, ...], re.Match[bytes]] = {}
+        for key, item in self._items.items():
+            if item.node.type in _MACROS and not item.is_test_side:
+                counts = Counter[bytes]()
+                for docs in _DOCS.finditer(self.content, item.node.start_byte, item.node.end_byte):
+                    counts[docs[2]] += 1
+                    found |= {(*key, repr(docs[2]), str(counts[docs[2]])): docs} if b"```" in docs[1] else {}
+        return found
 
     def tests(self) -> list[str]:
         return list(self._tests)
@@ -180,7 +195,22 @@ class RustFile:
             "\n".join(line for _, block in _fenced(each) for line in block) or _with_examples(each) for each in docs
         )
         items = (self.content[slice(*item.span)].decode(errors="replace") for item in self._test_side)
-        return "\n".join(filter(None, [*examples, *items]))
+        return "\n".join(filter(None, [*examples, *self._macro_examples, *items]))
+
+    @cached_property
+    def shared_text(self) -> str:
+        """Its test side without the tests and fenced examples, whose own code is compared."""
+        rest = RustFile(_edited(self.content, [(*test.span, b"") for test in self._tests.values()]))
+        docs = (item.docs(place) for item in rest._items.values() for place in ("outer", "inner"))
+        unfenced = (_with_examples(each) for each in docs if not any(_fenced(each)))
+        items = (rest.content[slice(*item.span)].decode(errors="replace") for item in rest._test_side)
+        return "\n".join(
+            line for each in (*unfenced, *self._macro_examples, *items) for line in each.splitlines() if line.strip()
+        )
+
+    @property
+    def _macro_examples(self) -> list[str]:
+        return [docs[1].decode(errors="replace") for docs in self._docs_in_macros.values()]
 
     def with_tests_of(self, other: "RustFile") -> bytes:
         """This file's source with the other's test side. A test whose module this file lacks is left out."""
@@ -194,6 +224,8 @@ class RustFile:
                 edits.append((end, end, b"\n" + other.content[slice(*item.span)] + b"\n"))
         for key, item in self._items.items():
             edits += [] if item.is_test_side else _documented_like(item, other._items.get(key))
+        theirs = other._docs_in_macros
+        edits += [(*docs.span(1), theirs[key][1]) for key, docs in self._docs_in_macros.items() if key in theirs]
         return _edited(self.content, edits)
 
     def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
@@ -216,7 +248,7 @@ def _code(
 
 
 def _one_line(node: "Node") -> str:
-    return re.sub(r"\s*\n\s*", " ", text(node))
+    return re.sub(r"\s*\n\s*", " ", re.sub(r"(?<=[(\[])\r?\n\s*|,?\r?\n\s*(?=[)\]])", "", text(node)))
 
 
 def _fenced(docs: list["Node"]) -> Iterator[tuple[int, list[str]]]:

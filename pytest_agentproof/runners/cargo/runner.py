@@ -85,6 +85,14 @@ class CargoRunner(WrappedRunner, SplitsRust):
         is_usual = (folder and self._holds_rust(path[: folder.end(2)])) or _SUPPORT.search(path, len(self.suite.folder))
         return bool(is_usual) or self.is_rust_test_side(path)
 
+    @cached_property
+    def support(self) -> dict[str, tuple[str, str]]:
+        """Of a source file, only what its tests share, so that one test's edit does not show another's."""
+        sides = (self.patch.before, self.patch.after)
+        shared = {path: [self.file(side, path).shared_text for side in sides] for path in self.partial_changes}
+        whole = {path: texts for path, texts in super().support.items() if path not in shared}
+        return whole | {path: (old, new) for path, (old, new) in shared.items() if old != new}
+
     def reaches_other_files(self, path: str) -> bool:
         """Each file directly in tests/ is a program of its own."""
         return super().reaches_other_files(path) or posixpath.basename(posixpath.dirname(path)) != "tests"
