@@ -12,6 +12,9 @@ from typing import Any
 _VARIABLE = "AGENTPROOF_TESTS"
 with open(os.fsencode(os.environ[_VARIABLE]), encoding="utf-8") as given:
     REQUEST = json.load(given)
+# The tool always reads file names as UTF-8. Under a locale such as C, this process does not.
+for _key in ("top", "cache", "journal"):
+    REQUEST[_key] = os.fsdecode(REQUEST[_key].encode("utf-8", "surrogateescape"))
 TOP = REQUEST["top"]
 _JOURNAL = os.fsencode(REQUEST["journal"])
 _ADDED = {
