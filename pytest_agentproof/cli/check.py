@@ -51,7 +51,7 @@ def _proof_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--head", metavar="REF", help="The commit to check. By default, the working tree.")
 @click.option("--report-only", is_flag=True, help="Give the same report, and exit with 0 whatever its result.")
 @click.option(
-    "--python", metavar="PATH", callback=_interpreter, help="The project's interpreter. By default, this one."
+    "--python", metavar="PATH", callback=_interpreter, help="The project's interpreter. By default, it is found."
 )
 @click.option("--junitxml", type=click.Path(path_type=Path, resolve_path=True), help="Write a JUnit file here.")
 @click.option(

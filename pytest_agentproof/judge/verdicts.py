@@ -60,6 +60,10 @@ def blocks(judged: Verdict, *, merge_queue: bool = False) -> bool:
     return judged in _BLOCKING and not (merge_queue and judged is Verdict.VACUOUS)
 
 
+def _is_failure(edit: Edit) -> bool:
+    return edit.category == "known_failure"
+
+
 def result(
     judged: Iterable[ContractRecord | OrdinaryTestRecord], edits: Iterable[Edit], gate: Gate, *, partial: bool
 ) -> Result:
@@ -69,6 +73,8 @@ def result(
     settled_elsewhere = gate.merge_queue or gate.shard is not None
     if any(each.blocks for each in judged) or (gate.require_proof and not proven and not settled_elsewhere):
         return Result.FAILED
-    if not settled_elsewhere and not all(edit.approved for edit in edits):
+    # A failure may have reached the target since then, so in a queue only `policy.known_failures` accepts one.
+    open_here = (edit for edit in edits if not settled_elsewhere or (gate.merge_queue and _is_failure(edit)))
+    if gate.shard is None and not all(edit.approved for edit in open_here):
         return Result.NEEDS_APPROVAL
     return Result.PROVEN if proven else Result.UNPROVEN

@@ -21,6 +21,7 @@ from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.report import failure
 from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.runtime.interpreters import project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 _WRITTEN = "agentproof files"
@@ -57,7 +58,9 @@ class Authoring:
         if not hasattr(self.config, "workerinput"):
             remove(self.folder)
         self.files = by_file(patch.root, expectations.cases)
-        pool = Pool(patch, environ=self.config.stash.get(ENVIRON, None))
+        pool = Pool(
+            patch, project_interpreter(patch, under_pytest=True).path, environ=self.config.stash.get(ENVIRON, None)
+        )
         self._stack.callback(pool.close)
         self.runner = ContractRunner(pool, Options(url=self.config.getoption("proof_url")), self.folder)
         self._stack.callback(self.runner.close)

@@ -13,10 +13,12 @@ from pytest_agentproof.proof.progress import progress
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.proof.silenced import silenced
 from pytest_agentproof.proof.strength import strength_of
+from pytest_agentproof.proof.tests.judging import Findings
 from pytest_agentproof.proof.tests.suites import judge_tests
-from pytest_agentproof.record.report import Gate, Report, Result
+from pytest_agentproof.record.report import Environment, Gate, Report, Result
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.checks import Checks
+from pytest_agentproof.runners.python.runner import PythonRunner
 
 
 def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
@@ -64,7 +66,7 @@ def prove(session: Session, proved: Sequence[Proved] | None = None) -> Report:
         after=patch.location.after,
         options=options.model_copy(update={"url": None}),
         gate=_gate(session),
-        environment=session.environment.model_copy(update={"browser": max((p.browser for p in proved), default="")}),
+        environment=_environment(session, proved, tests),
         contracts=tuple(contracts),
         tests=tests.tests,
         edits=(*edits, *tests.edits, *unpinned),
@@ -83,6 +85,19 @@ def _prove_contracts(session: Session) -> list[Proved]:
     with progress(session.announce, lambda: f"contracts: {len(proved):,} of {len(session.cases):,}"):
         proved += session.prover.prove_all(session.cases.values())
     return proved
+
+
+def _environment(session: Session, proved: Sequence[Proved], tests: Findings) -> Environment:
+    suites = {runner for runner, _ in tests.ran.values() if isinstance(runner, PythonRunner)}
+    used = {runner.interpreter or session.interpreter for runner in suites}
+    has_python = any(path.endswith(".py") for path in session.patch.after.tree.files(session.patch.project))
+    used |= {session.interpreter} if has_python and (proved or not tests.ran) else set()
+    found = [] if session.patch.after.settings.config.python else [each for each in used if each.reason]
+    facts = {
+        "browser": max((each.browser for each in proved), default=""),
+        "interpreters": tuple(sorted(each.described(session.patch.root) for each in found)),
+    }
+    return session.environment.model_copy(update=facts)
 
 
 def _gate(session: Session) -> Gate:

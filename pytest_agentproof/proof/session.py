@@ -16,6 +16,7 @@ from pytest_agentproof.record.options import Depth, Options
 from pytest_agentproof.record.report import Environment, Report
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.environment import environment_of, key_of
+from pytest_agentproof.runtime.interpreters import Interpreter, project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 
@@ -31,7 +32,8 @@ class Session:
         self.announce: Announce = lambda text: announce(patch.mask(text))
         self.policy = Depth(**patch.policy.model_dump(include=set(Depth.model_fields)))
         self.depth = options.depth(self.policy)
-        self.pool = Pool(patch, options.python, environ, watch_lines=self.depth.strength != "off")
+        self.interpreter = _interpreter(patch, options)
+        self.pool = Pool(patch, self.interpreter.path, environ, watch_lines=self.depth.strength != "off")
         self.contracts = ContractRunner(self.pool, options, folder)
         self.prover = Prover(self.contracts, self.key)
 
@@ -80,3 +82,8 @@ class Session:
                 has_digests = report.edits or report.strength.gaps
                 return (folder, report) if has_digests and not any(each.blocks for each in report.judged) else None
         return None
+
+
+def _interpreter(patch: Patch, options: Options) -> Interpreter:
+    under_pytest = options.command == "pytest"
+    return Interpreter(options.python, "") if options.python else project_interpreter(patch, under_pytest=under_pytest)

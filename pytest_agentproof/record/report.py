@@ -68,6 +68,8 @@ class Hunk(Record):
 class Environment(Record):
     tool: str = ""
     python: str = ""
+    interpreters: tuple[str, ...] = ()
+    """The project's environments that were found and used, each with the reason."""
     platform: str = ""
     browser: str = ""
     packages: str = ""

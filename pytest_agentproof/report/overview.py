@@ -90,6 +90,11 @@ def sides(report: Report) -> str:
     return f"before {before_side(report)} → after: {after_side(report)}, {patch_size(report)}"
 
 
+def interpreters(report: Report) -> str:
+    found = report.environment.interpreters
+    return one_line(f"Python: {', '.join(found)}") if found else ""
+
+
 def option(report: Report, name: str) -> str:
     """As the command that made this report spells it."""
     return f"--{name}" if report.command == "check" else f"--proof-{name}"

@@ -53,7 +53,7 @@ class _Screen:
         caveats = [line for caveat in overview.caveats(report) for line in self.wrap(caveat, "")]
         yield [
             self.paint(f"agent-proof: {report.result.replace('_', ' ')}: {headline.worst(report)}", _BOLD),
-            self.paint(overview.sides(report), _DIM),
+            *(self.paint(line, _DIM) for line in (overview.sides(report), overview.interpreters(report)) if line),
             *([f"Arguments for the test runner: {given}"] if (given := overview.arguments(report)) else []),
             *self.wrap(strength.headline(report), ""),
             *caveats,

@@ -85,7 +85,7 @@ class DjangoRunner(PythonRunner):
         return sorted(starts)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        usual = [copy.python, "manage.py", "test", *self._labels(checks.version)]
+        usual = [self.python_in(copy), "manage.py", "test", *self._labels(checks.version)]
         return run_watched(self, checks, copy, usual, {"arguments": self.suite.arguments})
 
 

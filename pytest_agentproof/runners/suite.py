@@ -17,6 +17,7 @@ from pytest_agentproof.judge.tests.code import TestFile
 from pytest_agentproof.paths import matches, within, within_any
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.interpreters import Interpreter
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,14 @@ class SuiteRunner(ABC):
         folder = self.patch.inside(self.suite.folder)
         name = f"cd {shlex.quote(folder)} && {self.command}" if folder else self.command
         return Test(name, self.suite.folder, is_command=True)
+
+    @cached_property
+    def interpreter(self) -> Interpreter | None:
+        """The Python of the suite's own folder, where it has one."""
+        return None
+
+    def python_in(self, copy: Copy) -> str:
+        return self.interpreter.path if self.interpreter and not copy.config.python else copy.python
 
     def is_whole(self, checks: Selection) -> bool:
         """Whether to run the whole command, and to report its check. Nothing less can repeat that check."""

@@ -101,3 +101,8 @@ def test_the_result_of_a_run(verdicts, approved, terms, expected):
     judged = [OrdinaryTestRecord(id=word, verdict=word, blocks=blocks(Verdict(word))) for word in verdicts.split()]
     edits = [Edit(digest="d", subject="s", kind="changed", field="f", approved=each) for each in approved]
     assert result(judged, edits, Gate(**terms), partial=terms.get("partial", False)) == expected
+
+
+def test_a_merge_queue_does_not_settle_a_known_failure():
+    failure = Edit(digest="1", subject="test_it", category="known_failure", kind="failing", field="failure")
+    assert result([], [failure], Gate(merge_queue=True), partial=False) == "needs_approval"

@@ -20,6 +20,7 @@ from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.proof.runs import evidence_folder
 from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.interpreters import project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 _NOT_THE_PROJECT = {".git", ".agentproof"}
@@ -67,7 +68,7 @@ class Workspace:
         patch = Patch(self.repository, locate(self.repository, self.root, base_optional=True), actions)
         patch.require_readable()
         self.mask = patch.mask
-        with Pool(patch).new(patch.after, patch.after.tree.id, "tools") as copy:
+        with Pool(patch, project_interpreter(patch).path).new(patch.after, patch.after.tree.id, "tools") as copy:
             yield copy
 
     def name_of(self, path: Path) -> str:

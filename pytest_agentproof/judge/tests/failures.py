@@ -11,9 +11,8 @@ from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
 
 # What differs between two runs of one failure: ids, times, temporary names, ports, and positions in the source.
 _VOLATILE = re.compile(
-    r"0x[0-9a-f]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,}\b|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+"
-    r"|\b\d\d:\d\d:\d\d[\d.]*|pytest-\d+|agentproof-[\w-]+/\d+|\btmp\w{8}\b|(?<=:)\d{5}\b|\b[\d.]+ ?m?s\b"
-    r"|(?<=\w):\d+(:\d+)?\b|\bline \d+"
+    r"0x[0-9a-f]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+|pytest-\d+"
+    r"|agentproof-[\w-]+/\d+|\btmp\w{8}\b|(localhost|127\.0\.0\.1):\d+|(?<=\.[a-z])[a-z]*:\d+(:\d+)?|\bline \d+"
 )
 _CURES = {
     r"No module named '?(\w+)": "Install `{0}` for {python}, or name the project's interpreter with {option}.",
@@ -23,7 +22,7 @@ _CURES = {
     r"unrecognized arguments: (\S+)": "Install the pytest plugin that has the option `{0}` for {python}.",
     r"KeyError: '([A-Z][A-Z0-9_]+)'": "Set the variable {0}.",
     r"(?i)(connection refused|ECONNREFUSED)": "Start the server that it connects to.",
-    r"(?i)(name resolution|ENOTFOUND|getaddrinfo|network is unreachable)": (
+    r"(?i)(name resolution|\bENOTFOUND|getaddrinfo|network is unreachable)": (
         "It needs the network. To leave it out, pass the runner's own filter: agentproof check -- ARGS."
     ),
 }

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+from importlib import machinery
 from typing import Any
 
 _VARIABLE = "AGENTPROOF_TESTS"
@@ -25,12 +26,34 @@ _LONGEST_TEXT = 20_000
 _descriptor: list[int] = []
 
 
+class LentPytest:
+    """Finds this tool's pytest for an environment that has none, as one for `python -m unittest` need not."""
+
+    parts = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "colorama")
+    is_in_use = False
+
+    @classmethod
+    def find_spec(cls, name: str, *_: object) -> machinery.ModuleSpec | None:
+        cls.is_in_use |= name == "pytest"
+        is_lent = cls.is_in_use and name in cls.parts
+        return machinery.PathFinder.find_spec(name, [REQUEST["our_packages"]]) if is_lent else None
+
+    @classmethod
+    def find_distributions(cls, context: Any) -> Any:
+        """pytest asks for pluggy's version by name. Its search for plugins has no name, and finds none of ours."""
+        if not (cls.is_in_use and context.name in cls.parts):
+            return ()
+        return machinery.PathFinder.find_distributions(type(context)(name=context.name, path=[REQUEST["our_packages"]]))
+
+
 def wait_for_the_runner() -> None:
     if REQUEST["runner"] == "django":
         from . import django_runner
 
         django_runner.install()
         return
+    if sys.version_info >= (3, 11):  # noqa: UP036 - on an older Python, our pytest needs packages that we lack
+        sys.meta_path.append(LentPytest)
     for name, (ours, separator) in _ADDED.items():
         if ours not in (theirs := os.environ.get(name, "")):
             os.environ[name] = f"{theirs}{separator}{ours}" if theirs else ours

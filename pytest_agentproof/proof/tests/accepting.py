@@ -20,6 +20,12 @@ _SHARED_PACKAGES = (
 )
 
 
+def accepted_for_good(patch: Patch) -> tuple[str, ...]:
+    """The base's patterns. In a merge queue the patch's count too, since its pull request had them approved."""
+    approved = patch.after.expectations.settings.config.policy.known_failures if patch.location.merge_queue else ()
+    return (*patch.policy.known_failures, *approved)
+
+
 def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) -> list[Judged]:
     """The command's own check is shown only where it says something that no test does."""
     command = next((each for each in tests if each.after.test.is_command), None)
@@ -65,7 +71,11 @@ def _not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
 def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
     patch = first.runner.patch
     manifests = [change for change in patch.changes if change.path in patch.changed_dependencies]
-    python = first.runs.pool.kept(patch.after).python if any(each.is_known_failure for each in tests) else ""
+    python = (
+        first.runner.python_in(first.runs.pool.kept(patch.after))
+        if any(each.is_known_failure for each in tests)
+        else ""
+    )
     option = "--python" if options.command == "check" else "`python` in the settings"
     for record, failure, _ in (each for each in tests if each.is_known_failure):
         cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""
@@ -82,7 +92,7 @@ def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Ed
     if not files:
         return (), ()
     names = listed([patch.inside(path) or path for path in files])
-    found = _not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", patch.policy.known_failures)
+    found = _not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
     cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
     edit = to_approve(found.record, found.after, varies=True, cure=cure)
     return (found.record.model_copy(update={"runner": ""}),), (edit,) * found.is_known_failure

@@ -11,7 +11,7 @@ from pytest_agentproof.judge.tests.edits import edits, file_edits, without_subte
 from pytest_agentproof.judge.tests.notes import listed, on_dependencies, unjudged, weakened
 from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, record_of
 from pytest_agentproof.judge.verdicts import FLIPS, PROOFS
-from pytest_agentproof.proof.tests.accepting import known_failures, with_the_command
+from pytest_agentproof.proof.tests.accepting import accepted_for_good, known_failures, with_the_command
 from pytest_agentproof.proof.tests.confirming import Confirmation
 from pytest_agentproof.proof.tests.discounting import discounted
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
@@ -69,7 +69,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
             name for name, each in after.attempts.items() if not each.test.is_command and runner.reached_new_code(each)
         },
         dependencies_differ=bool(patch.changed_dependencies),
-        listed=patch.policy.known_failures,
+        listed=accepted_for_good(patch),
         newly_listed=patch.after.expectations.settings.config.policy.known_failures,
     )
     evidence, depends_on_order = _confirmed(first, comparison, edited, known)

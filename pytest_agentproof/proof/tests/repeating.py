@@ -50,7 +50,7 @@ def _settled(found: Repeated, plain: Run, recovered: dict[str, Attempt], blamed:
     first = found.run
     flaky = [each for name, each in recovered.items() if name not in blamed]
     # A file that did not load has no tests to name, so the command stands for it.
-    tests = (each.test if each.test.id else plain.command and plain.command.test for each in flaky)
+    tests = (each.test if each.test.id else plain.command.test if plain.command else None for each in flaky)
     named = [replace(each, test=test, status=Status.FAILED) for each, test in zip(flaky, tests, strict=True) if test]
     only_the_command = all(recovered[name].test.is_command for name in blamed)
     if only_the_command and not first.broken and all(each.test.id for each in recovered.values()):

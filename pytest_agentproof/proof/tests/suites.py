@@ -41,7 +41,9 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     for runner in runners:
         ignore = _of_other_shards(runner, options.shard)
         runs = SuiteRuns(runner, pool, announce, workers=options.workers, ignore=ignore)
-        memory = Memory(runner, environment, runs.ignore) if environment or options.quick else None
+        # The hash does not cover the packages of a folder's own environment.
+        reusable = None if runner.interpreter else environment
+        memory = Memory(runner, reusable, runs.ignore) if environment or options.quick else None
         first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
         paths = runner.changed_scope if mode == "changed" else (runner.suite.folder,)
         likeliest = memory.likeliest_files() if memory and mode == "affected" else None

@@ -182,7 +182,7 @@ class PytestRunner(PythonRunner):
             # Only a changed file can have put hooks into the run.
             "watch": any(p.endswith(".py") or posixpath.basename(p) in pytest_config.FILES for p in self.support),
         }
-        return run_watched(self, checks, copy, [copy.python, "-m", "pytest"], request)
+        return run_watched(self, checks, copy, [self.python_in(copy), "-m", "pytest"], request)
 
     def _options(self, checks: Selection, copy: Copy) -> Iterator[str]:
         path = (self._old if checks.version == "before" else self._new).path

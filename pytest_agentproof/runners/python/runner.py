@@ -17,6 +17,7 @@ from pytest_agentproof.runners.python.journal import LEFTOVERS
 from pytest_agentproof.runners.python.module import Module, parse
 from pytest_agentproof.runners.python.moves import with_moved_imports
 from pytest_agentproof.runners.suite import Suite, SuiteRunner, text_of
+from pytest_agentproof.runtime.interpreters import Interpreter, inner_interpreter
 
 _SNAPSHOT = re.compile(rf"(?P<folder>(.*/)?){SNAPSHOTS}/(?P<module>[^/.]+)")
 _MOST_FILES = 200  # they are named on git's command line
@@ -32,6 +33,10 @@ class PythonRunner(SuiteRunner):
         self._module = cache(lambda side, path: parsed(side.tree.content(path)))
         self._users_if_helper = cache(self._find_users_if_helper)
         self._imported = cache(lambda side, path: imported_names(side.tree.content(path) or b""))
+
+    @cached_property
+    def interpreter(self) -> Interpreter | None:
+        return inner_interpreter(self.patch, self.suite.folder)
 
     def file(self, side: Side, path: str) -> Module:
         return self._module(side, path)

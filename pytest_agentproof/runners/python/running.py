@@ -4,9 +4,12 @@ import json
 import os
 import re
 import shutil
+import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.judge.attempts import Attempt, Status
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.python.journal import Journal
@@ -18,6 +21,7 @@ from pytest_agentproof.runtime.processes import PROBES
 
 _SUMMARY = re.compile(r"(?m)^(?:.*\b(?:passed|failed|skipped|errors?|no tests ran)\b.* in [\d.]+s.*|OK(?: \(.*\))?)$")
 _REASON = re.compile(r"(?m)^(?:ERROR: |FAIL |Exit: |INTERNALERROR> \w|!!+ |.*snapshots? unused).*")
+_TOO_OLD = re.compile(r"ERROR: (agentproof needs .*)")
 _FRAME = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*')
 
 
@@ -38,11 +42,16 @@ def run_watched(
     env = {"AGENTPROOF_TESTS": str(launch.folder / "request")}
     if not checks.plain:  # sets of parameters must come out in the same order on each side
         env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
+    if (python := Path(runner.python_in(copy))) != Path(copy.python):
+        env["PATH"] = os.pathsep.join([str(python.parent), copy.environment({}, launch.folder)["PATH"]])
+        env["VIRTUAL_ENV"] = str(python.parent.parent)
     if "UV_PROJECT_ENVIRONMENT" in os.environ:  # `uv run` would install this copy into the user's environment
         env["UV_NO_SYNC"] = "1"
     journal = Journal(runner.name, runner.is_test_side, checks.silence)
     for event in launch.events(launch.line(runner.suite.run or usual), copy.top / runner.suite.folder, env):
         yield from journal.add(event)
+    if not journal.began and (too_old := _TOO_OLD.search(launch.output)):
+        raise WrongUsage(too_old[1])
     reason = _reason(launch.output, journal)
     code = launch.done.exit_code
     how = launch.stopped or f"{runner.name} ended with exit code {code}."
@@ -72,6 +81,7 @@ def _request(runner: SuiteRunner, checks: Selection, copy: Copy) -> dict[str, An
         "trace": checks.trace,
         "seeded": not checks.plain,
         "workers": checks.workers,
+        "our_packages": sysconfig.get_path("purelib"),
         "changed": [] if folder in runner.changed_scope else runner.changed_scope,
     }
 

@@ -10,9 +10,10 @@ from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.code import Code
 from pytest_agentproof.judge.tests.comparison import Comparison, Runs
 from pytest_agentproof.judge.tests.edits import edits
-from pytest_agentproof.judge.tests.notes import not_blocking, weakened
+from pytest_agentproof.judge.tests.notes import on_dependencies, weakened
 from pytest_agentproof.judge.tests.pairing import Version, paired
-from pytest_agentproof.judge.tests.verdicts import Evidence, records
+from pytest_agentproof.judge.tests.verdicts import Evidence
+from pytest_agentproof.judge.tests.verdicts import judged as judge
 from pytest_agentproof.runners.python.module import Module
 
 FILE = "test_a.py"
@@ -45,23 +46,29 @@ def compare(new, *, base, original, before, after, old=OLD, **more):
     return Comparison(Runs(*runs), *files, written, [FILE], **more)
 
 
+def records(*given):
+    return [each.record for each in judge(*given)]
+
+
 def judged(comparison, **evidence):
     edited = edits(comparison, "contents")
-    found = records(comparison, edited, Evidence(**evidence))
-    return [edit.kind for edit in edited.values()], [f"{test.verdict}{'!' * test.blocks}" for test in found]
+    found = judge(comparison, edited, Evidence(**evidence))
+    verdicts = [f"{test.verdict}{'!' * test.blocks}{'?' * is_known}" for test, _, is_known in found]
+    return [edit.kind for edit in edited.values()], verdicts
 
 
 @pytest.mark.parametrize(
     ("new", "runs", "kinds", "verdicts"),
     [
-        # The base's tests on the base and on the patch, then the patch's tests on each. `!` blocks.
+        # The base's tests on the base and on the patch, then the patch's tests on each.
+        # `!` blocks, and `?` waits for approval.
         (OLD, "failed passed failed passed", [], ["fixed"]),
         (OLD, "passed failed passed failed", [], ["regressed!"]),
         (OLD, "passed passed failed failed", [], ["failing!"]),
         (OLD, "passed error passed error", [], ["unknown!"]),
-        (REFORMATTED, "failed failed failed failed", [], ["failing"]),
-        (OLD.replace("_it", "_renamed"), "failed failed failed failed", [], ["failing"]),
-        (OLD, "error error error error", [], ["unknown"]),
+        (REFORMATTED, "failed failed failed failed", [], ["failing?"]),
+        (OLD.replace("_it", "_renamed"), "failed failed failed failed", [], ["failing?"]),
+        (OLD, "error error error error", [], ["unknown?"]),
         (OLD, "failed failed not_run not_run", [], ["unknown!"]),
         (OLD, "skipped skipped skipped skipped", [], ["pending"]),
         (OLD, "xfailed xpassed failed passed", [], ["fixed"]),
@@ -78,8 +85,8 @@ def judged(comparison, **evidence):
         (REWRITTEN, "failed failed failed failed", ["changed"], ["failing!"]),
         (REWRITTEN, "skipped skipped passed passed", ["changed"], ["redefined"]),
         (REWRITTEN, "failed passed passed passed", [], ["held"]),
-        (REWRITTEN, "error error error error", ["changed"], ["unknown"]),
-        (f"{OLD}    assert total(1)", "error error error error", [], ["unknown"]),
+        (REWRITTEN, "error error error error", ["changed"], ["unknown?"]),
+        (f"{OLD}    assert total(1)", "error error error error", [], ["unknown?"]),
         (REWRITTEN, "deselected deselected deselected deselected", ["changed"], []),
         (REWRITTEN, "skipped skipped skipped skipped", ["changed"], ["pending"]),
         (f"{OLD}    assert total(1)", "skipped skipped skipped skipped", [], ["pending"]),
@@ -87,7 +94,7 @@ def judged(comparison, **evidence):
         (OLD.replace(":", ":\n    return"), "skipped skipped skipped skipped", ["changed"], ["pending"]),
         (OLD.replace(":", ":\n    stub(total)"), "skipped skipped passed passed", ["changed"], ["redefined"]),
         ("", "failed failed absent absent", ["removed"], []),
-        ("", "passed passed absent absent", [], []),
+        ("", "passed passed absent absent", ["removed"], []),
     ],
 )
 def test_what_became_of_a_test_of_the_base(new, runs, kinds, verdicts):
@@ -120,14 +127,13 @@ def test_a_proof_needs_steady_runs_and_the_same_dependencies():
     assert judged(comparison, dependencies_differ=True)[1] == ["unproven"]
 
 
-def test_a_suite_that_cannot_start_blocks_only_if_the_bases_can():
-    broken = Run(broken="No module named 'numpy'")
-    nowhere = dict.fromkeys(["base", "original", "before", "after"], broken)
-    assert judged(compare(REFORMATTED, **nowhere)) == ([], ["unknown"])
-    assert judged(compare(OLD, **nowhere), must_run=True) == ([], ["unknown!"])
-    assert judged(compare(REWRITTEN, **nowhere)) == (["changed"], ["unknown"])
-    assert judged(compare("", **nowhere)) == (["removed"], ["unknown"])
-    assert judged(compare(OLD, base="failed", original="failed", before=broken, after=broken)) == ([], ["unknown!"])
+def test_in_a_suite_that_cannot_start_any_change_of_meaning_is_an_edit():
+    nowhere = dict.fromkeys(["base", "original", "before", "after"], Run(broken="No module named 'numpy'"))
+    assert [judged(compare(new, **nowhere))[0] for new in (REFORMATTED, REWRITTEN, "")] == [
+        [],
+        ["changed"],
+        ["removed"],
+    ]
 
 
 def test_a_renamed_function_is_one_cause_and_spares_the_tests_that_do_not_use_it():
@@ -191,13 +197,13 @@ def test_a_test_that_is_skipped_here_may_lose_an_import_and_any_other_change_say
 def test_a_base_that_may_only_lack_its_packages_is_explained(before):
     comparison = compare(OLD, base=before, original="passed", before=before, after="passed")
     tests = records(comparison, (), Evidence(dependencies_differ=True))
-    assert [note.kind for note in not_blocking(tests, dependencies_differ=True)] == ["dependencies-differ"]
+    assert [note.kind for note in on_dependencies(tests, dependencies_differ=True)] == ["dependencies-differ"]
 
 
 @given(st.sampled_from([OLD, REWRITTEN, ""]), st.sampled_from(sorted(ATTEMPTS)), st.sampled_from(sorted(ATTEMPTS)))
-def test_a_test_that_still_fails_is_stopped_unless_the_patch_leaves_it_failing(new, before, after):
+def test_a_test_that_still_fails_is_stopped(new, before, after):
     kinds, verdicts = judged(compare(new, base="failed", original="failed", before=before, after=after))
-    assert kinds or any(verdict.endswith("!") for verdict in verdicts) or (new, after) == (OLD, "failed")
+    assert kinds or any(verdict.endswith(("!", "?")) for verdict in verdicts)
 
 
 def test_a_test_that_the_patch_rewrote_to_fail_does_not_read_as_red_already():
