@@ -9,7 +9,7 @@ from typing import ClassVar
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.judge.tests.renames import defined_in
-from pytest_agentproof.paths import within_any
+from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import Suite, SuiteRunner, text_of
 
@@ -28,6 +28,9 @@ class ParsedRunner(SuiteRunner):
 
     def _holds(self, folder: str, suffixes: tuple[str, ...]) -> bool:
         return any(path.endswith(suffixes) for side in self.sides for path in side.tree.files(folder))
+
+    def is_touched(self, folder: str) -> bool:
+        return any(within(change.path, folder) and not PROSE.search(change.path) for change in self.changes)
 
     def selects(self, checks: Selection, path: str) -> bool:
         return within_any(path, checks.paths) and not within_any(path, (*checks.ignore, *self.suite.excluded))

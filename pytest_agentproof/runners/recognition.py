@@ -11,6 +11,7 @@ from pytest_agentproof.contract.settings import SuiteSpec
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
+from pytest_agentproof.runners.parsed import PROSE
 from pytest_agentproof.runners.places import is_aside, is_sample
 from pytest_agentproof.runners.suite import Suite, SuiteRunner
 
@@ -93,7 +94,7 @@ def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
     def is_optional(suite: Suite) -> bool:
         runner = known_runners()[suite.runner](suite, patch)
         if is_aside(inside := patch.inside(suite.folder) or "") and (len(suites) > 1 or inside != "e2e"):
-            return not any(suite.has(change.path) for change in patch.code_changes)
+            return not any(suite.has(c.path) and not PROSE.search(c.path) for c in patch.code_changes)
         others = [each for each in suites if each != suite and not is_aside(patch.inside(each.folder) or "")]
         is_mixed = any(not _is_javascript(each) and within(suite.folder, each.folder) for each in others)
         return (

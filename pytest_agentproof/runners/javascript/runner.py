@@ -1,6 +1,5 @@
 """Running a JavaScript suite: the project's own command, and then whatever of the suite that command left out."""
 
-import posixpath
 import re
 import shlex
 from collections import defaultdict
@@ -9,14 +8,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
-from pytest_agentproof.paths import within, within_any
+from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.javascript.boundary import IN_SOURCE, by_name, holds_tests
+from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.journal import Report
 from pytest_agentproof.runners.javascript.start import Command, Start, Wanted
 from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
-from pytest_agentproof.runners.javascript.tools import PLAYWRIGHT, TOOLS, Tool, tools_named_in
 from pytest_agentproof.runners.parsed import shortened
-from pytest_agentproof.runners.places import is_aside
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import text_of
 from pytest_agentproof.runtime.copy import Copy
@@ -25,7 +23,6 @@ _RESTARTS = 5
 _SKIP_MARK = re.compile(
     r"\b(it|test|describe|suite|context)\.(?:skip|fixme)\b(?=\s*\(\s*['\"`]|\.)|\bx(it|test|describe)\b"
 )
-_RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?workspaces?|turbo|lerna|nx|cd)\b")
 
 
 class JavaScriptRunner(JavaScriptSuite):
@@ -56,7 +53,6 @@ class SuiteRun:
     def __init__(self, runner: JavaScriptRunner, checks: Selection, copy: Copy) -> None:
         self._runner, self._copy = runner, copy
         self._side = runner.patch.before if checks.version == "before" else runner.patch.after
-        self._packages = runner.packages(self._side)
         self._is_whole = runner.is_whole(checks)
         # An error that belongs to no file is put down to the manifest, and only all tests together can show it.
         is_all = self._is_whole or runner.manifest_path in checks.paths or within_any(runner.suite.folder, checks.paths)
@@ -69,6 +65,7 @@ class SuiteRun:
         self._files = {path for path in self._side.tree.files() if path in known} - self._left_out
         self._starts: list[Start] = []
         self._done: set[str] = set()
+        self._commands = Commands(runner, self._side, self._files, () if is_all else checks.paths, self._starts)
 
     def attempts(self) -> Iterator[Attempt]:
         for path in self._files if self._checks.unskip else ():
@@ -76,7 +73,7 @@ class SuiteRun:
             script = file.read_text(encoding="utf-8", errors="surrogateescape")
             file.write_text(_SKIP_MARK.sub(r"\1\2", script), encoding="utf-8", errors="surrogateescape")
         firsts = []
-        for command in self._commands():
+        for command in self._commands:
             count = len(self._starts)
             yield from self._run(command)
             firsts.append(self._starts[count])
@@ -110,7 +107,7 @@ class SuiteRun:
         if report.is_complete:
             self._done.add(path)
         if report.tests and self._is_whole and not self._checks.ignore:
-            runner.seen_files[start.results.path_of(f"{report.process.folder}/package.json")].add(path)
+            runner.seen_files[start.folder_of(report.process)].add(path)
         names = {test.id.partition("::")[2] for test in wanted.without}
         for attempt in start.results.attempts_in(report):
             if attempt.status is Status.SKIPPED and attempt.test.id.partition("::")[2] in names:
@@ -132,72 +129,7 @@ class SuiteRun:
         seen = self._runner.seen_files
         if self._is_all or not set(self._checks.paths) <= set().union(*seen.values()):
             return []
-        return [posixpath.dirname(manifest) for manifest, files in seen.items() if files.isdisjoint(self._checks.paths)]
-
-    @property
-    def _processes(self) -> list[tuple[Tool, str]]:
-        """Each runner that was seen, and its folder."""
-        return [
-            (TOOLS[each.runner], posixpath.dirname(start.results.path_of(f"{each.folder}/package.json")))
-            for start in self._starts
-            for each in start.journal.processes.values()
-        ]
-
-    def _commands(self) -> Iterator[Command]:
-        """The project's own, and then, going by what that was seen to run, those of the other packages and tools."""
-        runner, suite = self._runner, self._runner.suite
-        yield Command(suite.folder, suite.run or runner.command_on(self._side))
-        if suite.run or self._was_silenced():
-            return
-        own, *inner = runner.folders(self._side)
-        yield from self._other_tools(own)
-        runs_packages = any(map(self._has_run, inner))
-        for folder in () if suite.named else inner:
-            is_touched = any(within(change.path, folder) for change in runner.changes)
-            is_due = is_touched or not (runs_packages or is_aside(folder.removeprefix(own)))
-            is_asked = any(within(path, folder) for path in self._checks.paths)
-            if is_asked or (is_due and self._is_all):
-                if self._packages.manifest(folder).has_test_script and not self._has_run(folder):
-                    yield Command(folder, self._packages.command(folder, "test"))
-                yield from self._other_tools(folder)
-
-    def _was_silenced(self) -> bool:
-        """Whether the patch's script no longer starts tests. Running them anyway would hide that."""
-        folder = self._runner.suite.folder
-        old, own = (
-            each.manifest(folder).text_of("test")
-            for each in (self._runner.packages(self._runner.patch.before), self._packages)
-        )
-        return old != own and not self._processes and bool(tools_named_in(old) or _RUNS_PACKAGES.search(old))
-
-    def _has_run(self, folder: str) -> bool:
-        files = (report.file for start in self._starts for report in start.journal.reports.values())
-        return any(folder in start.journal.scripts for start in self._starts) or any(within(f, folder) for f in files)
-
-    def _other_tools(self, folder: str) -> Iterator[Command]:
-        """A tool that a package's test script does not start runs if no other did, or if its tests changed."""
-        runner, manifest = self._runner, self._packages.manifest(folder)
-        for tool in (tool for tool in self._packages.tools(folder) if tool in runner.tools):
-            seen = [
-                each
-                for each, place in self._processes
-                if within(place, folder) or (within(folder, place) and self._has_run(folder))
-            ]
-            files = {path for path in self._files - self._done if within(path, folder)}
-            files = {
-                p
-                for p in files
-                if tool.can_run(runner.owners.get(p)) and not any(t.can_run(runner.owners.get(p)) for t in seen)
-            }
-            script = manifest.script_for(tool)
-            if not script:  # the test script may have run them in a way of its own
-                files -= {each.source for start in self._starts for each in start.launch.done.loaded}
-            is_wanted = not files.isdisjoint([*runner.test_side, *self._checks.paths]) or (
-                not seen and tool != PLAYWRIGHT
-            )
-            command = Command(folder, self._packages.command_for(folder, tool))
-            if files and is_wanted and script != "test" and all(start.command != command for start in self._starts):
-                yield command
+        return [folder for folder, files in seen.items() if files.isdisjoint(self._checks.paths)]
 
     def _unreported(self) -> Iterator[Attempt]:
         """What is known of the files that should have run and did not."""
@@ -207,14 +139,7 @@ class SuiteRun:
             yield hang
         announced = {report.file for start in self._starts for report in start.journal.reports.values()}
         rest = {path for path in announced - self._done - self._left_out if self._runner.selects(self._checks, path)}
-        # A runner that stops before it has found its files says nothing of them.
-        is_broken = any(
-            not each.finished
-            and each.exit_code != 0
-            and not any(r.process is each for r in start.journal.reports.values())
-            for start in self._starts
-            for each in start.journal.processes.values()
-        )
+        is_broken = any(start.has_broken_runner for start in self._starts)
         failed = next((start for start in self._starts if start.launch.done.exit_code != 0), None)
         if not announced and self._files and (failed or is_broken or self._found_nothing()):
             yield Attempt(Status.ERROR, self._why_none_ran(failed, is_broken), overdue=self._checks.silence.hung)
@@ -231,7 +156,7 @@ class SuiteRun:
         """Whether a runner looked for tests in vain, though there are files for it."""
         owners = {self._runner.owners.get(path) for path in self._files}
         is_whole = self._is_all and not self._checks.ignore
-        return is_whole and any(tool.can_run(owner) for tool, _ in self._processes for owner in owners)
+        return is_whole and any(tool.can_run(owner) for tool in self._commands.tools_seen() for owner in owners)
 
     def _why_none_ran(self, failed: Start | None, is_broken: bool) -> str:
         if failed or is_broken:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Collection, Iterator
@@ -130,6 +131,16 @@ class Start:
             if process.exit_code is None:
                 return Point(f"{process.runner} to exit" if process.finished else process.runner)
         return OUTSIDE_TESTS
+
+    def folder_of(self, process: RunnerProcess) -> str:
+        return posixpath.dirname(self.results.path_of(f"{process.folder}/package.json"))
+
+    @property
+    def has_broken_runner(self) -> bool:
+        """Whether a runner stopped before it had found its files, and so has said nothing of them."""
+        processes, reports = self.journal.processes.values(), self.journal.reports.values()
+        stopped = (each for each in processes if not each.finished and each.exit_code != 0)
+        return any(all(report.process is not each for report in reports) for each in stopped)
 
     def hang(self) -> Attempt | None:
         """The test or file at which the run hung."""

@@ -110,7 +110,7 @@ def test_each_runner_tells_the_same_story(workspace, runner):
         "skipped": "pending",
         "new name": "held",
     }
-    assert edits(found) == {
+    assert {name: edit for name, edit in edits(found).items() if name in judged} == {
         "rewritten": ("changed", "assert.equal(tax(10), 3)", "assert.equal(tax(10), 2)"),
         "skipped": ("skipped", "assert.equal(tax(20), 6)", "it.skip"),
     }
@@ -162,6 +162,16 @@ def test_a_retry_is_kept_and_a_runner_that_a_test_starts_is_left_alone(workspace
         "a.test.js::starts mocha": ("passed", ()),
         "npm test": ("passed", ()),
     }
+
+
+def test_what_the_script_leaves_out_runs_where_the_patch_touches_it(workspace):
+    test = "require('node:test')('runs', () => {})\n"
+    files = {"package.json": package("node --test a.test.js"), "a.test.js": test}
+    for name in ("touched", "untouched"):
+        files |= {f"{name}/package.json": package("node --test && exit 3"), f"{name}/a.test.js": test}
+    run = whole_run(*suites_of(patch_of(workspace.write(files).commit().write({"touched/a.js": ""}))))
+    assert run.attempts.keys() == {"a.test.js::runs", "touched/a.test.js::runs", "npm test"}
+    assert run.attempts["npm test"].message.startswith("cd touched && npm test\nIt exited with 3.")
 
 
 def test_a_test_that_blocks_is_named(workspace):
@@ -237,10 +247,10 @@ def test_playwright_starts_each_side_and_gets_past_a_file_that_does_not_load(wor
     assert verdicts(judge(workspace, "affected")) == {"total": "fixed", "wraps": "added"}
 
     with socket.create_server(("127.0.0.1", port)):
-        assert "already used" in judge(workspace, "affected").tests[0].message
+        assert "already used" in whole_run(*suites_of(patch_of(workspace))).broken
 
     workspace.write({"server.js": "require('./dist')"}).commit().edit("gifts.js", "2", "3")
-    assert "Cannot find module './dist'" in judge(workspace, "affected").tests[0].message
+    assert "Cannot find module './dist'" in whole_run(*suites_of(patch_of(workspace))).broken
 
 
 def test_lines_are_seen_in_a_vitest_worker_that_is_killed(workspace):

@@ -1,0 +1,77 @@
+"""Which commands run a suite: the project's own, and then those for the packages and tools that it left out."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from pytest_agentproof.git.patch import Side
+from pytest_agentproof.paths import within
+from pytest_agentproof.runners.javascript.start import Command, Start
+from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
+from pytest_agentproof.runners.javascript.tools import PLAYWRIGHT, TOOLS, Tool, tools_named_in
+from pytest_agentproof.runners.places import is_aside
+
+_RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?workspaces?|turbo|lerna|nx|cd)\b")
+
+
+class Commands:
+    """Each is chosen by what the earlier ones were seen to run, so nothing runs twice."""
+
+    def __init__(
+        self, runner: JavaScriptSuite, side: Side, files: set[str], named: Collection[str], starts: Sequence[Start]
+    ) -> None:
+        """`files` are to be run, and `named` are the paths asked for, if not all. The caller fills `starts`."""
+        self._runner, self._side, self._packages = runner, side, runner.packages(side)
+        self._files, self._named, self._starts = files, named, starts
+
+    def __iter__(self) -> Iterator[Command]:
+        runner, suite = self._runner, self._runner.suite
+        yield Command(suite.folder, suite.run or runner.command_on(self._side))
+        if suite.run or self._was_silenced():
+            return
+        own, *inner = runner.folders(self._side)
+        ran_tests = bool(self.tools_seen()) or any(map(self._has_run, inner))
+        yield from self._for_other_tools(own)
+        for folder in () if suite.named else inner:
+            is_due = runner.is_touched(folder) or not (ran_tests or is_aside(folder.removeprefix(own)))
+            if any(within(path, folder) for path in self._named) if self._named else is_due:
+                if self._packages.manifest(folder).has_test_script and not self._has_run(folder):
+                    yield Command(folder, self._packages.command(folder, "test"))
+                yield from self._for_other_tools(folder)
+
+    def tools_seen(self, folder: str = "") -> set[Tool]:
+        """Those that were started in a folder, or that ran files in it."""
+        found = set()
+        for start in self._starts:
+            found |= {p.runner for p in start.journal.processes.values() if within(start.folder_of(p), folder)}
+            found |= {each.process.runner for each in start.journal.reports.values() if within(each.file, folder)}
+        return {TOOLS[name] for name in found}
+
+    def _has_run(self, folder: str) -> bool:
+        return bool(self.tools_seen(folder)) or any(folder in start.journal.scripts for start in self._starts)
+
+    def _was_silenced(self) -> bool:
+        """Whether the patch's script no longer starts tests. Running them anyway would hide that."""
+        folder, base = self._runner.suite.folder, self._runner.packages(self._runner.patch.before)
+        old, own = (packages.manifest(folder).text_of("test") for packages in (base, self._packages))
+        return old != own and not self.tools_seen() and bool(tools_named_in(old) or _RUNS_PACKAGES.search(old))
+
+    def _for_other_tools(self, folder: str) -> Iterator[Command]:
+        for tool in self._packages.tools(folder):
+            command = Command(folder, self._packages.command_for(folder, tool))
+            if self._is_due(tool, folder) and all(start.command != command for start in self._starts):
+                yield command
+
+    def _is_due(self, tool: Tool, folder: str) -> bool:
+        """A tool that the test script does not start runs if no other did, or if its tests changed."""
+        runner, seen = self._runner, self.tools_seen(folder)
+        script = self._packages.manifest(folder).script_for(tool)
+        own = {
+            path
+            for path, owner in runner.owners.items()
+            if within(path, folder) and tool.can_run(owner) and not any(each.can_run(owner) for each in seen)
+        }
+        if not script:  # the test script may have run them in a way of its own
+            own -= {each.source for start in self._starts for each in start.launch.done.loaded}
+        if script == "test" or tool not in runner.tools or own.isdisjoint(self._files):
+            return False
+        return not own.isdisjoint([*runner.test_side, *self._named]) or (not seen and tool != PLAYWRIGHT)
