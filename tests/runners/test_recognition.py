@@ -5,7 +5,7 @@ from pytest_agentproof.contract.source import Mistake, Mistakes
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.runners.recognition import suites_of
 from pytest_agentproof.runtime.pool import Pool
-from tests.proof.tests.support import judge, patch_of, verdicts
+from tests.proof.tests.support import judge, patch_of
 from tests.runners.support import edits, package
 
 SETTINGS = "contracts/agentproof.yaml"
@@ -76,7 +76,7 @@ def test_a_runner_that_is_not_installed(workspace):
     assert found.edits[0].cause.endswith("jest is not installed. Run `yarn install` in web/, and run again.")
 
     found = judge(workspace.commit().write({"web/a.js": ""}).commit().write({"web/a.js": "1"}), "affected")
-    assert (found.edits, verdicts(found)) == ((), {"cd web && npm test": "unknown!"})
+    assert [(edit.subject, edit.kind) for edit in found.edits] == [("cd web && npm test", "cannot_run")]
 
 
 def test_tests_that_cannot_be_judged_are_named(workspace):
