@@ -101,7 +101,7 @@ class Copy:
         """They may hold secrets, and the next proof copies them afresh."""
         lending, borrowed, self._lending, self.borrowed = self._lending, self.borrowed, None, None
         if lending:
-            lending.close()
+            lending.withdraw_data()
         if borrowed:
             borrowed.remove_copies()
             remove(self.folder.path / "built")
@@ -340,14 +340,8 @@ class Copy:
 
     def keep_writes(self) -> None:
         """The copy as it is now is what every contract starts from."""
-        has_data = bool(self._lending and self._lending.keep_data())
-        made = (
-            self.config.build
-            or self.config.setup
-            or (self.borrowed and self.borrowed.copied)
-            or self.builds
-            or has_data
-        )
+        self._withdraw_data()
+        made = self.config.build or self.config.setup or (self.borrowed and self.borrowed.copied) or self.builds
         self.inventory = Inventory(self.top, self._borrowed, None if made else self.folder.path / "inventory")
         self.provenance = Provenance(self.inventory, self._others)
         checkout = self.folder.checkout

@@ -40,7 +40,6 @@ class Lending:
         self._top, self._checkout = folder.top, products.top
         self._lock = threading.Lock()
         self._lent: list[str] | None = None
-        self._kept: list[str] = []
         self._outdated = {each: why for each in products.all if (why := products.why_outdated(each, tree))}
         self._failures: dict[Recipe | None, str] = {}
         self._loaded: set[Product] = set()
@@ -201,16 +200,6 @@ class Lending:
 
     def _shelf(self, path: str) -> Path:
         return self._folder.path / "shelf" / _short(path)
-
-    def keep_data(self) -> bool:
-        """What is lent now becomes part of the built copy. False if that is nothing."""
-        lent, self._lent = self._lent or [], None
-        self._kept += lent
-        return bool(lent)
-
-    def close(self) -> None:
-        self._lent = [*self._kept, *(self._lent or ())]
-        self.withdraw_data()
 
     def would_be_stale(self, changes: Iterable[Change]) -> bool:
         """Whether these changes touch the sources of a build that this side has been seen to load."""
