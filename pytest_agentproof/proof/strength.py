@@ -48,7 +48,8 @@ def strength_of(
     clock = Clock(spent, required=session.depth.strength == "require", limit=options.time_limit)
     # Another shard may have the flip, and one of this shard's checks may be the only one to kill a mutant.
     mutate = bool(flips or options.shard)
-    all_ran = not any(each.verdict is Verdict.UNKNOWN for each in tests.tests)
+    did_not_start = any(run.red and not run.ran for run in tests.runs)
+    all_ran = not did_not_start and not any(each.verdict is Verdict.UNKNOWN for each in tests.tests)
     return measure(checks, paths, passed, flips, clock, session.announce, mutate=mutate, all_ran=all_ran)
 
 
