@@ -1,7 +1,7 @@
 """The cost of a first proof, in plain runs of a suite: python benchmarks/runners.py [RUNNER ...]
 
-Ten files have four busy tests each, of four functions. The patch fixes one function, and every JavaScript test
-imports the module that has them all. `make runners` installs what this needs.
+Ten files have four busy tests each, of four functions. The patch fixes one function.
+`make runners` installs what this needs.
 """
 
 import json

@@ -75,9 +75,9 @@ function described(error) {
   return [error.name ? `${error.name}: ${message}` : message, ...compared(error, message), ...frames].join("\n");
 }
 
-// Chai and Vitest shorten large values in their messages.
+// Chai and Vitest shorten large values in their messages, and leave out a snapshot's.
 function compared(error, message) {
-  if (!/…|\.\.\.|\(\d+\) [\]}]/.test(message)) return [];
+  if (!/mismatched$|…|\.\.\.|\(\d+\) [\]}]/.test(message)) return [];
   if (typeof error.diff === "string" && error.code !== "ERR_ASSERTION") return [error.diff];
   return error.showDiff ? [`expected: ${inspect(error.expected, { depth: 6 })}`, `actual: ${inspect(error.actual, { depth: 6 })}`] : [];
 }
