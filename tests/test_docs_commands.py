@@ -87,7 +87,7 @@ def test_no_block_of_commands_is_left_out():
     # agent/recording/test_commands.py plays recording.md.
     played = {"agent-logs", "agents", "ci", "differences", "performance", "recording", "verdicts"}
     others = {line for file in PAGES if file.stem not in played for line in lines_of(file)}
-    installs = ("pip install ", "uvx ", "make ")
+    installs = ("pip install ", "uvx ", "uv tool install ", "make ")
     assert {line.partition("#")[0].strip() for line in others if not line.startswith(installs)} == {"agentproof check"}
 
 

@@ -42,8 +42,6 @@ class Selection:
     """The run may end at the first attempt that comes out so."""
     trace: bool = False
     """Fill in what each attempt `used` and `read`."""
-    share: tuple[int, int] = (1, 1)
-    """The Kth of N equal parts, for a runner that `shares_out` its tests."""
     timeout: float = LONGEST_RUN
     """Seconds for all of a suite. Contracts have timeouts of their own."""
     env: Mapping[str, str] = field(default_factory=dict)

@@ -57,8 +57,6 @@ class SuiteRunner(ABC):
     """It always reports its tests, so a run that reports none has run none."""
     replaces: ClassVar[str] = ""
     """A runner that would take this one's tests for its own."""
-    shares_out: ClassVar[bool] = False
-    """It heeds `Selection.share`. Otherwise workers are given whole files."""
     why_all = "the patch may affect any"
     """Why `affected` gave all tests, for a long run to say."""
 

@@ -11,6 +11,7 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.instance import Needs
 from pytest_agentproof.runtime.instances import Instances
+from pytest_agentproof.runtime.interpreters import project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 Start = Callable[[], AbstractContextManager[str]]
@@ -25,7 +26,9 @@ def app_of(patch: Patch, environ: Mapping[str, str] | None = None) -> Iterator[S
     if not expectations.settings.config.app.runs:
         raise WrongUsage(f"This needs app.start or app.static in {expectations.layout.settings}. Run: agentproof init")
     with (
-        Pool(patch, environ=environ).new(patch.after, patch.after.tree.id, "app") as copy,
+        Pool(patch, project_interpreter(patch, under_pytest=True).path, environ).new(
+            patch.after, patch.after.tree.id, "app"
+        ) as copy,
         closing(Instances(copy)) as instances,
     ):
         yield partial(_started, instances)

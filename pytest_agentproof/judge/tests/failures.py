@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from pytest_agentproof.judge.approval import digest
@@ -30,11 +31,24 @@ _CURES = {
 
 def way_of(failure: Attempt, *, varies: bool = False) -> list[str]:
     """How it fails, line by line. Of a message that `varies` between runs of one tree, only the error's name counts."""
+    if failure.test.is_command:
+        cut = re.search(r"(?m)^… (\d+) earlier lines$", failure.message)
+        lines = filter(None, map(_complaint, failure.message.splitlines()))
+        return [failure.status, *sorted(lines), *["an earlier line"] * int(cut[1] if cut else 0)]
     text = _VOLATILE.sub("…", failure.message)
-    if failure.test.is_command:  # its counts and positions change with any work on the source
-        lines = sorted(filter(None, (" ".join(re.sub(r"\d+", "", line).split()) for line in text.splitlines())))
-        return [failure.status, *([] if varies else lines)]
     return [failure.status, failure.where, re.split(r"[:\s]", text)[0] if varies else text]
+
+
+def _complaint(line: str) -> str:
+    """A line of a command's output, without the counts and positions that change with any work on the source."""
+    return " ".join(re.sub(r"[\d.]*\d ?(m?s\b)?", "", _VOLATILE.sub("…", line)).split())
+
+
+def steady_part(command: Attempt, again: Attempt) -> Attempt:
+    """A command's failure, with only the lines that it printed both times."""
+    repeated = set(map(_complaint, again.message.splitlines()))
+    lines = (line for line in command.message.splitlines() if _complaint(line) in repeated)
+    return replace(command, message="\n".join(lines))
 
 
 def is_same(after: Attempt, base: Attempt, *, varies: bool = False) -> bool:

@@ -30,7 +30,7 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
     """The command's own check is shown only where it says something that no test does."""
     command = next((each for each in tests if each.after.test.is_command), None)
     others = [each for each in tests if each is not command]
-    if first.before_run.wrong_code and not first.after_run.broken:
+    if first.before_run.wrong_code and not (command and command.after.status in TROUBLE):
         reason = f"On the base: {first.before_run.broken}"
         return [*others, _not_run(first.runner.command_check, reason, evidence.listed)]
     if command is None:

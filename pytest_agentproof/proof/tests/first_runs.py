@@ -171,7 +171,8 @@ class FirstRuns:
     def _affected_on_base(self, after: Run, affected: Iterable[str], known: Run) -> Run:
         """Whole files, since a test may check what an earlier one has stored."""
         tests = {name: each for name, each in after.attempts.items() if not each.test.is_command}
-        files = {tests[name].test.file for name in {*affected, *after.red} if name in tests}
+        reached = (tests[name] for name in {*affected, *after.red} if name in tests)
+        files = {each.test.file for each in reached if each.status not in LEFT_OUT}
         files |= {each.test.file for each in tests.values() if within_any(each.test.file, self.scope)}
         # What changed code has left behind may be why a test skips.
         wanted = {name for name, each in tests.items() if each.test.file in files or (files and each.status in EXCUSED)}
@@ -207,8 +208,10 @@ class FirstRuns:
     def _originals(self) -> Run:
         """The base's changed tests on the patch, and the command under the base's configuration."""
         run, command = self._changed_originals, self.after_run.command
-        if not command or not (self.after_run.ran or self.after_run.red or run.ran):
-            return self._under_base_configuration(run) if command and not run.command else run
+        if not command:
+            return replace(run, attempts={name: each for name, each in run.attempts.items() if each is not run.command})
+        if not (self.after_run.ran or self.after_run.red or run.ran):  # the command is the suite's only check
+            return run if run.command else self._under_base_configuration(run)
         # Under the base's tests, the command may well miss a coverage floor or a type that the patch's tests meet.
         own = [command] if run.command or within_any(command.test.file, self.scope) else []
         return self._under_base_configuration(run.updated(own))

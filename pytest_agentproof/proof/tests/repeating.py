@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status
-from pytest_agentproof.judge.tests.failures import way_of
+from pytest_agentproof.judge.tests.failures import steady_part, way_of
 from pytest_agentproof.runners.runner import Selection
 
 
@@ -33,6 +33,8 @@ def repeated(first: Run, whole: Selection, run: Callable[[Selection, str], Run])
     again = run(replace(some, plain=True, trace=False), "again, and without instruments").named_like(first)[0]
     later = {name: again.at(each.test) for name, each in red.items()}
     varying = {name for name, each in later.items() if each.status in TROUBLE and way_of(each) != way_of(red[name])}
+    if first.command and first.command.status is Status.FAILED and again.command and not again.command.holds:
+        first = first.updated([steady_part(first.command, again.command)])
     green = {name for name, each in red.items() if _has_recovered(each, again)}
     if green and some != whole:
         again = run(plain, "to tell order from luck").named_like(first)[0]

@@ -130,7 +130,7 @@ class SuiteRuns:
         run = Run.of(reported)
         self._note_quick_points(run, checks)
         command = self.runner.command_check
-        if run.broken and self.runner.is_whole(checks) and not (run.command and run.command.status in TROUBLE):
+        if run.broken and not (run.command and run.command.status in TROUBLE):
             return run.updated([Attempt(Status.ERROR, run.broken, command)])
         return run
 

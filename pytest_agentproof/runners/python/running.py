@@ -59,7 +59,7 @@ def run_watched(
     if is_whole:
         yield launch.exit_check(runner.command_check, reason)
     if not journal.has_collected and (launch.stopped or code):
-        yield Attempt(Status.ERROR, launch.stopped or f"It exited with {code} before any test ran. {reason}".strip())
+        yield Attempt(Status.ERROR, launch.stopped or f"It exited with {code} before any test ran. {tail(reason)}")
     elif not journal.has_collected and not journal.obstacles:
         yield Attempt(Status.ERROR, f"`{runner.command}` exited with 0, and {runner.name} was not seen to run a test.")
     yield launch.provenance()
@@ -91,7 +91,7 @@ def _reason(output: str, journal: Journal) -> str:
     if not journal.has_collected:
         said = re.findall(r"(?m)^E +(\S.*)", output)[-1:] or journal.obstacles[-1:] or _REASON.findall(output)[-1:]
         # All that follows a traceback: Django's errors often have several lines, and the last says least.
-        return "".join(said) or tail(_FRAME.split(output)[-1], 50)
+        return "".join(said) or _FRAME.split(output)[-1].strip()
     *_, after_the_tests = _SUMMARY.split(output)
     has_summary = after_the_tests != output
-    return "\n".join([*_REASON.findall(output), *[tail(_FRAME.sub("", after_the_tests), 50)] * has_summary]).strip()
+    return "\n".join([*_REASON.findall(output), *[_FRAME.sub("", after_the_tests).strip()] * has_summary]).strip()

@@ -74,6 +74,11 @@ def test_a_project_whose_test_files_ran_nothing_is_not_green(shop, files):
     assert [edit.kind for edit in known(findings).values()] == ["not_run"]
 
 
+def test_a_run_of_the_changed_tests_alone_that_cannot_start_blocks(shop):
+    shop.write({"conftest.py": "import prices"}).commit().write({"prices.py": "1 / 0", "tests/test_new.py": COUPON})
+    assert verdicts(judge(shop, "changed")) == {"pytest": "unknown!"}
+
+
 def test_an_old_red_subtest_hides_no_other(shop):
     table = """
         from prices import total
