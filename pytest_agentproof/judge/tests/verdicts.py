@@ -1,7 +1,7 @@
 """What the verdict table needs to know of each of the patch's tests, and whether its verdict stops the patch."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Status
@@ -54,8 +54,19 @@ def judged(comparison: Comparison, edited: Collection[Compared], evidence: Evide
     return [*_uncollected(comparison, evidence), *tests]
 
 
+def is_stopped_by_neighbours(test: Compared) -> bool:
+    """The patch left this test alone, but its new file cannot load on the base, as when it has one more import.
+
+    The base's own run of the test then shows whether it held.
+    """
+    is_untouched = test.pair.same_in_file and not test.after.test.is_command
+    return is_untouched and test.before.status is Status.ERROR and test.after.holds and test.original.holds
+
+
 def _test(test: Compared, comparison: Comparison, evidence: Evidence, *, edited: bool) -> Judged:
     name, after = test.after.test.id, test.after
+    if is_stopped_by_neighbours(test) and test.base.holds:
+        test = replace(test, before=test.base)
     assert test.pair.new
     if after.status in EXCUSED or (after.forged and edited):
         found = Verdict.PENDING

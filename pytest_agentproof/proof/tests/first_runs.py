@@ -9,6 +9,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison, Runs
 from pytest_agentproof.judge.tests.failures import is_same
+from pytest_agentproof.judge.tests.verdicts import is_stopped_by_neighbours
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import base_configuration, changed_texts
 from pytest_agentproof.proof.tests.memory import Memory
@@ -228,7 +229,7 @@ class FirstRuns:
         return originals.updated([gate.command])
 
     def _base(self, comparison: Comparison) -> Run:
-        """Tells what was already wrong from what the patch did, and names tests that no longer import."""
+        """Tells what was already wrong from what the patch did, and stands in where one side's tests do not import."""
         runs, why = comparison.runs, "to see what was wrong already"
         if self.base == self.before:
             base = runs.before
@@ -302,7 +303,7 @@ def _is_troubled(test: Compared) -> bool:
     unloaded = test.original.status is Status.SKIPPED and not test.original.test.id
     stopped = unloaded or test.original.blocked or test.original.status is Status.ERROR
     is_red = test.after.status in TROUBLE and test.pair.new is not None and not test.before.holds
-    return is_red or (stopped and not test.after.test.is_command)
+    return is_red or is_stopped_by_neighbours(test) or (stopped and not test.after.test.is_command)
 
 
 def _old_ids(tests: Iterable[Compared]) -> frozenset[str]:

@@ -81,6 +81,17 @@ def holds_source(testpath: str, files: Collection[str], boundary: Boundary, blan
     )
 
 
+def enclosing_test_package(path: str, project: str) -> str | None:
+    """The folder named `test` or `tests` that a file lies in, if that has a parent within the project."""
+    folders = path.removeprefix(project).lstrip("/").split("/")[:-1]
+    depth = next((number for number, name in enumerate(folders) if name in ("test", "tests")), 0)
+    return posixpath.join(project, *folders[: depth + 1]) if depth else None
+
+
+def asserts_anything(content: bytes) -> bool:
+    return any(_imports_framework(node) or is_assertion(node) for node in ast.walk(parse(content)))
+
+
 def checks_things(path: str, content: bytes) -> bool:
     """Whether a module imports a test framework, hooks into pytest or asserts as a helper does."""
     if not re.search(rb"assert|Assertion|test|hypothesis|syrupy|nose|hamcrest", content):

@@ -2,12 +2,12 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.runners.python.boundary import module_name
-from pytest_agentproof.runners.python.module import parse
+from pytest_agentproof.runners.python.module import called, parse
 
 
 def with_moved_imports(old: str, new: str, patch: Patch, source: Sequence[Change]) -> str:
@@ -16,8 +16,9 @@ def with_moved_imports(old: str, new: str, patch: Patch, source: Sequence[Change
     def has_lost(module: str, name: str) -> bool:
         word = re.compile(rf"\b{re.escape(name)}\b".encode())
         paths = [change.path for change in source if module_name(change.path) == module.rpartition(".")[2]]
-        was, now = (any(map(word.search, side.tree.read(paths).values())) for side in (patch.before, patch.after))
-        return was and not now
+        was, now = (side.tree.read(paths).values() for side in (patch.before, patch.after))
+        is_gone = any(map(word.search, was)) and not any(map(word.search, now))
+        return is_gone or (_offers(was, name) and not _offers(now, name))
 
     tree, imports = parse(old), [node for node in ast.walk(parse(new)) if isinstance(node, ast.Import | ast.ImportFrom)]
     homes = {alias.name: node for node in imports if isinstance(node, ast.ImportFrom) for alias in node.names}
@@ -39,3 +40,23 @@ def with_moved_imports(old: str, new: str, patch: Patch, source: Sequence[Change
             needed = (each for each in imports if any(place in (a.name, a.asname) for a in each.names))
             text += "".join(f"\n{ast.unparse(each)}\n" for each in needed)
     return text
+
+
+def _offers(modules: Iterable[bytes], name: str) -> bool:
+    """Whether the name can be imported from one of them. It cannot if they only use it, or import it as `_name`."""
+    return any(name in _global_names(parse(content)) for content in modules)
+
+
+def _global_names(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield node.name
+        case ast.alias():
+            yield node.asname or node.name
+        case ast.Name(ctx=ast.Store()):
+            yield node.id
+        case _:
+            only_for_types = node.body if isinstance(node, ast.If) and called(node.test) == "TYPE_CHECKING" else ()
+            for child in ast.iter_child_nodes(node):
+                if child not in only_for_types:
+                    yield from _global_names(child)

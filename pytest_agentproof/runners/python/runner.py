@@ -10,11 +10,19 @@ from pytest_agentproof.contract.project import SNAPSHOTS
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run, Test
-from pytest_agentproof.paths import joined, within, within_any
-from pytest_agentproof.runners.python.boundary import CONFTEST, checks_things, imported_names, is_shipped, module_name
+from pytest_agentproof.paths import joined, matches, within, within_any
+from pytest_agentproof.runners.python.boundary import (
+    CONFTEST,
+    asserts_anything,
+    checks_things,
+    enclosing_test_package,
+    imported_names,
+    is_shipped,
+    module_name,
+)
 from pytest_agentproof.runners.python.impact import Impact
 from pytest_agentproof.runners.python.journal import LEFTOVERS
-from pytest_agentproof.runners.python.module import Module, parse
+from pytest_agentproof.runners.python.module import Module, is_plain_data, parse
 from pytest_agentproof.runners.python.moves import with_moved_imports
 from pytest_agentproof.runners.suite import Suite, SuiteRunner, text_of
 from pytest_agentproof.runtime.interpreters import Interpreter, inner_interpreter
@@ -47,6 +55,59 @@ class PythonRunner(SuiteRunner):
     def is_code(self, path: str) -> bool:
         return path.endswith(".py") and posixpath.basename(path) != CONFTEST
 
+    def is_test_side(self, path: str) -> bool:
+        return super().is_test_side(path) and path not in self._shipped_in_test_packages
+
+    @cached_property
+    def _shipped_in_test_packages(self) -> set[str]:
+        """Changed modules such as `django/test/client.py`. They are source, unless a run shows them to be helpers."""
+        return {
+            change.path
+            for change in self.changes
+            if self.is_code(change.path) and self.suite.has(change.path) and self._may_be_source(change)
+            if change.path not in self.suite.expectations
+            and not matches(change.path, self.suite.files, self.suite.folder)
+        }
+
+    def _may_be_source(self, change: Change) -> bool:
+        """It asserts nothing, and its package is part of one that the base ships, and holds no tests."""
+        path, base = change.path, self.patch.before.tree
+        if not (package := enclosing_test_package(path, self.suite.folder)):
+            return False
+        above = [posixpath.dirname(marker) for marker in base.read(self._markers(package))]
+        if posixpath.dirname(package) not in above or not is_shipped(path, self.suite.folder, above, self.metadata):
+            return False
+        files = [path, *base.files(package)]
+        if any(self.is_test_file(file) or posixpath.basename(file) == CONFTEST for file in files):
+            return False
+        content = (self.patch.after.tree if change.status == "added" else base).content(path) or b""
+        return not (asserts_anything(content) or checks_things(path, content) or is_plain_data(content))
+
+    def _ran_as_source(self, path: str, traced: Run) -> bool:
+        """The source loads it, or it is the subject of the tests that use it: they run no other source."""
+        name, package = module_name(path), enclosing_test_package(path, self.suite.folder) or ""
+        # A patch cannot make source of the base's helper by importing it.
+        side = self.patch.after if self.patch.before.tree.content(path) is None else self.patch.before
+        users = self.importers(side, [name])[name]
+        if any(not self.usual_test_side(user) and f"import:{user}" in traced.shared for user in users):
+            return f"import:{path}" in traced.shared
+        if any(
+            self.usual_test_side(user) and not self.is_test_file(user) and not within(user, package) for user in users
+        ):
+            return False  # a conftest or a helper passes it on
+        was_run = False
+        for attempt in traced.attempts.values():
+            ran = {note.partition("::")[0] for note in attempt.used or () if "::" in note}
+            uses_it = path in ran or (attempt.test.defined_in in users and name in self._lines_used(attempt.test))
+            if uses_it and not all(map(self.usual_test_side, ran)):
+                return False
+            was_run |= path in ran
+        return was_run
+
+    def _lines_used(self, test: Test) -> str:
+        code = self.file(self.patch.after, test.defined_in).code(test.function)
+        return "\n".join([code.body, *code.context])
+
     @cached_property
     def test_changes(self) -> list[Change]:
         by_name = set(super().test_changes)
@@ -78,14 +139,11 @@ class PythonRunner(SuiteRunner):
         return bool(parse(self.patch.after.tree.content(path) or b"").body)
 
     def expectations_in(self, traced: Run) -> set[str]:
-        def lines_used(test: Test) -> str:
-            code = self.file(self.patch.after, test.defined_in).code(test.function)
-            return "\n".join([code.body, *code.context])
-
-        found = self._impact.expectations_in(traced, self.is_test_side, lines_used)
+        found = self._impact.expectations_in(traced, self.is_test_side, self._lines_used)
         # Only a module's first import is seen, so the source may import it later.
         users = self.importers(self.patch.after, [module_name(path) for path in found if path.endswith(".py")])
-        return {path for path in found if all(map(self.is_test_side, users.get(module_name(path), ())))}
+        data = {path for path in found if all(map(self.is_test_side, users.get(module_name(path), ())))}
+        return data | {path for path in self._shipped_in_test_packages if not self._ran_as_source(path, traced)}
 
     def importers(self, side: Side, names: Collection[str]) -> dict[str, set[str]]:
         """For each name, the modules that import one of that name."""
