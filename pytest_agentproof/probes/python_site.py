@@ -359,10 +359,13 @@ def _on_open(path: Any, _mode: Any, flags: int) -> None:
             _report_again(whole)
         elif not path.endswith((".py", ".pyc")):
             _saw("file", path)
+        elif path.endswith(".py") and _is_own(whole := os.path.abspath(path)):
+            _report("text", whole)
 
 
 def _on_spawn(_executable: Any, arguments: Any, _cwd: Any, env: Any) -> None:
     """A child that is given an environment of its own must still run this side's code."""
+    _report("program", "")
     if not isinstance(arguments, (str, bytes)) and arguments:
         _note_if_blind(*map(os.fsdecode, arguments))
     env = os.environ if env is None else env
@@ -415,6 +418,7 @@ _AUDITED: dict[str, Any] = {
     "exec": _on_exec,
     "import": _on_import,
     "open": _on_open,
+    **dict.fromkeys(("os.system", "os.spawn"), lambda *_: _report("program", "")),
     "ctypes.dlopen": _on_dlopen,
     "subprocess.Popen": _on_spawn,
 }

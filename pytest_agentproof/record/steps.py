@@ -161,6 +161,8 @@ class SideRecord(Record):
     loaded: tuple[Loaded, ...] = ()
     inherited: tuple[Loaded, ...] = ()
     """Files that a reused app read for earlier contracts alone. This one may have used them from a cache."""
+    loaded_is_incomplete: bool = False
+    """Its code started a program, or read source as text, so it may have used other files too."""
     steps: tuple[StepRecord, ...] = ()
     log: str = ""
     """The end of what the app and its services printed during this contract."""

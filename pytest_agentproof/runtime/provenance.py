@@ -119,6 +119,8 @@ class Loads(NamedTuple):
     """Every file of the copy that was imported or read, from its top."""
     installed_extensions: tuple[str, ...] = ()
     """The project's compiled modules that were loaded from outside the copy."""
+    incomplete: bool = False
+    """Python started a program, or read source as text, so files may have been read that are not among these."""
 
 
 class Provenance:
@@ -173,9 +175,10 @@ class Provenance:
             problems += [_OUTSIDE.format(item.name)] if is_wrong else []
         inherited = tuple(filter(None, map(self._of_earlier_file, earlier_files)))
         own = tuple(name.removeprefix(inside).replace(os.sep, "/") for name in names if name.startswith(inside))
-        return Loads(
-            tuple(filter(None, loaded)), next(iter(problems), ""), tuple(absent), inherited, own, tuple(compiled)
-        )
+        texts = {os.fsdecode(row).split("\t", 2)[2] for row in rows if row.startswith(b"text\t")}
+        incomplete = any(row.startswith(b"program\t") for row in rows) or not texts.issubset(names)
+        found = tuple(filter(None, loaded))
+        return Loads(found, next(iter(problems), ""), tuple(absent), inherited, own, tuple(compiled), incomplete)
 
     def _of_earlier_file(self, row: bytes) -> Loaded | None:
         if row in self._known:

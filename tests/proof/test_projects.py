@@ -1,5 +1,7 @@
 """Contracts are found wherever the project keeps them, and whatever the patch moves."""
 
+import pytest
+
 from tests.prices import BUG, COUPON, FIX, PLAIN, edits_of, fix, start
 
 
@@ -53,3 +55,10 @@ def test_the_after_side_is_reused_until_a_file_that_it_loaded_changes(workspace)
     run = workspace.edit("tax.py", "19", "20").prove()
     assert run.verdicts == {"plain": "held", "tax": "regressed"}
     assert [run.contract(name)["after"]["reused"] for name in run.verdicts] == [True, False]
+
+
+@pytest.mark.parametrize("read", ["subprocess.check_output(['cat', 'rate.py'], text=True)", "open('rate.py').read()"])
+def test_a_contract_that_read_a_file_unseen_is_not_reused(workspace, read):
+    workspace.write({"tax.py": f"import subprocess\ndef rate(): return {read}", "rate.py": "19"})
+    workspace.require("tax", "when: {call: 'tax:rate'}\nthen: {returns: '19'}").commit().prove()
+    assert workspace.write({"rate.py": "20"}).prove().verdicts == {"tax": "regressed"}

@@ -28,8 +28,6 @@ from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.environment import stamps
 from pytest_agentproof.runtime.pool import how_it_runs
 
-# Python code opens these itself, which is seen. A database or a certificate is opened by a compiled library.
-_READ_BY_PYTHON = (".py", ".html", ".jinja", ".j2", ".css", ".js", ".md", ".rst")
 # These can read any file unseen.
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
@@ -151,7 +149,8 @@ def _may_have_met(record: SideRecord, change: Change, case: Case, side: Side) ->
     modules = [item.name for item in loaded if item.kind == "module"]
     others = [spec for spec in side.settings.config.services.values() if spec.start]
     all_python = bool(modules) and all(module.endswith(".py") for module in modules) and not (starts and others)
-    return not (all_python and name.endswith(_READ_BY_PYTHON))
+    # Every import is seen. Any other file may have been opened by a compiled library, which is not.
+    return record.loaded_is_incomplete or not (all_python and name.endswith(".py"))
 
 
 def _may_be(address: str, name: str) -> bool:

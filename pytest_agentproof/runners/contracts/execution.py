@@ -152,7 +152,7 @@ class Execution:
         self.lines = tuple(instance.lines_run())
         loads = instance.copy.loads(instance.log)
         loaded, wrong = self._loaded(scene, loads, done)
-        facts["inherited"] = loads.inherited
+        facts["inherited"], facts["loaded_is_incomplete"] = loads.inherited, loads.incomplete
         # A request that brought the app down did not complete; that is a finding, not an unknown.
         if (death := instance.death()) and _outcome(done) is not Outcome.BLOCKED:
             wrong = wrong or str(death)
