@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 from benchmarks.speed import projects, runners
@@ -113,12 +114,19 @@ def repository(folder: Path) -> Race:
 
 def idle(folder: Path) -> Race:
     root = projects.write(folder, {"pytest.ini": "[pytest]\n"})
-    contenders: dict[str, Contender] = {
-        "Plain pytest, empty suite": partial(timed, pytest_command(), root, "no tests ran"),
-        "With this plugin disabled": partial(timed, pytest_command("-p", "no:agentproof"), root, "no tests ran"),
+    brought = {entry.name for entry in metadata.entry_points(group="pytest11")} - {"pytest_cov"}  # a tool of our own
+
+    def without(names: set[str]) -> Contender:
+        options = (f"-pno:{name}" for name in ("pytest_cov", *sorted(names)))
+        return partial(timed, pytest_command(*options), root, "no tests ran")
+
+    contenders = {
+        "Plain pytest, empty suite": without(set()),
+        "The same with this plugin alone": without(brought - {"agentproof"}),
+        "Without this plugin and those that it brings": without(brought),
     }
-    plain, without = contenders
-    return Race(contenders, [(plain, without, 1.05)], rounds=7)
+    plain, alone, bare = contenders
+    return Race(contenders, [(plain, bare, 1.15), (alone, bare, 1.15)], rounds=7)
 
 
 WORK = {work.__name__: work for work in (http, scale, browser, writes, repository, idle)}

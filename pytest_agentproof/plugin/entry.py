@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_agentproof.errors import Refusal, WrongUsage
-from pytest_agentproof.plugin import hookspecs, importing, options, playwright
+from pytest_agentproof.plugin import hookspecs, importing, options, playwright, snapshots
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -19,6 +19,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add_to(parser)
     pluginmanager.register(playwright.Confinement(parser, pluginmanager), "agentproof-playwright")
+    pluginmanager.register(snapshots.Confinement(parser, pluginmanager), "agentproof-syrupy")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -87,3 +87,18 @@ def test_check_applies_fixtures_that_extend_the_originals(workspace):
     done = workspace.write({"index.html": "<title>a</title>"}).commit().check()
     assert done.verdicts == {"fits": "held"}, done.text
     workspace.run("pytest", "contracts", "-p", "no:playwright").assert_refused(1, "leave out -p no:playwright")
+
+
+def test_a_test_can_run_pytest_and_soft_assertions_are_still_collected(workspace):
+    test = """
+        from playwright._impl._assertions import _record_soft_or_raise
+
+        def test_nested(pytester):
+            pytester.makepyfile("def test_inner(): pass")
+            pytester.runpytest().assert_outcomes(passed=1)
+
+        def test_soft():
+            _record_soft_or_raise(AssertionError("softly"), is_soft=True)  # as expect.soft does, with no browser
+    """
+    done = workspace.write({"test_a.py": test}).run("pytest", "-p", "pytester")
+    done.assert_refused(1, "test_soft - AssertionError: softly", "1 failed, 1 passed")
