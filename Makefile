@@ -36,6 +36,7 @@ browser: $(INSTALLED)
 runners: browser
 	@$(BIN)/python -m scripts.provide node
 	@$(BIN)/python -m scripts.provide runners
+	@$(BIN)/python -m scripts.oldest_python
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \

@@ -28,6 +28,27 @@ jobs:
       - run: .ci/run
       - run: make demo # it alone plays every story
 
+  oldest-project: # a project on Python 3.9 with pytest 7.0
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: | # the last one is `python`
+            3.9
+            3.13
+      - run: python -m pip install "pip>=25.1"
+      - run: python -m pip install -c constraints.txt -e ".[all]" --group dev
+      - run: python -m scripts.oldest_python
+      # Without that environment, the test would be skipped.
+      - run: python -c "from scripts.oldest_python import is_ready; assert is_ready()"
+      - run: python -m pytest tests/probes/test_oldest_versions.py
+
   other-systems:
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
