@@ -77,6 +77,12 @@ function statusOf(test, result, error) {
   return error.includes("browserType.launch") ? "error" : "failed";
 }
 
+// A project's own reporter may fail the run. Playwright's only print, or open a browser.
+function customReporters(setting = []) {
+  const all = typeof setting === "string" ? [[setting]] : setting;
+  return all.filter(([name]) => !/^(list|line|dot|json|junit|html|blob|github|null)$/.test(name));
+}
+
 function configured(theirs) {
   // A server that is running already has the checkout's code, on both sides.
   const own = (server) => ({ ...server, reuseExistingServer: false });
@@ -88,6 +94,7 @@ function configured(theirs) {
   return {
     ...(theirs.projects ? { ...theirs, projects: theirs.projects.map(narrowed) } : narrowed(theirs)),
     webServer: Array.isArray(servers) ? servers.map(own) : servers && own(servers),
+    reporter: [...(request.isPartial ? [] : customReporters(theirs.reporter)), [__filename]],
     maxFailures: 0,
     updateSnapshots: "none",
   };
@@ -111,7 +118,7 @@ function start() {
   begin("playwright");
   const plain = words.filter((word, at) => !(/^(-u|--update-snapshots)$/.test(words[at - 1]) && /^(all|changed|missing|none)$/.test(word)));
   const kept = without(plain, /^(-[xu]|--(ui|headed|debug|update-snapshots|last-failed))$/, /^(-c|--(config|reporter|max-failures))$/);
-  setArguments(kept, [`--config=${writeConfiguration(words)}`, `--reporter=${__filename}`, ...(request.isPartial ? ["--pass-with-no-tests"] : [])]);
+  setArguments(kept, [`--config=${writeConfiguration(words)}`, ...(request.isPartial ? ["--pass-with-no-tests"] : [])]);
   return true;
 }
 

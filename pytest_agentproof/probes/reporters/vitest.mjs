@@ -1,8 +1,22 @@
 import { createRequire } from "node:module";
 
-const { write, isWanted, described, appended } = createRequire(import.meta.url)("./journal.cjs");
+const { request, write, isWanted, described, appended } = createRequire(import.meta.url)("./journal.cjs");
 const fileOf = (specification) => specification.moduleId ?? specification[1];
 const errorsOf = (task) => (task.result?.errors ?? []).map(described);
+
+const BUILT_IN = /^(default|basic|verbose|dot|tree|agent|minimal|json|junit|html|blob|tap|tap-flat|hanging-process|github-actions)$/;
+
+// `--reporter` has replaced those of the configuration, and a project's own reporter may fail the run.
+async function restoreCustomReporters(vitest) {
+  for (const entry of [(vitest.vite ?? vitest.server).config.test?.reporters ?? []].flat()) {
+    const [given, options] = [entry].flat();
+    if (BUILT_IN.test(given)) continue;
+    const load = () => (vitest.runner ? vitest.runner.executeId?.(given) ?? vitest.runner.import(given) : import(given));
+    const reporter = typeof given === "string" ? new (await load()).default(options) : given;
+    vitest.reporters.push(reporter);
+    await reporter.onInit?.(vitest);
+  }
+}
 
 export default class Reporter {
   reported = new Set();
@@ -29,6 +43,7 @@ export default class Reporter {
         return super.sort(wanted);
       }
     };
+    return request.isPartial ? undefined : restoreCustomReporters(vitest);
   }
 
   onTestModuleQueued(module) {

@@ -265,3 +265,23 @@ def test_lines_are_seen_in_a_vitest_worker_that_is_killed(workspace):
     install(workspace).write({"package.json": package("vitest"), "fee.test.js": test, "fee.js": fee}).commit()
     done = workspace.edit("fee.js", "1", "2").check("--strength=report")
     assert done.report["strength"]["lines"] == {"changed": 1, "ran": 1}, done.text
+
+
+FAILING_REPORTERS = {
+    "vitest run": {
+        "vitest.config.mjs": "export default { test: { reporters: ['dot', './budget.mjs'] } }",
+        "budget.mjs": "export default class { onFinished() { process.exitCode = 1 } }",
+        "a.test.js": "import { it } from 'vitest'\nit('passes', () => {})",
+    },
+    "playwright test": {
+        "playwright.config.js": "module.exports = { reporter: [['html'], ['./budget.js']] }",
+        "budget.js": "module.exports = class { onEnd() { return { status: 'failed' } } }",
+        "a.spec.js": "require('@playwright/test').test('passes', () => {})",
+    },
+}
+
+
+@pytest.mark.parametrize("script", FAILING_REPORTERS)
+def test_a_reporter_of_the_project_can_fail_the_run(workspace, script):
+    install(workspace).write({"package.json": package(script), **FAILING_REPORTERS[script]}).commit()
+    assert verdicts(judge(workspace, "affected")) == {"passes": "held", "npm test": "failing"}
