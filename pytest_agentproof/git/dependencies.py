@@ -16,12 +16,20 @@ MANIFESTS = (
     *("Pipfile", "Pipfile.lock", "poetry.lock", "uv.lock", "pdm.lock", "pylock*.toml", "environment.y*ml"),
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock*"),
 )
+NODE_LOCKS = {
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "pnpm-lock.yaml": "pnpm",
+}
 PATHSPECS = (*(f":(glob)**/{pattern}" for pattern in MANIFESTS), ":(glob)**/requirements/*")
 _DEPENDENCY_KEY = re.compile(r"dependenc|_requires?$|^overrides$|^resolutions$|^sources$", re.IGNORECASE)
 
 
-def changed_manifests(repository: Repository, changes: Iterable[Change]) -> list[str]:
-    """Those whose dependencies differ. A new version number or a tool's setting is no such change."""
+def changed_manifests(repository: Repository, changes: Iterable[Change], tree: str) -> list[str]:
+    """Those whose dependencies differ in `tree`. A new version number or a tool's setting is no such change."""
     manifests = [change for change in changes if _is_manifest(PurePosixPath(change.path))]
     contents = repository.read(entry.blob for change in manifests for entry in (change.old, change.new))
     return [
@@ -29,7 +37,32 @@ def changed_manifests(repository: Repository, changes: Iterable[Change]) -> list
         for change in manifests
         if _declared(change.path, contents.get(change.old.blob, b""))
         != _declared(change.path, contents.get(change.new.blob, b""))
+        and not _is_stray_lock(change, repository, tree)
     ]
+
+
+def _is_stray_lock(change: Change, repository: Repository, tree: str) -> bool:
+    """A lock file that only one side has, or that is another package manager's, says nothing of what changed."""
+    path = PurePosixPath(change.path)
+    if path.name not in NODE_LOCKS:
+        return path.suffix == ".lock" and change.status != "changed"
+    manifest = b"".join(repository.read([f"{tree}:{path.with_name('package.json')}"]).values())
+    manager = re.search(rb'"packageManager"\s*:\s*"(\w+)', manifest)
+    return change.status != "changed" or bool(manager and manager[1].decode() != NODE_LOCKS[path.name])
+
+
+def declared_texts(path: str, content: bytes) -> Iterator[str]:
+    """Each requirement of a Python manifest, as it is written."""
+    waiting = [_declared(path, content)]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif path.endswith("setup.py"):
+            yield from (text for _, text in re.findall(r"([\"'])(.*?)\1", str(value)))
+        else:
+            lines = (re.sub(r"\s*(--hash\S*|\\$)", "", line).strip() for line in str(value).splitlines())
+            yield from filter(None, lines)
 
 
 def _is_manifest(path: PurePosixPath) -> bool:

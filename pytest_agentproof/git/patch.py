@@ -99,7 +99,7 @@ class Patch:
         if self.before.settings.config.setup and self.after.settings.config.setup:
             return []
         near = [c for c in self.changes if within(c.path, self.project) or within(self.project, joined(c.path, ".."))]
-        return changed_manifests(self.repository, near)
+        return changed_manifests(self.repository, near, self.after.tree.id)
 
     def with_data(self, side: Side, wanted: Expectations) -> str:
         """A side's tree, with the data files of the contracts that will run in it."""

@@ -23,6 +23,7 @@ from pytest_agentproof.git.cache import MAKE_ROOM, remedy_for
 from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.record.steps import Output
+from pytest_agentproof.runtime.base_packages import with_overlay
 from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, is_free, matching
 from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
@@ -247,7 +248,8 @@ class Copy:
 
     def _plain_environment(self) -> dict[str, str]:
         env = plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
-        return env | own_cargo_folders(env, self.folder.path)
+        env |= own_cargo_folders(env, self.folder.path)
+        return with_overlay(env, self.root) if self.config.setup else env
 
     def _install_probes(self) -> None:
         if not Path(self.python).exists():

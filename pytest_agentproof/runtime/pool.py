@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +14,9 @@ from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.record.steps import Output
+from pytest_agentproof.runtime.base_packages import Unknown, install_commands
 from pytest_agentproof.runtime.borrowing import Scans, installs_packages
+from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy import Copy, CopySpec
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.processes import Stopped
@@ -36,6 +38,10 @@ class Pool:
         """What the copies' processes inherit, if not this process's environment."""
         self.lines = WatchedLines(patch)
         self.scans = Scans()
+        self.shared_manifests = patch.changed_dependencies
+        """The manifests that the patch changes, for as long as the base runs with the patch's packages."""
+        self.why_shared = ""
+        self._base_setup: tuple[str, ...] = ()
         self._watches_lines = watch_lines
         self._kept: dict[tuple[str, str, str], Copy] = {}
         self._borrowed: Copy | None = None
@@ -44,7 +50,7 @@ class Pool:
 
     def new(self, side: Side, tree: str, role: str) -> Copy:
         """With the side's settings. It is the caller's to close, and `role` names its folder."""
-        patch = self.patch
+        patch, side = self.patch, self._with_own_packages(side)
         spec = CopySpec(
             patch.repository,
             patch.project,
@@ -60,6 +66,33 @@ class Pool:
             self.products,
         )
         return Copy(spec)
+
+    def _with_own_packages(self, side: Side) -> Side:
+        if side.name == "after" or not self._base_setup:
+            return side
+        config = side.settings.config.model_copy(update={"setup": self._base_setup})
+        return replace(side, settings=replace(side.settings, config=config))
+
+    @property
+    def has_own_packages(self) -> bool:
+        return bool(self._base_setup)
+
+    def give_base_its_packages(self, announce: Callable[[str], None]) -> None:
+        """From now on, its copies have what its manifests declare. If that fails, `why_shared` says why."""
+        base = self.patch.before
+        if not self.shared_manifests or self.why_shared or base.settings.config.setup:
+            return
+        try:
+            self._base_setup = tuple(install_commands(self.patch, self.kept(self.patch.after).python))
+            if self._base_setup:
+                announce(
+                    f"{', '.join(self.shared_manifests)} changed, so the base gets its own packages. They are kept."
+                )
+                self.kept(base).prepare()
+        except (SideError, Unknown) as error:
+            self._base_setup, self.why_shared = (), str(error)
+        else:
+            self.shared_manifests = []
 
     @cached_property
     def products(self) -> Products:
@@ -80,12 +113,13 @@ class Pool:
     def kept(self, side: Side, tree: str | None = None) -> Copy:
         """One that lasts as long as the proof. Unless named, its tree is the side's with the patch's data files."""
         tree = tree or self.patch.with_data(side, self.patch.after.expectations)
-        key = (side.name, tree, how_it_runs(side.settings))
+        role = "installed" if side.name == "before" and self._base_setup else side.name
+        key = (role, tree, how_it_runs(side.settings))
         with self._lock:
             if self._closed:
                 raise Stopped
             if key not in self._kept:
-                self._kept[key] = self.new(side, tree, side.name)
+                self._kept[key] = self.new(side, tree, role)
             return self._kept[key]
 
     def borrow(self, copy: Copy) -> None:
@@ -101,7 +135,7 @@ class Pool:
         that it may. Nothing else may be running there.
         """
         own = self.kept(side)
-        builds = bool(side.settings.config.build or side.settings.config.setup)
+        builds = bool(own.config.build or own.config.setup)
         if (tree == own.spec.tree or not (rebuild and builds)) and own.switch_to(tree):
             yield own
             own.switch_to(own.spec.tree)
@@ -113,7 +147,7 @@ class Pool:
     @property
     def builds(self) -> dict[str, tuple[Output, ...]]:
         """What building each side printed."""
-        first = {name: copy for (name, *_), copy in reversed(list(self._kept.items())) if copy.builds}
+        first = {copy.spec.side: copy for copy in reversed(list(self._kept.values())) if copy.builds}
         return {name: self.patch.mask(tuple(copy.builds)) for name, copy in first.items()}
 
     def close(self) -> None:

@@ -18,6 +18,8 @@ SAME = {
     "package.json": (PACKAGE.format(1, 5), PACKAGE.format(2, 5)),
     "requirements.txt": ("a==1\nb==1", "# Pinned.\nb==1  # for now\na==1\n"),
     "setup.py": ("setup(version='1', install_requires=['a'])", "setup(version='2', install_requires=['a'])"),
+    "c/package.json": ('{"packageManager": "pnpm@10"}',) * 2,
+    "c/package-lock.json": ("1", "2"),
     "docs/requirements.md": ("Fast", "Faster"),
 }
 
@@ -27,4 +29,5 @@ def test_versions_comments_order_and_tool_settings_are_no_change_of_dependencies
     workspace.write({name: old for name, (old, _) in both.items()}).commit()
     workspace.write({name: new for name, (_, new) in both.items()})
     repository = sides.repository
-    assert set(changed_manifests(repository, repository.changes("HEAD", repository.working_tree()))) == set(DIFFERENT)
+    tree = repository.working_tree()
+    assert set(changed_manifests(repository, repository.changes("HEAD", tree), tree)) == set(DIFFERENT)

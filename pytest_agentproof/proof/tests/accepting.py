@@ -70,7 +70,8 @@ def _not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
 
 def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
     patch = first.runner.patch
-    manifests = [change for change in patch.changes if change.path in patch.changed_dependencies]
+    shared = first.runs.pool.shared_manifests
+    manifests = [change for change in patch.changes if change.path in shared]
     python = (
         first.runner.python_in(first.runs.pool.kept(patch.after))
         if any(each.is_known_failure for each in tests)
@@ -80,7 +81,7 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
     for record, failure, _ in (each for each in tests if each.is_known_failure):
         cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""
         if manifests:
-            cure = f"{cure} {_SHARED_PACKAGES.format(listed(patch.changed_dependencies))}".strip()
+            cure = f"{cure} {_SHARED_PACKAGES.format(listed(shared))}".strip()
         varies = (failure.test.id or failure.test.file) in first.repeated.varying
         edit = to_approve(record, failure, varies=varies, cure=cure, also=[each.new.blob for each in manifests])
         yield edit.model_copy(update={"kind": "cannot_run"}) if first.after_run.broken else edit

@@ -91,9 +91,20 @@ class FirstRuns:
         self.base = self.runs.mix(patch.before, self._base_alone)
         self.scope = self._scope(after)
         before = self._before(after)
+        if self.runs.pool.shared_manifests and self._depends_on_packages(before):
+            self.runs.pool.give_base_its_packages(self.runs.announce)
+            if self.runs.pool.has_own_packages:
+                self._whole_runs.clear()
+                before = self._before(after)
         if self.memory:
             self.memory.save()
         return self.compared(before)
+
+    def _depends_on_packages(self, before: Run) -> bool:
+        """Whether the base's packages can change a verdict: it fails with the patch's, or nothing else differs."""
+        manifests = self.runner.patch.changed_dependencies
+        code = (change.path for change in self.runner.source_changes if change.path not in manifests)
+        return bool(before.red) or not any(map(self.runner.is_code, code))
 
     def _scope(self, after: Run) -> tuple[str, ...]:
         """The files and folders whose originals must run."""
@@ -127,6 +138,7 @@ class FirstRuns:
 
     def unconfirmed_on_base(self, tests: Iterable[Test]) -> list[Test]:
         known = self.memory.stored.confirmed.get(self.before.tree, Run()) if self.memory else Run()
+        known = Run() if self.runner.patch.changed_dependencies else known
         return [test for test in tests if known.at(test).status is not self.before_run.at(test).status]
 
     def keep_confirmed_on_base(self, tests: Sequence[Test]) -> None:
@@ -152,12 +164,14 @@ class FirstRuns:
 
     def _before(self, after: Run) -> Run:
         settings_differ = how_it_runs(self.before.source.settings) != how_it_runs(self.after.source.settings)
+        settings_differ |= bool(self.runner.patch.changed_dependencies)
         if self.before.tree == self.after.tree and not settings_differ:
             return after
         can_narrow = not (settings_differ or self._runs_all_on_base or self.repeated.depends_on_order)
         is_command_red = bool(after.command and after.command.status in TROUBLE)
         affected = self.runner.affected(after) if can_narrow and not is_command_red else None
-        stored = self.memory.stored if self.memory else None
+        # With other packages, the base is not the one that ran before.
+        stored = self.memory.stored if self.memory and not self.runner.patch.changed_dependencies else None
         known = (stored.after.get(self.before.tree) or stored.before.get(self.before.tree)) if stored else None
         known = known if known and not known.red.keys() & after.red.keys() else Run()
         if affected is None and not self.unrun:

@@ -68,7 +68,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         reached_new_code={
             name for name, each in after.attempts.items() if not each.test.is_command and runner.reached_new_code(each)
         },
-        dependencies_differ=bool(patch.changed_dependencies),
+        dependencies_differ=bool(first.runs.pool.shared_manifests),
         listed=accepted_for_good(patch),
         newly_listed=patch.after.expectations.settings.config.policy.known_failures,
     )

@@ -60,6 +60,9 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     if mode == "changed" and any(runner.suite.folder not in runner.changed_scope for runner in runners):
         found += Findings(notes=(Note(kind="tests-not-run", message=_NOT_RUN),))
     found += Findings(notes=tuple(_unjudged(patch, runners)))
+    if pool.why_shared:
+        said = f"The base could not be given its own packages, so it ran with the patch's. {pool.why_shared}"
+        found += Findings(notes=(Note(kind="dependencies-differ", message=said),))
     if found.unrun:
         said = (
             f"The time for this run ran out with {found.unrun:,} or more tests to go, so nothing is known of those. "

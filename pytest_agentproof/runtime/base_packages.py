@@ -1,0 +1,128 @@
+"""The commands that give the base the packages which it declares, where the patch changes them."""
+
+import json
+import os
+import posixpath
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_agentproof.git.dependencies import NODE_LOCKS, declared_texts
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.paths import joined
+
+OVERLAY = ".agentproof/site-packages"
+"""In a copy's root. It comes before the project's environment, which supplies all other packages."""
+_PYTHON_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
+_ASK = """
+import importlib.metadata, json
+print(json.dumps({each.metadata["Name"]: each.version for each in importlib.metadata.distributions()}))
+"""
+_INSTALLS = {
+    "npm": "npm ci --no-audit --no-fund",
+    "pnpm": "pnpm install --frozen-lockfile",
+    "yarn": "yarn install --frozen-lockfile",
+    "bun": "bun install --frozen-lockfile",
+}
+
+
+class Unknown(Exception):
+    """What the base declares cannot be read, or cannot be held against what is installed."""
+
+
+def install_commands(patch: Patch, python: str) -> list[str]:
+    """Shell lines, from the project's root. There are none if the environment suits the base as it is."""
+    manifests = patch.changed_dependencies
+    of_node = [path for path in manifests if posixpath.basename(path) in ("package.json", *NODE_LOCKS)]
+    of_python = [path for path in manifests if path not in of_node]
+    return [*(_for_node(patch) if of_node else ()), *(_for_python(patch, of_python, python) if of_python else ())]
+
+
+def _for_node(patch: Patch) -> Iterator[str]:
+    """Every folder, since a copy that installs packages gets none of the checkout's."""
+    tree, top = patch.before.tree, patch.repository.top
+    managers = {posixpath.dirname(path): NODE_LOCKS[posixpath.basename(path)] for path in tree.named(*NODE_LOCKS)}
+    commands = {folder: _INSTALLS[manager] for folder, manager in managers.items()}
+    for folder, command in (commands or {patch.project: "npm install --no-audit --no-fund --no-package-lock"}).items():
+        if (top / joined(folder, "node_modules")).is_dir():
+            yield f"cd {shlex.quote(posixpath.relpath(folder or '.', patch.project or '.'))} && {command}"
+
+
+def _for_python(patch: Patch, manifests: list[str], python: str) -> Iterator[str]:
+    installed = _installed(python)
+    locks = [path for path in manifests if posixpath.basename(path) in _PYTHON_LOCKS]
+    old, new = (side.tree.read(locks or manifests) for side in (patch.before, patch.after))
+    wanted = sorted(_unmet_pins(old, new, installed) if locks else _unmet_requirements(old, new, installed))
+    if wanted:
+        # A lock file lists every package, so nothing is left to resolve.
+        yield shlex.join([*_pip_install(python), "--target", OVERLAY, *["--no-deps"] * bool(locks), *wanted])
+
+
+def _unmet_pins(old: Mapping[str, bytes], new: Mapping[str, bytes], installed: Mapping[str, str]) -> Iterator[str]:
+    was, now = _pins(old), _pins(new)
+    for name, versions in was.items():
+        is_in_use = name in installed or name not in now  # the rest are for other platforms, or for the docs
+        if versions != now.get(name) and is_in_use and installed.get(name) not in versions:
+            yield f"{name}=={versions[-1]}"
+
+
+def _pins(locks: Mapping[str, bytes]) -> dict[str, list[str]]:
+    pins = defaultdict[str, list[str]](list)
+    try:
+        for package in (each for lock in locks.values() for each in tomllib.loads(lock.decode()).get("package", ())):
+            source = package.get("source", {})
+            if not source or "registry" in source or source.get("type") == "legacy":
+                pins[canonicalize_name(package["name"])].append(package["version"])
+    except (ValueError, KeyError, AttributeError) as error:
+        raise Unknown(f"A lock file cannot be read: {error}.") from None
+    return pins
+
+
+def _unmet_requirements(
+    old: Mapping[str, bytes], new: Mapping[str, bytes], installed: Mapping[str, str]
+) -> Iterator[str]:
+    was, now = (
+        {text for path, content in side.items() for text in declared_texts(path, content)} for side in (old, new)
+    )
+    still_named = {canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in now}
+    for text in was - now:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            raise Unknown(f"`{text}` is no requirement that pip reads.") from None
+        version = installed.get(name := canonicalize_name(requirement.name))
+        if version is None and name in still_named:
+            raise Unknown(f"`{requirement.name}` is not installed as a package.")
+        if version is None or requirement.url or not requirement.specifier.contains(version, prereleases=True):
+            yield text
+
+
+def _installed(python: str) -> dict[str, str]:
+    try:
+        answer = subprocess.run([python, "-I", "-c", _ASK], capture_output=True, timeout=60, check=True)
+        return {canonicalize_name(name): version for name, version in json.loads(answer.stdout).items()}
+    except (OSError, ValueError, subprocess.SubprocessError):
+        raise Unknown(f"{python} did not list its packages.") from None
+
+
+def _pip_install(python: str) -> list[str]:
+    if any(Path(python).parent.glob("pip*")):
+        return [python, "-m", "pip", "install", "--quiet"]
+    if uv := shutil.which("uv"):
+        return [uv, "pip", "install", "--quiet", "--python", python]
+    return [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+
+
+def with_overlay(env: dict[str, str], root: Path) -> dict[str, str]:
+    if not (root / OVERLAY).is_dir():
+        return env
+    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(root / OVERLAY)]))}
