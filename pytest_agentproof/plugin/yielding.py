@@ -73,7 +73,7 @@ class YieldingOptions:
             return (yield)
         finally:
             for dest, default in self._defaults().items():
-                if default is None:  # pytest 8 does not yet show such an option
+                if default is None or isinstance(default, bool):  # pytest 8 does not yet show such an option
                     vars(early_config.option).setdefault(dest, None)
             parser = ParserProxy(self._add_if_free, self._add_ini_if_free)
             self.add_options(parser)
