@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_agentproof.check.extensions import extension_modules
 from pytest_agentproof.check.request import Checked, Request
+from pytest_agentproof.check.scope import scope_notes
 from pytest_agentproof.check.sealed import run_sealed
 from pytest_agentproof.check.subprojects import with_subprojects
 from pytest_agentproof.drivers.vocabulary import vocabulary
@@ -87,12 +88,13 @@ def finish(session: Session, request: Request, proved: list[Proved] | None = Non
             inner = options.model_copy(update={"tests": "off", "require": False, "holdout": None, "url": None})
             asked = Request(request.start, inner, capture=True)
             report = with_subprojects(report, patch, session.folder, lambda at: _check_at(patch.repository, at, asked))
+    scope = (note for note in scope_notes(patch, request.start) if note not in report.notes)
     facts = {
         "run": session.folder.name,
         "started": session.started.isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - session.clock, 2),
         "options": options.model_copy(update={"url": None, "arguments": patch.mask(options.arguments)}),
-        "notes": (*patch.mask(request.notes), *report.notes),
+        "notes": (*patch.mask((*request.notes, *scope)), *report.notes),
         "agent": patch.mask(request.diagnosis),
     }
     return decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")

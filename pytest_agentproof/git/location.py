@@ -13,6 +13,7 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.files import encoding_of
 from pytest_agentproof.git.base import Base, choose_base
 from pytest_agentproof.git.expectations import entries_in, files_in
+from pytest_agentproof.git.package_roots import MARKS, is_root
 from pytest_agentproof.git.repository import SYMLINK, Entry, Repository
 from pytest_agentproof.git.submodules import require_submodules
 from pytest_agentproof.paths import joined, within
@@ -99,7 +100,7 @@ def _project_in(
     )
     folders = {f"{t}:{joined(p, name)}": p for p in upwards for t in trees for name in (before_folder, after_folder)}
     there = repository.read(folders)
-    project = folders[next(iter(there))] if there else _rootdir(repository, fallback, upwards, files)
+    project = folders[next(iter(there))] if there else _rootdir(repository, fallback, upwards, trees)
     is_left_behind = (
         after_folder != before_folder and f"{location.after.tree}:{joined(project, before_folder)}" in there
     )
@@ -174,11 +175,14 @@ def _named_head(repository: Repository, name: str) -> Revision:
     return Revision(commit=commit, tree=repository.tree_of(commit), reason="commit" if name == commit else name)
 
 
-def _rootdir(repository: Repository, fallback: Path | None, upwards: list[str], files: Iterable[str]) -> str:
+def _rootdir(repository: Repository, fallback: Path | None, upwards: list[str], trees: Iterable[str]) -> str:
     if fallback and fallback.resolve().is_relative_to(repository.top):
         return joined("", fallback.resolve().relative_to(repository.top).as_posix())
-    configured = {posixpath.dirname(name.partition(":")[2]) for name in files}
-    return next((place for place in upwards if place in configured), upwards[-1])
+    marks = {
+        f"{tree}:{joined(place, name)}": (place, name) for place in upwards[:-1] for tree in trees for name in MARKS
+    }
+    roots = {marks[key][0] for key, content in repository.read(marks).items() if is_root(marks[key][1], content)}
+    return next((place for place in upwards if place in roots), upwards[-1])
 
 
 def _declared(configurations: Iterable[tuple[str, bytes]]) -> str | None:
@@ -195,5 +199,7 @@ def on_disk(start: Path) -> tuple[Path, str]:
     places = places[: next((n + 1 for n, place in enumerate(places) if (place / ".git").exists()), None)]
     files = [file for place in places for name in pytest_config.FILES if (file := place / name).is_file()]
     folder = _declared((file.name, file.read_bytes()) for file in files) or DEFAULT_FOLDER
+    marks = (file for place in places for name in MARKS if (file := place / name).is_file())
     root = next((place for place in places if (place / folder).is_dir()), None)
-    return root or (files[0].parent if files else places[-1] if (places[-1] / ".git").exists() else start), folder
+    root = root or next((file.parent for file in marks if is_root(file.name, file.read_bytes())), None)
+    return root or (places[-1] if (places[-1] / ".git").exists() else start), folder

@@ -96,7 +96,9 @@ def _roots(event: dict[str, Any]) -> list[Path]:
     projects = projects or [on_disk(Path.cwd())]
     with_contracts = (root for root, contracts in projects if (root / contracts).is_dir())
     in_git = [root for root, _ in projects if (top_of(root) / ".git").exists()]
-    main = next(with_contracts, None) or next(iter(in_git), projects[0][0])
+    # An agent that has gone into one package of its project still answers for all of it.
+    around = [root for root in in_git if in_git[0].is_relative_to(root) and top_of(root) == top_of(in_git[0])]
+    main = next(with_contracts, None) or min(around, key=lambda root: len(root.parts), default=projects[0][0])
     return list(dict.fromkeys([main, *(root for root, _ in listed if root in in_git)]))
 
 
