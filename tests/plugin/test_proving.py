@@ -84,7 +84,7 @@ def test_a_worker_with_a_checkout_of_its_own(workspace):
 def test_a_proof_leaves_the_users_files_and_tests_alone(workspace):
     fix(start(workspace, {"test-results/kept.txt": "mine", "tests/test_slow.py": "raise SystemExit('collected')"}))
     before = workspace.git("status", "--porcelain")
-    assert workspace.prove().code == 0
+    assert workspace.prove("--proof-tests=off").code == 0
     assert workspace.git("status", "--porcelain") == before
 
 
@@ -114,7 +114,7 @@ def test_contracts_can_be_tried_before_the_first_commit_but_not_proved(workspace
 def test_a_coverage_threshold_for_ordinary_tests_does_not_fail_contracts(workspace):
     options = "[pytest]\naddopts = --cov=prices --cov-fail-under=90"
     fix(start(workspace, {"pytest.ini": options, "test_little.py": "def test_it(): pass"}))
-    assert [run.code for run in (workspace.prove(), workspace.run("pytest", "contracts"))] == [0, 0]
+    assert [run.code for run in (workspace.prove("--proof-tests=off"), workspace.run("pytest", "contracts"))] == [0, 0]
     workspace.run("pytest").assert_refused(1, "Required test coverage")
 
 

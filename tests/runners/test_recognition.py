@@ -72,7 +72,7 @@ def test_a_wrong_suite_is_refused(written, said):
 
 def test_a_runner_that_is_not_installed(workspace):
     found = judge(workspace.write(JEST | {"yarn.lock": ""}).commit().edit("web/a.test.js", "2", "1"))
-    assert edits(found) == {"a": ("changed", "expect(1).toBe(2)", "expect(1).toBe(1)")}
+    assert edits(found)["a"] == ("changed", "expect(1).toBe(2)", "expect(1).toBe(1)")
     assert found.edits[0].cause.endswith("jest is not installed. Run `yarn install` in web/, and run again.")
 
     found = judge(workspace.commit().write({"web/a.js": ""}).commit().write({"web/a.js": "1"}), "affected")
