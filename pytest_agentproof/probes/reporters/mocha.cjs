@@ -57,6 +57,7 @@ function watch(runner) {
   }
 
   runner.on("suite", start).on("end", end);
+  runner.on("suite", () => (runner.fullStackTrace = true)); // or its frames would start at the package's folder
   runner.on("test", (test) => {
     start(test);
     output = "";
