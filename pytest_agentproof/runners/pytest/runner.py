@@ -171,6 +171,10 @@ class PytestRunner(PythonRunner):
         has_hook = not (self.suite.run or self._old.options) and tree.mentioning(["load_tests"], folder, ["*.py"])
         return bool(has_hook) and not tree.mentioning(["import pytest", "from pytest"], folder, ["*.py"])
 
+    @cached_property
+    def _mentions_pytest(self) -> bool:
+        return bool(self.patch.before.tree.mentioning(["pytest"], self.suite.folder))
+
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         contracts = self.patch.after.expectations.paths(Role.CONTRACT)
         request = {
@@ -189,10 +193,15 @@ class PytestRunner(PythonRunner):
         root = copy.top / (posixpath.dirname(path) if path else self.suite.folder)
         is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
         file = copy.top / _beside(path) if path and is_mixed else None
-        if not path and not self.suite.run:  # or pytest would look above the copy, and might find somebody else's
-            (file := copy.supervisor.folder() / "pytest.ini").touch()
+        if not path and not self.suite.run:
+            # pytest would look above the copy, and might find somebody else's configuration.
+            (empty := copy.folder.path / "pytest.ini").touch()
+            # On its way there it reads pyproject.toml, which can fail a project that uses pytest, and no other.
+            file = None if self._mentions_pytest else empty
         if file and file.is_file():
-            yield from ("-c", str(file), f"--rootdir={root}", f"--confcutdir={root}")
+            yield from ("-c", str(file))
+        if (file and file.is_file()) or not (path or self.suite.run):
+            yield from (f"--rootdir={root}", f"--confcutdir={root}")
         if self._discovers_like_unittest:
             yield from ("-o", f"python_files=test*.py {' '.join(pytest_config.DEFAULT_PATTERNS)}")
 

@@ -51,6 +51,11 @@ def test_a_failure_at_exit_is_a_check_of_its_own(shop):
     assert verdicts(judge(shop, "affected")) == {"test_plain": "held", "pytest": "regressed!"}
 
 
+def test_a_pyproject_that_pytest_cannot_read_fails_a_project_without_configuration(shop):
+    shop.write({"pytest.ini": None, "requirements.txt": "pytest", "pyproject.toml": "[project]"}).commit()
+    assert verdicts(judge(shop.write({"pyproject.toml": "[project"}), "affected")) == {"pytest": "regressed!"}
+
+
 def test_the_arguments_and_variables_of_the_user_reach_pytest(shop):
     shop.write({"tests/test_coupon.py": COUPON, "tests/test_net.py": "def test_net(): 1 / 0"}).commit()
     shop.env["PYTEST_ADDOPTS"] = "--deselect tests/test_net.py"
