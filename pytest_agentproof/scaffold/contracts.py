@@ -40,9 +40,7 @@ _NETWORK = """
 network: local
 """
 _GENERATED = re.compile(r"(.*/)?(_version|__version__|version)\.py")
-_PERHAPS_NEEDED = re.compile(
-    r"(.*/)?(\.env(\.local|\.development|\.test)?|\.flaskenv|local_settings\.py|[^/]+\.(so|pyd))"
-)
+_PERHAPS_NEEDED = re.compile(r"(.*/)?(\.env(\.local|\.development|\.test)?|\.flaskenv|local_settings\.py)")
 
 
 def recognise(survey: Survey) -> Proposal:
@@ -107,7 +105,7 @@ def _ignored(survey: Survey, pattern: re.Pattern[str]) -> list[str]:
 
 
 def _copies(survey: Survey) -> Iterator[str]:
-    """A version file is harmless. A .env may lead to real services, and a compiled module is one side's code."""
+    """A version file is harmless. A .env may lead to real services."""
     needed, perhaps = _ignored(survey, _GENERATED), _ignored(survey, _PERHAPS_NEEDED)
     if needed or perhaps:
         yield "\n# Ignored files that both sides get a copy of.\n"
