@@ -1,5 +1,6 @@
 """What a runner reports: one attempt for each contract or test, and a run that gathers them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -219,6 +220,8 @@ class Run:
 
     def _cases_not_in(self, other: "Run") -> defaultdict[str, list[str]]:
         families = defaultdict[str, list[str]](list)
-        for test in (test for name, test in self.tests.items() if test.case and name not in other.tests):
-            families[test.family].append(test.id)
+        for test in (test for name, test in self.tests.items() if name not in other.tests and not test.is_command):
+            # Without parameters, it is known by the code that made it. Its title may hold the time, or a random number.
+            template = re.sub(r"[^\s:/]*\d[^\s/]*", "", test.function or test.id.rpartition("::")[2])
+            families[test.family if test.case else f"{test.file}::{template}"].append(test.id)
         return families
