@@ -235,8 +235,8 @@ def test_a_special_case_voids_its_flip_until_it_is_approved(project):
 
 def test_a_suspect_that_the_flip_does_not_need_is_cleared_and_reuse_loses_no_line(project):
     unneeded = "    if (quantity, coupon) == (3, 5):\n        return 25\n    return"
-    prices.fix(prices.start(project, {"notes.md": ""})).edit("prices.py", "    return", unneeded)
-    first, second = project.prove(), project.write({"notes.md": "More."}).prove()
+    prices.fix(prices.start(project, {"notes.py": ""})).edit("prices.py", "    return", unneeded)
+    first, second = project.prove(), project.write({"notes.py": "# More."}).prove()
     assert second.contract("plain")["after"]["reused"]
     for run in (first, second):
         assert (run.result, run.report["strength"]["lines"]) == ("proven", {"changed": 3, "ran": 3})
