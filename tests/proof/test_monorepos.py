@@ -31,14 +31,14 @@ def test_the_nearest_package_is_the_project_unless_contracts_lie_above_it(worksp
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_a_package_is_judged_alone_with_the_whole_patch(workspace):
-    test = "require('node:test')('{}', () => require('node:assert').equal(require('../shared/rate.js'), 3))"
+    test = "require('node:test')('{}', () => require('node:assert').equal(require('../common/rate.js'), 3))"
     for name in ("cab", "bus"):
         workspace.write({f"{name}/package.json": PACKAGE, f"{name}/fare.test.js": test.format(name)})
-    workspace.write({"shared/rate.js": "module.exports = 3"}).commit().edit("shared/rate.js", "3", "4")
+    workspace.write({"common/rate.js": "module.exports = 3"}).commit().edit("common/rate.js", "3", "4")
     workspace.root /= "cab"
     run = workspace.check()
     assert {test["id"]: test["verdict"] for test in run.report["tests"]} == {"fare.test.js::cab": "regressed"}
-    run.assert_refused(1, "Only cab/ was judged", "also changes shared/rate.js")
+    run.assert_refused(1, "Only cab/ was judged", "also changes common/rate.js")
 
 
 def test_an_agent_that_has_gone_into_a_package_answers_for_its_whole_project(workspace, monkeypatch):
