@@ -100,7 +100,7 @@ def _as_written(session: Session, tests: Findings, record: ContractRecord | Ordi
     """With what it got on the base, which a special case may look for too."""
     if isinstance(record, OrdinaryTestRecord):
         runner, test = tests.ran[record.id]
-        code = runner.file(session.patch.after, test.defined_in or test.file).code(test.function)
+        code = runner.files.file(session.patch.after, test.defined_in or test.file).code(test.function)
         return "\n".join([code.body, test.case, *code.context, record.message])
     case = session.contracts.cases[record.id]
     written = [step.arguments for step in case.contract.steps]

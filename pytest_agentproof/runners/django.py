@@ -12,29 +12,19 @@ from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import within
+from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.python.boundary import CONFTEST, Boundary
+from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.python.running import run_watched
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import text_of
 from pytest_agentproof.runtime.copy import Copy
 
 _TEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
 _TEST_RUNNER = re.compile(r"(?m)^TEST_RUNNER\s*=\s*(\([^)]*\)|.*)\n?")
 
 
-class DjangoRunner(PythonRunner):
-    name = "django"
-    usual_command = "python manage.py test"
-    replaces = "pytest"
-
-    @classmethod
-    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        """Folders with Django's manage.py, unless they are set up for pytest."""
-        scripts = tree.read(path for path in tree.named("manage.py") if within(path, project))
-        folders = [posixpath.dirname(path) for path, content in scripts.items() if b"django" in content.lower()]
-        return [f for f in folders if any(map(_TEST_FILE.search, tree.files(f))) and not _uses_pytest(tree, f)]
-
+class DjangoFiles(PythonFiles):
     @cached_property
     def _boundary(self) -> Boundary:
         named = re.findall(r"(?:--pattern|-p)[= ](\S+)", self.suite.command)
@@ -68,6 +58,23 @@ class DjangoRunner(PythonRunner):
             files[path] = Entry("100644", self.patch.repository.store(f"{rest}\n{_runner_in(tests, path)}".encode()))
         return files
 
+
+class DjangoRunner(PythonRunner):
+    name = "django"
+    usual_command = "python manage.py test"
+    replaces = "pytest"
+
+    @classmethod
+    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
+        """Folders with Django's manage.py, unless they are set up for pytest."""
+        scripts = tree.read(path for path in tree.named("manage.py") if within(path, project))
+        folders = [posixpath.dirname(path) for path, content in scripts.items() if b"django" in content.lower()]
+        return [f for f in folders if any(map(_TEST_FILE.search, tree.files(f))) and not _uses_pytest(tree, f)]
+
+    @cached_property
+    def files(self) -> DjangoFiles:
+        return DjangoFiles(self.suite, self.patch)
+
     def _labels(self, version: str) -> list[str]:
         """Where to look, if a bare `manage.py test` would find nothing because a folder such as apps/ is no package."""
         old, new = (self._starts_of_discovery(side.tree) for side in (self.patch.before, self.patch.after))
@@ -78,7 +85,7 @@ class DjangoRunner(PythonRunner):
     def _starts_of_discovery(self, tree: Tree) -> list[str]:
         """From the suite's folder, the nearest folder above each file of tests that is no package."""
         files, starts = set(tree.files(self.suite.folder)), set()
-        for folder in {posixpath.dirname(path) for path in files if self.is_test_file(path)}:
+        for folder in {posixpath.dirname(path) for path in files if self.files.is_test_file(path)}:
             while folder != self.suite.folder and f"{folder}/__init__.py" in files:
                 folder = posixpath.dirname(folder)
             starts.add(posixpath.relpath(folder or ".", self.suite.folder or "."))

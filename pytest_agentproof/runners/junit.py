@@ -12,13 +12,14 @@ from xml.etree import ElementTree
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.paths import joined, matches
-from pytest_agentproof.runners.cargo.boundary import SplitsRust
-from pytest_agentproof.runners.command import CommandRunner
+from pytest_agentproof.runners.cargo.boundary import RustFiles
+from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.junit_xml import Case, cases_in
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.parsed import shortened
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
@@ -36,12 +37,7 @@ _MAY_HAVE_STOPPED = (
 )
 
 
-class JUnitRunner(SplitsRust, CommandRunner):
-    """Its command cannot be narrowed, so every run is whole, and any file of the test side bears on all tests."""
-
-    name = "junit"
-    _patch_may_have_stopped = False
-
+class JUnitFiles(RustFiles):
     def usual_test_side(self, path: str) -> bool:
         if not self.suite.has(path):
             return False
@@ -55,9 +51,14 @@ class JUnitRunner(SplitsRust, CommandRunner):
         contents = self.patch.after.tree.read(paths) | self.patch.before.tree.read(paths)
         return {path for path, content in contents.items() if _DECLARES_TESTS.search(content)}
 
+    def is_code(self, path: str) -> bool:
+        return any(change.path == path for change in self.changes)
+
+
+class JUnitImpact(Impact):
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """Changed source files in which the test itself may be, so that it may have been rewritten."""
-        contents = self.patch.after.tree.read(c.path for c in self.source_changes if not c.path.endswith(".rs"))
+        contents = self.patch.after.tree.read(c.path for c in self.files.source_changes if not c.path.endswith(".rs"))
         words = set(re.findall(r"\w+", attempt.test.id.lower()))
         return {
             path
@@ -65,8 +66,20 @@ class JUnitRunner(SplitsRust, CommandRunner):
             if path == attempt.test.file or (_stem(path).lower() in words and _TESTS_INSIDE.search(content))
         }
 
-    def is_code(self, path: str) -> bool:
-        return any(change.path == path for change in self.changes)
+
+class JUnitRunner(SuiteRunner):
+    """Its command cannot be narrowed, so every run is whole, and any file of the test side bears on all tests."""
+
+    name = "junit"
+    _patch_may_have_stopped = False
+
+    @cached_property
+    def files(self) -> JUnitFiles:
+        return JUnitFiles(self.suite, self.patch)
+
+    @cached_property
+    def impact(self) -> Impact:
+        return JUnitImpact(self.files)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         launch, attempts = self.launch(checks, copy, self.suite.arguments, {})

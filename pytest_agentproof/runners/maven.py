@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import outermost, within
-from pytest_agentproof.runners.junit import JUnitRunner
+from pytest_agentproof.runners.junit import JUnitFiles, JUnitRunner
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.parsed import shortened
 from pytest_agentproof.runners.runner import Selection
@@ -25,6 +26,17 @@ _CRASH = re.compile(r"The forked VM terminated.*|There was an? (timeout|error) i
 _BOILERPLATE = re.compile(r"\[ERROR\]\s*($|To see the full|Re-run Maven|For more inf|\[Help|After correcting|mvn <)")
 
 
+class MavenFiles(JUnitFiles):
+    def is_test_file(self, path: str) -> bool:
+        return self.suite.has(path) and bool(_TEST_FILE.search(path))
+
+    def usual_test_side(self, path: str) -> bool:
+        return self.suite.has(path) and bool(_TEST_SIDE.search(path) or path in self._changed_tests)
+
+    def reaches_other_files(self, path: str) -> bool:
+        return True
+
+
 class MavenRunner(JUnitRunner):
     name = "maven"
     usual_command = "mvn -B -o test"
@@ -35,18 +47,13 @@ class MavenRunner(JUnitRunner):
         folders = outermost(posixpath.dirname(path) for path in tree.named("pom.xml") if within(path, project))
         return [each for each in folders if any(map(_TEST_FILE.search, tree.files(each)))]
 
+    @cached_property
+    def files(self) -> MavenFiles:
+        return MavenFiles(self.suite, self.patch)
+
     @property
     def results(self) -> Sequence[str]:
         return ("**/surefire-reports/TEST-*.xml", "**/failsafe-reports/TEST-*.xml")
-
-    def is_test_file(self, path: str) -> bool:
-        return self.suite.has(path) and bool(_TEST_FILE.search(path))
-
-    def usual_test_side(self, path: str) -> bool:
-        return self.suite.has(path) and bool(_TEST_SIDE.search(path) or path in self._changed_tests)
-
-    def reaches_other_files(self, path: str) -> bool:
-        return True
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return keeping_failures(self._runs(checks, copy))
@@ -87,7 +94,7 @@ class MavenRunner(JUnitRunner):
         """On a tree that is neither the base nor the patch, remove the test-side files that do not compile."""
         errors = dict(reversed(_COMPILE_ERROR.findall(launch.output)))
         is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
-        if not is_mixed or not all(path in self._files and self.is_test_side(path) for path in errors):
+        if not is_mixed or not all(path in self._files and self.files.is_test_side(path) for path in errors):
             return []
         for path in errors:
             (copy.top / path).unlink(missing_ok=True)

@@ -10,20 +10,17 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.judge.tests.renames import defined_in
 from pytest_agentproof.paths import within, within_any
+from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
+from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import Suite, SuiteRunner, text_of
 
 PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/.]*(\.txt)?$)")
 _MOST_MESSAGE = 2000
 
 
-class ParsedRunner(SuiteRunner):
-    reading: ClassVar[re.Pattern[str]]
-    """How the language reads a file."""
-
+class ParsedFiles(SuiteFiles):
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
-        self.sides = (patch.before, patch.after)
         self.holds = cache(self._holds)
 
     def _holds(self, folder: str, suffixes: tuple[str, ...]) -> bool:
@@ -35,22 +32,27 @@ class ParsedRunner(SuiteRunner):
     def selects(self, checks: Selection, path: str) -> bool:
         return within_any(path, checks.paths) and not within_any(path, (*checks.ignore, *self.suite.excluded))
 
+
+class ParsedImpact(Impact):
+    reading: ClassVar[re.Pattern[str]]
+    """How the language reads a file."""
+
     def lines_of(self, attempt: Attempt) -> list[str]:
         """The patch's version of a test, with all that it uses in its file."""
-        code = self.file(self.patch.after, attempt.test.defined_in).code(attempt.test.function)
+        code = self.files.file(self.patch.after, attempt.test.defined_in).code(attempt.test.function)
         return [*code.body.split("\n"), *code.cases, *code.context]
 
     @cached_property
     def new_names(self) -> set[str]:
-        paths = [change.path for change in self.source_changes if self.is_code(change.path)]
-        was, now = (defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in self.sides)
+        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
+        was, now = (defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in self.files.sides)
         return now - was
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         lines = self.lines_of(attempt)
         named = {posixpath.basename(name) for name in self.files_named(lines)}
-        read = {change.path for change in self.source_changes if posixpath.basename(change.path) in named}
-        return {path for path in read if self.is_code(path) or not self._source_names(path)}
+        read = {change.path for change in self.files.source_changes if posixpath.basename(change.path) in named}
+        return {path for path in read if self.files.is_code(path) or not self._source_names(path)}
 
     def files_named(self, lines: Iterable[str]) -> set[str]:
         """The texts in a test's code that may name a file that it reads."""
@@ -59,7 +61,7 @@ class ParsedRunner(SuiteRunner):
 
     def _source_names(self, path: str) -> bool:
         users = self.patch.after.tree.mentioning([posixpath.basename(path)], self.patch.project)
-        return any(self.is_code(user) and not self.is_test_side(user) for user in users)
+        return any(self.files.is_code(user) and not self.files.is_test_side(user) for user in users)
 
 
 def shortened(message: str) -> str:

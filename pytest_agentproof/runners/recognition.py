@@ -10,10 +10,11 @@ from pytest_agentproof import runners
 from pytest_agentproof.contract.settings import SuiteSpec
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
-from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
+from pytest_agentproof.runners.files import Suite
+from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
 from pytest_agentproof.runners.parsed import PROSE
 from pytest_agentproof.runners.places import is_aside, is_sample
-from pytest_agentproof.runners.suite import Suite, SuiteRunner
+from pytest_agentproof.runners.suite import SuiteRunner
 
 __all__ = ["is_sample", "known_runners", "suites_of"]
 
@@ -45,9 +46,9 @@ def _identity(suite: Suite) -> tuple[str, str, str]:
 
 def _repeats(runner: SuiteRunner, earlier: SuiteRunner) -> bool:
     """One script may start the runners of several suites, and is run once."""
-    if not isinstance(runner, JavaScriptSuite) or not isinstance(earlier, JavaScriptSuite):
+    if not isinstance(runner, JavaScriptRunner) or not isinstance(earlier, JavaScriptRunner):
         return False
-    is_covered = runner.tools <= earlier.tools and set(runner.suite.files) <= set(earlier.suite.files)
+    is_covered = runner.files.tools <= earlier.files.tools and set(runner.suite.files) <= set(earlier.suite.files)
     return runner.command_check == earlier.command_check and is_covered
 
 
@@ -74,7 +75,7 @@ def _recognise(patch: Patch) -> list[Suite]:
 
 
 def _is_javascript(suite: Suite) -> bool:
-    return issubclass(known_runners()[suite.runner], JavaScriptSuite)
+    return issubclass(known_runners()[suite.runner], JavaScriptRunner)
 
 
 def _one_for_each_package(suites: list[Suite], patch: Patch) -> list[Suite]:
@@ -99,8 +100,8 @@ def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
         is_mixed = any(not _is_javascript(each) and within(suite.folder, each.folder) for each in others)
         return (
             bool(others)
-            and isinstance(runner, JavaScriptSuite)
-            and runner.is_optional(beside_another_language=is_mixed)
+            and isinstance(runner, JavaScriptRunner)
+            and runner.files.is_optional(beside_another_language=is_mixed)
         )
 
     optional = list(filter(is_optional, suites))
@@ -125,14 +126,14 @@ def _without(folders: Iterable[str], suite: Suite) -> Suite:
 
 def _has_tests_in(folder: str, runner: SuiteRunner) -> bool:
     sides = (runner.patch.before, runner.patch.after)
-    return any(runner.is_test_file(path) for side in sides for path in side.tree.files(folder))
+    return any(runner.files.is_test_file(path) for side in sides for path in side.tree.files(folder))
 
 
 def _has_tests_outside(folders: Sequence[str], runner: SuiteRunner) -> bool:
     files = (
         path for side in (runner.patch.before, runner.patch.after) for path in side.tree.files(runner.suite.folder)
     )
-    return any(runner.is_test_file(path) for path in files if not within_any(path, folders))
+    return any(runner.files.is_test_file(path) for path in files if not within_any(path, folders))
 
 
 def _recognised(runner: type[SuiteRunner], patch: Patch) -> list[Suite]:
@@ -147,4 +148,4 @@ def _recognised(runner: type[SuiteRunner], patch: Patch) -> list[Suite]:
 
 
 def _has_tests(runner: SuiteRunner) -> bool:
-    return any(map(runner.is_test_file, runner.patch.before.tree.files(runner.suite.folder)))
+    return any(map(runner.files.is_test_file, runner.patch.before.tree.files(runner.suite.folder)))

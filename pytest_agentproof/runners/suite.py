@@ -1,55 +1,22 @@
-"""What a runner of ordinary tests must say about its suite. A new one is a module here that defines `RUNNERS`."""
+"""What a runner of ordinary tests is. A new one is a module here that defines `RUNNERS`."""
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
-from pytest_agentproof.files import encoding_of
-from pytest_agentproof.git.patch import Patch, Side
-from pytest_agentproof.git.repository import SUBMODULE, Change, Entry
+from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import Attempt, Run, Test
-from pytest_agentproof.judge.tests.code import TestFile
-from pytest_agentproof.paths import matches, within, within_any
+from pytest_agentproof.judge.attempts import Attempt, Test
+from pytest_agentproof.runners.files import Suite, SuiteFiles
+from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
-from pytest_agentproof.runtime.interpreters import Interpreter
-
-
-@dataclass(frozen=True)
-class Suite:
-    """The tests that one runner finds in one folder. Paths are from the repository's top."""
-
-    runner: str
-    folder: str
-    excluded: tuple[str, ...] = ()
-    """Folders in it that are suites of their own."""
-    run: str | tuple[str, ...] | None = None
-    results: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    """These three are the settings' keys of the same names."""
-    named: bool = False
-    """The settings name it."""
-    arguments: tuple[str, ...] = ()
-    """For the runner, from the command line."""
-    expectations: frozenset[str] = frozenset()
-    """Files that a run has shown to be test side."""
-
-    @property
-    def command(self) -> str:
-        """`run`, as a line for a shell."""
-        return self.run if isinstance(self.run, str) else shlex.join(self.run or ())
-
-    def has(self, path: str) -> bool:
-        return within(path, self.folder) and not within_any(path, self.excluded)
 
 
 class SuiteRunner(ABC):
-    """Splits a patch into this suite's test side and the source, reads its tests, and runs them."""
+    """Runs a suite's command. Only `name` and `run` are required."""
 
     name: ClassVar[str]
     usual_command: ClassVar[str] = ""
@@ -57,33 +24,26 @@ class SuiteRunner(ABC):
     """It always reports its tests, so a run that reports none has run none."""
     replaces: ClassVar[str] = ""
     """A runner that would take this one's tests for its own."""
-    why_all = "the patch may affect any"
-    """Why `affected` gave all tests, for a long run to say."""
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         self.suite = suite
         self.patch = patch
-        modules = [change.path for change in patch.changes if SUBMODULE in (change.old.mode, change.new.mode)]
-        self.changes = [c for c in patch.code_changes if not any(c.path.startswith(f"{m}/") for m in modules)]
-
-    @classmethod
-    @abstractmethod
-    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        """The folders in a project that hold a suite for this runner."""
 
     @abstractmethod
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]: ...
 
-    @abstractmethod
-    def is_test_file(self, path: str) -> bool: ...
+    @classmethod
+    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
+        """The folders in a project that hold a suite for this runner."""
+        return ()
 
-    @abstractmethod
-    def usual_test_side(self, path: str) -> bool:
-        """Whether a file holds tests, or decides as a whole which of them run and what they expect."""
+    @cached_property
+    def files(self) -> SuiteFiles:
+        return SuiteFiles(self.suite, self.patch)
 
-    @abstractmethod
-    def file(self, side: Side, path: str) -> TestFile:
-        """Asked for each test, so parse each file once."""
+    @cached_property
+    def impact(self) -> Impact:
+        return Impact(self.files)
 
     @property
     def command(self) -> str:
@@ -96,121 +56,6 @@ class SuiteRunner(ABC):
         name = f"cd {shlex.quote(folder)} && {self.command}" if folder else self.command
         return Test(name, self.suite.folder, is_command=True)
 
-    @cached_property
-    def interpreter(self) -> Interpreter | None:
-        """The Python of the suite's own folder, where it has one."""
-        return None
-
-    def python_in(self, copy: Copy) -> str:
-        return self.interpreter.path if self.interpreter and not copy.config.python else copy.python
-
     def is_whole(self, checks: Selection) -> bool:
         """Whether to run the whole command, and to report its check. Nothing less can repeat that check."""
         return checks.whole or self.command_check.id in (checks.only or ())
-
-    def test_in(self, file: str, function: str) -> Test:
-        """A test that is known only from the text of its file."""
-        return Test(f"{self.patch.inside(file) or file}::{function}", file, file, function)
-
-    def is_test_side(self, path: str) -> bool:
-        named = path in self.suite.expectations or matches(path, self.suite.files, self.suite.folder)
-        return named or self.usual_test_side(path)
-
-    def with_test_side(self, expectations: set[str]) -> Self:
-        return type(self)(replace(self.suite, expectations=frozenset(expectations)), self.patch)
-
-    @cached_property
-    def test_changes(self) -> list[Change]:
-        """To files that are test side as a whole."""
-        return [change for change in self.changes if self.is_test_side(change.path) or self._is_linked_test(change)]
-
-    def _is_linked_test(self, change: Change) -> bool:
-        aliases = (self.patch.after if change.status == "added" else self.patch.before).tree.aliases(change.path)
-        return any(
-            self.is_test_file(alias) or (self.is_test_side(alias) and not self.is_code(alias)) for alias in aliases
-        )
-
-    def is_code(self, path: str) -> bool:
-        """Whether a link to it from among the tests may be there only to reach the source."""
-        return False
-
-    @cached_property
-    def partial_changes(self) -> Mapping[str, tuple[str, str]]:
-        """Changed files of which only a part is test side, such as package.json: that part's old and new text."""
-        return {}
-
-    def overlay(self, tests: Side) -> dict[str, Entry | None]:
-        """The files that put this side's tests into the other side's tree. None removes one."""
-        entries = {change.path: change.old if tests.name == "before" else change.new for change in self.test_changes}
-        return {path: entry if int(entry.mode) else None for path, entry in entries.items()}
-
-    def needs_own_build(self, built: Copy) -> bool:
-        """Whether other tests cannot simply be put into a built copy, since the build makes something of them."""
-        return any(self.is_test_side(path) or self.is_test_side(f"{path}/") for path in built.made)
-
-    @cached_property
-    def test_side(self) -> frozenset[str]:
-        return frozenset([*(change.path for change in self.test_changes), *self.partial_changes])
-
-    @cached_property
-    def source_changes(self) -> list[Change]:
-        whole = set(self.test_changes)
-        return [change for change in self.changes if change not in whole]
-
-    def reaches_other_files(self, path: str) -> bool:
-        """Whether a change to this test-side file can bear on the tests of other files."""
-        trees = (self.patch.before.tree, self.patch.after.tree)
-        return not any(map(self.is_test_file, [path, *(alias for tree in trees for alias in tree.aliases(path))]))
-
-    @cached_property
-    def support(self) -> dict[str, tuple[str, str]]:
-        """The old and new text of the changed test-side files that can bear on the tests of other files."""
-        changes = [change for change in self.test_changes if self.reaches_other_files(change.path)]
-        blobs = self.patch.repository.read(entry.blob for change in changes for entry in (change.old, change.new))
-        texts = {c.path: (text_of(blobs.get(c.old.blob, b"")), text_of(blobs.get(c.new.blob, b""))) for c in changes}
-        return {**texts, **self.partial_changes}
-
-    @cached_property
-    def changed_scope(self) -> tuple[str, ...]:
-        """The files and folders whose tests the changes to the test side can affect. In doubt, all."""
-        paths = {change.path for change in self.test_changes}
-        return (self.suite.folder,) if self.support or not all(map(self.is_test_file, paths)) else tuple(sorted(paths))
-
-    @cached_property
-    def test_side_digest(self) -> str:
-        """Of the changes to the test side, and of nothing else."""
-        whole = [(change.path, change.old.blob, change.new.blob) for change in self.test_changes]
-        return digest(whole, list(self.partial_changes.values()))
-
-    def affected(self, traced: Run) -> set[str] | None:
-        """The tests of a run on the patch whose outcome the changes to the source can alter. None is all."""
-        return None
-
-    def expectations_in(self, traced: Run) -> set[str]:
-        """The changed files that count as source by name, and that a run on the patch shows to be test side."""
-        return set()
-
-    def leaves_state(self, traced: Run) -> bool:
-        """Whether, in a run on the patch, the changed tests may have left something for the tests of other files."""
-        return False
-
-    def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
-        """The changed files of the source that a test's own code read, and that the source itself does not read."""
-        return {change.path for change in self.source_changes if change.path in attempt.read}
-
-    def reached_new_code(self, attempt: Attempt) -> bool:
-        """Whether a traced attempt on the patch ran a function that the base lacks."""
-        return False
-
-    def reached_changed_code(self, attempt: Attempt) -> bool:
-        """False only if a traced attempt on the patch is known to have run no function of a changed file."""
-        return True
-
-    def with_moved_imports(self, old: str, new: str) -> str:
-        """The old text of a test-side file, importing from where the new one does what the source has moved."""
-        return old
-
-
-def text_of(content: bytes) -> str:
-    text = content.decode(encoding_of(content), errors="replace")
-    return f"({len(content)} bytes, {digest(content.hex())[:8]})" if "\0" in text else text

@@ -132,4 +132,4 @@ def inside_the_source(patch: Patch) -> list[str]:
 def of_no_suite(patch: Patch, runners: Sequence[SuiteRunner]) -> list[str]:
     paths = (change.path for change in patch.code_changes if patch.inside(change.path))
     tests = (path for path in paths if _NAMED_A_TEST.search(path) or re.search(r"(^|/)tests/.*\.rs$", path))
-    return [path for path in tests if not any(path in runner.test_side for runner in runners)]
+    return [path for path in tests if not any(path in runner.files.test_side for runner in runners)]

@@ -99,6 +99,6 @@ def test_each_language_has_only_its_own_test_side(workspace):
     own = {"pytest": "tests/rows.json", "jest": "test/rows.json", "go": "api/test/rows.json"}
     tests = {"tests/test_a.py": "", "test/a.test.js": "", "api/test/a_test.go": "", "api/go.mod": ""}
     workspace.write({"package.json": package("jest"), **tests}).commit().write(dict.fromkeys(own.values(), "[]"))
-    found = {runner.name: runner.test_side for runner in suites_of(patch_of(workspace))}
+    found = {runner.name: runner.files.test_side for runner in suites_of(patch_of(workspace))}
     assert (found["jest"], found["go"]) == ({own["jest"]}, {own["go"]})
     assert own["go"] not in found["pytest"]

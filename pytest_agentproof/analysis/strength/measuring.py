@@ -19,7 +19,7 @@ from pytest_agentproof.judge.strength import gap, graded
 from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
-from pytest_agentproof.runners.suite import text_of
+from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.syntax import SCRIPTS, parse
 

@@ -15,7 +15,7 @@ from pytest_agentproof.analysis.strength.source import Source, Statement
 from pytest_agentproof.analysis.strength.v8 import Counted
 from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.runners.checks import Checks
-from pytest_agentproof.runners.python.impact import PROCESS
+from pytest_agentproof.runners.python.journal import PROCESS
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, UNWATCHED
 

@@ -12,6 +12,7 @@ from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners import unjudged
+from pytest_agentproof.runners.python.runner import PythonRunner
 
 _NO_SUITE = "(tests of no suite)"
 _SHARED_PACKAGES = (
@@ -52,7 +53,7 @@ def _why_none_ran(first: FirstRuns) -> str:
     unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
     if unrun:
         return f"It ran no test: each was skipped or deselected. {unrun[0].message}".strip()
-    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.is_test_file(path)]
+    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.files.is_test_file(path)]
     names = listed([runner.patch.inside(path) or path for path in files])
     return f"It found no test in {names}." if files and runner.lists_tests else ""
 
@@ -72,11 +73,8 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
     patch = first.runner.patch
     shared = first.runs.pool.shared_manifests
     manifests = [change for change in patch.changes if change.path in shared]
-    python = (
-        first.runner.python_in(first.runs.pool.kept(patch.after))
-        if any(each.is_known_failure for each in tests)
-        else ""
-    )
+    runner, pool = first.runner, first.runs.pool
+    python = runner.python_in(pool.kept(patch.after)) if isinstance(runner, PythonRunner) else pool.python
     option = "--python" if options.command == "check" else "`python` in the settings"
     for record, failure, _ in (each for each in tests if each.is_known_failure):
         cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""

@@ -31,14 +31,14 @@ def discounted(first: FirstRuns, flips: Iterable[Compared]) -> dict[str, str]:
     readers: dict[frozenset[str], list[Test]] = {}
     for flip in flips:
         test = flip.after.test
-        read = frozenset(runner.texts_read(flip.after, first.after_run))
+        read = frozenset(runner.impact.texts_read(flip.after, first.after_run))
         checks_text = flip.pair.new and re.search(r"match=|Regex|\.value\b|\.exception\b", flip.pair.new.code.body)
-        if code := sorted(filter(runner.is_code, read)):
+        if code := sorted(filter(runner.files.is_code, read)):
             reasons[test.id] = _READ.format(f"the text of {listed(code)}")
         elif read:
             readers.setdefault(read, []).append(test)
         elif _EXPECTED_A_CRASH.search(flip.before.message) and not (
-            checks_text or runner.reached_changed_code(flip.after)
+            checks_text or runner.impact.reached_changed_code(flip.after)
         ):
             reasons[test.id] = _CRASHED
     for files, tests in readers.items():
@@ -48,7 +48,7 @@ def discounted(first: FirstRuns, flips: Iterable[Compared]) -> dict[str, str]:
 
 def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> Iterator[str]:
     """Those that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
-    changes = [change for change in first.runner.source_changes if change.path in files]
+    changes = [change for change in first.runner.files.source_changes if change.path in files]
     checks = Selection(tuple({test.file: 0 for test in tests}), only=frozenset(test.id for test in tests))
 
     def run(mix: Mix, entries: dict[str, Entry]) -> Run:

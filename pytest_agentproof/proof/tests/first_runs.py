@@ -85,8 +85,10 @@ class FirstRuns:
 
     def compare(self) -> Comparison:
         after, patch = self.after_run, self.runner.patch
-        if expectations := self.runner.expectations_in(after):
-            self.runs.runner = self.runner.with_test_side(expectations)
+        if expectations := self.runner.impact.expectations_in(after):
+            self.runs.runner = type(self.runner)(
+                replace(self.runner.suite, expectations=frozenset(expectations)), patch
+            )
         self.before, self.original = self.runs.mix(patch.after, patch.before), self.runs.mix(patch.before, patch.after)
         self.base = self.runs.mix(patch.before, self._base_alone)
         self.scope = self._scope(after)
@@ -103,15 +105,15 @@ class FirstRuns:
     def _depends_on_packages(self, before: Run) -> bool:
         """Whether the base's packages can change a verdict: it fails with the patch's, or nothing else differs."""
         manifests = self.runner.patch.changed_dependencies
-        code = (change.path for change in self.runner.source_changes if change.path not in manifests)
-        return bool(before.red) or not any(map(self.runner.is_code, code))
+        code = (change.path for change in self.runner.files.source_changes if change.path not in manifests)
+        return bool(before.red) or not any(map(self.runner.files.is_code, code))
 
     def _scope(self, after: Run) -> tuple[str, ...]:
         """The files and folders whose originals must run."""
-        scope = self.runner.changed_scope
+        scope = self.runner.files.changed_scope
         if self.unrun:  # or the tests that the run did not get to would look removed
             return ()
-        return self.whole.paths if scope and self.whole.whole and self.runner.leaves_state(after) else scope
+        return self.whole.paths if scope and self.whole.whole and self.runner.impact.leaves_state(after) else scope
 
     @property
     def _base_alone(self) -> Side:
@@ -169,14 +171,18 @@ class FirstRuns:
             return after
         can_narrow = not (settings_differ or self._runs_all_on_base or self.repeated.depends_on_order)
         is_command_red = bool(after.command and after.command.status in TROUBLE)
-        affected = self.runner.affected(after) if can_narrow and not is_command_red else None
+        affected = self.runner.impact.affected(after) if can_narrow and not is_command_red else None
         # With other packages, the base is not the one that ran before.
         stored = self.memory.stored if self.memory and not self.runner.patch.changed_dependencies else None
         known = (stored.after.get(self.before.tree) or stored.before.get(self.before.tree)) if stored else None
         known = known if known and not known.red.keys() & after.red.keys() else Run()
         if affected is None and not self.unrun:
             self.wanted_on_base = set(after.attempts)
-            run = known.named_like(after)[0] if known.command else self.whole_before(f"since {self.runner.why_all}")
+            run = (
+                known.named_like(after)[0]
+                if known.command
+                else self.whole_before(f"since {self.runner.impact.why_all}")
+            )
         else:
             run = self._affected_on_base(after, after.attempts.keys() if affected is None else affected, known)
         if stored and self.memory and not any(each.status in _UNFINISHED for each in run.red.values()):
@@ -217,7 +223,7 @@ class FirstRuns:
         why = "to see whether the old expectations hold"
         if self.runner.suite.folder in self.scope and self.whole.whole:
             return self.whole_run(self.original, why)
-        added = {change.path for change in self.runner.test_changes if change.status == "added"}
+        added = {change.path for change in self.runner.files.test_changes if change.status == "added"}
         return self.run(self.original, Selection(tuple(path for path in self.scope if path not in added)), why)
 
     def _originals(self) -> Run:
@@ -290,19 +296,19 @@ class FirstRuns:
         old_files = [
             path
             for path in (patch.before.tree.files(runner.suite.folder) if places else ())
-            if within_any(path, places) and runner.is_test_file(path) and path not in self.runs.ignore
+            if within_any(path, places) and runner.files.is_test_file(path) and path not in self.runs.ignore
         ]
-        changed = {alias for c in runner.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
+        changed = {alias for c in runner.files.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
         patch.before.tree.read({*old_files, *(test.defined_in for test in runs.original.tests.values())})
         patch.after.tree.read({*old_files, *(test.defined_in for test in runs.after.tests.values())})
         return Comparison(
             runs,
-            old_file=lambda path: runner.file(patch.before, path),
-            new_file=lambda path: runner.file(patch.after, path),
-            test_in=runner.test_in,
+            old_file=lambda path: runner.files.file(patch.before, path),
+            new_file=lambda path: runner.files.file(patch.after, path),
+            test_in=runner.files.test_in,
             old_files=old_files,
-            changed_files=sorted(filter(runner.is_test_file, changed)),
-            support={**self.silenced, **runner.support},
+            changed_files=sorted(filter(runner.files.is_test_file, changed)),
+            support={**self.silenced, **runner.files.support},
             project=patch.project,
         )
 

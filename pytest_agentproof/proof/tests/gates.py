@@ -5,7 +5,8 @@ import re
 import tomllib
 
 from pytest_agentproof.git.repository import Change, Entry
-from pytest_agentproof.runners.suite import SuiteRunner, text_of
+from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 
 # This only chooses what to try: a file that is taken for configuration by mistake costs one more run.
 _CONFIGURATION = re.compile(
@@ -21,11 +22,13 @@ def base_configuration(runner: SuiteRunner) -> dict[str, Entry | None]:
     named = set(re.findall(r"[\w./-]+", runner.command))
     files: dict[str, Entry | None] = {
         change.path: change.old if change.status != "added" else None
-        for change in runner.source_changes
+        for change in runner.files.source_changes
         if posixpath.relpath(change.path, runner.suite.folder or ".") in named or _configures_a_tool(change, runner)
     }
     # The runner knows which part of package.json, or of its own configuration, is test side.
-    return files | {path: entry for path, entry in runner.overlay(patch.before).items() if _CONFIGURATION.search(path)}
+    return files | {
+        path: entry for path, entry in runner.files.overlay(patch.before).items() if _CONFIGURATION.search(path)
+    }
 
 
 def changed_texts(runner: SuiteRunner, paths: list[str]) -> dict[str, tuple[str, str]]:

@@ -19,7 +19,8 @@ from pytest_agentproof.proof.tests.renaming import following_a_rename
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.runners.suite import SuiteRunner, text_of
+from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 
 _WITH_OTHER_TESTS = "It fails on the base with the patch's tests, which shows nothing about the code."
 _ANOTHER_CASE = "The base gives this test other parameters, so its failure there is of another case."
@@ -66,7 +67,9 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
     known = Evidence(
         varying=first.repeated.varying,
         reached_new_code={
-            name for name, each in after.attempts.items() if not each.test.is_command and runner.reached_new_code(each)
+            name
+            for name, each in after.attempts.items()
+            if not each.test.is_command and runner.impact.reached_new_code(each)
         },
         dependencies_differ=bool(first.runs.pool.shared_manifests),
         listed=accepted_for_good(patch),
@@ -104,7 +107,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
             *known_failures(shown, first, options),
         ),
         notes,
-        runner.test_side,
+        runner.files.test_side,
         frozenset(first.runs.loaded),
         {name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
         first.unrun,
@@ -114,7 +117,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
 
 
 def _edits(first: FirstRuns, comparison: Comparison) -> tuple[dict[Compared, Edit], list[Note]]:
-    test_side = first.runner.test_side_digest
+    test_side = first.runner.files.test_side_digest
     edited = edits(comparison, digest(test_side, first.silenced) if first.silenced else test_side)
     free, renames = following_a_rename(first, edited)
     which = f" ({listed([f'{old} → {new}' for old, new in renames.items()])})" if renames else ""
@@ -133,7 +136,7 @@ def _confirmed(
     records = [each.record for each in judged(comparison, edited, known) if each.record.id in by_id]
     proofs = [by_id[each.id] for each in records if each.verdict in PROOFS]
     void = discounted(first, [test for test in proofs if not test.after.test.is_command])
-    if first.runner.test_side:  # on the base's source, the patch's tests may simply not compile
+    if first.runner.files.test_side:  # on the base's source, the patch's tests may simply not compile
         void |= {test.after.test.id: _WITH_OTHER_TESTS for test in proofs if test.after.test.is_command}
     flaky = first.repeated.flaky | {name for name, test in by_id.items() if test.after.holds and test.after.retries}
     # A red command has run twice already, and each further round would run all the tests.
@@ -193,13 +196,13 @@ def _unrunnable_files(first: FirstRuns, comparison: Comparison) -> Iterator[Edit
     runner, patch = first.runner, first.runner.patch
     if not comparison.runs.nothing_can_run:
         return iter(())
-    changed = [c.path for c in runner.test_changes if c.status != "added" and c.path not in runner.support]
-    opaque = [path for path in changed if not runner.file(patch.before, path).tests()]
+    changed = [c.path for c in runner.files.test_changes if c.status != "added" and c.path not in runner.files.support]
+    opaque = [path for path in changed if not runner.files.file(patch.before, path).tests()]
     texts = {
         path: tuple(text_of(side.tree.content(path) or b"") for side in (patch.before, patch.after)) for path in opaque
     }
-    of_the_base = {path: (old, new) for path, (old, new) in {**texts, **runner.support}.items() if old.strip()}
-    return file_edits(comparison, of_the_base, runner.test_side_digest)
+    of_the_base = {path: (old, new) for path, (old, new) in {**texts, **runner.files.support}.items() if old.strip()}
+    return file_edits(comparison, of_the_base, runner.files.test_side_digest)
 
 
 def _left_out(first: FirstRuns, comparison: Comparison) -> Iterator[Note]:

@@ -83,8 +83,8 @@ class Memory:
         try:  # the step from that tree to this one is a patch like any other
             step = Patch(patch.repository, location.model_copy(update=trees), patch.vocabulary)
             runner = type(self._runner)(self._runner.suite, step)
-            affected = runner.affected(earlier) if runner.source_changes else set()
-            scope = runner.changed_scope
+            affected = runner.impact.affected(earlier) if runner.files.source_changes else set()
+            scope = runner.files.changed_scope
         except GitFailed:  # its objects are gone
             return None
         if affected is None:

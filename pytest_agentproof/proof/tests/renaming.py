@@ -8,8 +8,9 @@ from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.judge.tests.comparison import Compared
 from pytest_agentproof.judge.tests.renames import defined_in, renamed, replaced_words
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
+from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import SuiteRunner, text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 
 _PROSE = (".md", ".rst", ".txt", ".adoc")
 
@@ -20,14 +21,14 @@ def following_a_rename(first: FirstRuns, edited: Collection[Compared]) -> tuple[
     stopped = [
         t for t in edited if t.pair.new and t.after.holds and (t.original.status is Status.ERROR or t.original.blocked)
     ]
-    if not stopped or not runner.source_changes:
+    if not stopped or not runner.files.source_changes:
         return set(), {}
     moves = {test.pair.old.test.file: test.pair.new.test.file for test in stopped if test.pair.old and test.pair.new}
-    changes = {change.path: change for change in runner.test_changes if change.status != "added"}
+    changes = {change.path: change for change in runner.files.test_changes if change.status != "added"}
     old, new = patch.before.tree.read(changes), patch.after.tree.read(moves.get(path, path) for path in changes)
     texts = {path: (text_of(old[path]), text_of(new.get(moves.get(path, path), b""))) for path in old}
     renames = _renames(runner, texts.values())
-    applied = {path: runner.with_moved_imports(renamed(was, renames), now) for path, (was, now) in texts.items()}
+    applied = {path: runner.files.with_moved_imports(renamed(was, renames), now) for path, (was, now) in texts.items()}
     files: dict[str, Entry | None] = {
         path: Entry(changes[path].old.mode, patch.repository.store(text.encode()))
         for path, text in applied.items()
@@ -44,7 +45,10 @@ def following_a_rename(first: FirstRuns, edited: Collection[Compared]) -> tuple[
 
 def _renames(runner: SuiteRunner, versions: Collection[tuple[str, str]]) -> dict[str, str]:
     """From a name that the changed source no longer defines, to one that it newly does."""
-    patch, paths = runner.patch, [change.path for change in runner.source_changes if not change.path.endswith(_PROSE)]
+    patch, paths = (
+        runner.patch,
+        [change.path for change in runner.files.source_changes if not change.path.endswith(_PROSE)],
+    )
     was, now = (
         defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in (patch.before, patch.after)
     )

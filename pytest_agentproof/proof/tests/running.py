@@ -50,7 +50,7 @@ class SuiteRuns:
         """Some step is slow on both sides, so the base is not asked about the others."""
 
     def mix(self, tests: Side, source: Side) -> Mix:
-        files = self.runner.overlay(tests) if tests.name != source.name else {}
+        files = self.runner.files.overlay(tests) if tests.name != source.name else {}
         tree = self.pool.patch.repository.tree_with(source.tree.id, files) if files else source.tree.id
         return Mix(tree, tests, source)
 
@@ -120,7 +120,7 @@ class SuiteRuns:
             with progress(self.announce, partial(_state, title, reported, checks.silence, self._limit)):
                 built = self.pool.kept(mix.source)
                 built.prepare()
-                rebuild = mix.tree != mix.source.tree.id and self.runner.needs_own_build(built)
+                rebuild = mix.tree != mix.source.tree.id and self.runner.files.needs_own_build(built)
                 with self.pool.copy_of(mix.tree, mix.source, rebuild=rebuild) as copy:
                     self._refuse_rewritten_tests(copy)
                     for attempt in self.runner.run(checks, copy):
@@ -144,7 +144,7 @@ class SuiteRuns:
     def _refuse_rewritten_tests(self, copy: Copy) -> None:
         """A project's first settings need no approval, so their commands may not do what an edit would."""
         patch = self.pool.patch
-        made = () if patch.before.expectations.settings.node else filter(self.runner.is_test_side, copy.made)
+        made = () if patch.before.expectations.settings.node else filter(self.runner.files.is_test_side, copy.made)
         for path in patch.before.tree.read(made):
             raise SideError(f"The patch's settings rewrite {path} before the tests run. Commit it as it is meant.")
 

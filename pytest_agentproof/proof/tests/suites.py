@@ -18,6 +18,7 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners import unjudged
+from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.recognition import suites_of
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import Pool
@@ -42,14 +43,14 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         ignore = _of_other_shards(runner, options.shard)
         runs = SuiteRuns(runner, pool, announce, workers=options.workers, ignore=ignore)
         # The hash does not cover the packages of a folder's own environment.
-        reusable = None if runner.interpreter else environment
+        reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
         memory = Memory(runner, reusable, runs.ignore) if environment or options.quick else None
         first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
-        paths = runner.changed_scope if mode == "changed" else (runner.suite.folder,)
+        paths = runner.files.changed_scope if mode == "changed" else (runner.suite.folder,)
         likeliest = memory.likeliest_files() if memory and mode == "affected" else None
         if likeliest is not None and options.quick:
-            paths = tuple(sorted({*likeliest, *runner.changed_scope}))
-        elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.changed_scope)), options)):
+            paths = tuple(sorted({*likeliest, *runner.files.changed_scope}))
+        elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
             return found + early + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
         found += judge_suite(first_runs(paths), options) if paths else Findings()
     if options.quick:
@@ -57,7 +58,7 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     elif mode != "changed" and not found.tests and not found.edits and not found.partial and not options.shard:
         records, edits = none_was_run(patch)
         found += Findings(records, edits)
-    if mode == "changed" and any(runner.suite.folder not in runner.changed_scope for runner in runners):
+    if mode == "changed" and any(runner.suite.folder not in runner.files.changed_scope for runner in runners):
         found += Findings(notes=(Note(kind="tests-not-run", message=_NOT_RUN),))
     found += Findings(notes=tuple(_unjudged(patch, runners)))
     if pool.why_shared:
@@ -107,8 +108,8 @@ def _of_other_shards(runner: SuiteRunner, shard: tuple[int, int] | None) -> list
     if shard is None:
         return []
     number, count = shard
-    changed = sorted(path for path in runner.test_side if runner.is_test_file(path))
-    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.is_test_file(path)]
+    changed = sorted(path for path in runner.files.test_side if runner.files.is_test_file(path))
+    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.files.is_test_file(path)]
     untouched = [path for path in files if path not in changed]
     others = [path for position, path in enumerate(untouched, bool(changed)) if position % count != number - 1]
     return others if number == 1 else [*others, *changed]

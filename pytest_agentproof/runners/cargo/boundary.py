@@ -8,11 +8,11 @@ from functools import cache, cached_property
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.runners.cargo.file import RustFile
-from pytest_agentproof.runners.suite import Suite, SuiteRunner
+from pytest_agentproof.runners.files import Suite, SuiteFiles
 
 
-class SplitsRust(SuiteRunner):
-    """For a runner whose suite may hold Rust."""
+class RustFiles(SuiteFiles):
+    """For any suite that may hold Rust."""
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)

@@ -137,8 +137,11 @@ class Session:
             path, item = self._source(found[1], self._inside(target.root)), found[2] or ""
             counts[path, item] += 1
             function = self._read(path).example_at(line) or f"{item} (example {counts[path, item]})".strip()
-            tests[name] = self._runner.test_in(path, function)
-        return {name: tests.get(name) or self._runner.test_in(self._inside(target.root), name) for name in target.tests}
+            tests[name] = self._runner.files.test_in(path, function)
+        return {
+            name: tests.get(name) or self._runner.files.test_in(self._inside(target.root), name)
+            for name in target.tests
+        }
 
     def _test(self, name: str, target: Target) -> Test:
         """Follows the name's modules to the file that defines it."""
@@ -150,7 +153,7 @@ class Session:
             if not module or self._read(path).is_inline_module(parts[0]):
                 break
             path, parts = module, parts[1:]
-        test = self._runner.test_in(path, "::".join(parts))
+        test = self._runner.files.test_in(path, "::".join(parts))
         self._runner.names[test.id] = name
         return test
 
@@ -192,7 +195,7 @@ class Session:
             for line, function in tests.items():
                 message = f"It does not compile: {lines[line]['message']}"
                 yield Attempt(
-                    Status.ERROR, message, self._runner.test_in(path, function), blocked=_is_missing(lines[line])
+                    Status.ERROR, message, self._runner.files.test_in(path, function), blocked=_is_missing(lines[line])
                 )
 
     def _unbuilt(self, events: Events) -> Attempt:
@@ -215,7 +218,7 @@ class Session:
         if path not in self._files:
             file = self._top / path
             content = file.read_bytes() if file.is_file() else None
-            self._files[path] = self._runner.parsed(content, self._runner.is_test_side(path))
+            self._files[path] = self._runner.files.parsed(content, self._runner.files.is_test_side(path))
         return self._files[path]
 
     def _inside(self, absolute: str) -> str:

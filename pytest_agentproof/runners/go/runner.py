@@ -1,44 +1,39 @@
-"""A Go module's tests: which files are their test side, and which of them a change reaches."""
+"""Running a Go module's tests."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
-from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.judge.attempts import Attempt, Run
-from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.runners.go.file import GoFile
-from pytest_agentproof.runners.go.packages import ANYTHING
+from pytest_agentproof.judge.attempts import Attempt
+from pytest_agentproof.paths import within
+from pytest_agentproof.runners.go.files import GoFiles, GoImpact
 from pytest_agentproof.runners.go.session import Session
-from pytest_agentproof.runners.parsed import ParsedRunner
+from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import Suite
 from pytest_agentproof.runners.wrapping import Call, WrappedRunner
 from pytest_agentproof.runtime.copy import Copy
 
-_TEST_FOLDER = re.compile(r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/")
-_SUPPORT = re.compile(r"\.golden$|(^|/)mock_\w+\.go$|_mocks?\.go$")
-_TAKES_A_TEST = re.compile(rb"\*testing\.T\b|\btesting\.TB\b")
 
-
-class GoRunner(WrappedRunner, ParsedRunner):
+class GoRunner(WrappedRunner):
     name = "go"
     usual_command = "go test ./..."
     program = "go"
     watched = r"(-C[=\n].*\n)?test\n"
     not_installed = "Go is not installed. Install it, put `go` on PATH, and run again."
-    reading = re.compile(r"\b(os|ioutil)\.(ReadFile|Open)\b|\bParseFile\(")
-
-    def __init__(self, suite: Suite, patch: Patch) -> None:
-        super().__init__(suite, patch)
-        self.parsed = cache(GoFile)
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         folders = [posixpath.dirname(path) for path in tree.named("go.mod") if within(path, project)]
         return [folder for folder in folders if any(path.endswith(".go") for path in tree.files(folder))]
+
+    @cached_property
+    def files(self) -> GoFiles:
+        return GoFiles(self.suite, self.patch)
+
+    @cached_property
+    def impact(self) -> Impact:
+        return GoImpact(self.files)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return super().run(checks, copy) if self._is_judged else iter(())
@@ -46,8 +41,10 @@ class GoRunner(WrappedRunner, ParsedRunner):
     @cached_property
     def _is_judged(self) -> bool:
         """A module without tests has to build too. One below the root, such as an example, only when it changes."""
-        has_tests = any(self.is_test_file(path) for side in self.sides for path in side.tree.files(self.suite.folder))
-        is_changed = any(self.suite.has(change.path) for change in self.changes)
+        has_tests = any(
+            self.files.is_test_file(path) for side in self.files.sides for path in side.tree.files(self.suite.folder)
+        )
+        is_changed = any(self.suite.has(change.path) for change in self.files.changes)
         return has_tests or is_changed or self.suite.named or self.suite.folder == self.patch.project
 
     def variables(self, copy: Copy) -> dict[str, str]:
@@ -55,59 +52,3 @@ class GoRunner(WrappedRunner, ParsedRunner):
 
     def take_over(self, call: Call, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return Session(self, call, checks, copy).attempts()
-
-    def file(self, side: Side, path: str) -> GoFile:
-        return self.parsed(side.tree.content(path))
-
-    def is_code(self, path: str) -> bool:
-        return path.endswith(".go")
-
-    def is_test_file(self, path: str) -> bool:
-        return self.suite.has(path) and path.endswith("_test.go") and "/testdata/" not in f"/{path}"
-
-    def usual_test_side(self, path: str) -> bool:
-        inside = path.removeprefix(self.suite.folder)
-        folder = _TEST_FOLDER.search(inside)
-        # A tests/ with no Go in it is another language's.
-        if (
-            folder
-            and folder[2] in ("test", "tests")
-            and not self.holds(self.suite.folder + inside[: folder.end(2)], (".go",))
-        ):
-            return False
-        is_usual = self.is_test_file(path) or folder or _SUPPORT.search(inside)
-        return self.suite.has(path) and bool(is_usual or path in self._helpers)
-
-    @cached_property
-    def _helpers(self) -> set[str]:
-        """Changed files that take a test, in a package that is named for tests, as `dbtest` is."""
-        changes = [c for c in self.changes if re.search(r"test[^/]*/[^/]*\.go$|(^|/)testing\.go$", c.path)]
-        contents = ((c.path, self.sides[c.status == "added"].tree.content(c.path) or b"") for c in changes)
-        return {path for path, content in contents if _TAKES_A_TEST.search(content)}
-
-    def reaches_other_files(self, path: str) -> bool:
-        old, new = self.sides
-        return super().reaches_other_files(path) or self.file(old, path).shared != self.file(new, path).shared
-
-    @cached_property
-    def changed_scope(self) -> tuple[str, ...]:
-        """The tests of a package are one program. Any package's may read another's `testdata`."""
-        paths = {change.path for change in self.test_changes}
-        if not all(map(self.is_test_file, paths)):
-            return (self.suite.folder,)
-        packages = {posixpath.dirname(path) for path in paths if path in self.support}
-        files = (path for side in self.sides for folder in packages for path in side.tree.files(folder))
-        return tuple(sorted(paths | {p for p in files if self.is_test_file(p) and posixpath.dirname(p) in packages}))
-
-    def affected(self, traced: Run) -> set[str] | None:
-        """`go list` tells what each test program is built from. It knows nothing of other files, or other steps."""
-        changed = [change.path for change in self.source_changes]
-        if self.suite.run or not all(path in traced.loaded for path in changed):
-            return None
-        notes = {*map(posixpath.dirname, changed), ANYTHING}
-        return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
-
-    def reached_new_code(self, attempt: Attempt) -> bool:
-        if not self.new_names or not within_any(attempt.test.file, self.changed_scope):
-            return False
-        return not self.new_names.isdisjoint(re.findall(r"(\w+)[({]", "\n".join(self.lines_of(attempt))))

@@ -35,7 +35,7 @@ class Session:
         self._arguments = Arguments.of([*call.arguments, *runner.suite.arguments])
         self._top = copy.top.resolve()
         self._is_whole, self._is_mixed = runner.is_whole(checks), runner.is_mixed(copy)
-        self._sources = Sources(self._top, runner.parsed, copy.supervisor.folder)
+        self._sources = Sources(self._top, runner.files.parsed, copy.supervisor.folder)
         self._printed = ""
         self._unexplained: list[str] = []
         self._has_run = False
@@ -64,7 +64,9 @@ class Session:
 
     def _choose_tests(self, package: Package) -> None:
         package.tests = [
-            self._runner.test_in(path, name) for path in package.files for name in self._sources.read(path).tests()
+            self._runner.files.test_in(path, name)
+            for path in package.files
+            for name in self._sources.read(path).tests()
         ]
         package.waiting = list(filter(self._is_wanted, package.tests))
 
@@ -144,7 +146,7 @@ class Session:
         return own
 
     def _outcomes(self, package: Package, result: Result) -> Outcomes:
-        return Outcomes(package, result, self._sources, self._runner.test_in, self._call.launch.readable)
+        return Outcomes(package, result, self._sources, self._runner.files.test_in, self._call.launch.readable)
 
     def _waiting_for(self, events: Events, packages: dict[str, Package]) -> Point:
         started = [(packages.get(name), each) for name, each in events.results.items() if each.status is Status.NOT_RUN]

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -15,8 +15,9 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import within
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES, numbered
-from pytest_agentproof.runners.javascript.journal import Report, frames_of, message_of
-from pytest_agentproof.runners.javascript.suite import SHARED_PROCESS, JavaScriptSuite
+from pytest_agentproof.runners.javascript.files import JavaScriptFiles
+from pytest_agentproof.runners.javascript.impact import SHARED_PROCESS
+from pytest_agentproof.runners.javascript.journal import frames_of, message_of
 from pytest_agentproof.runners.parsed import shortened
 from pytest_agentproof.syntax import SCRIPTS
 
@@ -33,16 +34,16 @@ _UNSAID = {
 
 
 class Results:
-    def __init__(self, runner: JavaScriptSuite, side: Side, top: Path, readable: Callable[[str], str]) -> None:
-        self.runner = runner
+    def __init__(self, tests: JavaScriptFiles, side: Side, top: Path, readable: Callable[[str], str]) -> None:
+        self.tests = tests
         self.side = side
         self.top = top
         self.readable = readable
         self.path_of = cache(self._find_path)
 
-    def attempts_in(self, report: Report) -> Iterator[Attempt]:
-        runner, path = self.runner, report.file
-        script, counts, errors = runner.file(self.side, path), Counter[str](), report.errors
+        path = report.file
+        tests, path = self.tests, report.file
+        script, counts, errors = self.tests.file(self.side, path), Counter[str](), report.errors
         tests = sorted(report.tests, key=lambda test: test.get("project") or "")
         if report.has_quit and len(tests) < len(script.tests()):
             errors = [*errors, "process.exit() ended it before its tests did."]
@@ -56,7 +57,7 @@ class Results:
             name = BETWEEN_TITLES.join(event["titles"])
             counts[name + project] += 1
             function = script.function_of(event["titles"], number := counts[name + project])
-            test = runner.test_in(path, numbered(name, number) + project)
+            test = self.tests.test_in(path, numbered(name, number) + project)
             attempt = self._attempt(replace(test, function=function, runner=report.process.runner), event)
             yield replace(attempt, used=frozenset({SHARED_PROCESS})) if report.process.is_shared else attempt
         if errors:
@@ -70,7 +71,7 @@ class Results:
         message = self.message(error)
         # Jest 29 reports a `test.failing` that fails as passed.
         if status is Status.PASSED and ".failing" in str(
-            self.runner.file(self.side, test.file).code(test.function).excuses
+            self.tests.file(self.side, test.file).code(test.function).excuses
         ):
             status = Status.XFAILED
         is_failure = status is Status.FAILED
@@ -80,7 +81,7 @@ class Results:
             for file, line in frames
             if (self.top / file).is_relative_to(self.top) and "node:" not in str(file)
         ]
-        arose_in_test = not own or self.runner.is_test_side(self.path_of(str(own[0][0])))
+        arose_in_test = not own or self.tests.is_test_side(self.path_of(str(own[0][0])))
         place, where = self._failing_line(test.file, own)
         excerpt = f"{place}\n>   {where}\n" if where else ""
         return Attempt(
@@ -111,14 +112,14 @@ class Results:
         """From the repository's top. A compiled test goes by the file that it was made from."""
         absolute = self.top / (file or "")
         if not file or not absolute.is_relative_to(self.top) or "node_modules" in absolute.relative_to(self.top).parts:
-            return self.runner.manifest_path
+            return self.tests.manifest_path
         path = absolute.relative_to(self.top).as_posix()
-        if path in self.runner.scripts or not path.endswith(SCRIPTS):
+        if path in self.tests.scripts or not path.endswith(SCRIPTS):
             return path
         # Packages often have files of the same name.
-        home = self.runner.packages(self.side).home_of(path)
+        home = self.tests.packages(self.side).home_of(path)
         fits = {
-            each: _fit(path, each) for each in sorted(self.runner.test_files, key=lambda p: (not within(p, home), p))
+            each: _fit(path, each) for each in sorted(self.tests.test_files, key=lambda p: (not within(p, home), p))
         }
         return max(fits, key=fits.__getitem__) if any(fits.values()) else path
 

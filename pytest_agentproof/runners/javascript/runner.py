@@ -7,16 +7,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import within_any
+from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.javascript.boundary import IN_SOURCE, by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
+from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
+from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
 from pytest_agentproof.runners.javascript.journal import Report
 from pytest_agentproof.runners.javascript.start import Command, Start, Wanted
-from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
 from pytest_agentproof.runners.parsed import shortened
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.copy import Copy
 
 _RESTARTS = 5
@@ -25,7 +29,23 @@ _SKIP_MARK = re.compile(
 )
 
 
-class JavaScriptRunner(JavaScriptSuite):
+class JavaScriptRunner(SuiteRunner):
+    @classmethod
+    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
+        return [folder for folder, name in packages_in(tree, project).suites.items() if name == cls.name]
+
+    @cached_property
+    def files(self) -> JavaScriptFiles:
+        return JavaScriptFiles(self.suite, self.patch)
+
+    @cached_property
+    def impact(self) -> Impact:
+        return JavaScriptImpact(self.files)
+
+    @property
+    def command(self) -> str:
+        return self.files.command
+
     @cached_property
     def seen_files(self) -> defaultdict[str, set[str]]:
         """The files in which runners have found tests, by the folder that they were started in."""
@@ -55,17 +75,21 @@ class SuiteRun:
         self._side = runner.patch.before if checks.version == "before" else runner.patch.after
         self._is_whole = runner.is_whole(checks)
         # An error that belongs to no file is put down to the manifest, and only all tests together can show it.
-        is_all = self._is_whole or runner.manifest_path in checks.paths or within_any(runner.suite.folder, checks.paths)
+        is_all = (
+            self._is_whole
+            or runner.files.manifest_path in checks.paths
+            or within_any(runner.suite.folder, checks.paths)
+        )
         self._checks = replace(checks, paths=("",)) if is_all else checks
         self._is_all = is_all
-        others = (path for path in runner.scripts if within_any(path, runner.suite.excluded) and by_name(path))
+        others = (path for path in runner.files.scripts if within_any(path, runner.suite.excluded) and by_name(path))
         excluded = {path for path, text in self._side.tree.read(others).items() if holds_tests(path, text_of(text))}
-        known = runner.test_files.union(*runner.seen_files.values())
-        self._left_out = excluded | {path for path in known if not runner.selects(self._checks, path)}
+        known = runner.files.test_files.union(*runner.seen_files.values())
+        self._left_out = excluded | {path for path in known if not runner.files.selects(self._checks, path)}
         self._files = {path for path in self._side.tree.files() if path in known} - self._left_out
         self._starts: list[Start] = []
         self._done: set[str] = set()
-        self._commands = Commands(runner, self._side, self._files, () if is_all else checks.paths, self._starts)
+        self._commands = Commands(runner.files, self._side, self._files, () if is_all else checks.paths, self._starts)
 
     def attempts(self) -> Iterator[Attempt]:
         for path in self._files if self._checks.unskip else ():
@@ -87,7 +111,7 @@ class SuiteRun:
     def _run(self, command: Command) -> Iterator[Attempt]:
         """It starts again for the files that a crash or a failing step kept from running."""
         for number in range(_RESTARTS):
-            start, earlier = Start(self._runner, self._side, command, self._checks, self._copy), set(self._done)
+            start, earlier = Start(self._runner.files, self._side, command, self._checks, self._copy), set(self._done)
             self._starts.append(start)
             without = [test for name, test in self._runner.hung.items() if name in self._checks.without]
             wanted = Wanted(self._is_whole and not number, self._left_out | earlier, without, self._idle_folders())
@@ -120,9 +144,11 @@ class SuiteRun:
 
     def _has_changed_tests_inside(self, path: str) -> bool:
         """Such tests cannot be run on the other side's code, so they can only fail the patch."""
-        if all(change.path != path for change in self._runner.source_changes):
+        if all(change.path != path for change in self._runner.files.source_changes):
             return False
-        old, new = (text_of(side.tree.content(path) or b"").partition(IN_SOURCE)[2] for side in self._runner.sides)
+        old, new = (
+            text_of(side.tree.content(path) or b"").partition(IN_SOURCE)[2] for side in self._runner.files.sides
+        )
         return old != new
 
     def _idle_folders(self) -> list[str]:
@@ -138,7 +164,9 @@ class SuiteRun:
             self._runner.hung.update({hang.test.id: hang.test} if hang.test.id else {})
             yield hang
         announced = {report.file for start in self._starts for report in start.journal.reports.values()}
-        rest = {path for path in announced - self._done - self._left_out if self._runner.selects(self._checks, path)}
+        rest = {
+            path for path in announced - self._done - self._left_out if self._runner.files.selects(self._checks, path)
+        }
         is_broken = any(start.has_broken_runner for start in self._starts)
         failed = next((start for start in self._starts if start.launch.done.exit_code != 0), None)
         if not announced and self._files and (failed or is_broken or self._found_nothing()):
@@ -154,7 +182,7 @@ class SuiteRun:
 
     def _found_nothing(self) -> bool:
         """Whether a runner looked for tests in vain, though there are files for it."""
-        owners = {self._runner.owners.get(path) for path in self._files}
+        owners = {self._runner.files.owners.get(path) for path in self._files}
         is_whole = self._is_all and not self._checks.ignore
         return is_whole and any(tool.can_run(owner) for tool in self._commands.tools_seen() for owner in owners)
 
@@ -163,7 +191,7 @@ class SuiteRun:
             return shortened(f"No test could run. {(failed or self._starts[-1]).reason}".strip())
         example = min(self._files)
         return (
-            f"`{self._runner.command_on(self._side)}` found no tests, though there are files such as "
+            f"`{self._runner.files.command_on(self._side)}` found no tests, though there are files such as "
             f"{self._runner.patch.inside(example) or example}. Check the runner's patterns for files."
         )
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES
+from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.journal import Journal, Report, RunnerProcess
 from pytest_agentproof.runners.javascript.results import Results
-from pytest_agentproof.runners.javascript.suite import JavaScriptSuite
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
@@ -58,13 +58,13 @@ class Wanted:
 
 
 class Start:
-    def __init__(self, runner: JavaScriptSuite, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
-        self._runner, self._side, self._checks, self._copy = runner, side, checks, copy
+    def __init__(self, tests: JavaScriptFiles, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
+        self._tests, self._side, self._checks, self._copy = tests, side, checks, copy
         self._top = copy.top.resolve()
         self.command = command
         self.launch = Launch(copy, checks)
-        self.results = Results(runner, side, self._top, self.launch.readable)
-        self.journal = Journal(self.results.path_of, runner.is_test_file)
+        self.results = Results(tests, side, self._top, self.launch.readable)
+        self.journal = Journal(self.results.path_of, tests.is_test_file)
 
     def reports(self, wanted: Wanted) -> Iterator[Report]:
         """Run the command, and yield each file's report as it is done."""
@@ -90,13 +90,13 @@ class Start:
             "top": str(top),
             "journal": str(self.launch.journal),
             "command": command,
-            "arguments": self._runner.suite.arguments,
+            "arguments": self._tests.suite.arguments,
             "isWhole": wanted.is_whole,
             "isPartial": not wanted.is_whole or bool(wanted.left_out or without),
             "leftOut": [str(top / path) for path in wanted.left_out],
             "without": [{"file": str(top / file), "titles": titles} for file, titles in without],
             "idle": [str(top / folder) for folder in wanted.idle],
-            "nodeTests": [str(top / path) for path, owner in self._runner.owners.items() if owner == "node"],
+            "nodeTests": [str(top / path) for path, owner in self._tests.owners.items() if owner == "node"],
         }
         (reporters / "request.json").write_text(json.dumps(request))
         return str(reporters / "preload.cjs")
@@ -119,14 +119,14 @@ class Start:
 
     @property
     def _manager(self) -> str:
-        return self._runner.packages(self._side).manager(self.command.folder)
+        return self._tests.packages(self._side).manager(self.command.folder)
 
     def _point(self) -> Point:
         for key, titles in self.journal.running.items():
             if self.journal.reports[key].process.exit_code is None:
                 path = key[1]
-                test = self._runner.test_in(path, BETWEEN_TITLES.join(titles)).id if titles else ""
-                return Point(test or self._runner.patch.inside(path) or path, path, test)
+                test = self._tests.test_in(path, BETWEEN_TITLES.join(titles)).id if titles else ""
+                return Point(test or self._tests.patch.inside(path) or path, path, test)
         for process in self.journal.processes.values():
             if process.exit_code is None:
                 return Point(f"{process.runner} to exit" if process.finished else process.runner)
@@ -150,8 +150,8 @@ class Start:
         if not silence.point.test:
             return Attempt(Status.ERROR, silence.message, Test("", silence.point.file), overdue=True)
         titles = next(titles for (_, path), titles in self.journal.running.items() if path == silence.point.file)
-        test = self._runner.test_in(silence.point.file, BETWEEN_TITLES.join(titles))
-        function = self._runner.file(self._side, test.file).function_of(titles, 1)
+        test = self._tests.test_in(silence.point.file, BETWEEN_TITLES.join(titles))
+        function = self._tests.file(self._side, test.file).function_of(titles, 1)
         return Attempt(Status.NOT_RUN, silence.message, replace(test, function=function), overdue=True)
 
     def _how_it_ended(self, process: RunnerProcess) -> str:
@@ -170,6 +170,6 @@ class Start:
             if program in ("pnpm", "yarn", "bun"):
                 return f"{program} is not installed. Install it, and run again."
             if self.launch.done.exit_code in (None, 127, 9009):
-                place = f" in {inside}/" if (inside := self._runner.patch.inside(self.command.folder)) else ""
+                place = f" in {inside}/" if (inside := self._tests.patch.inside(self.command.folder)) else ""
                 return f"{program} is not installed. Run `{self._manager} install`{place}, and run again."
         return self.launch.stopped or tail(_ECHOES.sub("", f"{self.launch.output}\n"), 200, 20_000)

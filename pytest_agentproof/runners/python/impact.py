@@ -1,6 +1,6 @@
 """Which tests a change to the source can affect, by what they ran and read. In doubt, all of them.
 
-The notes that make up a trace are listed in probes/tracing.py.
+The notes that make up a trace are listed in probes/testrun/tracing.py.
 """
 
 import ast
@@ -8,19 +8,20 @@ import copy
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import decode_source
 
-from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run, Test
 from pytest_agentproof.paths import within
-from pytest_agentproof.runners.python.boundary import module_name
+from pytest_agentproof.runners.impact import Impact
+from pytest_agentproof.runners.python.boundary import enclosing_test_package, module_name
+from pytest_agentproof.runners.python.files import PythonFiles, rules_its_folder
+from pytest_agentproof.runners.python.journal import LEFTOVERS, PROCESS
 from pytest_agentproof.runners.python.module import Function, is_plain_data, parse
 
-PROCESS = "process"
 # Only Python code would read these, and that is seen. Any other file may be read by a compiled library.
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/]*$)")
 _MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|VERSION[^/]*|CHANGE[^/]*)$")
@@ -88,16 +89,13 @@ class _AffectsAll(Exception):
     pass
 
 
-class Impact:
-    def __init__(self, patch: Patch, changes: Sequence[Change]) -> None:
-        self._patch = patch
-        self._changes = changes
-        self.why_all = ""
+class PythonImpact(Impact):
+    files: PythonFiles
 
     @cached_property
     def _outlines(self) -> dict[str, tuple[Outline, Outline]]:
-        paths = [change.path for change in self._changes if change.path.endswith(".py")]
-        old, new = (side.tree.read(paths) for side in (self._patch.before, self._patch.after))
+        paths = [change.path for change in self.files.source_changes if change.path.endswith(".py")]
+        old, new = (side.tree.read(paths) for side in (self.patch.before, self.patch.after))
         return {path: (Outline.of(old.get(path)), Outline.of(new.get(path))) for path in paths}
 
     @cached_property
@@ -105,59 +103,108 @@ class Impact:
         outlines = self._outlines.items()
         return {f"{path}::{name}" for path, (old, new) in outlines for name in new.functions.keys() - old.functions}
 
-    def was_reached(self, attempt: Attempt) -> bool:
+    def reached_new_code(self, attempt: Attempt) -> bool:
+        return not self.new_functions.isdisjoint(attempt.used or ())
+
+    def reached_changed_code(self, attempt: Attempt) -> bool:
         if attempt.used is None or PROCESS in attempt.used:
             return True
         return any(note.partition("::")[0] in self._outlines for note in attempt.used)
 
-    def texts_read(self, attempt: Attempt, run: Run) -> set[str]:
-        read = attempt.read.intersection(change.path for change in self._changes)
-        return {path for path in read if run.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
+    def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
+        read = attempt.read.intersection(change.path for change in self.files.source_changes)
+        return {path for path in read if traced.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
-    def expectations_in(self, run: Run, is_test_side: Callable[[str], bool], names: Callable[[Test], str]) -> set[str]:
+    def leaves_state(self, traced: Run) -> bool:
+        unwatched = any(each.used is None for each in traced.attempts.values() if each.holds and each.test.function)
+        # A conftest or a package loads before any watching of its folder begins.
+        loads_early = any(
+            rules_its_folder(change.path) and self._runs_code(change.path) for change in self.files.test_changes
+        )
+        return unwatched or loads_early or LEFTOVERS in traced.shared
+
+    def _runs_code(self, path: str) -> bool:
+        return bool(parse(self.patch.after.tree.content(path) or b"").body)
+
+    def expectations_in(self, traced: Run) -> set[str]:
+        found = self._expected_data(traced)
+        # Only a module's first import is seen, so the source may import it later.
+        users = self.files.importers(self.patch.after, [module_name(path) for path in found if path.endswith(".py")])
+        data = {path for path in found if all(map(self.files.is_test_side, users.get(module_name(path), ())))}
+        return data | {path for path in self.files.shipped_in_test_packages if not self._ran_as_source(path, traced)}
+
+    def _ran_as_source(self, path: str, traced: Run) -> bool:
+        """The source loads it, or it is the subject of the tests that use it: they run no other source."""
+        name, package = module_name(path), enclosing_test_package(path, self.files.suite.folder) or ""
+        # A patch cannot make source of the base's helper by importing it.
+        side = self.patch.after if self.patch.before.tree.content(path) is None else self.patch.before
+        users = self.files.importers(side, [name])[name]
+        if any(not self.files.usual_test_side(user) and f"import:{user}" in traced.shared for user in users):
+            return f"import:{path}" in traced.shared
+        if any(
+            self.files.usual_test_side(user) and not self.files.is_test_file(user) and not within(user, package)
+            for user in users
+        ):
+            return False  # a conftest or a helper passes it on
+        was_run = False
+        for attempt in traced.attempts.values():
+            ran = {note.partition("::")[0] for note in attempt.used or () if "::" in note}
+            uses_it = path in ran or (attempt.test.defined_in in users and name in self._lines_used(attempt.test))
+            if uses_it and not all(map(self.files.usual_test_side, ran)):
+                return False
+            was_run |= path in ran
+        return was_run
+
+    def _lines_used(self, test: Test) -> str:
+        code = self.files.file(self.patch.after, test.defined_in).code(test.function)
+        return "\n".join([code.body, *code.context])
+
+    def _expected_data(self, traced: Run) -> set[str]:
         """Changed data that only tests load, to hold the results of the source against it.
 
         A test that runs no function of the source has the data for its subject, and a change to that is a fix.
-        `names` gives the lines of a test's file that it uses, since an import is the whole file's.
+        An import is the whole file's, so only the lines that a test uses tell whether the data is its own.
         """
-        changed = {change.path for change in self._changes if change.status == "changed"}
-        old, new = (side.tree.read(changed & self._outlines.keys()) for side in (self._patch.before, self._patch.after))
+        changed = {change.path for change in self.files.source_changes if change.status == "changed"}
+        old, new = (side.tree.read(changed & self._outlines.keys()) for side in (self.patch.before, self.patch.after))
         data = {f"import:{path}": path for path in old if is_plain_data(old[path]) and is_plain_data(new[path])}
         data |= {path: path for path in changed if not path.endswith(".py") and not _MANIFEST.search(path)}
         found = set()
-        for attempt in (each for each in run.attempts.values() if not each.read.isdisjoint(data)):
+        for attempt in (each for each in traced.attempts.values() if not each.read.isdisjoint(data)):
             files = {note.partition("::")[0] for note in attempt.used or () if "::" in note}
-            if not all(map(is_test_side, files)):
+            if not all(map(self.files.is_test_side, files)):
                 loaded = (data[name] for name in attempt.read.intersection(data))
-                found |= {path for path in loaded if path not in old or module_name(path) in names(attempt.test)}
+                found |= {
+                    path for path in loaded if path not in old or module_name(path) in self._lines_used(attempt.test)
+                }
         loads = ("source read:{}", "source import:{}", "exec:{}")
-        return {path for path in found if run.shared.isdisjoint(each.format(path) for each in loads)}
+        return {path for path in found if traced.shared.isdisjoint(each.format(path) for each in loads)}
 
-    def affected(self, run: Run) -> set[str] | None:
+    def affected(self, traced: Run) -> set[str] | None:
         """None is all, and `why_all` then says why."""
-        seen = run.shared.union(*(attempt.used or () for attempt in run.attempts.values()))
-        notes = {f"read:{change.path}" for change in self._patch.changes} | {PROCESS}
+        seen = traced.shared.union(*(attempt.used or () for attempt in traced.attempts.values()))
+        notes = {f"read:{change.path}" for change in self.patch.changes} | {PROCESS}
         try:
-            if self._patch.after.settings.config.build and self._uses_the_build(seen):
+            if self.patch.after.settings.config.build and self._uses_the_build(seen):
                 raise _AffectsAll("the tests may use what `build` makes")
-            notes = notes.union(*(self._notes_of(change, seen) for change in self._changes))
-            for note in sorted(notes & run.shared)[:1]:
+            notes = notes.union(*(self._notes_of(change, seen) for change in self.files.source_changes))
+            for note in sorted(notes & traced.shared)[:1]:
                 what = "a process starts" if note == PROCESS else f"{note.removeprefix('read:')} is used"
                 raise _AffectsAll(f"{what} where any test may depend on it")
         except _AffectsAll as reason:
             self.why_all = str(reason)
             return None
-        return {name for name, each in run.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
+        return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
 
     def _uses_the_build(self, seen: frozenset[str]) -> bool:
         """What a build makes may come from any file."""
         used = {note.partition(":")[2] for note in seen if note.startswith(("import:", "exec:", "read:"))}
-        return not used.issubset(self._patch.after.tree.files()) or not used.issuperset(self._outlines)
+        return not used.issubset(self.patch.after.tree.files()) or not used.issuperset(self._outlines)
 
     def _notes_of(self, change: Change, seen: frozenset[str]) -> set[str]:
         """Those that show that a test met this change."""
         path = change.path
-        aliases = self._patch.after.tree.aliases(path)
+        aliases = self.patch.after.tree.aliases(path)
         is_prose = all(_PROSE.search(each) and not each.endswith(".py") for each in (path, *aliases))
         if change.old.mode != change.new.mode:
             listed = (note.removeprefix("list:").strip(".") for note in seen if note.startswith("list:"))
@@ -178,15 +225,3 @@ def _changed_functions(path: str, old: Outline, new: Outline) -> set[str]:
     if old.top_level != new.top_level or not old.helpers <= new.helpers:
         raise _AffectsAll(f"{path} changed outside the bodies of its functions")
     return old.differing(new)
-
-
-def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[str], bool]) -> tuple[Attempt, set[str]]:
-    """The attempt with its trace, and the part of that which bears on all tests: the source may keep what it reads."""
-    used, read, shared = set(), set(), set()
-    for note, separator, reader in (note.partition("\0") for note in notes):
-        used.add(sys.intern(note))
-        if separator and reader and is_test_side(reader):
-            read.add(note.removeprefix("read:"))
-        elif separator:
-            shared |= {note, f"source {note}"}
-    return replace(attempt, used=frozenset(used), read=frozenset(read)), shared

@@ -1,14 +1,15 @@
 """Reading what probes/testrun writes down, as it is written. Several processes may write, at once or in turn."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
-from pytest_agentproof.runners.python.impact import with_uses
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point, Silence
 
+PROCESS = "process"
 LEFTOVERS = "leftovers"
 """A shared note: the changed tests left something behind."""
 _NOT_REACHED = "The run ended before this test."
@@ -110,3 +111,15 @@ class Journal:
             if is_culprit and self._attempts[name].status not in _RED:
                 yield Attempt(Status.NOT_RUN, message, self._attempts[name].test, overdue=hung, crashed=not hung)
         yield Attempt(Status.PASSED, used=frozenset(self._shared))
+
+
+def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[str], bool]) -> tuple[Attempt, set[str]]:
+    """The attempt with its trace, and the part of that which bears on all tests: the source may keep what it reads."""
+    used, read, shared = set(), set(), set()
+    for note, separator, reader in (note.partition("\0") for note in notes):
+        used.add(sys.intern(note))
+        if separator and reader and is_test_side(reader):
+            read.add(note.removeprefix("read:"))
+        elif separator:
+            shared |= {note, f"source {note}"}
+    return replace(attempt, used=frozenset(used), read=frozenset(read)), shared

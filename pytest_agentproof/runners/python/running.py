@@ -13,8 +13,8 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.judge.attempts import Attempt, Status
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.python.journal import Journal
+from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.processes import PROBES
@@ -26,7 +26,7 @@ _FRAME = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*')
 
 
 def run_watched(
-    runner: SuiteRunner, checks: Selection, copy: Copy, usual: Sequence[str], more: Mapping[str, Any]
+    runner: PythonRunner, checks: Selection, copy: Copy, usual: Sequence[str], more: Mapping[str, Any]
 ) -> Iterator[Attempt]:
     """`usual` is the command unless the settings name one. `more` adds to the probe's request."""
     copy.prepare()
@@ -47,7 +47,7 @@ def run_watched(
         env["VIRTUAL_ENV"] = str(python.parent.parent)
     if "UV_PROJECT_ENVIRONMENT" in os.environ:  # `uv run` would install this copy into the user's environment
         env["UV_NO_SYNC"] = "1"
-    journal = Journal(runner.name, runner.is_test_side, checks.silence)
+    journal = Journal(runner.name, runner.files.is_test_side, checks.silence)
     for event in launch.events(launch.line(runner.suite.run or usual), copy.top / runner.suite.folder, env):
         yield from journal.add(event)
     if not journal.began and (too_old := _TOO_OLD.search(launch.output)):
@@ -65,7 +65,7 @@ def run_watched(
     yield launch.provenance()
 
 
-def _request(runner: SuiteRunner, checks: Selection, copy: Copy) -> dict[str, Any]:
+def _request(runner: PythonRunner, checks: Selection, copy: Copy) -> dict[str, Any]:
     is_whole, folder = runner.is_whole(checks), runner.suite.folder
     return {
         "runner": runner.name,
@@ -82,7 +82,7 @@ def _request(runner: SuiteRunner, checks: Selection, copy: Copy) -> dict[str, An
         "seeded": not checks.plain,
         "workers": checks.workers,
         "our_packages": sysconfig.get_path("purelib"),
-        "changed": [] if folder in runner.changed_scope else runner.changed_scope,
+        "changed": [] if folder in runner.files.changed_scope else runner.files.changed_scope,
     }
 
 

@@ -48,22 +48,22 @@ def test_which_tests_a_change_can_affect(shop, patch, scope):
         "tests/unit/test_b.py": "from test_a import verify",
     }
     shop.write(base).commit().write(patch)
-    assert runner_of(shop).changed_scope == scope
+    assert runner_of(shop).files.changed_scope == scope
 
 
 def test_source_stays_source_though_it_asserts_or_is_in_testpaths(shop):
     files = {"shop/__init__.py": "", "shop/cart.py": "import pytest", "rules.py": "def check(n):\n    assert n"}
     shop.write({**files, "prices.py": "import rules", "pytest.ini": "[pytest]\ntestpaths = shop\n"}).commit()
     shop.write(dict.fromkeys(files, "x = 1") | {"pyproject.toml": "[project]", "contracts/conftest.py": ""})
-    assert runner_of(shop).test_side == set()
+    assert runner_of(shop).files.test_side == set()
 
 
 def test_helpers_that_all_import_each_other_are_test_side_until_the_source_imports_one(shop):
     names = [f"helper{number}" for number in range(15)]
     shop.commit().write({f"{name}.py": f"import pytest, {', '.join(names)}" for name in names})
-    assert len(runner_of(shop).test_side) == 15
+    assert len(runner_of(shop).files.test_side) == 15
     shop.write({"prices.py": "import helper9"})
-    assert runner_of(shop).test_side == set()
+    assert runner_of(shop).files.test_side == set()
 
 
 def test_options_that_stop_early_or_fan_out_hide_nothing(shop):

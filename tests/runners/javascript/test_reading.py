@@ -23,7 +23,7 @@ def test_the_originals_have_the_bases_gates_and_the_patchs_dependencies(workspac
     paths = ("package.json", "packages/a/package.json")
     workspace.write(dict.fromkeys(paths, json.dumps(old))).commit()
     runner = runner_of(workspace.write(dict.fromkeys(paths, json.dumps(new, indent=4) + "\n")), "mocha")
-    blobs = [entry.blob for entry in runner.overlay(runner.patch.before).values()]
+    blobs = [entry.blob for entry in runner.files.overlay(runner.patch.before).values()]
     [content] = runner.patch.repository.read(blobs).values()
     wanted = {"scripts": old["scripts"], "author": "Zoë", "dependencies": {"a": "1"}, "c8": old["c8"]}
     assert (len(blobs), content.decode()) == (2, json.dumps(wanted, indent=4, ensure_ascii=False) + "\n")
@@ -86,7 +86,7 @@ def test_the_test_side(workspace):
     workspace.write({path: f"{text}\n\n" for path, text in (test_side | others).items()})
     workspace.write({"package.json": package("vitest", dependencies={"a": "1"}), "src/cart.ts": "1"})
     workspace.write({path: "1" for path, text in test_side.items() if not text})
-    assert runner_of(workspace, "vitest").test_side == test_side.keys()
+    assert runner_of(workspace, "vitest").files.test_side == test_side.keys()
 
 
 def runner_of(workspace, name):
@@ -103,14 +103,16 @@ def test_plain_data_that_only_tests_import_is_an_expectation(workspace):
         "b.test.js": "require('./subject')",
     }
     workspace.write(files | changed).commit().write({path: text.replace("25", "15") for path, text in changed.items()})
-    assert runner_of(workspace, "jest").expectations_in(Run(loaded=frozenset(changed))) == {"wanted.js"}
+    assert runner_of(workspace, "jest").impact.expectations_in(Run(loaded=frozenset(changed))) == {"wanted.js"}
 
 
 def test_a_test_that_reads_the_source_as_text_is_seen_to(workspace):
     test = "const fs = require('fs')\nit('a', () => expect(fs.readFileSync('src/cart.js', 'utf8')).toContain('2'))"
     workspace.write({"package.json": package("jest"), "a.test.js": test, "src/cart.js": "1"}).commit()
     runner = runner_of(workspace.write({"src/cart.js": "2"}), "jest")
-    assert runner.texts_read(Attempt(Status.PASSED, test=runner.test_in("a.test.js", "a")), Run()) == {"src/cart.js"}
+    assert runner.impact.texts_read(Attempt(Status.PASSED, test=runner.files.test_in("a.test.js", "a")), Run()) == {
+        "src/cart.js"
+    }
 
 
 def test_a_file_that_is_cut_off_anywhere_can_still_be_read():

@@ -4,43 +4,32 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import Change, Entry
-from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.judge.attempts import Attempt, Run
-from pytest_agentproof.paths import joined, within, within_any
+from pytest_agentproof.paths import joined, within
+from pytest_agentproof.runners.files import Suite, text_of
 from pytest_agentproof.runners.javascript import boundary
 from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.file import Script
 from pytest_agentproof.runners.javascript.packages import MANIFEST, Manifest, Packages
-from pytest_agentproof.runners.javascript.plain_data import is_plain_data
 from pytest_agentproof.runners.javascript.tools import MOCHA, PLAYWRIGHT, TOOLS, VITEST, Tool, tools_named_in
-from pytest_agentproof.runners.parsed import PROSE, ParsedRunner
-from pytest_agentproof.runners.suite import Suite, text_of
+from pytest_agentproof.runners.parsed import ParsedFiles
 from pytest_agentproof.syntax import SCRIPTS
 
-SHARED_PROCESS = "a process that other files' tests share"
-_packages_in = lru_cache(maxsize=4)(Packages)
+packages_in = lru_cache(maxsize=4)(Packages)
 _IMPORT = re.compile(r"""(?m)^(?:import|const|let|var)\b([^'"`;]*?)(?:from\s*|=\s*require\()['"]([^'"]+)['"]""")
 
 
-class JavaScriptSuite(ParsedRunner):
-    reading = re.compile(r"\b(readFile|createReadStream|readJson)")
-
+class JavaScriptFiles(ParsedFiles):
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
         self.manifest_path = joined(suite.folder, MANIFEST)
         self._script = cache(lambda side, path: Script(path, side.tree.content(path)))
 
-    @classmethod
-    def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        return [folder for folder, name in _packages_in(tree, project).suites.items() if name == cls.name]
-
     def packages(self, side: Side) -> Packages:
-        return _packages_in(side.tree, self.patch.project)
+        return packages_in(side.tree, self.patch.project)
 
     def folders(self, side: Side) -> list[str]:
         """Those of the suite's packages, its own first."""
@@ -56,7 +45,7 @@ class JavaScriptSuite(ParsedRunner):
             return self.suite.command
         folder, old = self.suite.folder, self.packages(self.patch.before)
         packages = old if old.manifest(folder).has_test_script else self.packages(side)
-        manifest, tool = packages.manifest(folder), TOOLS.get(self.name)
+        manifest, tool = packages.manifest(folder), TOOLS.get(self.suite.runner)
         if not manifest.has_test_script and (first := tool or next(iter(packages.tools(folder)), None)):
             return packages.command_for(folder, first)
         if self.suite.named and tool and manifest.script_for(tool) != "test":
@@ -69,7 +58,7 @@ class JavaScriptSuite(ParsedRunner):
     @cached_property
     def tools(self) -> set[Tool]:
         """Those that the suite's tests may be written for."""
-        own = {TOOLS[self.name]} if self.name in TOOLS else set()
+        own = {TOOLS[self.suite.runner]} if self.suite.runner in TOOLS else set()
         if not self.suite.named or not own:
             return own.union(*(self.packages(s).tools(folder) for s in self.sides for folder in self.folders(s)))
         manifest = self.packages(self.patch.before).manifest(self.suite.folder)
@@ -161,7 +150,7 @@ class JavaScriptSuite(ParsedRunner):
         return found - set(self.shared_files)
 
     def _named_in(self, configuration: str, folder: str) -> set[str]:
-        return {path for name in boundary.loaded_by(configuration) for path in self._resolved(f"./{name}", folder)}
+        return {path for name in boundary.loaded_by(configuration) for path in self.resolved(f"./{name}", folder)}
 
     @cached_property
     def _by_stem(self) -> dict[str, set[str]]:
@@ -170,7 +159,7 @@ class JavaScriptSuite(ParsedRunner):
             found[boundary.stem(path)].add(path)
         return dict(found)
 
-    def _resolved(self, specifier: str, folder: str) -> set[str]:
+    def resolved(self, specifier: str, folder: str) -> set[str]:
         """The files that an import may mean. An alias is taken to replace the start of a path, as in `@/lib/cart`."""
         specifier = specifier.partition("?")[0]
         if specifier.startswith("."):
@@ -180,9 +169,9 @@ class JavaScriptSuite(ParsedRunner):
         return {path for stem in stems for path in self._by_stem[stem]}
 
     def _imports_in(self, path: str, script: str) -> set[str]:
-        return {each for name in specifiers(script) for each in self._resolved(name, posixpath.dirname(path))}
+        return {each for name in specifiers(script) for each in self.resolved(name, posixpath.dirname(path))}
 
-    def _importers(self, path: str, side: Side) -> dict[str, set[str]]:
+    def importers(self, path: str, side: Side) -> dict[str, set[str]]:
         """The scripts that import a file by its name, each with all that it imports."""
         naming = side.tree.mentioning([posixpath.basename(boundary.stem(path))], self.patch.project)
         scripts = side.tree.read(each for each in naming if each.endswith(CODE))
@@ -201,7 +190,7 @@ class JavaScriptSuite(ParsedRunner):
                 and boundary.checks_things(script, specifiers(script))
             ):
                 side = self.patch.after if change.status == "added" else self.patch.before
-                users = {} if posixpath.basename(path).startswith("index.") else self._importers(path, side)
+                users = {} if posixpath.basename(path).startswith("index.") else self.importers(path, side)
                 if users and all(self._by_name(each) or each in self._set_up for each in users):
                     found.add(path)
         return found
@@ -260,45 +249,6 @@ class JavaScriptSuite(ParsedRunner):
         )
         return (self.suite.folder,) if is_imported else tuple(sorted(paths))
 
-    def expectations_in(self, traced: Run) -> set[str]:
-        """Files that ran as tests, and plain data that only tests import, beside the source that they check."""
-        changed = {change.path for change in self.source_changes} - self.partial_changes.keys()
-        contents = self.patch.after.tree.read(changed & {test.file for test in traced.tests.values()})
-        ran = {path for path, content in contents.items() if boundary.IN_SOURCE not in text_of(content)}
-        return ran | set(filter(self._is_expected_data, changed & traced.loaded))
-
-    def _is_expected_data(self, path: str) -> bool:
-        if not all(is_plain_data(path, side.tree.content(path) or b"") for side in self.sides):
-            return False
-        importers = self._importers(path, self.patch.after)
-        # A manifest or a page may name it too.
-        naming = self.patch.after.tree.mentioning([posixpath.basename(path)], self.patch.project)
-        others = [each for each in naming if not each.endswith(CODE) and not PROSE.search(each)]
-        if posixpath.basename(path) == MANIFEST or not all(map(self.is_test_side, [*importers, *others])):
-            return False
-        return any(each != path and not self.is_test_side(each) for found in importers.values() for each in found)
-
-    def leaves_state(self, traced: Run) -> bool:
-        files = {each.test.file for each in traced.attempts.values() if SHARED_PROCESS in (each.used or ())}
-        return not files.isdisjoint(self.test_side) and len(files) > 1
-
-    def reached_new_code(self, attempt: Attempt) -> bool:
-        if not self.new_names or not within_any(attempt.test.file, self.changed_scope):
-            return False
-        added = {change.path for change in self.source_changes if change.status == "added"}
-        folder = posixpath.dirname(attempt.test.file)
-        for line in self.lines_of(attempt):
-            if found := re.fullmatch(r"(?:import )?(?:\{ )?([\w$]+).*?(?: from | = require\()'(.*)'\)?", line):
-                files = self._resolved(found[2], folder)
-                if files & added or (files and found[1] in self.new_names):
-                    return True
-        return False
-
-    def files_named(self, lines: Iterable[str]) -> set[str]:
-        lines = list(lines)
-        imported = (name for line in lines for name in specifiers(line) if name.endswith((".json", "?raw")))
-        return super().files_named(lines) | {name.removesuffix("?raw") for name in imported}
-
     def with_moved_imports(self, old: str, new: str) -> str:
         """The new file's imports of the source take the place of the old ones, if they bring all the same names."""
         was, now = ([found for found in _IMPORT.finditer(each) if self._is_own(found[2])] for each in (old, new))
@@ -315,7 +265,7 @@ class JavaScriptSuite(ParsedRunner):
         """Whether it leads to the source. A test that now imports from a stub has not followed a move."""
         stem = posixpath.basename(specifier).partition(".")[0]
         is_stub = any(posixpath.basename(c.path).partition(".")[0] == stem for c in self.support_changes)
-        return not is_stub and (specifier.startswith(".") or bool(self._resolved(specifier, "")))
+        return not is_stub and (specifier.startswith(".") or bool(self.resolved(specifier, "")))
 
     @cached_property
     def support_changes(self) -> list[Change]:

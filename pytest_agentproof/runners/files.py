@@ -1,0 +1,160 @@
+"""The part of a runner that reads: which files are a suite's test side, and what the patch does to them."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_agentproof.files import encoding_of
+from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.git.repository import SUBMODULE, Change, Entry
+from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.judge.attempts import Test
+from pytest_agentproof.judge.tests.code import Code, TestFile
+from pytest_agentproof.paths import matches, within, within_any
+from pytest_agentproof.runtime.copy import Copy
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The tests that one runner finds in one folder. Paths are from the repository's top."""
+
+    runner: str
+    folder: str
+    excluded: tuple[str, ...] = ()
+    """Folders in it that are suites of their own."""
+    run: str | tuple[str, ...] | None = None
+    results: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """These three are the settings' keys of the same names."""
+    named: bool = False
+    """The settings name it."""
+    arguments: tuple[str, ...] = ()
+    """For the runner, from the command line."""
+    expectations: frozenset[str] = frozenset()
+    """Files that a run has shown to be test side."""
+
+    @property
+    def command(self) -> str:
+        """`run`, as a line for a shell."""
+        return self.run if isinstance(self.run, str) else shlex.join(self.run or ())
+
+    def has(self, path: str) -> bool:
+        return within(path, self.folder) and not within_any(path, self.excluded)
+
+
+class Unread:
+    """A file in a language that is not read here."""
+
+    exists = True
+
+    def tests(self) -> list[str]:
+        return []
+
+    def defines(self, function: str) -> bool:
+        return False
+
+    def code(self, function: str) -> Code:
+        return Code()
+
+
+class SuiteFiles:
+    """By default, the test side is what the suite's `files` name. A language overrides the first four methods."""
+
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        self.suite = suite
+        self.patch = patch
+        self.sides = (patch.before, patch.after)
+        modules = [change.path for change in patch.changes if SUBMODULE in (change.old.mode, change.new.mode)]
+        self.changes = [c for c in patch.code_changes if not any(c.path.startswith(f"{m}/") for m in modules)]
+
+    def is_test_file(self, path: str) -> bool:
+        return False
+
+    def usual_test_side(self, path: str) -> bool:
+        """Whether a file holds tests, or decides as a whole which of them run and what they expect."""
+        return False
+
+    def is_code(self, path: str) -> bool:
+        """Whether a file is in the suite's language. A link to it from among the tests may only reach the source."""
+        return False
+
+    def file(self, side: Side, path: str) -> TestFile:
+        """Return a file's tests. It is called for each test, so parse each file once."""
+        return Unread()
+
+    def test_in(self, file: str, function: str) -> Test:
+        """A test that is known only from the text of its file."""
+        return Test(f"{self.patch.inside(file) or file}::{function}", file, file, function)
+
+    def is_test_side(self, path: str) -> bool:
+        named = path in self.suite.expectations or matches(path, self.suite.files, self.suite.folder)
+        return named or self.usual_test_side(path)
+
+    @cached_property
+    def test_changes(self) -> list[Change]:
+        """To files that are test side as a whole."""
+        return [change for change in self.changes if self.is_test_side(change.path) or self._is_linked_test(change)]
+
+    def _is_linked_test(self, change: Change) -> bool:
+        aliases = (self.patch.after if change.status == "added" else self.patch.before).tree.aliases(change.path)
+        return any(
+            self.is_test_file(alias) or (self.is_test_side(alias) and not self.is_code(alias)) for alias in aliases
+        )
+
+    @cached_property
+    def partial_changes(self) -> Mapping[str, tuple[str, str]]:
+        """Changed files of which only a part is test side, such as package.json: that part's old and new text."""
+        return {}
+
+    def overlay(self, tests: Side) -> dict[str, Entry | None]:
+        """The files that put this side's tests into the other side's tree. None removes one."""
+        entries = {change.path: change.old if tests.name == "before" else change.new for change in self.test_changes}
+        return {path: entry if int(entry.mode) else None for path, entry in entries.items()}
+
+    def needs_own_build(self, built: Copy) -> bool:
+        """Whether other tests cannot simply be put into a built copy, since the build makes something of them."""
+        return any(self.is_test_side(path) or self.is_test_side(f"{path}/") for path in built.made)
+
+    @cached_property
+    def test_side(self) -> frozenset[str]:
+        return frozenset([*(change.path for change in self.test_changes), *self.partial_changes])
+
+    @cached_property
+    def source_changes(self) -> list[Change]:
+        whole = set(self.test_changes)
+        return [change for change in self.changes if change not in whole]
+
+    def reaches_other_files(self, path: str) -> bool:
+        """Whether a change to this test-side file can bear on the tests of other files."""
+        trees = (self.patch.before.tree, self.patch.after.tree)
+        return not any(map(self.is_test_file, [path, *(alias for tree in trees for alias in tree.aliases(path))]))
+
+    @cached_property
+    def support(self) -> dict[str, tuple[str, str]]:
+        """The old and new text of the changed test-side files that can bear on the tests of other files."""
+        changes = [change for change in self.test_changes if self.reaches_other_files(change.path)]
+        blobs = self.patch.repository.read(entry.blob for change in changes for entry in (change.old, change.new))
+        texts = {c.path: (text_of(blobs.get(c.old.blob, b"")), text_of(blobs.get(c.new.blob, b""))) for c in changes}
+        return {**texts, **self.partial_changes}
+
+    @cached_property
+    def changed_scope(self) -> tuple[str, ...]:
+        """The files and folders whose tests the changes to the test side can affect. In doubt, all."""
+        paths = {change.path for change in self.test_changes}
+        return (self.suite.folder,) if self.support or not all(map(self.is_test_file, paths)) else tuple(sorted(paths))
+
+    @cached_property
+    def test_side_digest(self) -> str:
+        """Of the changes to the test side, and of nothing else."""
+        whole = [(change.path, change.old.blob, change.new.blob) for change in self.test_changes]
+        return digest(whole, list(self.partial_changes.values()))
+
+    def with_moved_imports(self, old: str, new: str) -> str:
+        """The old text of a test-side file, importing from where the new one does what the source has moved."""
+        return old
+
+
+def text_of(content: bytes) -> str:
+    text = content.decode(encoding_of(content), errors="replace")
+    return f"({len(content)} bytes, {digest(content.hex())[:8]})" if "\0" in text else text

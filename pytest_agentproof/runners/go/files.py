@@ -1,0 +1,85 @@
+"""A Go module's files: which are test side, and which tests a change reaches."""
+
+import posixpath
+import re
+from functools import cache, cached_property
+
+from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.judge.attempts import Attempt, Run
+from pytest_agentproof.paths import within_any
+from pytest_agentproof.runners.files import Suite
+from pytest_agentproof.runners.go.file import GoFile
+from pytest_agentproof.runners.go.packages import ANYTHING
+from pytest_agentproof.runners.parsed import ParsedFiles, ParsedImpact
+
+_TEST_FOLDER = re.compile(r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/")
+
+_SUPPORT = re.compile(r"\.golden$|(^|/)mock_\w+\.go$|_mocks?\.go$")
+
+_TAKES_A_TEST = re.compile(rb"\*testing\.T\b|\btesting\.TB\b")
+
+
+class GoFiles(ParsedFiles):
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        super().__init__(suite, patch)
+        self.parsed = cache(GoFile)
+
+    def file(self, side: Side, path: str) -> GoFile:
+        return self.parsed(side.tree.content(path))
+
+    def is_code(self, path: str) -> bool:
+        return path.endswith(".go")
+
+    def is_test_file(self, path: str) -> bool:
+        return self.suite.has(path) and path.endswith("_test.go") and "/testdata/" not in f"/{path}"
+
+    def usual_test_side(self, path: str) -> bool:
+        inside = path.removeprefix(self.suite.folder)
+        folder = _TEST_FOLDER.search(inside)
+        # A tests/ with no Go in it is another language's.
+        if (
+            folder
+            and folder[2] in ("test", "tests")
+            and not self.holds(self.suite.folder + inside[: folder.end(2)], (".go",))
+        ):
+            return False
+        is_usual = self.is_test_file(path) or folder or _SUPPORT.search(inside)
+        return self.suite.has(path) and bool(is_usual or path in self._helpers)
+
+    @cached_property
+    def _helpers(self) -> set[str]:
+        """Changed files that take a test, in a package that is named for tests, as `dbtest` is."""
+        changes = [c for c in self.changes if re.search(r"test[^/]*/[^/]*\.go$|(^|/)testing\.go$", c.path)]
+        contents = ((c.path, self.sides[c.status == "added"].tree.content(c.path) or b"") for c in changes)
+        return {path for path, content in contents if _TAKES_A_TEST.search(content)}
+
+    def reaches_other_files(self, path: str) -> bool:
+        old, new = self.sides
+        return super().reaches_other_files(path) or self.file(old, path).shared != self.file(new, path).shared
+
+    @cached_property
+    def changed_scope(self) -> tuple[str, ...]:
+        """The tests of a package are one program. Any package's may read another's `testdata`."""
+        paths = {change.path for change in self.test_changes}
+        if not all(map(self.is_test_file, paths)):
+            return (self.suite.folder,)
+        packages = {posixpath.dirname(path) for path in paths if path in self.support}
+        files = (path for side in self.sides for folder in packages for path in side.tree.files(folder))
+        return tuple(sorted(paths | {p for p in files if self.is_test_file(p) and posixpath.dirname(p) in packages}))
+
+
+class GoImpact(ParsedImpact):
+    reading = re.compile(r"\b(os|ioutil)\.(ReadFile|Open)\b|\bParseFile\(")
+
+    def affected(self, traced: Run) -> set[str] | None:
+        """`go list` tells what each test program is built from. It knows nothing of other files, or other steps."""
+        changed = [change.path for change in self.files.source_changes]
+        if self.files.suite.run or not all(path in traced.loaded for path in changed):
+            return None
+        notes = {*map(posixpath.dirname, changed), ANYTHING}
+        return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
+
+    def reached_new_code(self, attempt: Attempt) -> bool:
+        if not self.new_names or not within_any(attempt.test.file, self.files.changed_scope):
+            return False
+        return not self.new_names.isdisjoint(re.findall(r"(\w+)[({]", "\n".join(self.lines_of(attempt))))

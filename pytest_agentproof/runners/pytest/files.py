@@ -1,0 +1,133 @@
+"""The test side of a pytest suite: its tests, its doctests, and its part of the configuration."""
+
+import posixpath
+import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from pytest_agentproof import pytest_config
+from pytest_agentproof.contract.project import Role
+from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.git.repository import Change, Entry
+from pytest_agentproof.git.tree import Tree
+from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.paths import joined, within_any
+from pytest_agentproof.pytest_config import Configuration
+from pytest_agentproof.runners.files import Suite
+from pytest_agentproof.runners.pytest.doctests import examples_of, with_examples
+from pytest_agentproof.runners.python.boundary import Boundary, holds_source, is_shipped, named_for_tests, under
+from pytest_agentproof.runners.python.files import PythonFiles
+
+# Beyond pytest's defaults, the usual names among those that `python -m unittest` finds.
+_UNITTEST_NAMES = ("tests.py", "test.py", "tests_*.py", "test[A-Z0-9]*.py")
+
+
+class PytestFiles(PythonFiles):
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        super().__init__(suite, patch)
+        self.old, self.new = (configuration_of(side.tree, suite.folder) for side in (patch.before, patch.after))
+
+    def is_test_file(self, path: str) -> bool:
+        return self.suite.has(path) and (self._boundary.is_test_file(path) or self._is_doctest_file(path))
+
+    def usual_test_side(self, path: str) -> bool:
+        return not within_any(path, self.suite.excluded) and (self._boundary.has(path) or self.is_test_file(path))
+
+    def loads_unasked(self, module: str) -> bool:
+        return super().loads_unasked(module) or module in f"{self.old} {self.new}"  # as with `-p`
+
+    def _is_doctest_file(self, path: str) -> bool:
+        return any(fnmatchcase(posixpath.basename(path), glob) for glob in self._doctest_globs)
+
+    @cached_property
+    def _doctest_globs(self) -> list[str]:
+        return re.findall(r"--doctest-glob[= ,'\"\\]+([^\s'\",\\]+)", str(self.old.options.get("addopts", "")))
+
+    @cached_property
+    def _boundary(self) -> Boundary:
+        """By both sides' configuration, so that a patch cannot turn a test into source."""
+        return self._boundary_by(self.old, self.new)
+
+    def _boundary_by(self, *configurations: Configuration) -> Boundary:
+        patterns = [pattern for each in configurations for pattern in each.patterns]
+        if "python_files" not in self.old.options:
+            patterns += _UNITTEST_NAMES
+        by_name = Boundary(self.suite.folder, tuple(dict.fromkeys(patterns)))
+        undecided = [change.path for change in self.changes if not by_name.has(change.path)]
+        named = {path for each in configurations for path in each.testpaths}
+        touched = {path for path in named if any(under(file, path) for file in undecided)}
+        return replace(by_name, testpaths=tuple(path for path in touched if not self._holds_source(path, by_name)))
+
+    def _holds_source(self, testpath: str, by_name: Boundary) -> bool:
+        if holds_source(testpath, (), by_name):
+            return True
+        if named_for_tests(testpath) and not is_shipped(testpath, self.suite.folder, (), self.metadata):
+            return False
+        old, new = self.patch.before.tree, self.patch.after.tree
+        folder = re.sub(r"/?[^/]*[*?\[].*", "", testpath)  # up to the first wildcard
+        files = [path for path in old.files(folder) or new.files(folder) if under(path, testpath)]
+        markers = old.read(path for path in files if path.endswith("/__init__.py"))
+        return holds_source(testpath, files, by_name, blank={path for path in markers if not markers[path].strip()})
+
+    @cached_property
+    def partial_changes(self) -> dict[str, tuple[str, str]]:
+        was, now = (
+            "\n".join(f"{name} = {value}" for name, value in each.options.items()) for each in (self.old, self.new)
+        )
+        paths = {self.old.path, self.new.path} if self.old != self.new else set()
+        shared = (
+            c.path for c in self.changes if c.path in paths and posixpath.basename(c.path) in pytest_config.SHARED
+        )
+        return dict.fromkeys(shared, (was, now))
+
+    @cached_property
+    def _changed_doctests(self) -> dict[Change, list[dict[str, str]]]:
+        """Modules of the source whose examples differ, with the old and the new ones."""
+        if "doctest" not in f"{self.old.options} {self.new.options}":
+            return {}
+        changes = [c for c in self.source_changes if c.status == "changed" and c.path.endswith(".py")]
+        contents = [side.tree.read(c.path for c in changes) for side in (self.patch.before, self.patch.after)]
+        examples = {c: [examples_of(each.get(c.path)) for each in contents] for c in changes if self.suite.has(c.path)}
+        return {change: both for change, both in examples.items() if both[0] != both[1]}
+
+    @cached_property
+    def changed_scope(self) -> tuple[str, ...]:
+        return (*super().changed_scope, *(change.path for change in self._changed_doctests))
+
+    @cached_property
+    def test_side_digest(self) -> str:
+        options = [each.options for each in (self.old, self.new) if self.partial_changes]
+        whole = [(change.path, change.old.blob, change.new.blob) for change in self.test_changes]
+        return digest(whole, options, *self._changed_doctests.values())
+
+    def overlay(self, tests: Side) -> dict[str, Entry | None]:
+        is_old, files = tests.name == "before", super().overlay(tests)
+        source = self.patch.after if is_old else self.patch.before
+        # The contracts' conftest is reviewed with them, but pytest would load it here too.
+        for change in (change for change in self.patch.changes if self.patch.role(change) is Role.CONFTEST):
+            entry = change.old if is_old else change.new
+            files[change.path] = entry if int(entry.mode) else None
+        for change in self._claimed() if is_old else ():
+            del files[change.path]
+        for change, examples in self._changed_doctests.items():
+            content = with_examples(source.tree.content(change.path) or b"", examples[0 if is_old else 1])
+            files[change.path] = Entry(change.new.mode, self.patch.repository.store(content))
+        if (path := (self.old if is_old else self.new).path) in self.partial_changes:
+            # The rest of that file, dependencies included, belongs to the source, so pytest gets its own beside it.
+            files[beside(path)] = Entry("100644", self.patch.repository.store(tests.tree.content(path) or b""))
+        return files
+
+    def _claimed(self) -> list[Change]:
+        """Changes to the base's source that only the patch's configuration calls tests, which would hide them."""
+        was, now = self._boundary_by(self.old) if self.old != self.new else self._boundary, self._boundary
+        doubtful = (c for c in self.test_changes if c.status != "added" and now.has(c.path) and not was.has(c.path))
+        return [change for change in doubtful if not self.is_helper(change.path, self.patch.before)]
+
+
+def configuration_of(tree: Tree, folder: str) -> Configuration:
+    return pytest_config.in_force(folder, tree.read(pytest_config.candidates(folder)))
+
+
+def beside(path: str) -> str:
+    return joined(posixpath.dirname(path), f".agentproof.{posixpath.basename(path)}")
