@@ -19,7 +19,9 @@ from pytest_agentproof.excerpt import printable
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.installation import install_command
 from pytest_agentproof.plugin import playwright
+from pytest_agentproof.plugin.yielding import option
 
 _FIXTURE = type(playwright.delete_output_dir)
 
@@ -72,13 +74,13 @@ def browser_options(request: pytest.FixtureRequest) -> BrowserOptions:
     # pytest-playwright's own value says nothing that we lack, and would start a second Playwright on this thread.
     context = _arguments(request, "browser_context_args") if _is_overridden(request, "browser_context_args") else {}
     return BrowserOptions(
-        name=(playwright.option(config, "--browser") or ["chromium"])[0],
+        name=(option(config, "--browser") or ["chromium"])[0],
         launch=_arguments(request, "browser_type_launch_args"),
         context={name: value for name, value in context.items() if name != "record_video_dir"},
-        device=playwright.option(config, "--device"),
-        tracing=playwright.option(config, "--tracing", "off"),
-        video=playwright.option(config, "--video", "off"),
-        screenshot=playwright.option(config, "--screenshot", "off"),
+        device=option(config, "--device"),
+        tracing=option(config, "--tracing", "off"),
+        video=option(config, "--video", "off"),
+        screenshot=option(config, "--screenshot", "off"),
     )
 
 
@@ -86,11 +88,10 @@ def _arguments(request: pytest.FixtureRequest, fixture: str) -> dict[str, Any]:
     try:
         return dict(request.getfixturevalue(fixture))
     except pytest.FixtureLookupError as error:
-        if error.argname == fixture and not _is_overridden(request, fixture):
-            return {}
         pytest.fail(
             f"The fixture '{fixture}' needs the fixture '{error.argname}', which this run lacks. Define that in the "
-            "contracts folder's conftest.py, or if it is pytest-playwright's, leave out -p no:playwright.",
+            "contracts folder's conftest.py. If it is pytest-playwright's, leave out -p no:playwright, or add that "
+            f"plugin with: {install_command('playwright')}",
             pytrace=False,
         )
 
@@ -99,7 +100,7 @@ def _is_overridden(request: pytest.FixtureRequest, fixture: str) -> bool:
     """By a plugin other than pytest-playwright, or by a conftest that applies here."""
     for name, plugin in request.config.pluginmanager.list_name_plugin():
         elsewhere = name.endswith("conftest.py") and not request.path.is_relative_to(Path(name).parent)
-        if elsewhere or getattr(plugin, "__name__", None) == playwright.MODULE:
+        if elsewhere or getattr(plugin, "__name__", None) in (playwright.MODULE, playwright.STAND_IN):
             continue
         defined = (value for value in getattr(plugin, "__dict__", {}).values() if type(value) is _FIXTURE)
         if hasattr(plugin, fixture) or any(value.name == fixture for value in defined):

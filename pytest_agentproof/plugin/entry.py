@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import cast
 
 import pytest
 
@@ -28,8 +29,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     known = early_config.known_args_namespace
     if getattr(known, "cov_source", None) and _is_for_contracts(early_config):
         known.cov_source = []  # contracts run in other processes, so pytest-cov would see nothing and fail the run
-    if known.agent_proof:
-        _include_the_contracts_conftest(early_config)
+    browser = cast(playwright.Confinement, early_config.pluginmanager.get_plugin("agentproof-playwright"))
+    if known.agent_proof and _include_the_contracts_conftest(early_config):
+        browser.load()  # the conftest may use any of its fixtures
+    if known.agent_proof or _named_contracts(early_config, known.file_or_dir):
+        browser.stand_in()
     return (yield)
 
 
@@ -40,14 +44,15 @@ def _is_for_contracts(config: pytest.Config) -> bool:
     return bool(known.agent_proof) or 0 < len(_named_contracts(config, paths)) == len(paths)
 
 
-def _include_the_contracts_conftest(config: pytest.Config) -> None:
-    """It may add actions, so it is needed before any contract is read."""
+def _include_the_contracts_conftest(config: pytest.Config) -> bool:
+    """Return whether there is one. It may add actions, so it is needed before any contract is read."""
     known, start = config.known_args_namespace, config.invocation_params.dir
     folders = (place / config.getini("agentproof_dir") for place in (start, *start.parents))
     folder = next((folder for folder in folders if folder.is_dir()), None)
-    if folder and (folder / "conftest.py").is_file():
-        playwright.load(config)
-        known.file_or_dir[:] = [*(known.file_or_dir or [".", *config.getini("testpaths")]), str(folder)]
+    if not (folder and (folder / "conftest.py").is_file()):
+        return False
+    known.file_or_dir[:] = [*(known.file_or_dir or [".", *config.getini("testpaths")]), str(folder)]
+    return True
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,46 +1,41 @@
-"""pytest-playwright is installed with this plugin, so it also loads in projects that never asked for it.
+"""pytest-playwright's settings for contracts, and keeping that plugin to the tests that use it.
 
-There it would empty `test-results/`, take option names such as `--browser`, fail tests that run pytest, and add
-`[chromium]` to every test with an argument named `page` or `context`. This keeps it to the tests that use it.
+Unconfined, it would empty `test-results/`, take option names such as `--browser`, fail tests that run pytest, and add
+`[chromium]` to every test with an argument named `page` or `context`.
 
 PYTEST_DONT_REWRITE
 """
 
 from collections.abc import Generator, Iterator
-from importlib import util
-from types import ModuleType
-from typing import Any
+from importlib import import_module, util
 
 import pytest
 
-from pytest_agentproof.plugin.yielding import TAKEN, ParserProxy, YieldingOptions
+from pytest_agentproof.plugin.yielding import ParserProxy, YieldingOptions, option
 
 NAME = "playwright"
 MODULE = "pytest_playwright.pytest_playwright"
-
-
-def option(config: pytest.Config, name: str, default: Any = None) -> Any:
-    """The value of one of its options, unless the project has an option of that name."""
-    return default if name in config.stash.get(TAKEN, ()) else config.getoption(name, default)
-
-
-def load(config: pytest.Config) -> None:
-    """For a run that loads no plugins by itself, as `agentproof check` does: a conftest may extend its fixtures."""
-    manager = config.pluginmanager
-    if not any(map(_is_it, manager.get_plugins())) and not manager.is_blocked(NAME):
-        manager.import_plugin(MODULE)
-        if util.find_spec("pytest_base_url") and not manager.has_plugin("base_url"):  # older versions need it
-            manager.import_plugin("pytest_base_url.plugin")
-
-
-def _is_it(plugin: object) -> bool:
-    return isinstance(plugin, ModuleType) and plugin.__name__ == MODULE
+STAND_IN = "pytest_agentproof.plugin.browser_settings"
 
 
 class Confinement(YieldingOptions):
     group, module_name = NAME, MODULE
     _is_calling = False
     """For all pytest sessions of this process."""
+
+    def load(self) -> None:
+        """Load pytest-playwright if it is installed. `agentproof check` loads no plugins by itself."""
+        manager = self.manager
+        if not self.module and not manager.is_blocked(NAME) and util.find_spec("pytest_playwright"):
+            manager.import_plugin(MODULE)
+            if util.find_spec("pytest_base_url") and not manager.has_plugin("base_url"):  # older versions need it
+                manager.import_plugin("pytest_base_url.plugin")
+
+    def stand_in(self) -> None:
+        """Give contracts their browser's options and fixtures, if pytest-playwright is not there to do it."""
+        if not self.module:
+            self.module = import_module(STAND_IN)
+            self.manager.register(self.module)
 
     def found(self) -> None:
         replacements = {
@@ -55,7 +50,10 @@ class Confinement(YieldingOptions):
         self.manager.import_plugin(__name__)  # only now, so that the fixture below overrides the original
 
     def add_options(self, parser: ParserProxy) -> None:
-        self.module.pytest_addoption(parser, self.manager)
+        if self.module.__name__ == STAND_IN:
+            self.module.add_options(parser)
+        else:
+            self.module.pytest_addoption(parser, self.manager)
 
     def conftests_loaded(self, config: pytest.Config, parser: ParserProxy) -> None:
         list(getattr(self.module, "pytest_load_initial_conftests", _do_nothing)(config, parser))

@@ -16,6 +16,11 @@ TAKEN = pytest.StashKey[set[str]]()
 _UNSET = object()
 
 
+def option(config: pytest.Config, name: str, default: Any = None) -> Any:
+    """Return the value of the other plugin's option, unless the project has an option of that name."""
+    return default if name in config.stash.get(TAKEN, ()) else config.getoption(name, default)
+
+
 class ParserProxy(NamedTuple):
     """Handed to the other plugin as the parser and as its group."""
 

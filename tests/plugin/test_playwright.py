@@ -1,4 +1,4 @@
-"""pytest-playwright comes with this plugin. It works for those who use it, and leaves other projects alone."""
+"""pytest-playwright is optional. It works for those who use it, and leaves other projects alone."""
 
 import pytest
 
@@ -87,6 +87,21 @@ def test_check_applies_fixtures_that_extend_the_originals(workspace):
     done = workspace.write({"index.html": "<title>a</title>"}).commit().check()
     assert done.verdicts == {"fits": "held"}, done.text
     workspace.run("pytest", "contracts", "-p", "no:playwright").assert_refused(1, "leave out -p no:playwright")
+
+
+def test_contracts_have_its_options_and_fixtures_without_it(workspace):
+    conftest = """
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def browser_context_args(browser_context_args):
+            return {**browser_context_args, "locale": "de-DE"}
+    """
+    workspace.write({"contracts/conftest.py": conftest, "contracts/agentproof.yaml": "app: {static: .}"})
+    workspace.require("fits", "when: {goto: /}\nthen: {js: '[screen.width, navigator.language]', is: [393, de-DE]}")
+    workspace.write({"index.html": "<title>a</title>"}).commit()
+    done = workspace.run("pytest", "contracts", "-p", "no:playwright", "--device", "Pixel 5", "--slowmo=1")
+    assert (done.code, "1 passed" in done.stdout) == (0, True), done.text
 
 
 def test_a_test_can_run_pytest_and_soft_assertions_are_still_collected(workspace):
