@@ -25,7 +25,8 @@ NODE_LOCKS = {
     "pnpm-lock.yaml": "pnpm",
 }
 PATHSPECS = (*(f":(glob)**/{pattern}" for pattern in MANIFESTS), ":(glob)**/requirements/*")
-_DEPENDENCY_KEY = re.compile(r"dependenc|_requires?$|^overrides$|^resolutions$|^sources$", re.IGNORECASE)
+_BY_KEY = re.compile(r"^tool\.(poetry|pixi)\.|\.sources$")
+_DEPENDENCY_KEY = re.compile(r"dependenc|(?<!python)_requires?$|^overrides$|^resolutions$|^sources$", re.IGNORECASE)
 
 
 def changed_manifests(repository: Repository, changes: Iterable[Change], tree: str) -> list[str]:
@@ -52,14 +53,18 @@ def _is_stray_lock(change: Change, repository: Repository, tree: str) -> bool:
 
 
 def declared_texts(path: str, content: bytes) -> Iterator[str]:
-    """Each requirement of a Python manifest, as it is written."""
+    """Each requirement of a Python manifest, as it is written. No other word may pass for a package's name."""
     waiting = [_declared(path, content)]
     while waiting:
         value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif path.endswith("setup.py"):
-            yield from (text for _, text in re.findall(r"([\"'])(.*?)\1", str(value)))
+        if isinstance(value, list):
+            waiting += (each for each in value if not isinstance(each, dict))  # a table only includes another group
+        elif isinstance(value, dict):
+            # Poetry's tables and uv's sources name a package by its key, so pip must not read their values.
+            waiting += (f"{key} = {each}" if _BY_KEY.search(key) else each for key, each in value.items())
+        elif path.endswith("setup.py"):  # less the keys of extras, and the arguments of calls
+            texts = re.findall(r"(\(?)([\"'])(.*?)\2(\s*:)?", str(value))
+            yield from (text for call, _, text, key in texts if not (call or key))
         else:
             lines = (re.sub(r"\s*(--hash\S*|\\$)", "", line).strip() for line in str(value).splitlines())
             yield from filter(None, lines)

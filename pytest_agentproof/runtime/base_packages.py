@@ -24,8 +24,11 @@ OVERLAY = ".agentproof/site-packages"
 """In a copy's root. It comes before the project's environment, which supplies all other packages."""
 _PYTHON_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _ASK = """
-import importlib.metadata, json
-print(json.dumps({each.metadata["Name"]: each.version for each in importlib.metadata.distributions()}))
+import importlib.metadata, json, os, pkgutil, sys
+sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+found = {module.name: "" for module in pkgutil.iter_modules()}
+found.update({each.metadata["Name"] or "": each.version for each in importlib.metadata.distributions()})
+print(json.dumps(found))
 """
 _INSTALLS = {
     "npm": "npm ci --no-audit --no-fund",
@@ -100,13 +103,16 @@ def _unmet_requirements(
         except InvalidRequirement:
             raise Unknown(f"`{text}` is no requirement that pip reads.") from None
         version = installed.get(name := canonicalize_name(requirement.name))
-        if version is None and name in still_named:
+        if version == "":
             raise Unknown(f"`{requirement.name}` is not installed as a package.")
+        if version is None and name in still_named:
+            continue  # the patch does without it too: it is for the docs, or for another platform
         if version is None or requirement.url or not requirement.specifier.contains(version, prereleases=True):
             yield text
 
 
 def _installed(python: str) -> dict[str, str]:
+    """Return each package's version, which is empty for a module that no package of that name supplies."""
     try:
         answer = subprocess.run([python, "-I", "-c", _ASK], capture_output=True, timeout=60, check=True)
         return {canonicalize_name(name): version for name, version in json.loads(answer.stdout).items()}

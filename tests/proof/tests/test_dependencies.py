@@ -45,6 +45,15 @@ def test_a_bump_of_a_python_package_is_regressed_or_fixed(bumped, file, text):
     assert "the base gets its own packages" in done.text
 
 
+def test_only_requirements_that_are_in_use_are_installed(bumped):
+    """The name of a group is no package, and the docs' packages are on neither side."""
+    wheel(bumped.outside, 1)
+    groups = '[dependency-groups]\ntest = ["coins=={0}"]\ndocs = ["absent=={0}"]\ndev = [{{include-group = "{1}"}}]'
+    bumped.write({"pyproject.toml": groups.format(1, "docs")}).commit()
+    done = bumped.write({"pyproject.toml": groups.format(2, "test")}).check()
+    assert outcomes(done) == {"test_old": "regressed", "test_new": "fixed"}, done.text
+
+
 def test_packages_that_cannot_be_installed_excuse_nothing(bumped):
     done = bumped.write({"requirements.txt": "coins==1"}).commit().write({"requirements.txt": "coins==2"}).check()
     done.assert_refused(1, "could not be given its own packages", "the patch may be the cause after all")
