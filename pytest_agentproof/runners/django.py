@@ -1,7 +1,8 @@
-"""A suite that `manage.py test` runs."""
+"""A suite that Django's test runner runs: a site's `manage.py test`, or a reusable app's own command."""
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -11,15 +12,18 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
-from pytest_agentproof.paths import within
+from pytest_agentproof.paths import joined, within
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.python.boundary import CONFTEST, Boundary
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.python.running import run_watched
+from pytest_agentproof.runners.python.tasks import django_settings, tasks_text
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
+_MANAGE, _SCRIPT = ["manage.py", "test"], ["runtests.py"]
+_PYTEST = re.compile(r"(?<![\w.-])py\.?test\b")
 _TEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
 _TEST_RUNNER = re.compile(r"(?m)^TEST_RUNNER\s*=\s*(\([^)]*\)|.*)\n?")
 
@@ -61,15 +65,23 @@ class DjangoFiles(PythonFiles):
 
 class DjangoRunner(PythonRunner):
     name = "django"
-    usual_command = "python manage.py test"
     replaces = "pytest"
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
-        """Folders with Django's manage.py, unless they are set up for pytest."""
-        scripts = tree.read(path for path in tree.named("manage.py") if within(path, project))
-        folders = [posixpath.dirname(path) for path, content in scripts.items() if b"django" in content.lower()]
-        return [f for f in folders if any(map(_TEST_FILE.search, tree.files(f))) and not _uses_pytest(tree, f)]
+        """Folders with a way to start Django's test runner, unless they are set up for pytest."""
+        folders = {project, *(posixpath.dirname(path) for path in tree.named("manage.py") if within(path, project))}
+        started = (folder for folder in sorted(folders) if _start_in(tree, folder))
+        return [f for f in started if any(map(_TEST_FILE.search, tree.files(f))) and not _uses_pytest(tree, f)]
+
+    @cached_property
+    def _start(self) -> list[str]:
+        found = (_start_in(side.tree, self.suite.folder) for side in (self.patch.before, self.patch.after))
+        return next(filter(None, found), _MANAGE)
+
+    @property
+    def command(self) -> str:
+        return self.suite.command or shlex.join(["python", *self._start])
 
     @cached_property
     def files(self) -> DjangoFiles:
@@ -78,7 +90,7 @@ class DjangoRunner(PythonRunner):
     def _labels(self, version: str) -> list[str]:
         """Where to look, if a bare `manage.py test` would find nothing because a folder such as apps/ is no package."""
         old, new = (self._starts_of_discovery(side.tree) for side in (self.patch.before, self.patch.after))
-        if self.suite.run or "." in (old or new):
+        if self.suite.run or self._start == _SCRIPT or "." in (old or new):
             return []
         return old if version == "before" else new
 
@@ -92,8 +104,22 @@ class DjangoRunner(PythonRunner):
         return sorted(starts)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        usual = [self.python_in(copy), "manage.py", "test", *self._labels(checks.version)]
+        usual = [self.python_in(copy), *self._start, *self._labels(checks.version)]
         return run_watched(self, checks, copy, usual, {"arguments": self.suite.arguments})
+
+
+def _start_in(tree: Tree, folder: str) -> list[str]:
+    """Return the arguments with which Python starts Django's test runner in a folder, if it has a way."""
+    scripts = tree.read(joined(folder, name) for name in ("manage.py", "runtests.py"))
+    djangos = {posixpath.basename(path) for path, content in scripts.items() if b"django" in content.lower()}
+    if "manage.py" in djangos:
+        return _MANAGE
+    if _PYTEST.search(tasks_text(tree, folder)):
+        return []
+    if "runtests.py" in djangos:
+        return _SCRIPT
+    settings = django_settings(tree, folder)
+    return ["-m", "django", "test", f"--settings={settings}"] if settings else []
 
 
 def _uses_pytest(tree: Tree, folder: str) -> bool:

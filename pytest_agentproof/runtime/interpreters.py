@@ -14,7 +14,9 @@ from pytest_agentproof.git.patch import Patch
 
 _USUAL_FOLDERS = (".venv", "venv", "env", ".env", ".pixi/envs/default", ".conda")
 # These keep a project's environment outside it, and tell where when asked.
-_MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--executable"), "Pipfile": ("pipenv", "--py")}
+_MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}
+# The names of those among tox's and nox's environments that run tests: py, py312-django5, 3.12, tests-3-12.
+_FOR_TESTS = re.compile(r"(py|dj|django)?\d|py($|-)|pytest|test|unit")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Interpreter:
     path: str
     reason: str
     """Why this one. Empty for the one that was asked for, or that this tool runs in."""
+
+    def has(self, *programs: str) -> bool:
+        """Whether any of the programs is installed beside it."""
+        return any(shutil.which(program, path=Path(self.path).parent) for program in programs)
 
     def described(self, root: Path) -> str:
         path = Path(self.path)
@@ -35,9 +41,14 @@ def project_interpreter(patch: Patch, *, under_pytest: bool = False) -> Interpre
     """
     if under_pytest and not _is_isolated():
         return Interpreter(sys.executable, "")
-    folders = (folder for folder in (patch.root, *patch.root.parents) if folder.is_relative_to(patch.repository.top))
+    folders = [folder for folder in (patch.root, *patch.root.parents) if folder.is_relative_to(patch.repository.top)]
     own = (found for folder in folders for found in _of_folder(folder, patch))
-    return next(_active(), None) or next(own, None) or _fallback()
+    usual = next(_active(), None) or next(own, None)
+    for_tests = next((found for folder in folders for found in _of_tox_or_nox(folder, patch)), None)
+    # Such a project's usual environment often has only the tool that makes the one for the tests.
+    if usual and for_tests and not usual.has("pytest") and (usual.has("tox", "nox") or for_tests.has("pytest")):
+        return for_tests
+    return usual or for_tests or _fallback()
 
 
 def inner_interpreter(patch: Patch, folder: str) -> Interpreter | None:
@@ -58,18 +69,43 @@ def _active() -> Iterator[Interpreter]:
 def _of_folder(folder: Path, patch: Patch) -> Iterator[Interpreter]:
     if (named := os.environ.get("UV_PROJECT_ENVIRONMENT")) and (folder / "uv.lock").exists():
         yield from _in(folder / named, "uv's environment")
-    for place in (folder / name for name in _USUAL_FOLDERS):
-        is_environment = (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir()
-        # One that the patch brings along could be any program.
-        if is_environment and not patch.after.tree.files(place.relative_to(patch.repository.top).as_posix()):
-            yield from _in(place, "the project's environment")
+    for name in _USUAL_FOLDERS:
+        yield from _in_the_checkout(folder / name, patch, "the project's environment")
     for file, command in _MANAGERS.items():
-        if (folder / file).exists() and (program := shutil.which(command[0])):
-            with contextlib.suppress(OSError, subprocess.SubprocessError):
-                said = subprocess.run([program, *command[1:]], cwd=folder, capture_output=True, timeout=30, check=True)
-                if (path := Path(os.fsdecode(said.stdout).strip())).is_file():
-                    yield Interpreter(str(path), f"{command[0]}'s environment")
+        if (folder / file).exists():
+            yield from _as_told_by(command, folder)
+    for name in _hatch_environments(folder):
+        yield from _as_told_by(("hatch", "env", "find", name), folder)
     yield from _of_conda(folder)
+
+
+def _of_tox_or_nox(folder: Path, patch: Patch) -> Iterator[Interpreter]:
+    for tool in ("tox", "nox"):
+        for place in sorted(place for place in folder.glob(f".{tool}/*") if _FOR_TESTS.match(place.name)):
+            yield from _in_the_checkout(place, patch, f"{tool}'s environment")
+
+
+def _in_the_checkout(place: Path, patch: Patch, reason: str) -> Iterator[Interpreter]:
+    is_environment = (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir()
+    # One that the patch brings along could be any program.
+    if is_environment and not patch.after.tree.files(place.relative_to(patch.repository.top).as_posix()):
+        yield from _in(place, reason)
+
+
+def _as_told_by(command: tuple[str, ...], folder: Path) -> Iterator[Interpreter]:
+    """The command prints one environment's folder on each line."""
+    if program := shutil.which(command[0]):
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            said = subprocess.run([program, *command[1:]], cwd=folder, capture_output=True, timeout=30, check=True)
+            for line in os.fsdecode(said.stdout).splitlines():
+                yield from _in(folder / line, f"{command[0]}'s environment")
+
+
+def _hatch_environments(folder: Path) -> tuple[str, ...]:
+    """The names under which Hatch may have one. Most projects only build with it, and asking takes a second."""
+    manifest = folder / "pyproject.toml"
+    has_some = (folder / "hatch.toml").exists() or (manifest.is_file() and b"tool.hatch.envs" in manifest.read_bytes())
+    return ("hatch-test", "test", "default") if has_some else ()
 
 
 def _of_conda(folder: Path) -> Iterator[Interpreter]:

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.proof.tests.support import judge, verdicts
 from tests.runners.support import ONCE, edits
 
@@ -90,4 +92,25 @@ def test_settings_that_refuse_to_load_are_quoted_in_full(workspace):
 def test_apps_in_a_folder_that_is_no_package_are_found(workspace):
     workspace.write(ONCE | {name.replace("site/shop", "site/apps/shop"): text for name, text in SITE.items()}).commit()
     workspace.edit("site/apps/shop/prices.py", "(price - coupon) * n", "price * n - coupon")
+    assert verdicts(judge(workspace, "affected"))["test_coupon"] == "fixed"
+
+
+RUNTESTS = """
+    import os, sys, django
+    from django.test.runner import DiscoverRunner
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "settings"
+    django.setup()
+    sys.exit(DiscoverRunner().run_tests(["shop"]))
+"""
+
+
+@pytest.mark.parametrize(
+    "start",
+    [{"tox.ini": "[testenv]\ncommands = django-admin test --settings=settings"}, {"runtests.py": RUNTESTS}],
+    ids=["settings", "script"],
+)
+def test_a_reusable_app_needs_no_manage_py(workspace, start):
+    app = {name.removeprefix("site/"): text for name, text in SITE.items() if name != "site/manage.py"}
+    workspace.write(ONCE | app | start).commit().edit("shop/prices.py", "(price - coupon) * n", "price * n - coupon")
     assert verdicts(judge(workspace, "affected"))["test_coupon"] == "fixed"

@@ -34,3 +34,11 @@ def test_the_active_environment_comes_first(project):
     project.env["VIRTUAL_ENV"] = environment(project.outside / "active", "active")
     done = project.write({"test_it.py": TEST.format("active")}).commit().check()
     assert (done.code, "(the active environment)" in done.text) == (0, True), done.text
+
+
+def test_an_environment_that_only_starts_tox_gives_way_to_the_one_for_tests(project):
+    (project.root / ".venv/bin/tox").touch(mode=0o755)
+    for name in ("docs", "py311-django52"):
+        environment(project.root / ".tox" / name, name)
+    done = project.write({".tox/.gitignore": "*", "test_it.py": TEST.format("py311-django52")}).commit().check()
+    assert (done.code, "(tox's environment)" in done.text) == (0, True), done.text

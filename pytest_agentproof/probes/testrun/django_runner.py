@@ -213,6 +213,11 @@ def reporting(runner: Any) -> type:
     return Reporting
 
 
+def _new_runner(runner: type, *_: Any, **__: Any) -> Any:
+    """The first runner reports, however the project gets hold of its class. A later one is some test's subject."""
+    return object.__new__(reporting(runner) if request.is_awaited() else runner)
+
+
 def install() -> None:
     if "test" in sys.argv[1:2]:
         sys.argv += REQUEST["arguments"]
@@ -224,8 +229,7 @@ def install() -> None:
 
     def wrapping_the_runner(loader: machinery.SourceFileLoader, module: ModuleType) -> None:
         execute(loader, module)
-        if loader.name == "django.test.utils":
-            get_runner = module.get_runner
-            vars(module)["get_runner"] = lambda *given, **options: reporting(get_runner(*given, **options))
+        if loader.name == "django.test.runner":
+            module.DiscoverRunner.__new__ = staticmethod(_new_runner)
 
     machinery.SourceFileLoader.exec_module = wrapping_the_runner  # type: ignore[assignment,method-assign]

@@ -59,6 +59,10 @@ def wait_for_the_runner() -> None:
             os.environ[name] = f"{theirs}{separator}{ours}" if theirs else ours
 
 
+def is_awaited() -> bool:
+    return _VARIABLE in os.environ
+
+
 def begin() -> None:
     """This process runs the tests, so a runner that one of them starts must not report."""
     os.environ.pop(_VARIABLE, None)

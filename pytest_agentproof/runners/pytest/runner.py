@@ -1,5 +1,6 @@
 """A pytest suite: where it is, and how it is run."""
 
+import os
 import posixpath
 import re
 import shlex
@@ -13,8 +14,10 @@ from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.pytest.files import PytestFiles, beside, configuration_of
+from pytest_agentproof.runners.python.boundary import CONFTEST
 from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.python.running import run_watched
+from pytest_agentproof.runners.python.tasks import django_settings
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
@@ -70,6 +73,15 @@ class PytestRunner(PythonRunner):
     def _mentions_pytest(self) -> bool:
         return bool(self.patch.before.tree.mentioning(["pytest"], self.suite.folder))
 
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        """Django's settings, where only a task file such as tox.ini names them."""
+        name = "DJANGO_SETTINGS_MODULE"
+        is_named = self.suite.run or name in {*os.environ, *self.files.old.options, *self.files.new.options}
+        settings = "" if is_named else django_settings(self.patch.before.tree, self.suite.folder)
+        by_conftest = settings and self.patch.before.tree.mentioning([name, "configure"], self.suite.folder, [CONFTEST])
+        return {name: settings} if settings and not by_conftest else {}
+
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         contracts = self.patch.after.expectations.paths(Role.CONTRACT)
         request = {
@@ -81,7 +93,7 @@ class PytestRunner(PythonRunner):
             # Only a changed file can have put hooks into the run.
             "watch": any(p.endswith(".py") or posixpath.basename(p) in pytest_config.FILES for p in self.files.support),
         }
-        return run_watched(self, checks, copy, [self.python_in(copy), "-m", "pytest"], request)
+        return run_watched(self, checks, copy, [self.python_in(copy), "-m", "pytest"], request, self._variables)
 
     def _options(self, checks: Selection, copy: Copy) -> Iterator[str]:
         path = (self.files.old if checks.version == "before" else self.files.new).path

@@ -26,7 +26,12 @@ _FRAME = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*')
 
 
 def run_watched(
-    runner: PythonRunner, checks: Selection, copy: Copy, usual: Sequence[str], more: Mapping[str, Any]
+    runner: PythonRunner,
+    checks: Selection,
+    copy: Copy,
+    usual: Sequence[str],
+    more: Mapping[str, Any],
+    variables: Mapping[str, str] = {},
 ) -> Iterator[Attempt]:
     """`usual` is the command unless the settings name one. `more` adds to the probe's request."""
     copy.prepare()
@@ -39,7 +44,7 @@ def run_watched(
         "ignore": [*checks.ignore, *runner.suite.excluded, *more.get("ignore", ())],
     }
     (launch.folder / "request").write_text(json.dumps(request), encoding="utf-8")
-    env = {"AGENTPROOF_TESTS": str(launch.folder / "request")}
+    env = {**variables, "AGENTPROOF_TESTS": str(launch.folder / "request")}
     if not checks.plain:  # sets of parameters must come out in the same order on each side
         env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
     if (python := Path(runner.python_in(copy))) != Path(copy.python):
