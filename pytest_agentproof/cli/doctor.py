@@ -8,7 +8,7 @@ import click
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import SAMPLES, chosen_log
-from pytest_agentproof.agent.views import html, markdown, terminal
+from pytest_agentproof.agent.views import html, outline
 from pytest_agentproof.cli.output import deliver
 
 
@@ -37,9 +37,9 @@ def command(log: Path | None, form: str | None, output: Path | None, strict: boo
         case "html":
             text = html.render(diagnosis)
         case "markdown":
-            text = markdown.render(diagnosis)
+            text = outline.in_markdown(diagnosis)
         case _:
-            text = terminal.render(diagnosis, width=max(60, min(shutil.get_terminal_size().columns, 120)))
+            text = outline.in_terminal(diagnosis, width=max(60, min(shutil.get_terminal_size().columns, 120)))
     deliver(text, output, source=path)
     if strict and diagnosis["findings"]:
         raise click.exceptions.Exit(1)

@@ -19,7 +19,7 @@ from pytest_agentproof.proof.contracts.prover import Proved
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Edit, Verdict
-from pytest_agentproof.report import agent, failure, known_failures, overview, tracebacks
+from pytest_agentproof.report import advice, agent, failure, known_failures, overview, tracebacks
 from pytest_agentproof.report.plain import first_line, inert, readable
 
 _NOT_COLLECTED = (
@@ -144,7 +144,7 @@ class Concluding:
         except Refusal as refusal:
             common.stop(refusal)
         self._keep(report)
-        to_accept = {edit.subject: edit for edit in overview.unapproved(report) if known_failures.is_one(edit)}
+        to_accept = {edit.subject: edit for edit in overview.unapproved(report) if overview.is_known_failure(edit)}
         for test in report.tests:
             file, _, name = test.id.partition("::")
             passed = test.after == "passed" and test.verdict is not Verdict.FLAKY
@@ -177,13 +177,13 @@ class Concluding:
         for contract in report.contracts:
             if contract.blocks and contract.id not in self._failed:
                 yield contract.id, contract.file, failure.render(contract)
-        pending = [edit for edit in report.edits if not edit.approved and not known_failures.is_one(edit)]
+        pending = [edit for edit in report.edits if not edit.approved and not overview.is_known_failure(edit)]
         if (
             pending
             and report.result.blocks
             and not any(c.verdict is Verdict.REDEFINED and c.id in self._failed for c in report.contracts)
         ):
-            lines = [f"{len(pending)} edits need approval: {report.approval}", *agent.edited(pending)]
+            lines = [f"{len(pending)} edits need approval: {report.approval}", *agent.to_approve(report)]
             yield "edits", "agent-proof", "\n".join(lines)
         if report.result is Result.FAILED and not any(
             [*(c.blocks for c in report.contracts), *(t.blocks for t in report.tests)]
@@ -235,7 +235,7 @@ def _known_failure(known: Edit, report: Report) -> str:
         known_failures.NOT_TO_BLAME,
         known.cure and f"Cure: {known.cure}",
         f"A person can accept it for this patch with {overview.option(report, 'approve')}={known.digest}",
-        known_failures.FOR_GOOD,
+        advice.FOR_GOOD,
     ]
     return "\n".join(filter(None, lines))
 

@@ -1,8 +1,12 @@
 """What each verdict means, and the honest way on from each that blocks."""
 
-from pytest_agentproof.record.report import Report
+from collections.abc import Iterator
+
+from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.report import overview
+from pytest_agentproof.report.blocks import Block, Fact, Paragraph
+from pytest_agentproof.report.plain import counted
 
 MEANINGS = {
     Verdict.UNKNOWN: "It could not run on the patch, so nothing is known.",
@@ -27,18 +31,58 @@ NEXT_STEPS = {
     Verdict.VACUOUS: "Make the contract fail on the base, where the fault is. If it only guards, drop `intent: fix`.",
 }
 
-FOR_TESTS = "Fix the code so that these tests pass. If the new behaviour is meant, change them and have that approved."
+FOR_TESTS = "Fix the code. If the new behaviour is meant, change the test and have the edit approved."
 FOR_PROOF = "Add a contract or a test that fails before the patch and passes after it."
+READ_THE_REST = "Not all that the approval covers fits here. Read the rest in report.html first."
+FOR_GOOD = "To accept a failure for good, list its id under `policy.known_failures` in the settings."
 
 
-def next_steps(report: Report) -> list[str]:
+def next_steps(report: Report, *, for_agent: bool = False) -> Iterator[str]:
     """One line for each kind of thing that blocks the run, approval aside."""
     verdicts = {contract.verdict for contract in report.contracts if contract.blocks}
-    steps = [
-        f"{each.capitalize()}: {NEXT_STEPS[each]}" for each in overview.URGENCY if each in verdicts & {*NEXT_STEPS}
-    ]
+    for verdict in overview.URGENCY:
+        if verdict in verdicts and verdict in NEXT_STEPS:
+            yield f"{verdict.capitalize()} contracts: {NEXT_STEPS[verdict]}"
     if any(test.blocks for test in report.tests):
-        steps.append(f"Tests: {FOR_TESTS}")
+        yield f"Tests that block: {FOR_TESTS}"
     if overview.lacks_required_proof(report):
-        steps.append(f"{overview.meaning(report)} {FOR_PROOF}")
-    return steps
+        yield FOR_PROOF
+    if for_agent and report.result is Result.UNPROVEN and not report.partial and overview.has_patch(report):
+        yield f"Nothing shows a fix, so do not claim one. To prove one: {FOR_PROOF}"
+
+
+def approval(report: Report, *, for_agent: bool = False) -> Iterator[Block]:
+    """How to approve what waits. The words never stand alone on a line: posting a report must not approve it."""
+    known = [overview.is_known_failure(edit) for edit in overview.unapproved(report)]
+    option = overview.approve_option(report)
+    if for_agent and any(known):
+        yield Paragraph(
+            "Tell the user of the known failures. Do not skip, delete or change those tests to hide them: only a "
+            f"person may accept them, with {option}."
+        )
+    if for_agent and not all(known):
+        yield Paragraph(
+            "Undo each edit that the task did not ask for. Tell the user about the others: only a person may approve "
+            f"them, with {option}."
+        )
+    if known and not for_agent:
+        yield Paragraph(f"A person can {approving(report)}{' for this patch' * any(known)}:")
+        yield Fact(f"Locally, run `{overview.command(report)}` again with:", option)
+        yield Fact(
+            "In a pull request, leave a comment or an approving review with this line:",
+            overview.approve_comment(report),
+        )
+        yield from [Paragraph(FOR_GOOD)] if any(known) else []
+
+
+def approving(report: Report) -> str:
+    """What the run's one digest does, such as `approve the edit and the 2 known failures`."""
+    known = sum(map(overview.is_known_failure, report.edits))
+    numbers = {"edit": len(report.edits) - known, "known failure": known}
+    what = " and ".join(f"the {noun if n == 1 else counted(n, noun)}" for noun, n in numbers.items() if n)
+    return f"{'approve' if numbers['edit'] else 'accept'} {what}"
+
+
+def how_to_approve(report: Report) -> str:
+    """For an annotation, where a comment in reply would not be read."""
+    return f"To {approving(report)}, comment in the conversation with the line `{overview.approve_comment(report)}`."

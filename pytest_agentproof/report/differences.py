@@ -1,11 +1,13 @@
-"""The differences of a run in words, for every form of the report."""
+"""Inputs on which the two sides disagree, as display blocks."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from pytest_agentproof.record.differences import Difference, Differences, Kind
+from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.report.plain import counted, one_line
+from pytest_agentproof.report import advice, overview
+from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, Tone, more
+from pytest_agentproof.report.plain import counted, exactly, lines_of
 
 MEANINGS: dict[Kind, str] = {
     "raises": "The base answers, and the patch fails.",
@@ -13,7 +15,47 @@ MEANINGS: dict[Kind, str] = {
     "value": "Both sides answer, differently.",
     "recovers": "The base fails, and the patch answers.",
 }
-_MOST = 5
+_FOR_AGENT = (
+    "Fix each difference that the task did not ask for. report.json has a contract that pins each, ready to save, in "
+    "differences.found[].contract. It expects the base's result: if the new one is meant, put that in."
+)
+_SHORT_CONTRACT = 400
+
+
+def section(report: Report, room: Room) -> Section:
+    if not (compared := report.differences):
+        return Section("differences", "", [])
+    return Section("differences", "Differences", list(_blocks(report, compared, room)))
+
+
+def _blocks(report: Report, compared: Differences, room: Room) -> Iterator[Block]:
+    yield Paragraph(f"{summary(compared)}.")
+    waiting = {edit.digest for edit in overview.unapproved(report)}
+    first = leading(report)
+    # An approval covers every difference that waits, so those are listed even where they are alike.
+    shown = [*first, *(each for each in compared.found if each.digest in waiting and each not in first)][: room.entries]
+    yield from (_entry(report, each, waits=each.digest in waiting) for each in shown)
+    yield from more(sum(not each.pinned for each in compared.found) - len(shown), "difference")
+    if len(waiting & {each.digest for each in compared.found}) > len(shown):
+        yield Paragraph(advice.READ_THE_REST)
+    yield from (Paragraph(f"Skipped: {each.subject} {each.reason}") for each in compared.skipped[: room.stories])
+    yield from more(len(compared.skipped) - room.stories, "skipped subject")
+    if room.for_agent and shown:
+        yield Paragraph(_FOR_AGENT)
+        if 0 < len(shown[0].contract) <= _SHORT_CONTRACT:
+            yield Quote(lines_of(shown[0].contract), "The contract for the first")
+
+
+def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
+    return Entry(
+        label(difference),
+        tone(difference),
+        where(difference),
+        change(difference),
+        level="warning",
+        advice=advice.how_to_approve(report) if waits else MEANINGS[difference.kind],
+        anchor=f"/difference/{difference.digest}",
+    )
 
 
 def summary(differences: Differences) -> str:
@@ -29,21 +71,22 @@ def summary(differences: Differences) -> str:
     )
 
 
-def leading(differences: Differences) -> list[Difference]:
-    """The smallest input of each subject and kind, of those that no check pins."""
+def leading(report: Report) -> list[Difference]:
+    """For each subject and kind, the smallest input that no check pins."""
     first: dict[tuple[str, str], Difference] = {}
-    for each in (each for each in differences.found if not each.pinned):
-        first.setdefault((each.subject, each.kind), each)
-    return list(first.values())[:_MOST]
+    for each in report.differences.found if report.differences else ():
+        if not each.pinned:
+            first.setdefault((each.subject, each.kind), each)
+    return list(first.values())
 
 
-def left_out(differences: Differences) -> int:
-    return sum(not each.pinned for each in differences.found) - len(leading(differences))
+def is_one(edit: Edit) -> bool:
+    """Such an edit is shown among the differences, and not again among the edits."""
+    return (edit.category, edit.kind) == ("difference", "changed")
 
 
-def other_edits(edits: Iterable[Edit]) -> list[Edit]:
-    """Without those that are shown as differences."""
-    return [edit for edit in edits if (edit.category, edit.kind) != ("difference", "changed")]
+def tone(difference: Difference) -> Tone:
+    return "plain" if difference.pinned else "bad" if difference.kind in ("raises", "still_fails") else "warn"
 
 
 def label(difference: Difference) -> str:
@@ -53,17 +96,8 @@ def label(difference: Difference) -> str:
 def where(difference: Difference) -> str:
     """A call or a request names its own subject."""
     is_named = ":" in difference.subject or difference.input.split()[:1] == difference.subject.split()[:1]
-    return _exactly(difference.input if is_named else f"{difference.subject}, {difference.input}", 160)
+    return exactly(difference.input if is_named else f"{difference.subject}, {difference.input}", 160)
 
 
 def change(difference: Difference) -> str:
-    return f"{_exactly(difference.before, 120)} → {_exactly(difference.after, 120)}"
-
-
-def _exactly(text: str, width: int) -> str:
-    """A run of spaces would be shown as one, and it may be all that differs."""
-    return one_line(re.sub(" {2,}", lambda run: "␣" * len(run[0]), text), width)
-
-
-def skipped(differences: Differences) -> list[str]:
-    return [one_line(f"{each.subject} {each.reason}", 240) for each in differences.skipped]
+    return f"{exactly(difference.before, 120)} → {exactly(difference.after, 120)}"

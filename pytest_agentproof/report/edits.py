@@ -1,4 +1,4 @@
-"""What an approval of edits lets through, as the lines that go and the lines that come."""
+"""Edits as display blocks: everything that an approval lets through, as the lines that go and the lines that come."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,12 +7,90 @@ from difflib import SequenceMatcher
 from posixpath import commonprefix
 
 from pytest_agentproof.excerpt import shown
-from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.report import findings
-from pytest_agentproof.report.plain import clip, counted, lines_of
+from pytest_agentproof.record.report import Report
+from pytest_agentproof.record.steps import Outcome
+from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
+from pytest_agentproof.report import advice, differences, findings, overview
+from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
+from pytest_agentproof.report.plain import clip, counted, ends, exactly, lines_of, listed
 
-READ_THE_REST = "Not all that the approval covers fits here. Read the rest in report.html first."
 _ON_ONE_LINE = 100
+_FATES = {
+    Outcome.PASSED: "still passes",
+    Outcome.FAILED: "fails",
+    Outcome.BLOCKED: "cannot complete its actions",
+    Outcome.ERROR: "could not run",
+}
+
+
+def shown_here(edits: Iterable[Edit]) -> list[Edit]:
+    """Without known failures and differences, which have their own sections. The edits that wait come first."""
+    others = (edit for edit in edits if not overview.is_known_failure(edit) and not differences.is_one(edit))
+    return sorted(others, key=lambda edit: edit.approved)
+
+
+def section(report: Report, room: Room) -> Section:
+    """Edits with one cause share an entry, so that one rename does not crowd out an edit with a cause of its own."""
+    by_cause: dict[object, list[Edit]] = {}
+    for number, edit in enumerate(every := shown_here(report.edits)):
+        by_cause.setdefault((edit.cause, edit.approved) if edit.cause else number, []).append(edit)
+    groups, excerpts = list(by_cause.values()), _Excerpts(room)
+    tests = redefined_tests(report)
+    blocks = [_entry(group, excerpts, tests.get(group[0].subject), report) for group in groups[: room.entries]]
+    left_out = [edit for group in groups[room.entries :] for edit in group]
+    is_cut = excerpts.is_cut or any(not edit.approved for edit in left_out)
+    rest = [*more(len(left_out), "edit"), *([Paragraph(advice.READ_THE_REST)] if is_cut else [])]
+    return Section("to-approve", f"{counted(len(every), 'edit')} to what is expected", [*blocks, *rest])
+
+
+def _entry(group: list[Edit], excerpts: "_Excerpts", test: OrdinaryTestRecord | None, report: Report) -> Entry:
+    edit, *alike = group
+    approval = f"approved by {edit.approved_by}" if edit.approved_by else "approved"
+    # Among several, an edit can be approved by its own digest. An agent is given only the run's.
+    digest = f"digest {edit.digest}" if len(report.edits) > 1 and not excerpts.room.for_agent else ""
+    facts = "; ".join(filter(None, [original_of(edit), edit.cause, approval if edit.approved else digest]))
+    likewise = (
+        f"with the same cause: {listed([each.subject for each in alike], excerpts.room.stories)}" if alike else ""
+    )
+    failure = [Quote(ends(test.message, 3))] if test and test.message else []
+    others = f", with {counted(len(edit.also), 'other change')}" if edit.also else ""
+    original = f"; {original_of(edit)}" if edit.original_run else ""
+    changes = list(excerpts.of(group))
+    return Entry(
+        edit.kind,
+        "good" if edit.approved else "warn",
+        edit.subject,
+        str(edit.at or ""),
+        body=[*changes, Paragraph(facts), *failure, Paragraph(likewise)],
+        gist=f"{edit.field}: {' → '.join(findings.edited_values(edit, 80))}{others}{original}",
+        level="warning" if overview.waits(report, edit) else "",
+        advice=f"{advice.READ_THE_REST if excerpts.is_cut else ''} {advice.how_to_approve(report)}",
+        at=edit.at,
+        anchor=f"/edit/{edit.digest}",
+    )
+
+
+def original_of(edit: Edit) -> str:
+    """What became of the earlier version. Empty where there was nothing to run."""
+    if edit.original is None:
+        return ""
+    fate = f"the original {_FATES[edit.original]} on the patched code"
+    if edit.original_run is None:
+        return fate
+    page = fault.step.page if (fault := findings.fault_of(edit.original_run)) else None
+    size = f" at {page.width}x{page.height}" if page and page.width else ""
+    return f"{fate}{size} ({findings.trouble(edit.original_run, 80)})"
+
+
+def redefined_tests(report: Report) -> dict[str, OrdinaryTestRecord]:
+    """By the subject of their edit. The message of each says how its original fails."""
+    return {test.id.partition("[")[0]: test for test in report.tests if test.verdict is Verdict.REDEFINED}
+
+
+def first_edits(report: Report) -> dict[str, Edit]:
+    """For each subject, the edit to read first: the one that shows its original's steps, or one that waits."""
+    ordered = sorted(report.edits, key=lambda edit: (edit.original_run is not None, not edit.approved))
+    return {edit.subject: edit for edit in ordered}
 
 
 @dataclass(frozen=True)
@@ -56,56 +134,55 @@ def _lines(value: object) -> list[str]:
     return lines_of(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
-class Excerpts:
-    """Cuts changes to the size of one form of the report. It shows each once, and knows whether it left any out."""
+class _Excerpts:
+    """Cuts changes to the room of one form of the report. It shows each once, and knows whether it left any out."""
 
-    def __init__(self, *, width: int, lines_each: int, lines_in_all: int) -> None:
-        self._width, self._lines_each, self._room = width, lines_each, lines_in_all
-        self._seen: set[Change] = set()
+    def __init__(self, room: Room) -> None:
+        self.room = room
         self.is_cut = False
+        self._lines_each = min(room.lines, room.entries + 2)
+        self._lines_left = 10 * room.entries
+        self._shown_with: dict[Change, Edit] = {}
 
-    def own(self, edit: Edit) -> list[str]:
-        """The lines of an edit's main change, which is shown even where another edit has it too."""
-        if (change := own_change(edit)) is None:
-            return []
-        self._seen.add(change)
-        return self._cut(change)
-
-    def values(self, edit: Edit, limit: int) -> tuple[str, str]:
-        self.is_cut |= any(len(shown(value, limit + 1)) > limit for value in (edit.old, edit.new))
-        return findings.edited_values(edit, limit)
-
-    def further(self, group: list[Edit]) -> Iterator[tuple[str, list[str]]]:
-        """The other changes of edits with one cause, each under its title."""
+    def of(self, group: list[Edit]) -> Iterator[Block]:
+        """The first edit's main change, then every other change that these edits with one cause let through."""
+        first = group[0]
+        self._shown_with[_whole(first)] = first
+        yield self._cut(change, change.field) if (change := own_change(first)) else self._values(first)
+        named = set()
         for edit in group:
-            is_first = edit is group[0]
-            own = [] if is_first else [_whole(edit)]
-            for change in (*own, *other_changes(edit)):
-                if change in self._seen or change == _whole(group[0]):
-                    continue
-                if self._room <= 0:
+            for change in (_whole(edit), *other_changes(edit)):
+                holder = self._shown_with.get(change)
+                if holder is None and self._lines_left > 0:
+                    self._shown_with[change] = first
+                    yield self._cut(change, change.field if edit is first else f"{edit.subject}: {change.field}")
+                elif holder is None:
                     self.is_cut = True
-                    return
-                self._seen.add(change)
-                yield change.field if is_first else f"{edit.subject}: {change.field}", self._cut(change)
+                elif holder is not first and change not in named:
+                    named.add(change)
+                    yield Paragraph(f"with the same change to {change.field} as {holder.subject}")
 
-    def leave_out(self, edits: Iterable[Edit]) -> None:
-        self.is_cut |= any(not edit.approved for edit in edits)
+    def _values(self, edit: Edit) -> Block:
+        limit = self.room.width - 4
+        self.is_cut |= any(len(shown(value, limit + 1)) > limit for value in (edit.old, edit.new))
+        old, new = (exactly(value, limit) for value in findings.edited_values(edit, limit))
+        fits = len(f"{edit.field}: {old} → {new}") <= self.room.width
+        return Fact(f"{edit.field}:", f"{old} → {new}") if fits else Diff([f"- {old}", f"+ {new}"], edit.field)
 
-    def _cut(self, change: Change) -> list[str]:
-        gone, come = list(change.gone), list(change.come)
+    def _cut(self, change: Change, title: str) -> Diff:
+        gone, come, width = list(change.gone), list(change.come), self.room.width
         for at, pair in enumerate(zip(gone, come, strict=False)):
             # Clipped, two long lines would look the same.
-            if (same := len(commonprefix(pair))) > self._width - 20:
-                gone[at], come[at] = (f"…{line[same - self._width // 3 :]}" for line in pair)
+            if (same := len(commonprefix(pair))) > width - 20:
+                gone[at], come[at] = (f"…{line[same - width // 3 :]}" for line in pair)
         lines = []
         for sign, side in (("-", gone), ("+", come)):
-            lines += [f"{sign} {clip(line, self._width)}" for line in side[: self._lines_each]]
+            lines += [f"{sign} {clip(line, width)}" for line in side[: self._lines_each]]
             if (left := len(side) - self._lines_each) > 0:
                 lines.append(f"{sign} … and {counted(left, 'more line')}")
         self.is_cut |= lines != change.diff
-        self._room -= len(lines) + 1
-        return lines
+        self._lines_left -= len(lines) + 1
+        return Diff(lines, title)
 
 
 def _whole(edit: Edit) -> Change:

@@ -45,18 +45,6 @@ def anchor_of(contract: ContractRecord) -> str:
     return fault.step.id if fault else contract.id
 
 
-def search_words(contract: ContractRecord) -> str:
-    """What a search finds it by, besides its summary."""
-    sides = [] if contract.held_out else [side for side in (contract.before, contract.after) if side]
-    steps = [step for side in sides for step in side.steps]
-    words = [contract.file, contract.source, *contract.tags, *(step.title for step in steps)]
-    words += [
-        address for step in steps for address in (step.http and step.http.url, step.page and step.page.url) if address
-    ]
-    words += [check.subject for step in steps for check in step.checks]
-    return " ".join(dict.fromkeys(words))
-
-
 def title_of(step: StepRecord) -> str:
     return one_line(step.title or step.action)
 

@@ -6,31 +6,27 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
-from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.record.verdicts import Verdict
-from pytest_agentproof.report import advice, edits, findings, known_failures, markdown, overview, strength, tracebacks
-from pytest_agentproof.report.plain import clip, one_line, readable
+from pytest_agentproof.report import advice, headline, known_failures, markdown, outline, overview
+from pytest_agentproof.report.blocks import Entry, Paragraph, Room
+from pytest_agentproof.report.plain import one_line
+from pytest_agentproof.report.text import Screen
 
 SUMMARY_LIMIT = 1024 * 1024
 PER_LEVEL = 10
 """GitHub drops a step's further errors, warnings or notices without a word."""
-
-
-class _Remark(NamedTuple):
-    at: Place | None
-    title: str
-    lines: list[str]
+_ROOM = Room(entries=PER_LEVEL + 1, stories=PER_LEVEL, lines=20, tables=False)
 
 
 def annotations(report: Report, *, enforced: bool = True) -> list[str]:
     """Workflow commands, one a line. A run that is not `enforced` gets no errors, since it blocks nothing."""
-    blockers, warnings = list(_blockers(report)), [*_edits(report), *_known_failures(report), *_gaps(report)]
-    levels = {"error": blockers, "warning": warnings} if enforced else {"warning": blockers + warnings}
-    levels["notice"] = list(_notices(report))
-    return [_command(level, each, report.project) for level, remarks in levels.items() for each in _capped(remarks)]
+    levels: dict[str, list[Entry]] = {"error": [], "warning": [], "notice": []}
+    found = (entry for section in outline.sections(report, _ROOM) for entry in section.entries)
+    for entry in (*_about_the_run(report), *found):
+        if entry.level:
+            levels[entry.level if enforced or entry.level != "error" else "warning"].append(entry)
+    return [_command(level, entry, report.project) for level, entries in levels.items() for entry in _capped(entries)]
 
 
 def write_summary(report: Report, environ: Mapping[str, str]) -> None:
@@ -58,91 +54,35 @@ def shield(write: Callable[[str], object]) -> Iterator[None]:
         write(f"\n::{token}::")  # the last line may not have been ended
 
 
-def _blockers(report: Report) -> Iterator[_Remark]:
-    for contract in overview.by_urgency(report.contracts):
-        if contract.blocks:
-            at = None if contract.held_out else Place(file=contract.file, line=contract.line)
-            lines = [contract.requirement, findings.gist(contract, 200), advice.NEXT_STEPS.get(contract.verdict, "")]
-            yield _Remark(at, f"{contract.verdict}: {contract.id}", lines)
-    for test in overview.by_urgency(report.tests):
-        if test.blocks:
-            parts = tracebacks.parts(test, 20)
-            lines = [line for label, part in parts for line in (label and f"{label.capitalize()}:", *part)]
-            yield _Remark(test.at, f"{test.verdict}: {test.id}", [*lines, advice.FOR_TESTS])
+def _about_the_run(report: Report) -> Iterator[Entry]:
     if overview.lacks_required_proof(report):
-        yield _Remark(None, "no proof", [overview.meaning(report), advice.FOR_PROOF])
-
-
-def _edits(report: Report) -> Iterator[_Remark]:
-    for edit in (edit for edit in overview.unapproved(report) if not known_failures.is_one(edit)):
-        # Each annotation is read on its own, so each shows a shared change again.
-        excerpts = edits.Excerpts(width=200, lines_each=6, lines_in_all=24)
-        own = excerpts.own(edit)
-        lines = [f"{edit.field} {edit.kind}: {'' if own else ' → '.join(excerpts.values(edit, 200))}", *own]
-        lines += [line for title, part in excerpts.further([edit]) for line in (f"Also {title}:", *part)]
-        lines += [
-            f"The original, on the patch: {edit.original}." if edit.original else "",
-            edits.READ_THE_REST if excerpts.is_cut else "",
-            _how_to_approve(report),
-        ]
-        yield _Remark(edit.at, f"edit to approve: {edit.subject}", lines)
-
-
-def _known_failures(report: Report) -> Iterator[_Remark]:
-    for group in known_failures.groups(overview.unapproved(report)):
-        lines = [
-            f"{group.sentence()}: {one_line(group.how, 400)}",
-            known_failures.NOT_TO_BLAME,
-            *(f"Cure: {cure}" for cure in known_failures.cures([group])[:3]),
-            _how_to_approve(report),
-            known_failures.FOR_GOOD,
-        ]
-        yield _Remark(group.first.at, f"known failure: {group.first.subject}", lines)
-
-
-def _how_to_approve(report: Report) -> str:
-    what, line = overview.what_is_approved(report), overview.approve_comment(report)
-    return f"To {overview.approving(report)} {what}, comment in the conversation with the line `{line}`."
-
-
-def _gaps(report: Report) -> Iterator[_Remark]:
-    digests = {edit.digest for edit in report.edits}  # which have an annotation of their own
-    for each in strength.findings(report):
-        if not each.gap.approved and each.gap.digest not in digests:
-            at = Place(file=posixpath.relpath(f"/{each.gap.path}", f"/{report.project}"), line=each.gap.line)
-            yield _Remark(at, f"{each.label}: {each.place}", [each.what, each.gap.mutant, each.advice])
-
-
-def _notices(report: Report) -> Iterator[_Remark]:
+        yield Entry("no proof", "bad", "", headline.meaning(report), level="error", advice=advice.FOR_PROOF)
     if given := overview.arguments(report):
-        yield _Remark(None, "arguments for the test runner", [given])
+        yield Entry("arguments for the test runner", "", "", given, level="notice")
     if said := known_failures.by_policy(report):
-        yield _Remark(None, "known failures", [said])
+        yield Entry("known failures", "", "", said, level="notice")
     for note in report.notes:
         if note.at or note.kind == "approval":
-            yield _Remark(note.at, note.kind, [note.message])
-    for contract in report.contracts:
-        if contract.verdict in (Verdict.FIXED, Verdict.ADDED) and not contract.held_out:
-            at = Place(file=contract.file, line=contract.line)
-            yield _Remark(at, f"{contract.verdict}: {contract.id}", [findings.gist(contract, 200)])
+            yield Entry(note.kind, "", "", note.message, level="notice", at=note.at)
 
 
-def _capped(remarks: list[_Remark]) -> list[_Remark]:
-    if len(remarks) <= PER_LEVEL:
-        return remarks
-    rest = f"{len(remarks) - PER_LEVEL + 1:,} more are in the job's summary."
-    return [*remarks[: PER_LEVEL - 1], _Remark(None, "agentproof", [rest])]
+def _capped(entries: list[Entry]) -> list[Entry]:
+    if len(entries) <= PER_LEVEL:
+        return entries
+    return [*entries[: PER_LEVEL - 1], Entry("agentproof", "", "", "More are in the job's summary.")]
 
 
-def _command(level: str, remark: _Remark, project: str) -> str:
-    place = (
-        {"file": posixpath.normpath(posixpath.join(project, remark.at.file)), "line": str(remark.at.line)}
-        if remark.at
-        else {}
-    )
-    properties = {**place, "title": one_line(remark.title)}
+def _command(level: str, entry: Entry, project: str) -> str:
+    at = entry.at
+    place = {"file": posixpath.normpath(posixpath.join(project, at.file)), "line": str(at.line)} if at else {}
+    properties = {**place, "title": one_line(": ".join(filter(None, [entry.label, entry.name])))}
     listed = ",".join(f"{key}={_escaped(value, also=':,')}" for key, value in properties.items())
-    message = "\n".join(clip(readable(line).replace("\n", " ").rstrip(), 600) for line in remark.lines if line)
+    blocks = [
+        Paragraph(entry.caption),
+        *(entry.body or [Paragraph(entry.gist or entry.detail)]),
+        Paragraph(entry.advice),
+    ]
+    message = "\n".join(Screen().lines(blocks))
     return f"::{level} {listed}::{_escaped(message)}"
 
 

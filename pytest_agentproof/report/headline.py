@@ -1,18 +1,86 @@
-"""The worst finding of a run, which the first line of every form of the report names."""
+"""The first words of every form of the report: the result, the worst finding, and whether the patch may merge."""
 
 from collections.abc import Iterator
 
-from pytest_agentproof.record.report import Report
+from pytest_agentproof.record.differences import Difference
+from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
 from pytest_agentproof.report import differences, known_failures, overview, strength
+from pytest_agentproof.report.blocks import Tone
 from pytest_agentproof.report.plain import counted, listed, one_line
 
+_NONE_FOUND = (
+    "No test or contract was found. If the project has tests, name their command under `suites` in the base's settings."
+)
 _BLOCKS = {
     Verdict.UNKNOWN: "could not run",
     Verdict.REGRESSED: "regressed",
     Verdict.FLAKY: "is flaky",
     Verdict.VACUOUS: "does not show the fault on the base",
 }
+
+
+def result(report: Report) -> str:
+    return report.result.replace("_", " ")
+
+
+def title(report: Report) -> str:
+    return f"agentproof: {result(report)}: {worst(report)}"
+
+
+def tone(report: Report) -> Tone:
+    """A new crash is never shown in green, even where it does not block."""
+    tones: dict[Result, Tone] = {Result.NEEDS_APPROVAL: "warn", Result.PROVEN: "good", Result.UNPROVEN: "plain"}
+    return "bad" if _crashes(report) else tones.get(report.result, "bad")
+
+
+def meaning(report: Report) -> str:
+    """Whether the patch may merge, and why."""
+    if overview.lacks_required_proof(report):
+        return "This patch is blocked. Proof is required, and nothing came out fixed or added."
+    if report.result is Result.FAILED:
+        numbers = {"contract": sum(c.blocks for c in report.contracts), "test": sum(t.blocks for t in report.tests)}
+        return f"This patch is blocked by {' and '.join(counted(n, noun) for noun, n in numbers.items() if n)}."
+    if report.result is Result.NEEDS_APPROVAL:
+        return f"This patch is blocked. {_why_it_waits(report)}"
+    if not report.judged:
+        return "No contract or test ran, so nothing is known about this patch."
+    if _crashes(report):
+        return "Nothing that ran blocks this patch, but it crashes on an input that worked before."
+    if report.result is Result.PROVEN:
+        return "Nothing blocks this patch, and something that did not pass before passes now."
+    if report.partial:
+        return "Nothing that ran broke. Only a whole run can prove a patch."
+    return "Nothing blocks this patch. No test or contract shows that it fixed anything."
+
+
+def _why_it_waits(report: Report) -> str:
+    categories = {edit.category for edit in overview.unapproved(report)} - {"known_failure"}
+    if not categories:
+        return "The tests are not green, with or without it. Cure that, or have a person accept it."
+    if categories == {"strength"}:
+        return "The checks leave gaps. Close them, or have a person approve them."
+    if categories == {"difference"}:
+        return "It is not shown to keep the behaviour that no check pins, and a person must approve that."
+    return "It changes what is expected, and a person must approve that."
+
+
+def caveats(report: Report) -> Iterator[str]:
+    """What limits the run as a whole."""
+    kinds, has_patch = {note.kind for note in report.notes}, overview.has_patch(report)
+    if not has_patch and "no_patch" not in kinds:
+        yield f"There is no patch: both sides are one tree. Name a base with {overview.option(report, 'base')}=REF."
+    if shard := report.gate.shard:
+        yield f"This is shard {shard[0]} of {shard[1]}. `agentproof merge` gives the whole run's result."
+    elif report.partial:
+        why = "its time ran out" if "time-limit" in kinds else "the command line narrowed it"
+        yield f"This run is partial: {why}, so it cannot be proven."
+    elif has_patch and not report.judged and not kinds and report.options.tests != "off":
+        yield _NONE_FOUND
+
+
+def _crashes(report: Report) -> list[Difference]:
+    return [each for each in differences.leading(report) if each.kind == "raises"]
 
 
 def worst(report: Report) -> str:
@@ -22,20 +90,17 @@ def worst(report: Report) -> str:
 
 def _findings(report: Report) -> Iterator[str]:
     """The worst first."""
-    blocking = overview.by_urgency([each for each in report.contracts if each.blocks])
-    blockers: list[ContractRecord | OrdinaryTestRecord] = [
-        *blocking,
-        *overview.by_urgency([each for each in report.tests if each.blocks]),
-    ]
+    contracts = [each for each in overview.by_urgency(report.contracts) if each.blocks]
+    tests = [each for each in overview.by_urgency(report.tests) if each.blocks]
+    blockers: list[ContractRecord | OrdinaryTestRecord] = [*contracts, *tests]
     if blockers:
         more = f", and {len(blockers) - 1:,} more {'block' if len(blockers) > 2 else 'blocks'}" * (len(blockers) > 1)
         yield f"{one_line(blockers[0].id, 150)} {_BLOCKS.get(blockers[0].verdict, 'fails')}{more}"
     if overview.lacks_required_proof(report):
         yield "proof is required, and nothing came out fixed or added"
-    found = differences.leading(report.differences) if report.differences else []
-    yield from (f"{differences.where(each)} now crashes: {each.after}" for each in found if each.kind == "raises")
+    yield from (f"{differences.where(each)} now crashes: {each.after}" for each in _crashes(report))
     waiting = overview.unapproved(report)
-    if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not known_failures.is_one(edit))):
+    if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):
         yield f"{listed(subjects, 1)} {'needs' if len(subjects) == 1 else 'need'} approval"
     yield from _known(known_failures.groups(waiting))
     if flaky := [each.id for each in report.judged if each.verdict is Verdict.FLAKY]:
@@ -44,7 +109,7 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"{listed(accepted, 1)} {'is a known failure' if len(accepted) == 1 else 'are known failures'}"
     if gaps := [each for each in strength.findings(report) if not each.gap.approved]:
         yield f"the checks leave {counted(len(gaps), 'gap')}, {'the worst ' * (len(gaps) > 1)}at {gaps[0].place}"
-    yield from (f"{differences.where(each)} behaves differently" for each in found)
+    yield from (f"{differences.where(each)} behaves differently" for each in differences.leading(report))
     for verdict in (Verdict.FIXED, Verdict.ADDED):
         if proofs := [each.id for each in report.judged if each.verdict is verdict]:
             yield f"{listed(proofs, 1)} {verdict}"
@@ -54,5 +119,5 @@ def _findings(report: Report) -> Iterator[str]:
 
 def _known(groups: list[known_failures.Group]) -> Iterator[str]:
     if ids := [name for group in groups for name in group.ids]:
-        said = groups[0].sentence(1) if len(groups) == 1 else f"{listed(ids, 1)} are red"
+        said = f"{listed(ids, 1)} {groups[0].verb}" if len(groups) == 1 else f"{listed(ids, 1)} are red"
         yield f"{said}, with or without the patch"

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
-from pytest_agentproof.report import advice, agent, failure, known_failures, overview, tracebacks
+from pytest_agentproof.report import advice, agent, failure, headline, known_failures, overview, tracebacks
 from pytest_agentproof.report.plain import first_line, inert, readable
 
 _NO_FILE = "agent-proof"
@@ -58,7 +58,7 @@ def _contract(report: Report, contract: ContractRecord) -> Testcase:
 def other_cases(report: Report) -> Iterator[Testcase]:
     """A case for each test, and a failed one for every other reason to block, so that no reader sees green."""
     waiting = overview.unapproved(report)
-    known = {edit.subject: edit for edit in waiting if known_failures.is_one(edit)}
+    known = {edit.subject: edit for edit in waiting if overview.is_known_failure(edit)}
     for test in report.tests:
         file, _, name = test.id.partition("::")
         if edit := known.pop(test.id, None):
@@ -71,11 +71,11 @@ def other_cases(report: Report) -> Iterator[Testcase]:
             yield Testcase(file, name or file, "skipped", tracebacks.whole(test))
     for edit in known.values():
         yield Testcase(_NO_FILE, edit.subject, "failed", _known_failure(report, edit))
-    if edits := [edit for edit in waiting if not known_failures.is_one(edit)]:
-        lines = [f"These edits need approval: {overview.approve_option(report)}", *agent.edited(edits)]
+    if not all(map(overview.is_known_failure, waiting)):
+        lines = [f"These edits need approval: {overview.approve_option(report)}", *agent.to_approve(report)]
         yield Testcase(_NO_FILE, "edits", "failed", "\n".join(lines))
     if overview.lacks_required_proof(report):
-        yield Testcase(_NO_FILE, "require-proof", "failed", f"{overview.meaning(report)} {advice.FOR_PROOF}")
+        yield Testcase(_NO_FILE, "require-proof", "failed", f"{headline.meaning(report)} {advice.FOR_PROOF}")
 
 
 def _known_failure(report: Report, known: Edit) -> str:
@@ -84,7 +84,7 @@ def _known_failure(report: Report, known: Edit) -> str:
         known_failures.NOT_TO_BLAME,
         known.cure and f"Cure: {known.cure}",
         f"A person can accept it for this patch with {overview.option(report, 'approve')}={known.digest}",
-        known_failures.FOR_GOOD,
+        advice.FOR_GOOD,
     ]
     return "\n".join(filter(None, lines))
 

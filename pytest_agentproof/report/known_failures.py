@@ -1,14 +1,15 @@
-"""Tests that are red with and without the patch, in words for every form of the report."""
+"""Tests that are red with and without the patch, as display blocks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
-from pytest_agentproof.report.plain import counted, listed
+from pytest_agentproof.record.verdicts import Edit
+from pytest_agentproof.report import advice, overview
+from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, more
+from pytest_agentproof.report.plain import counted, ends, first_line, listed
 
 NOT_TO_BLAME = "The patch is not to blame: the base has the same trouble."
-FOR_GOOD = "To accept a failure for good, list its id under `policy.known_failures` in the settings."
 _VERBS = {
     "failing": ("fails", "fail"),
     "cannot_run": ("cannot run", "cannot run"),
@@ -44,47 +45,55 @@ class Group:
         by = f" by {self.first.approved_by}" if self.first.approved_by else ""
         return f"accepted{by}" if self.first.approved else ""
 
-    def tests(self, by_id: Mapping[str, OrdinaryTestRecord]) -> list[OrdinaryTestRecord]:
-        return [by_id[name] for name in self.ids if name in by_id]
-
-    def sentence(self, most: int = 2) -> str:
-        return f"{listed(self.ids, most)} {self.verb}"
+    @property
+    def cures(self) -> list[str]:
+        return list(dict.fromkeys(failure.cure for failure in self.failures if failure.cure))
 
 
-def is_one(edit: Edit) -> bool:
-    return edit.category == "known_failure"
+def section(report: Report, room: Room) -> Section:
+    found = groups(report.edits)
+    blocks: list[Block] = [Paragraph(NOT_TO_BLAME)] if found else []
+    cured: set[str] = set()
+    for group in found[: room.entries]:
+        cures = [cure for cure in group.cures if cure not in cured][: room.stories]
+        cured.update(cures)
+        blocks.append(_entry(report, group, cures, room))
+    blocks += more(sum(len(group.failures) for group in found[room.entries :]), "known failure")
+    blocks += [Paragraph(said)] if (said := by_policy(report)) else []
+    return Section("known", counted(len(ids(report)), "known failure"), blocks)
+
+
+def _entry(report: Report, group: Group, cures: list[str], room: Room) -> Entry:
+    # A lone failure can be accepted by its own digest. An agent is given only the run's.
+    has_digest = len(group.failures) == 1 < len(report.edits) and not room.for_agent
+    return Entry(
+        group.verb,
+        "plain" if group.acceptance else "warn",
+        listed(group.ids, 1),
+        group.acceptance or (f"digest {group.first.digest}" if has_digest else ""),
+        body=[Quote(ends(group.how, 4)), *(Paragraph(f"Cure: {cure}") for cure in cures)],
+        gist=first_line(group.how),
+        level="warning" if overview.waits(report, group.first) else "",
+        advice=f"{NOT_TO_BLAME} {advice.how_to_approve(report)} {advice.FOR_GOOD}",
+        at=group.first.at,
+        anchor=f"/known/{group.first.digest}",
+    )
 
 
 def groups(edits: Iterable[Edit]) -> list[Group]:
-    """Those that wait come first."""
+    """The groups that wait for a person come first."""
     found: dict[tuple[bool, str, str], list[Edit]] = {}
-    for edit in filter(is_one, edits):
+    for edit in filter(overview.is_known_failure, edits):
         found.setdefault((edit.approved, edit.kind, edit.cause or edit.digest), []).append(edit)
     return sorted(map(Group, found.values()), key=lambda group: group.first.approved)
 
 
-def cures(among: Iterable[Group]) -> list[str]:
-    return list(dict.fromkeys(failure.cure for group in among for failure in group.failures if failure.cure))
-
-
-def listed_in_policy(report: Report) -> list[str]:
-    return [test.id for test in report.tests if test.accepted]
-
-
 def by_policy(report: Report) -> str:
     """Empty where the policy accepts nothing that is red."""
-    ids = listed_in_policy(report)
-    return f"Red, and accepted by `policy.known_failures`: {listed(ids)}." if ids else ""
-
-
-def records(report: Report) -> dict[str, OrdinaryTestRecord]:
-    known = ids(report)
-    return {test.id: test for test in report.tests if test.id in known}
+    accepted = [test.id for test in report.tests if test.accepted]
+    return f"Red, and accepted by `policy.known_failures`: {listed(accepted)}." if accepted else ""
 
 
 def ids(report: Report) -> set[str]:
-    return {*(edit.subject for edit in report.edits if is_one(edit)), *listed_in_policy(report)}
-
-
-def title(report: Report) -> str:
-    return counted(len(ids(report)), "known failure")
+    edits = filter(overview.is_known_failure, report.edits)
+    return {*(edit.subject for edit in edits), *(test.id for test in report.tests if test.accepted)}

@@ -23,6 +23,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return clip(" ".join(readable(text).split()), limit)
 
 
+def exactly(text: str, limit: int = 200) -> str:
+    """Like `one_line`, but a run of spaces stays visible, since it may be all that differs."""
+    return one_line(re.sub(" {2,}", lambda run: "␣" * len(run[0]), text), limit)
+
+
 def first_line(text: str, limit: int = 200) -> str:
     return one_line(text.strip().partition("\n")[0], limit)
 
@@ -51,14 +56,6 @@ def clip(text: str, limit: int) -> str:
     while kept and cells(kept) >= limit:
         kept = kept[:-1]
     return f"{kept}…"
-
-
-def clip_middle(text: str, limit: int) -> str:
-    """For a locator or a path, whose end tells it from the next."""
-    if cells(text) <= limit:
-        return text
-    head = clip(text, limit // 2)
-    return head + clip(text[::-1], limit - cells(head) + 1)[:-1][::-1]
 
 
 def pad(text: str, width: int) -> str:

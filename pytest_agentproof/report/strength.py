@@ -1,19 +1,23 @@
-"""The strength of a proof, in the words that every rendering uses."""
+"""The strength of a proof, as display blocks."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.strength import ChangedLine, Gap
+from pytest_agentproof.report import overview
+from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import counted, listed, one_line
 
 LABELS = {"not_run": "not run", "survived": "survived", "special_case": "special case", "test_aware": "test-aware"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class Stretch:
     """A gap, or several neighbouring lines that did not run."""
 
     gap: Gap
@@ -41,31 +45,67 @@ class Finding:
         if gap.kind == "survived":
             ran = f" ({listed(gap.checks, 1)} only runs it)" if len(gap.checks) == 1 else ""
             return f"Add a check that fails on the wrong version{ran}."
-        if gap.kind == "special_case" and gap.unconfirmed:
+        if gap.kind == "special_case" and (gap.unconfirmed or not gap.flips):
             return "See whether the rule holds for any input."
         if gap.kind == "special_case":
             return f"Write the rule that holds for any input. Until then, {listed(list(gap.flips), 2)} proves nothing."
         return "Make the code do the same in a test as anywhere else."
 
 
-def findings(report: Report) -> list[Finding]:
+def section(report: Report, room: Room) -> Section:
+    blocks = [*gaps(report, room), *map(Paragraph, _unmeasured(report)[: room.entries])]
+    return Section("strength", "What the checks would miss", blocks)
+
+
+def gaps(report: Report, room: Room) -> list[Block]:
+    """An agent is not told of gaps that a person has approved."""
+    found = [each for each in findings(report) if not (room.for_agent and each.gap.approved)]
+    edits = {edit.digest for edit in report.edits}
+    entries = [_entry(report, each, room, is_edit=each.gap.digest in edits) for each in found[: room.entries]]
+    return [*entries, *more(len(found) - room.entries, "gap")]
+
+
+def _entry(report: Report, stretch: Stretch, room: Room, *, is_edit: bool) -> Entry:
+    gap = stretch.gap
+    text, mutant = one_line(gap.text, room.width), one_line(gap.mutant, room.width)
+    body: list[Block] = [
+        Diff([f"- {text}", f"+ {mutant}"], added="warn") if mutant else Quote([text]),
+        Paragraph(f"{stretch.what} {stretch.advice}"),
+    ]
+    if gap.kind == "special_case" and not gap.approved and not room.for_agent:
+        option = f"{overview.option(report, 'approve')}={gap.digest}"
+        body.append(Fact("If it is a real special case, a person approves it with", option))
+    return Entry(
+        stretch.label,
+        "bad" if gap.flips and not gap.approved else "warn",
+        stretch.place,
+        "approved" if gap.approved else "",
+        body=body,
+        gist=stretch.what,
+        level="" if gap.approved or is_edit else "warning",  # an edit has its own annotation
+        at=Place(file=posixpath.relpath(f"/{gap.path}", f"/{report.project}"), line=gap.line),
+        anchor=f"/gap/{gap.digest}",
+    )
+
+
+def findings(report: Report) -> list[Stretch]:
     """The gravest first."""
     strength = report.strength
-    others = [Finding(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run"]
+    others = [Stretch(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run"]
     return [*(f for f in others if not f.gap.mutant), *_stretches(report), *(f for f in others if f.gap.mutant)]
 
 
-def _stretches(report: Report) -> Iterator[Finding]:
+def _stretches(report: Report) -> Iterator[Stretch]:
     gaps = {(gap.path, gap.line): gap for gap in report.strength.gaps if gap.kind == "not_run"}
     for (path, ran), lines in groupby(report.strength.changed_lines, key=lambda each: (each.path, each.ran)):
         stretch: list[int] = []
         for number in () if ran else (each.line for each in lines if (path, each.line) in gaps):
             if stretch and number > stretch[-1] + 3:
-                yield Finding(gaps[path, stretch[0]], stretch[-1])
+                yield Stretch(gaps[path, stretch[0]], stretch[-1])
                 stretch = []
             stretch.append(number)
         if stretch:
-            yield Finding(gaps[path, stretch[0]], stretch[-1])
+            yield Stretch(gaps[path, stretch[0]], stretch[-1])
 
 
 def headline(report: Report) -> str:
@@ -92,11 +132,8 @@ def headline(report: Report) -> str:
         f"{counted(strength.mutants.untried, 'mutant')} untried" if strength.mutants.untried else "",
         f"{counted(len(strength.unmeasured), 'file')} not measured" if strength.unmeasured else "",
     ]
-    opening = f"Proven, {strength.grade}ly" if is_proven else report.result.replace("_", " ").capitalize()
-    is_required = report.options.depth(report.gate.policy).strength == "require"
-    if not is_proven and not any(gap.flips or is_required for gap in strength.gaps):
-        opening += ". Of the patch"  # or the facts would read as the reason
-    return f"{opening}: {facts}" + (f" ({', '.join(filter(None, rest))})." if any(rest) else ".")
+    said = facts + (f" ({', '.join(filter(None, rest))})." if any(rest) else ".")
+    return f"Proven, {strength.grade}ly: {said}" if is_proven else said[0].upper() + said[1:]
 
 
 def _weaknesses(report: Report) -> Iterator[str]:
@@ -119,12 +156,12 @@ def _weaknesses(report: Report) -> Iterator[str]:
 
 def _strengths(report: Report) -> Iterator[str]:
     lines, tried = report.strength.lines.changed, report.strength.mutants.tried
-    yield "the changed line ran" if lines == 1 else f"all {lines:,} changed lines ran"
+    yield "the changed line was executed" if lines == 1 else f"all {lines:,} changed lines were executed"
     if tried:
         yield "the checks caught " + ("its mutant" if lines == 1 else f"{tried} of {counted(tried, 'mutant')}")
 
 
-def unmeasured(report: Report) -> list[str]:
+def _unmeasured(report: Report) -> list[str]:
     """A sentence for each reason why a file was not measured, or a mutant not tried."""
     places: dict[tuple[str, str], list[str]] = {}
     for path, reason in report.strength.unmeasured.items():

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import chosen_log
-from pytest_agentproof.agent.views import html, markdown, terminal
+from pytest_agentproof.agent.views import html, outline
 from pytest_agentproof.cli.main import agentproof
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, executable
 from tests.agent.logs import call, diagnose, run, simple, write_lines
@@ -58,10 +58,10 @@ def test_without_a_log_it_reads_this_projects_latest_run(workspace):
 
 
 def test_a_logs_text_stays_text_in_a_terminal_and_in_markdown(hostile):
-    shown = terminal.render(hostile, width=80)
+    shown = outline.in_terminal(hostile, width=80)
     assert ("\x1b[2J" in shown, "##[" in shown) == (False, False)
     assert not any(line.lstrip().startswith("::") for line in shown.split("\n"))
-    rendered = MarkdownIt().render(markdown.render(hostile))
+    rendered = MarkdownIt().render(outline.in_markdown(hostile))
     assert ("<img" in rendered, "<a " in rendered, "&lt;img" in rendered) == (False, False, True)
 
 

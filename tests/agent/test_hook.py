@@ -26,7 +26,7 @@ def test_the_agent_is_sent_back_until_the_contract_holds(till):
     blocked = till.write({"README": "Fixed!"}).agentproof("hook", "codex", stdin=event)
     reply = json.loads(blocked.stdout)
     assert (blocked.code, set(reply), reply["decision"]) == (0, {"decision", "reason"}, "block")
-    assert "FAILING coupon" in reply["reason"]
+    assert "FAILING  coupon" in reply["reason"]
 
     reply = hook(fix(till), agent="codex", stop_hook_active=True, transcript_path=str(transcript))
     assert (set(reply), "proven (1 fixed)" in reply["systemMessage"]) == ({"systemMessage"}, True)
@@ -105,7 +105,7 @@ def test_input_that_is_no_event_never_exits_2_which_would_block(workspace):
 def test_the_gaps_of_a_weak_proof_are_passed_on_once(till):
     fix(till).write({"refunds.py": "def refund(amount):\n    return -amount\n"})
     first, second = hook(till), hook(till)
-    assert (first["decision"], "NOT RUN refunds.py:1-2" in first["reason"]) == ("block", True)
+    assert (first["decision"], "NOT RUN  refunds.py:1-2" in first["reason"]) == ("block", True)
     assert ("decision" in second, "Proven, weakly" in second["systemMessage"]) == (False, True)
 
 

@@ -137,7 +137,7 @@ def test_the_report_can_go_into_a_pipe(workspace):
 def test_the_report_for_an_agent_is_short(workspace):
     run = start(workspace).write({"notes.txt": "A patch."}).prove("--proof-format=agent")
     assert run.text.lstrip().startswith("agentproof: failed")
-    assert f"({COUPON}:1)" in run.text
+    assert f"{COUPON}:1" in run.text
     assert len(run.text) < 1200
 
 

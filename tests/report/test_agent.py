@@ -8,18 +8,21 @@ def test_what_failed_where_and_what_next():
     assert agent.render(report, evidence="runs/1") == (
         """\
 agentproof: failed (1 fixed, 1 regressed): coupon regressed
-REGRESSED coupon (contracts/cart.yaml:1): A coupon is taken off the order once, not once per item.
+This patch is blocked by 1 contract.
+Regressed contracts: Fix the code. If the new behaviour is meant, edit the contract and have the edit approved.
+What blocks
+REGRESSED  coupon  contracts/cart.yaml:1
+  A coupon is taken off the order once, not once per item.
   post /orders, json.total (line 7): got 15, expected 25
-FIXED fits
-Next:
-- Regressed: Fix the code. If the new behaviour is meant, edit the contract and have the edit approved.
+Other results
+FIXED  fits  .primary inside .card: 29 px past right → inside, 0 px over
 Evidence: runs/1"""
     )
 
 
 def test_approval_is_left_to_a_person():
     text = agent.render(samples.needs_approval(), evidence="")
-    assert "0 → 4 (the original fails on the patched code)" in text
+    assert "0 → 4\n  the original fails on the patched code" in text
     assert "only a person may approve" in text
 
 

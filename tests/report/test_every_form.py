@@ -7,7 +7,7 @@ import pytest
 
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import ChangedLines, OrdinaryTestRecord
-from pytest_agentproof.report import agent, edits, github, html, markdown, terminal, tracebacks
+from pytest_agentproof.report import advice, agent, github, html, markdown, terminal, tracebacks
 from tests.report import samples
 
 FORMS = {
@@ -42,12 +42,12 @@ def test_the_failing_line_survives_a_long_traceback():
     assert (len(shown), ">   assert got == want" in shown, "E   0" in shown, shown[-1]) == (20, True, True, "a.py:9")
 
 
-def test_a_known_failure_is_excused_then_cured_then_accepted_and_never_called_an_edit(render):
+def test_a_known_failure_is_explained_then_cured_then_accepted_and_never_called_an_edit(render):
     text = render(samples.report("needs_approval", approval="3f9c2a71d04be856", **samples.known_failures(500)))
-    places = [text.rindex(words) for words in ("not to blame", "Install the package", "3f9c2a71d04be856")]
-    assert places == sorted(places)
+    places = [text.index("No module named"), text.rindex("Install the package"), text.rindex("3f9c2a71d04be856")]
+    assert (places, "not to blame" in text) == (sorted(places), True)
     assert "edit" not in text.partition("<script>")[0].lower()
-    assert len(text.splitlines()) < 25 or "<section" in text
+    assert len(text.splitlines()) < 30 or "<section" in text
 
 
 def test_the_patchs_own_failure_comes_before_known_ones_and_is_named_first(render):
@@ -68,11 +68,41 @@ def test_an_edit_shows_all_that_its_approval_lets_through(render):
     shared = samples.edited_test().also[1]
     other = samples.edited_test("b.py::t", cause="alike", also=(ChangedLines(field="set-up", new="RATE = 0"), shared))
     text = render(samples.needs_approval(edits=(samples.edited_test(cause="alike"), other)))
-    assert ("got = 19" in text, "RATE = 0" in text, edits.READ_THE_REST in text) == (True, True, False)
-    assert text.count(shared.new) == (2 if text.startswith("::") else 1)
+    assert ("got = 19" in text, "RATE = 0" in text, advice.READ_THE_REST in text) == (True, True, False)
+    assert text.count(shared.new) == 1
 
 
 def test_a_form_shows_every_changed_value_of_a_contract_or_says_where_the_rest_is(render):
     old = {f"key{n}": "old" for n in range(80)}
     text = render(samples.needs_approval(edits=(samples.edit(old=old, new=dict.fromkeys(old, "new")),)))
-    assert ('"key79": "new"' in text) != (edits.READ_THE_REST in text)
+    assert ('"key79": "new"' in text) != (advice.READ_THE_REST in text)
+
+
+def test_a_tests_edit_has_the_failure_of_its_original_beside_it(render):
+    edit = samples.edited_test()
+    test = OrdinaryTestRecord(id=edit.subject, verdict="redefined", message="assert 0 == 19")
+    text = render(samples.needs_approval(contracts=(), tests=[test], edits=[edit]))
+    assert "assert 0 == 19" in text.partition("the patched code")[2].partition("</details>")[0]
+
+
+def test_differences_that_wait_are_each_shown_or_said_to_be_cut(render):
+    [crash] = samples.DIFFERENCES.found
+    found = [crash.model_copy(update={"input": f"total({n})", "digest": f"d{n}"}) for n in range(8)]
+    waiting = [samples.edit(digest=each.digest, category="difference") for each in found]
+    compared = samples.DIFFERENCES.model_copy(update={"found": found})
+    text = render(samples.needs_approval(contracts=(), edits=waiting, differences=compared))
+    assert ("total(7)" in text) != (advice.READ_THE_REST in text)
+
+
+@pytest.mark.parametrize("form", ["terminal", "agent", "markdown", "page"])
+def test_whether_it_may_merge_and_what_to_do_come_before_any_detail(form):
+    text = FORMS[form](samples.report(contracts=[samples.coupon("coupon", "regressed", 25, 15)]))
+    places = [text.index(words) for words in ("blocked by 1 contract", "Fix the code", "got 15")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize("form", ["terminal", "agent", "markdown", "page"])
+def test_a_new_crash_is_named_in_the_opening_of_a_run_that_passes(form):
+    text = FORMS[form](samples.report("proven", contracts=[samples.coupon()], differences=samples.DIFFERENCES))
+    assert text.index("it crashes") < text.index("15 → 25")
+    assert "result good" not in text

@@ -33,7 +33,7 @@ def obeyed(log):
 def test_a_blocking_contract_is_an_error_at_its_line_from_the_repositorys_top():
     report = samples.report(contracts=[samples.coupon("coupon", "regressed", 25, 15, line=9)], project="services/shop")
     [error] = map(parse, annotations(report))
-    assert error["message"].split("\n")[1] == "json.total: got 15, expected 25"
+    assert error["message"].split("\n")[1] == "post /orders, json.total (line 7): got 15, expected 25"
     assert error.items() >= {"level": "error", "file": "services/shop/contracts/cart.yaml", "line": "9"}.items()
     assert [parse(line)["level"] for line in annotations(report, enforced=False)] == ["warning"]
 
@@ -53,10 +53,10 @@ def test_a_held_out_contract_has_no_place():
     assert "15" not in error["message"]
 
 
-def test_what_github_would_drop_is_counted():
+def test_what_github_would_drop_is_left_to_the_summary():
     errors = [each for each in map(parse, annotations(samples.large(250))) if each["level"] == "error"]
     assert len(errors) == 10
-    assert errors[-1]["message"].startswith("16 more")
+    assert errors[-1]["message"].startswith("More are")
 
 
 @given(st.lists(st.sampled_from(["%0A", "%", ",", ":", "::", "\n", "\r", "=", "é", "x"]), min_size=1).map("".join))

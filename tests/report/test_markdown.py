@@ -8,20 +8,16 @@ from tests.report import samples
 def test_a_proof_in_brief():
     text = markdown.render(samples.proven())
     assert text.startswith("## ✅ agentproof: proven: fits and 1 more fixed\n")
-    assert (
-        "| **fixed** | `coupon` | A coupon is taken off the order once, not once per item. | `json.total: 15 → 25` |"
-        in text
-    )
-    assert "- `site/styles.css:40`: **no contract needed it**" in text
-    assert "no contract loaded them.\n\n- `mail.py`" in text
+    assert "**FIXED** `coupon` A coupon is taken off the order once, not once per item. `json.total: 15 → 25`" in text
+    assert "`site/styles.css:40` `no contract needed it`" in text
+    assert "no contract loaded them: mail.py" in text
 
 
-def test_edits_have_a_section_with_the_words_that_approve_them():
-    section = markdown.render(samples.needs_approval()).split("### ")[1]
-    assert section.startswith("Edits to what is expected")
-    assert "| `shipping` | `then[0].json.total` changed | `0` | `4` | failed |" in section
-    assert "`agentproof approve 3f9c2a71d04be856`" in section
-    assert "`--proof-approve=3f9c2a71d04be856`" in section
+def test_edits_come_with_the_words_that_approve_them():
+    text = markdown.render(samples.needs_approval()).partition("### 1 edit to what is expected")[2]
+    assert "`then[0].json.total`: `0 → 4`" in text
+    assert "`agentproof approve 3f9c2a71d04be856`" in text
+    assert "`--proof-approve=3f9c2a71d04be856`" in text
 
 
 def test_posting_the_report_approves_nothing():
@@ -39,4 +35,3 @@ def test_a_limit_in_bytes_is_kept_and_the_approval_goes_last(limit):
     assert len(text.encode()) <= limit
     assert ("needs approval" in text) == (limit >= 60)
     assert ("agentproof approve 3f9c2a71d04be856" in text) == (limit >= 400)
-    assert text.count("<details>") == text.count("</details>")

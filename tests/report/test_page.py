@@ -138,10 +138,15 @@ def test_the_opening_leads_to_the_failing_step_and_the_agents_findings(show):
     expect(page.locator("[id='export.when1'] a").first).to_be_focused()
 
 
-def test_a_search_finds_steps_tests_and_files_and_outlives_a_reload(show):
+def test_a_search_finds_any_text_and_outlives_a_reload(show):
     page = show(samples.everything())
     found = page.locator(".filters ~ section > .row:visible > summary")
-    for words, row in [("styles.css", "site/styles.css"), ("test_sum", "1 test passed"), ("run shop", "It export.")]:
+    for words, row in [
+        ("overflow: hidden", "site/styles.css"),
+        ("/menu.js 404", "It menu."),
+        ("test_sum", "1 test passed"),
+        ("shop export", "It export."),
+    ]:
         page.get_by_role("searchbox").fill(words)
         expect(found).to_have_text([re.compile(re.escape(row))])
     page.get_by_role("button", name="Switch between").click()

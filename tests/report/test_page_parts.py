@@ -3,7 +3,7 @@ import pytest
 from pytest_agentproof.record.report import ChangedFile, Hunk
 from pytest_agentproof.record.steps import Box, Layout, Loaded
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
-from pytest_agentproof.report import findings, html, overview
+from pytest_agentproof.report import findings, html, hunks
 from pytest_agentproof.report.html import attachments, diffs, drawing, page
 from tests.report import samples
 
@@ -88,7 +88,7 @@ def test_an_added_file_is_named_and_a_served_one_is_counted_once(tmp_path):
 
 
 def test_a_removed_file_is_not_unverified():
-    assert overview.unverified_files(samples.report(changes=samples.CHANGES)) == ["mail.py"]
+    assert hunks.unverified_files(samples.report(contracts=[samples.coupon()], changes=samples.CHANGES)) == ["mail.py"]
 
 
 def test_a_long_value_is_cut_between_words():

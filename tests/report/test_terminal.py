@@ -7,7 +7,6 @@ from pytest_agentproof.record.report import ChangedFile, Gate, Hunk
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
 from pytest_agentproof.report import terminal
-from pytest_agentproof.report.plain import clip_middle
 from tests.report import samples
 
 
@@ -22,9 +21,13 @@ def test_the_story_of_a_run():
     contracts = (samples.coupon("plain", "held", 25), samples.coupon(), still_wide)
     assert screen(samples.report(contracts=contracts, changes=samples.CHANGES[:1])) == (
         """\
-agent-proof: failed: fits fails
-before 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed
+agentproof: failed: fits fails
+This patch is blocked by 1 contract.
+Failing contracts: Fix the code. If that is for a later patch, mark the contract `pending: REASON`
+(an edit).
+Before: 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed
 
+What blocks
 FAILING  fits  contracts/cart.yaml:1
   It fits.
                           before               after
@@ -32,9 +35,8 @@ FAILING  fits  contracts/cart.yaml:1
   .primary inside .card   ✗ 29 px past right   ✗ 29 px past right
   loaded                  build AAA         build BBB (styles.css differs)
 
+Other results
 FIXED  coupon  json.total: 15 → 25
-
-Failing: Fix the code. If that is for a later patch, mark the contract `pending: REASON` (an edit).
 
 1 fixed, 1 failing, 1 held: failed. Evidence: runs/1/report.html"""
     ).replace("AAA", samples.sha("a.png")[:6]).replace("BBB", samples.sha("b.png")[:6])
@@ -52,7 +54,6 @@ Failing: Fix the code. If that is for a later patch, mark the contract `pending:
         "A conftest skipped it.",
         "waits for the bank",
         "failed, passed",
-        "held out: failed → failed",
         "tests/test_cart.py::test_empty  passed → failed",
         "assert 4 == 0",
         "site/styles.css:40  no contract needed it",
@@ -130,14 +131,14 @@ def test_a_narrow_terminal_loses_no_finding():
 
 def test_colour_changes_no_word():
     coloured = screen(samples.everything(), color=True)
-    assert "\x1b[1;31mREGRESSED" in coloured
-    assert re.sub("\x1b\\[[0-9;]*m", "", coloured) == screen(samples.everything())
+    assert "\x1b[31m\x1b[1mREGRESSED" in coloured
+    assert re.sub("\x1b\\[[0-9;]*m", "", coloured).split() == screen(samples.everything()).split()
 
 
 def test_edits_with_one_cause_do_not_crowd_out_another():
     renamed = [samples.edit(subject=f"test_{n}", cause="ImportError: total") for n in range(100)]
     text = screen(samples.needs_approval(edits=(*renamed, samples.edit(subject="free-shipping"))))
-    assert "likewise: test_1, test_2 and 97 more" in text
+    assert "same cause: test_1, test_2, test_3 and 96 more" in text
     assert "CHANGED  free-shipping" in text
 
 
@@ -153,7 +154,7 @@ def test_a_source_file_may_reach_a_contract_through_the_build_and_hunks_settle_i
     assert "Unverified" in screen(plain)
     assert "through the build" not in screen(plain)
     built = plain.model_copy(update={"builds": {"after": (Output(command="make"),)}})
-    assert "through the build (prices.py differs)" in screen(built)
+    assert "through the build (prices.py differs)" in screen(built, width=200)
     explained = built.model_copy(update={"hunks": (Hunk(file="src/prices.ts", line=1, needed_by=["coupon"]),)})
     assert "Unverified" not in screen(explained)
 
@@ -161,11 +162,7 @@ def test_a_source_file_may_reach_a_contract_through_the_build_and_hunks_settle_i
 def test_an_error_of_both_sides_is_told_once():
     sides = [samples.side("error", error=f"No make in /copies/{name}0/tree.") for name in ("before", "after")]
     text = screen(samples.report(contracts=[samples.contract("built", "unknown", *sides)]))
-    assert (text.count("No make"), text.count("For the same reason.")) == (1, 1)
-
-
-def test_a_long_label_keeps_both_its_ends():
-    assert clip_middle("#board .row:first-child .back", 20) == "#board .r…hild .back"
+    assert (text.count("No make"), text.count("reason is the same")) == (1, 1)
 
 
 def test_a_run_that_found_nothing_says_how_to_name_the_tests():
@@ -174,7 +171,7 @@ def test_a_run_that_found_nothing_says_how_to_name_the_tests():
 
 def test_skipped_tests_are_only_counted():
     shown = screen(samples.report(tests=[OrdinaryTestRecord(id="a.py::skipped", verdict="pending", after="skipped")]))
-    assert ("a.py::skipped" in shown, "xfailed: 1 test" in shown) == (False, True)
+    assert ("a.py::skipped" in shown, "tests: 1 skipped" in shown) == (False, True)
 
 
 def test_a_tests_edit_is_a_diff_that_shows_where_long_lines_part():

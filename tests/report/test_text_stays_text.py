@@ -82,14 +82,17 @@ def test_in_markdown(text):
 
 @given(texts | st.text(max_size=12))
 def test_markdown_shows_the_very_words(text):
-    for written in (markdown.prose(text), markdown.code(text)):
-        shown = "".join(child.content for token in GITHUB.parse(written) for child in token.children or ())
-        assert shown == plain.one_line(text)
+    def shown(written):
+        return "".join(child.content for token in GITHUB.parse(written) for child in token.children or ())
+
+    assert shown(markdown.code(text)) == plain.one_line(text)
+    assert re.sub("[` ]", "", shown(markdown.prose(text))) == re.sub("[` ]", "", plain.one_line(text))
 
 
 @pytest.mark.parametrize("text", ["@someone", "#12", "https://example.invalid", "www.example.invalid", ":tada:", "$x$"])
 def test_what_github_would_link_or_draw_goes_in_a_code_span(text):
-    assert markdown.prose(f"See {text} now") == f"`See {text} now`"
+    [line] = (token for token in GITHUB.parse(markdown.prose(f"See {text} now")) if token.children)
+    assert [child.content for child in line.children if child.type == "code_inline"] == [text.removesuffix(":")]
 
 
 @given(st.text(), st.integers(1, 30))

@@ -14,7 +14,9 @@ from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.proof.runs import stored_runs
 from pytest_agentproof.record.report import Report
+from pytest_agentproof.report.blocks import Entry, Paragraph
 from pytest_agentproof.report.plain import inert, one_line
+from pytest_agentproof.report.text import Screen
 
 _HOW_TO_CITE = "Cite a contract, step, check or test by its id in square brackets: [coupon], [coupon.when2.check1]."
 _PROVE = "Run `pytest --agent-proof`"
@@ -44,7 +46,7 @@ class Audit:
         counts = Counter(each.mark for each in self.claims)
         tally = ", ".join(f"{counts[mark]:,} {mark}" for mark in Mark if counts[mark]) or "No claim was found"
         advice = [_HOW_TO_CITE] if not self.claims or not all(each.evidence for each in self.claims) else []
-        lines = [line for each in self.claims for line in _lines(each)]
+        lines = Screen().lines(list(map(_entry, self.claims)))
         return inert("\n".join([*lines, f"{tally}, for working tree {self.tree[:7]}.", *advice]))
 
     @property
@@ -113,14 +115,10 @@ def _mark(claim: Claim, evidence: dict[str, Standing], other_tree: str) -> Marke
     return Marked(claim, mark, evidence)
 
 
-def _lines(marked: Marked) -> Iterator[str]:
-    indent = " " * 14
-    yield f"{marked.mark.upper():<14}{one_line(marked.claim.text, 300)}"
-    for name, standing in marked.evidence.items():
-        yield f"{indent}{one_line(name)}: {one_line(standing.reason, 300)}"
-    for requirement in dict.fromkeys(filter(None, (each.requirement for each in marked.evidence.values()))):
-        yield f"{indent}required: {one_line(requirement)}"
-    yield f"{indent}{marked.remark}\n" if marked.remark else ""
+def _entry(marked: Marked) -> Entry:
+    said = [f"{name}: {one_line(standing.reason, 300)}" for name, standing in marked.evidence.items()]
+    said += dict.fromkeys(f"required: {each.requirement}" for each in marked.evidence.values() if each.requirement)
+    return Entry(marked.mark, "", "", marked.claim.text, body=[*map(Paragraph, said), Paragraph(marked.remark)])
 
 
 def _as_json(marked: Marked) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, Outcome, Status, StepRecord
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import findings, known_failures
+from pytest_agentproof.report import findings, overview
 from pytest_agentproof.report.plain import first_line
 
 
@@ -76,7 +76,7 @@ def _doubt(contract: ContractRecord, report: Report) -> Standing | None:
 
 
 def _awaits_approval(name: str, report: Report) -> bool:
-    waiting = [edit for edit in report.edits if not edit.approved and not known_failures.is_one(edit)]
+    waiting = [edit for edit in report.edits if not edit.approved and not overview.is_known_failure(edit)]
     own = {name, name.partition("[")[0]}
     return any(edit.subject in own or edit.category not in ("contract", "test") for edit in waiting)
 

@@ -18,8 +18,8 @@ from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.status import covering_run
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.report import agent, differences, findings, headline, known_failures, overview, strength
-from pytest_agentproof.report.plain import counted, ends, listed, one_line
+from pytest_agentproof.report import advice, agent, findings, headline, overview, strength
+from pytest_agentproof.report.plain import counted, ends
 
 _SENT_BACK = "You cannot stop yet: the proof of your changes does not pass."
 _WAY_OUT = "Fix this, then stop again. If you cannot, say plainly what still fails, and do not call the work done."
@@ -135,24 +135,18 @@ def _passing(page: str, report: Report) -> _Proof:
 
 def _hand_over(report: Report) -> Iterator[str]:
     """Even what a stored run shows as approved: the agent can have made that run."""
-    only_known = all(map(known_failures.is_one, report.edits))
+    only_known = all(map(overview.is_known_failure, report.edits))
     if only_known:
         yield f"agentproof: {headline.worst(report)}. Only you can accept that."
     else:
         yield "agentproof: the patch changes what is expected. Only you can approve that."
-    yield from agent.edited(report.edits)
-    changed = [edit for edit in report.edits if not differences.other_edits([edit])]
-    for edit in changed[:5]:
-        yield f"  {one_line(f'{edit.subject} {edit.field}')}: {' → '.join(findings.edited_values(edit, 60))}"
-    if more := [edit.subject for edit in changed[5:]]:
-        yield f"  and {listed(more)}"
-    yield from agent.known(report)
+    yield from agent.to_approve(report)
     if any(edit.approved for edit in report.edits):
         yield "A stored run of these files was given an approval. If that was not you, it does not count."
     command = f"agentproof check --base={report.before.commit[:12]} --approve={report.approval}"
     yield f"{'To accept that for this patch' if only_known else 'If you agree'}: {command}"
-    if any(map(known_failures.is_one, report.edits)):
-        yield known_failures.FOR_GOOD
+    if any(map(overview.is_known_failure, report.edits)):
+        yield advice.FOR_GOOD
 
 
 def _faults(report: Report) -> Iterator[object]:

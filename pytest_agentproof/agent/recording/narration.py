@@ -11,10 +11,12 @@ from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.matching import Fit
 from pytest_agentproof.agent.recording.outcome import Rerun
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall
-from pytest_agentproof.excerpt import cells, shown
+from pytest_agentproof.excerpt import shown
 from pytest_agentproof.git.repository import Change, Repository
+from pytest_agentproof.report.blocks import Table
 from pytest_agentproof.report.findings import trouble
-from pytest_agentproof.report.plain import clip, counted, listed, one_line, pad, readable
+from pytest_agentproof.report.plain import clip, counted, listed, one_line, readable
+from pytest_agentproof.report.text import Screen
 
 _DIFF_LINES = 200
 _TELLING_ARGUMENTS = ("command", "cmd", "file_path", "path", "pattern")
@@ -166,13 +168,7 @@ def timelines(
     rows += [*_call_rows(*recordings), ("", "", ""), *_file_rows(recordings, repository)]
     if any(proofs):
         rows += [("", "", ""), *_verdict_rows(proofs)]
-    table = [[one_line(cell, 400) for cell in row] for row in rows]
-    labels = min(max(cells(row[0]) for row in table), 36)
-    room = max(20, (width - labels - 6) // 2)
-    left = min(max(cells(row[1]) for row in table), room)
-    for label, one, other in table:
-        columns = pad(clip(label, labels), labels), pad(clip(one, left), left), clip(other, 2 * room - left)
-        yield "   ".join(columns).rstrip()
+    yield from Screen(width).lines([Table(rows)])
 
 
 def _call_rows(original: Recording, fork: Recording) -> Iterator[tuple[str, str, str]]:

@@ -18,16 +18,21 @@ from pytest_agentproof.excerpt import json_type
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report import (
     advice,
+    contracts,
     differences,
     edits,
     findings,
     headline,
+    hunks,
     known_failures,
+    outline,
     overview,
     pairs,
     plain,
     strength,
+    tests,
 )
+from pytest_agentproof.report.blocks import Room
 from pytest_agentproof.report.html import curl, diagnosis, diffs, drawing, exchanges
 from pytest_agentproof.report.html.attachments import Attachments
 from pytest_agentproof.report.html.loaded import LoadedTables
@@ -36,6 +41,8 @@ _TEMPLATES = Path(__file__).parent / "templates"
 DETAIL_BUDGET = 24_000_000
 """Characters of contracts' steps, most urgent first. Later contracts keep their row, and report.json has the rest."""
 _LONGEST_VALUE = 4000
+_ROOM = Room(entries=100, stories=0, lines=200, width=_LONGEST_VALUE)
+"""Contracts and tests are told in full by their own templates."""
 
 
 def render(report: Report, folder: Path) -> str:
@@ -45,21 +52,28 @@ def render(report: Report, folder: Path) -> str:
 
 def parts(report: Report, folder: Path) -> Iterator[str]:
     """The page piece by piece, for a caller that would rather not hold it twice."""
-    style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
+    template = environment().get_template("page.html")
+    return template.generate(
+        report=report,
+        opening=list(outline.opening(report, _ROOM)),
+        sections={section.key: section for section in outline.sections(report, _ROOM)},
+        errors=contracts.shared_errors(report),
+        attachments=Attachments(folder),
+        loaded=LoadedTables(report),
+        budget=DETAIL_BUDGET,
+        **inlined(_TEMPLATES / "page.js"),
+    )
+
+
+def inlined(script_file: Path, *more_styles: Path) -> dict[str, str]:
+    """A page's style and script, and the security policy that allows those two and nothing else."""
+    style = "".join(file.read_text(encoding="utf-8") for file in (_TEMPLATES / "page.css", *more_styles))
+    script = script_file.read_text(encoding="utf-8")
     policy = (
         f"default-src 'none'; img-src data: file: 'self'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    template = _environment().get_template("page.html")
-    return template.generate(
-        report=report,
-        attachments=Attachments(folder),
-        loaded=LoadedTables(report),
-        budget=DETAIL_BUDGET,
-        style=Markup(style),
-        script=Markup(script),
-        policy=policy,
-    )
+    return {"style": Markup(style), "script": Markup(script), "policy": policy}
 
 
 def _digest(source: str) -> str:
@@ -80,8 +94,8 @@ class _BesideTheSource(jinja2.FileSystemBytecodeCache):
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         bytecode_cache=_BesideTheSource(str(_TEMPLATES.parent / "__pycache__"), f"%s.jinja-{jinja2.__version__}.pyc"),
         autoescape=True,
@@ -91,26 +105,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    modules = (
-        advice,
-        curl,
-        diagnosis,
-        differences,
-        diffs,
-        drawing,
-        edits,
-        exchanges,
-        findings,
-        headline,
-        known_failures,
-        overview,
-        pairs,
-        plain,
-        strength,
-    )
-    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
-    environment.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
-    return environment
+    modules = [advice, curl, diagnosis, differences, diffs, drawing, edits, exchanges, findings, headline, hunks]
+    modules += [known_failures, overview, pairs, plain, strength, tests]
+    jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
+    jinja.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
+    jinja.filters["kind"] = lambda block: type(block).__name__
+    return jinja
 
 
 def _visible(value: Any) -> Any:

@@ -24,9 +24,17 @@
     }
   }
 
+  // A row that is not built yet holds its markup as text, and the tags must not be found.
+  function textOf(row) {
+    const decoder = document.createElement("textarea");
+    decoder.innerHTML = row.querySelector(":scope > noscript")?.textContent.replace(/<[^>]*>/g, " ") ?? "";
+    const shown = [...row.children].filter((child) => !child.matches("noscript"));
+    return [...shown.map((child) => child.textContent), decoder.value].join(" ").toLowerCase();
+  }
+
   let words;
   function filter() {
-    words ??= rows.map((row) => `${row.firstElementChild.textContent} ${row.dataset.words ?? ""}`.toLowerCase());
+    words ??= rows.map(textOf);
     const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const verdicts = chips.filter((chip) => chip.ariaPressed === "true").map((chip) => chip.dataset.verdict);
     const filtering = root.classList.toggle("filtering", terms.length + verdicts.length > 0);

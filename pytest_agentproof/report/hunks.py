@@ -1,0 +1,57 @@
+"""Which parts of the patch mattered, and which changed files no contract loaded."""
+
+from collections.abc import Iterator
+
+from pytest_agentproof.record.report import Hunk, Report
+from pytest_agentproof.report import contracts, overview, pairs
+from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, Tone, more
+from pytest_agentproof.report.plain import listed, one_line
+
+
+def section(report: Report, room: Room) -> Section:
+    hunks = sorted(report.hunks, key=lambda hunk: (not hunk.breaks, not _is_unneeded(hunk), not hunk.needed_by))
+    blocks = [*map(_entry, hunks[: room.entries]), *more(len(hunks) - room.entries, "hunk")]
+    return Section("hunks", "What each hunk of the patch did", blocks)
+
+
+def _entry(hunk: Hunk) -> Entry:
+    parts = (("breaks", hunk.breaks), ("needed by", hunk.needed_by), ("undetermined for", hunk.undetermined))
+    said = "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no contract needed it"
+    tone: Tone = "bad" if hunk.breaks else "good" if hunk.needed_by else "warn"
+    return Entry("hunk", tone, f"{hunk.file}:{hunk.line}", said, body=[Paragraph(hunk.reason)] if hunk.reason else [])
+
+
+def _is_unneeded(hunk: Hunk) -> bool:
+    return not (hunk.needed_by or hunk.breaks or hunk.undetermined)
+
+
+def unneeded(report: Report) -> list[Hunk]:
+    return list(filter(_is_unneeded, report.hunks))
+
+
+def unverified(report: Report, room: Room) -> Iterator[Block]:
+    named = " ".join(note.message for each in report.contracts for note in each.notes if note.kind == "wrong-file")
+    if files := [file for file in unverified_files(report) if file not in named]:
+        said = f"• Unverified, as no contract loaded them: {listed(files, room.entries)}."
+        yield Paragraph(f"{said} {by_way_of_the_build(report)}")
+
+
+def unverified_files(report: Report) -> list[str]:
+    """Changed source files that no contract loaded or was shown to depend on. Empty if no contract ran."""
+    if not any(map(contracts.has_steps, report.contracts)):
+        return []
+    felt = {hunk.file for hunk in report.hunks if hunk.needed_by or hunk.breaks}
+    felt |= {each.path for each in report.strength.changed_lines if each.ran}
+    unloaded = (each for each in report.changes if each.role == "implementation" and not each.loaded_by)
+    return [each.path for each in unloaded if each.path not in felt and each.status != "removed"]
+
+
+def by_way_of_the_build(report: Report) -> str:
+    """A hint that an unloaded file still had an effect, because a built file differs. Empty if none differs."""
+    changed = {each.path for each in report.changes}
+    for contract in report.contracts if report.builds and not report.hunks else ():
+        for file in pairs.files(contract.before, contract.after) if contract.before and contract.before.loaded else ():
+            if pairs.differs(file) and file.after and file.after.source and file.after.source not in changed:
+                built, explain = one_line(file.after.source, 80), overview.option(report, "explain")
+                return f"The change may have taken effect through the build ({built} differs). {explain} tells."
+    return ""
