@@ -8,8 +8,8 @@ import click
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import SAMPLES, chosen_log
-from pytest_agentproof.agent.views import html, outline
 from pytest_agentproof.cli.output import deliver
+from pytest_agentproof.report import doctor
 
 
 @click.command()
@@ -35,11 +35,11 @@ def command(log: Path | None, form: str | None, output: Path | None, strict: boo
         case "json":
             text = json.dumps(diagnosis)
         case "html":
-            text = html.render(diagnosis)
+            text = doctor.in_html(diagnosis)
         case "markdown":
-            text = outline.in_markdown(diagnosis)
+            text = doctor.in_markdown(diagnosis)
         case _:
-            text = outline.in_terminal(diagnosis, width=max(60, min(shutil.get_terminal_size().columns, 120)))
+            text = doctor.in_terminal(diagnosis, width=max(60, min(shutil.get_terminal_size().columns, 120)))
     deliver(text, output, source=path)
     if strict and diagnosis["findings"]:
         raise click.exceptions.Exit(1)

@@ -91,6 +91,8 @@ class Entry:
     """From the project's root."""
     anchor: str = ""
     """Its id on the page."""
+    in_patch: str = ""
+    """The id of its line in the page's diff."""
 
 
 Block: TypeAlias = Paragraph | Fact | Quote | Diff | Table | Entry

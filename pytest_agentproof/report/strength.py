@@ -85,6 +85,7 @@ def _entry(report: Report, stretch: Stretch, room: Room, *, is_edit: bool) -> En
         level="" if gap.approved or is_edit else "warning",  # an edit has its own annotation
         at=Place(file=posixpath.relpath(f"/{gap.path}", f"/{report.project}"), line=gap.line),
         anchor=f"/gap/{gap.digest}",
+        in_patch=f"/line/{gap.path}:{gap.line}" if any(each.path == gap.path for each in report.changes) else "",
     )
 
 

@@ -3,13 +3,10 @@ import json
 import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
-from pytest_agentproof.agent.finder import chosen_log
-from pytest_agentproof.agent.views import html, outline
 from pytest_agentproof.cli.main import agentproof
-from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, executable
+from pytest_agentproof.report.doctor import in_html, in_markdown, in_terminal
 from tests.agent.logs import call, diagnose, run, simple, write_lines
 
 HOSTILE = "</pre><img src=x onerror=alert(1)> [a](http://example.invalid) `\x1b[2J\n::error::x ##[group]"
@@ -58,25 +55,12 @@ def test_without_a_log_it_reads_this_projects_latest_run(workspace):
 
 
 def test_a_logs_text_stays_text_in_a_terminal_and_in_markdown(hostile):
-    shown = outline.in_terminal(hostile, width=80)
+    shown = in_terminal(hostile, width=80)
     assert ("\x1b[2J" in shown, "##[" in shown) == (False, False)
     assert not any(line.lstrip().startswith("::") for line in shown.split("\n"))
-    rendered = MarkdownIt().render(outline.in_markdown(hostile))
+    rendered = MarkdownIt().render(in_markdown(hostile))
     assert ("<img" in rendered, "<a " in rendered, "&lt;img" in rendered) == (False, False, True)
 
 
-def test_in_the_page_a_finding_jumps_to_its_events(hostile):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable(), args=list(LAUNCH_ARGS))
-        page = browser.new_page(viewport={"width": 1100, "height": 300})
-        page.set_content(html.render(hostile))
-        expect(page.locator("img")).to_have_count(0)
-
-        page = browser.new_page(viewport={"width": 1100, "height": 300})
-        page.set_content(html.render(diagnose_log(chosen_log(None, "failure"))))
-        page.get_by_role("button", name="Messages").click()
-        expect(page.locator(".event:visible")).to_have_count(3)
-        page.get_by_role("link", name="unsupported-claim").click()
-        expect(page.locator("#event-4")).to_be_in_viewport()
-        expect(page.locator("#event-4").get_by_text("1 failed, 2 passed")).to_be_visible()
-        assert page.locator(".event.chosen").evaluate_all("all => all.map(e => e.id)") == ["event-4", "event-8"]
+def test_a_logs_text_stays_text_in_the_page(hostile):
+    assert ("<img" in in_html(hostile), "&lt;img" in in_html(hostile)) == (False, True)

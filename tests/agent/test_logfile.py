@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.agent import logfile
 from pytest_agentproof.agent.diagnosis import MOST_EVENTS, diagnose_log
-from pytest_agentproof.agent.views import outline
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.record.base import Json, Record
+from pytest_agentproof.report import doctor
 from tests.agent.logs import call, diagnose, edit, fired, run, simple, tool_result, tool_use, write_lines
 
 ENTRIES = simple(edit("é.py"), run("pytest", 1, "a\u2028b"), "All tests pass.")
@@ -133,8 +133,8 @@ def test_no_damage_to_a_log_gives_a_traceback(tmp_path_factory, entries, data):
     except Unreadable as refusal:
         assert "log.jsonl" in str(refusal)  # noqa: PT017
     else:
-        assert diagnosis["summary"] in outline.in_terminal(diagnosis, width=80)
-        assert diagnosis["summary"] in outline.in_markdown(diagnosis)
+        assert diagnosis["summary"] in doctor.in_terminal(diagnosis, width=80)
+        assert diagnosis["summary"] in doctor.in_markdown(diagnosis)
 
 
 @pytest.mark.parametrize("time", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", 1e308])

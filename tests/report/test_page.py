@@ -10,9 +10,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
-from pytest_agentproof.agent.views import html as doctor
+from pytest_agentproof.agent.finder import chosen_log
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
-from pytest_agentproof.report import html
+from pytest_agentproof.report import doctor, html
 from tests.report import samples
 
 
@@ -158,11 +158,21 @@ def test_a_search_finds_any_text_and_outlives_a_reload(show):
 def test_the_doctors_page_filters_a_long_run_and_opens_a_linked_event(chromium, tmp_path):
     said = ({"type": "message", "role": "agent", "text": f"Step {n}."} for n in range(1, 2504))
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, [{"agentproof_log": 1}, *said])))
-    (tmp_path / "doctor.html").write_text(doctor.render(diagnose_log(tmp_path / "log.jsonl")), encoding="utf-8")
+    (tmp_path / "doctor.html").write_text(doctor.in_html(diagnose_log(tmp_path / "log.jsonl")), encoding="utf-8")
     with chromium.new_page() as page:
-        page.goto((tmp_path / "doctor.html").as_uri() + "#event-9")
-        expect(page.locator("#event-9 pre")).to_be_in_viewport()
+        page.goto((tmp_path / "doctor.html").as_uri() + "#/event/9")
+        expect(page.locator("[id='/event/9'] pre")).to_be_in_viewport()
         page.keyboard.press("/")
         page.keyboard.insert_text("2503.")
-        expect(page.locator(".events > :visible")).to_have_count(1)
-        expect(page.locator("output")).to_have_text("1 of 2,503 (1,503 are not on this page)")
+        expect(page.locator(".event:visible")).to_have_count(1)
+        expect(page.locator("h2 small")).to_have_text("2,503 events, of which 1,000 are on this page")
+
+
+def test_on_the_doctors_page_a_finding_leads_to_an_event_that_was_filtered_out(chromium):
+    with chromium.new_page(viewport={"width": 1100, "height": 300}) as page:
+        page.set_content(doctor.in_html(diagnose_log(chosen_log(None, "failure"))))
+        page.get_by_role("button", name="Messages").click()
+        expect(page.locator(".event:visible")).to_have_count(3)
+        page.get_by_role("link", name="event 4").first.click()
+        expect(page.locator(".target")).to_be_in_viewport()
+        expect(page.locator(".target").get_by_text("1 failed, 2 passed")).to_be_visible()

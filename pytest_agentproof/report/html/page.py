@@ -19,6 +19,7 @@ from pytest_agentproof.record.report import Report
 from pytest_agentproof.report import (
     advice,
     contracts,
+    diagnosis,
     differences,
     edits,
     findings,
@@ -33,7 +34,7 @@ from pytest_agentproof.report import (
     tests,
 )
 from pytest_agentproof.report.blocks import Room
-from pytest_agentproof.report.html import curl, diagnosis, diffs, drawing, exchanges
+from pytest_agentproof.report.html import curl, diffs, drawing, exchanges
 from pytest_agentproof.report.html.attachments import Attachments
 from pytest_agentproof.report.html.loaded import LoadedTables
 
@@ -52,28 +53,29 @@ def render(report: Report, folder: Path) -> str:
 
 def parts(report: Report, folder: Path) -> Iterator[str]:
     """The page piece by piece, for a caller that would rather not hold it twice."""
-    template = environment().get_template("page.html")
-    return template.generate(
+    return from_template(
+        "page.html",
         report=report,
         opening=list(outline.opening(report, _ROOM)),
         sections={section.key: section for section in outline.sections(report, _ROOM)},
         errors=contracts.shared_errors(report),
+        chips=[
+            (f"{n:,} {verdict}", f"[data-verdict={verdict}]") for verdict, n in overview.counts(report.judged).items()
+        ],
         attachments=Attachments(folder),
         loaded=LoadedTables(report),
         budget=DETAIL_BUDGET,
-        **inlined(_TEMPLATES / "page.js"),
     )
 
 
-def inlined(script_file: Path, *more_styles: Path) -> dict[str, str]:
-    """A page's style and script, and the security policy that allows those two and nothing else."""
-    style = "".join(file.read_text(encoding="utf-8") for file in (_TEMPLATES / "page.css", *more_styles))
-    script = script_file.read_text(encoding="utf-8")
+def from_template(name: str, **values: object) -> Iterator[str]:
+    """A page with the style and the script inside it, and a security policy that allows nothing else."""
+    style, script = ((_TEMPLATES / file).read_text(encoding="utf-8") for file in ("page.css", "page.js"))
     policy = (
         f"default-src 'none'; img-src data: file: 'self'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    return {"style": Markup(style), "script": Markup(script), "policy": policy}
+    return _environment().get_template(name).generate(values, style=Markup(style), script=Markup(script), policy=policy)
 
 
 def _digest(source: str) -> str:
@@ -94,7 +96,7 @@ class _BesideTheSource(jinja2.FileSystemBytecodeCache):
 
 
 @cache
-def environment() -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     jinja = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         bytecode_cache=_BesideTheSource(str(_TEMPLATES.parent / "__pycache__"), f"%s.jinja-{jinja2.__version__}.pyc"),

@@ -36,27 +36,27 @@
   function filter() {
     words ??= rows.map(textOf);
     const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const verdicts = chips.filter((chip) => chip.ariaPressed === "true").map((chip) => chip.dataset.verdict);
-    const filtering = root.classList.toggle("filtering", terms.length + verdicts.length > 0);
+    const selectors = chips.filter((chip) => chip.ariaPressed === "true").map((chip) => chip.dataset.only);
+    const filtering = root.classList.toggle("filtering", terms.length + selectors.length > 0);
     let shown = 0;
     rows.forEach((row, n) => {
-      const chosen = !verdicts.length || verdicts.includes(row.dataset.verdict);
+      const chosen = !selectors.length || row.matches(selectors.join());
       row.hidden = !(chosen && terms.every((term) => words[n].includes(term)));
       shown += !row.hidden;
     });
     for (const section of all(".filters ~ section")) section.hidden = filtering && !section.querySelector(".row:not([hidden])");
     const count = shown ? `${shown} of ${rows.length} rows` : "Nothing matches";
     document.querySelector(".filters output").value = filtering ? count : "";
-    stored("sessionStorage", filterKey, JSON.stringify([search.value, verdicts]));
+    stored("sessionStorage", filterKey, JSON.stringify([search.value, selectors]));
   }
 
   function restore() {
     const theme = stored("localStorage", "agentproof theme");
     if (theme) root.dataset.theme = theme;
-    const [text, verdicts] = JSON.parse(stored("sessionStorage", filterKey)) ?? ["", []];
+    const [text, selectors] = JSON.parse(stored("sessionStorage", filterKey)) ?? ["", []];
     search.value = text;
-    for (const chip of chips) chip.ariaPressed = String(verdicts.includes(chip.dataset.verdict));
-    if (text || verdicts.length) filter();
+    for (const chip of chips) chip.ariaPressed = String(selectors.includes(chip.dataset.only));
+    if (text || selectors.length) filter();
   }
 
   function clearFilter() {
@@ -73,14 +73,14 @@
     }
   }
 
-  // A step's or a check's id starts with its contract's, and a hunk's names its file.
+  // A step's or a check's id starts with its contract's, and a hunk's or a line's names its file.
   function reveal(hash) {
     const id = decoded(hash.slice(1));
-    const file = document.getElementById(id.replace(/^\/hunk\/(.*):\d+$/s, "/file/$1"));
+    const file = document.getElementById(id.replace(/^\/(?:hunk|line)\/(.*):\d+$/s, "/file/$1"));
     const owners = contracts.filter((each) => id.startsWith(each.id));
     for (const row of [file, ...owners]) if (row) build(row);
     // A run can be too large for the page to hold every step.
-    const target = document.getElementById(id) ?? owners.find((each) => id.startsWith(`${each.id}.`));
+    const target = document.getElementById(id) ?? owners.find((each) => id.startsWith(`${each.id}.`)) ?? file;
     if (!target) return;
     if (target.closest("[hidden]")) clearFilter();
     for (let at = target; at; at = at.parentElement) if (at.matches("details")) at.open = true;

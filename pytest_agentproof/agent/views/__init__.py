@@ -1,1 +1,0 @@
-"""A diagnosis for people: in a terminal, in Markdown and as a page."""
