@@ -12,6 +12,7 @@ from pytest_agentproof.errors import Refusal
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.git.command import Git, null_separated
 from pytest_agentproof.git.repository import Change, Repository, submodules_in
+from pytest_agentproof.git.secret_files import is_env_file, is_placeholder
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\noid sha256:([0-9a-f]{64})")
 _WHOLE_AND_EXACT = (
@@ -24,6 +25,7 @@ _WHOLE_AND_EXACT = (
 )
 _CONVERSIONS = r"^(core\.(autocrlf|eol|symlinks)|filter\..*)$"
 _OURS = "agentproof"
+_MAY_BE_ENV = re.compile(rb"\t([^\0]*\.(?:env|dev)[^\0]*)")
 _LINK = re.compile(rb"\x00120000 \w+ 0\t([^\0]+)")
 
 
@@ -43,6 +45,8 @@ class Checkout:
         places = {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": self._index}
         self.links: list[Path] = []
         """The symbolic links that `write` wrote, in submodules too."""
+        self.env_files: set[Path] = set()
+        """The files whose secrets were copied from the checkout, since the tree has only a placeholder."""
         self.git = Git(top, {**repository.git.env, **{name: str(at) for name, at in places.items()}}, _WHOLE_AND_EXACT)
 
     def write(self, tree: str, commit: str, keep: Iterable[str] = ()) -> None:
@@ -60,10 +64,12 @@ class Checkout:
         self.links = [self.top / os.fsdecode(path) for path in _LINK.findall(b"\0" + listed)]
         for path, wanted in submodules_in(listed).items():
             self._write_submodule(path, wanted)
+        self._fill_env_files(map(os.fsdecode, _MAY_BE_ENV.findall(listed)))
         self._fill_large_files(commit)
 
     def restore(self, paths: list[str]) -> None:
         self.git("checkout-index", "--force", "-z", "--stdin", stdin=null_separated(paths))
+        self._fill_env_files(paths)
         self._fill_large_files("HEAD")
 
     def exchange(self, changes: list[Change]) -> None:
@@ -124,6 +130,7 @@ class Checkout:
             inner = Checkout(module, self.top / path)
             inner.write(module.tree_of(commit), commit)
             self.links += inner.links
+            self.env_files |= inner.env_files
         elif repository.submodule(path):
             raise Incomplete(
                 f"The submodule {path} lacks commit {commit[:7]}. Run: git -C {path} fetch origin {commit}"
@@ -137,6 +144,12 @@ class Checkout:
                 f"{path} was a submodule, and its commit {commit[:7]} is not here. "
                 "To fetch it, run `git submodule update --init` once with the base checked out."
             )
+
+    def _fill_env_files(self, paths: Iterable[str]) -> None:
+        for path in filter(is_env_file, paths):
+            if is_placeholder(self.top / path) and (self.repository.top / path).is_file():
+                self.env_files.add(self.top / path)
+                shutil.copyfile(self.repository.top / path, self.top / path)
 
     def _fill_large_files(self, commit: str) -> None:
         """Replace each LFS pointer with its content. One that the user's checkout leaves a pointer stays one."""

@@ -1,38 +1,31 @@
-"""The secrets around a checkout: in the environment, and in env files that are not committed."""
+"""The secrets around a checkout: in the environment, in env files that are not committed, and in ignored settings."""
 
 import contextlib
 import functools
 import os
 import posixpath
-import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from pytest_agentproof.files import encoding_of
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.secret_files import is_env_file, may_hold_settings, values_in
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.secrets import secrets_among
 
-_NAME = re.compile(r"(^|/)(\.envrc|\.dev\.vars|[^/]*\.env|\.env[.-][^/]+)$")
-_EXAMPLE = re.compile(r"(example|sample|template|dist)[^/]*$")
-# Not python-dotenv: once that is installed beside the project, Flask starts to load env files by itself.
-_ASSIGNMENT = re.compile(
-    r"""^[ \t#]*(?:export\s+)?([\w.-]+)[ \t]*=[ \t]*(?:'([^']*)'|"((?:\\.|[^"\\])*)"|(.*?)(?:[ \t]+#.*)?\r?$)""",
-    re.MULTILINE,
-)
+_MOST_ENTRIES = 30
+"""An ignored folder with more than this holds packages or output, not settings."""
 
 
 def masker_for(base: Tree, project: str = "", declared: Iterable[str] = ()) -> Masker:
     """`project` is its root, from the repository's top."""
-    repository = base.repository
-    files = _uncommitted_env_files(repository)
-    is_public = functools.cache(functools.partial(_is_in, base))
-    found = {
-        *secrets_among(os.environ.items(), is_public),
-        *secrets_among(_variables_in(repository.top / path for path in files), is_public, private=True),
+    top, is_public = base.repository.top, functools.cache(functools.partial(_is_in, base))
+    secrets = {
+        path: set(secrets_among(values_in(top / path), is_public, private=is_env_file(path)))
+        for path in _private_files(base.repository)
     }
+    found = set(secrets_among(os.environ.items(), is_public)).union(*secrets.values())
+    files = [path for path in secrets if secrets[path] or is_env_file(path)]
     return Masker(declared, sorted(found), [*files, *(posixpath.relpath(path, project or ".") for path in files)])
 
 
@@ -44,21 +37,16 @@ def _is_in(tree: Tree, value: str) -> bool:
     return False
 
 
-def _uncommitted_env_files(repository: Repository) -> list[str]:
-    """Those that git ignores, and those that nobody has added. Paths are from the repository's top."""
+def _private_files(repository: Repository) -> Iterator[str]:
+    """Env files that are not committed, and ignored files that may hold settings. Paths are from the top."""
     # Git does not enter the folders that it ignores as a whole, such as node_modules.
-    rows = repository.git.records(
-        *("status", "-z", "--porcelain", "--no-renames", "--ignore-submodules=all"),
-        *("--untracked-files=all", "--ignored=matching", "--", "*.env*", "*.dev.vars"),
-    )
-    paths = (row[3:] for row in rows if row[0] in "?!A")
-    return [path for path in paths if _NAME.search(path) and not _EXAMPLE.search(path)]
-
-
-def _variables_in(files: Iterable[Path]) -> Iterator[tuple[str, str]]:
-    """Also those that are commented out, which often still work."""
-    for file in filter(Path.is_file, files):  # a password manager may offer its file as a pipe
-        with contextlib.suppress(OSError):
-            content = file.read_bytes()
-            for name, single, double, bare in _ASSIGNMENT.findall(content.decode(encoding_of(content), "replace")):
-                yield name, single or double.replace("\\n", "\n").replace('\\"', '"') or bare
+    options = ("--no-renames", "--ignore-submodules=all", "--untracked-files=all", "--ignored=matching")
+    for row in repository.git.records("status", "-z", "--porcelain", *options):
+        state, path = row[0], row[3:]
+        inside = []
+        if state == "!" and path.endswith("/") and not path.endswith(("__pycache__/", ".agentproof/")):
+            with contextlib.suppress(OSError):
+                inside = [path + entry.name for entry in (repository.top / path).iterdir()]
+        for file in inside if 0 < len(inside) <= _MOST_ENTRIES else [path]:
+            if (state in "?!A" and is_env_file(file)) or (state == "!" and may_hold_settings(repository.top / file)):
+                yield file

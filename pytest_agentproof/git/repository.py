@@ -15,6 +15,7 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.cache import cache_of
 from pytest_agentproof.git.command import Git, GitFailed, null_separated
 from pytest_agentproof.git.retention import limit_objects
+from pytest_agentproof.git.secret_files import is_env_file, placeholder_for
 
 SUBMODULE = "160000"
 SYMLINK = "120000"
@@ -117,10 +118,18 @@ class Repository:
             apart = _installations(untracked, listed)
             nested = [path[:-1] for path in untracked if path.endswith("/") and not path.startswith(tuple(apart))]
             apart += [path for path in nested if not self._is_a_part(path)]
+            apart += self._withhold_env_files(git, [path for path in untracked if not path.startswith(tuple(apart))])
             git("add", "--all", "--sparse", "--no-warn-embedded-repo", *(f":(exclude,literal){path}" for path in apart))
             for path in {*submodules_in(listed), *nested}.difference(apart):
                 self._add_submodule_work(git, path)
             return git("write-tree")
+
+    def _withhold_env_files(self, git: Git, untracked: list[str]) -> Iterator[str]:
+        """Add a placeholder for each that holds secrets, so that these reach neither the cache nor a recording."""
+        for path in filter(is_env_file, untracked):
+            if placeholder := placeholder_for(self.top / path):
+                git("update-index", "--add", "--replace", "--cacheinfo", f"100644,{self.store(placeholder)},{path}")
+                yield path
 
     def _is_a_part(self, path: str) -> bool:
         """Of an untracked repository inside this one. Agents keep their worktrees there, which are other checkouts."""

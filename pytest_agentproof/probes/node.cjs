@@ -10,7 +10,7 @@ const { isMainThread, parentPort } = require("node:worker_threads");
 
 const side = JSON.parse(fs.readFileSync(path.join(__dirname, "side.json"), "utf8"));
 const log = process.env.AGENTPROOF_LOADED;
-const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => /^AGENTPROOF_(LOADED|PROBES|PROCESS|HOSTS|CLOCK|TIME_MACHINE|LINES|COVERAGE)$/.test(name)));
+const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => /^AGENTPROOF_(LOADED|PROBES|PROCESS|HOSTS|CLOCK|TIME_MACHINE|LINES|COVERAGE|WRITES)$/.test(name)));
 const reported = new Set();
 const filesRead = new Map();
 const { readFileSync } = fs;
@@ -144,6 +144,7 @@ if (!globalThis[Symbol.for("agentproof")]) {
   if (process.env.AGENTPROOF_HOSTS) require("./node_hosts.cjs");
   if (process.env.AGENTPROOF_CLOCK) require("./node_clock.cjs");
   if (process.env.AGENTPROOF_COVERAGE) require("./node_coverage.cjs");
+  if (process.env.AGENTPROOF_WRITES) require("./node_writes.cjs")(write);
   Module.syncBuiltinESMExports();
   if (process.env.AGENTPROOF_REPORTERS) require(process.env.AGENTPROOF_REPORTERS);
 }

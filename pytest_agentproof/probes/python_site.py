@@ -23,7 +23,18 @@ SIDE: dict[str, Any] = {}  # filled in as this file is installed
 LOG_VARIABLE = "AGENTPROOF_LOADED"
 _CARRIED = [
     f"AGENTPROOF_{name}"
-    for name in ("LOADED", "PROBES", "PROCESS", "HOSTS", "CLOCK", "TIME_MACHINE", "LINES", "COVERAGE", "TESTS")
+    for name in (
+        "LOADED",
+        "PROBES",
+        "PROCESS",
+        "HOSTS",
+        "CLOCK",
+        "TIME_MACHINE",
+        "LINES",
+        "COVERAGE",
+        "TESTS",
+        "WRITES",
+    )
 ]
 _SOURCE_FOLDERS = ("", "src", "lib", "python")
 _VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
@@ -439,7 +450,7 @@ if __name__ == "sitecustomize":
         setattr(os, _name, _carrying(getattr(os, _name)))
     for _module in list(sys.modules.values()):  # a .pth file may have imported the project already
         _audit("import", ("", getattr(_module, "__dict__", {}).get("__file__")))
-    for _name in ("crashes", "hosts", "clock", "lines", "tests", "calls"):
+    for _name in ("writes", "crashes", "hosts", "clock", "lines", "tests", "calls"):
         if os.environ.get(f"AGENTPROOF_{_name.upper()}"):
             _run_probe(_name)
     _run_their_sitecustomize()

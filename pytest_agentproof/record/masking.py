@@ -38,10 +38,11 @@ T = TypeVar("T")
 class Masker:
     """Masks the `secrets` that contracts declare, and those that were `found` in the environment and in env files."""
 
-    def __init__(self, secrets: Iterable[str], found: Iterable[str] = (), env_files: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str], found: Iterable[str] = (), private_files: Iterable[str] = ()) -> None:
         self.secrets = tuple(secret for secret in secrets if secret.strip())
         self.found = tuple(found)
-        self._env_files = frozenset(env_files)
+        self.private_files = frozenset(private_files)
+        """The files that hold secrets and are not committed."""
         self._declared = _Search(self.secrets)
         self._all = _Search((*self.secrets, *self.found))
         self._ids: dict[str, str] = {}
@@ -57,7 +58,7 @@ class Masker:
 
     def __call__(self, value: T) -> T:
         """Text, a record, a dataclass or a collection of these, masked throughout."""
-        return self._masked(value) if self.secrets or self.found or self._env_files else value
+        return self._masked(value) if self.secrets or self.found or self.private_files else value
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -82,7 +83,7 @@ class Masker:
         for name, part in fields.items():
             if part and name not in _OURS:
                 masked[name] = self._data(part) if name in ("expected", "actual") else self._masked(part)
-        if self._env_files and any(fields.get(name) in self._env_files for name in _FILE_NAME):
+        if self.private_files and any(fields.get(name) in self.private_files for name in _FILE_NAME):
             masked |= {name: LEFT_OUT for name in _FILE_CONTENT if fields.get(name)}
         is_same = all(part == fields[name] for name, part in masked.items())
         return record if is_same else record.model_copy(update=masked)

@@ -34,6 +34,7 @@ from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, own_cargo_fo
 from pytest_agentproof.runtime.processes import Supervisor
 from pytest_agentproof.runtime.products import NATIVE_SOURCES, Products
 from pytest_agentproof.runtime.provenance import Loads, Provenance
+from pytest_agentproof.runtime.shield import Shield, editable_files, site_folders
 
 _KEPT_OUTPUT = 20_000
 _LEAST_ROOM = 2**20
@@ -75,6 +76,8 @@ class Copy:
         self.holds_prepared_state = False
         self.made: list[str] = []
         """The files and folders that `setup`, `build`, `prepare` or `copy` wrote."""
+        self.installed: list[str] = []
+        """The files and folders that `setup` made. Later proofs use them too."""
         self._checkout = spec.repository.top
         self._own_root = self._checkout / spec.project
         self._lock = threading.RLock()
@@ -95,6 +98,8 @@ class Copy:
         self.supervisor.close()
         with contextlib.suppress(OSError):
             self._remove_ignored_files()
+        with contextlib.suppress(OSError):
+            self._lower_shield()
         if self._folder:
             self._folder.release()
 
@@ -103,9 +108,22 @@ class Copy:
         lending, borrowed, self._lending, self.borrowed = self._lending, self.borrowed, None, None
         if lending:
             lending.withdraw_data()
+            for folder in borrowed.mirrored if borrowed else ():
+                lending.remove_secrets(folder)
         if borrowed:
             borrowed.remove_copies()
             remove(self.folder.path / "built")
+
+    def _lower_shield(self) -> None:
+        shield, self.supervisor.shield = self.supervisor.shield, None
+        if shield:
+            shield.close()
+
+    def _absent_files(self) -> list[str]:
+        """Those of the checkout's working tree that this tree lacks."""
+        patched = self.spec.products.patch.after.tree.id if self.spec.products else self.tree
+        changes = self.spec.repository.changes(self.tree, patched) if patched != self.tree else []
+        return [change.path for change in changes if change.status == "added"]
 
     @property
     def folder(self) -> CopyFolder:
@@ -158,19 +176,23 @@ class Copy:
 
     def _build(self) -> None:
         self.builds, self.tree, self._lending = [], self.spec.tree, None
+        self._lower_shield()
         key, kept = self._kept_setup()
         self.borrowed = borrowed = self._to_borrow()
         self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *borrowed.mirrored])
         if kept and not all(os.path.lexists(self.top / path) for path in kept):
-            remove(self.folder.path / "setup.json")
+            remove(self.folder.setup_stamp)
             self.folder.check_out(self.spec.tree, self.spec.commit, keep=borrowed.mirrored)
             kept = None
         self.root.mkdir(parents=True, exist_ok=True)
         borrowed.bring()
         self._bring_named_paths(borrowed)
+        tools = self.folder.relocation.tool_folders(self._inherited)
+        self.supervisor.shield = shield = Shield(self.folder, Path(self.python), tools, self._absent_files)
         if kept is None:
             kept = self._set_up(key)
-        self._borrowed = [*kept, *borrowed.mirrored]
+        shield.cover_environment()
+        self.installed, self._borrowed = kept, [*kept, *borrowed.mirrored]
         self._install_probes()
         lending = Lending(self.spec.products, self.folder, self.tree) if self.spec.products else None
         if lending:
@@ -194,6 +216,8 @@ class Copy:
     def _withdraw_data(self) -> None:
         if self._lending:
             self._lending.withdraw_data()
+        if self.supervisor.shield:
+            self.supervisor.shield.refresh()
 
     def _to_borrow(self) -> Borrowed:
         """What the settings name, and the ignored paths that inherited variables name."""
@@ -218,6 +242,9 @@ class Copy:
         earlier, self.spec = self.spec.products, replace(self.spec, products=products)
         was_written_to = self.is_built and self.borrowed and self.borrowed.renew_mirrors()
         if (was_written_to and self.config.build) or (earlier and earlier.unused != products.unused):
+            self._ready = False
+        lost_its_setup = self.is_built and self.config.setup and not self.folder.setup_stamp.exists()
+        if lost_its_setup or (self.supervisor.shield and self.supervisor.shield.was_written_to):
             self._ready = False
 
     def switch_to(self, tree: str) -> bool:
@@ -269,7 +296,7 @@ class Copy:
     def _kept_setup(self) -> tuple[str, list[str] | None]:
         """The key of this tree's setup, and what an earlier setup with that key left in the copy; None if it is due."""
         if not self.config.setup:
-            remove(self.folder.path / "setup.json")
+            remove(self.folder.setup_stamp)
             return "", []
         repository, project = self.spec.repository, Path(self.spec.project)
         patterns = [f":(glob){Path(os.path.normpath(project / p)).as_posix()}" for p in self.config.setup_inputs]
@@ -279,10 +306,10 @@ class Copy:
         facts = [self.config.setup, self.config.python, self.spec.python, self.spec.project, inputs]
         key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
         with contextlib.suppress(OSError, ValueError):
-            stamp = json.loads((self.folder.path / "setup.json").read_bytes())
+            stamp = json.loads(self.folder.setup_stamp.read_bytes())
             if stamp["key"] == key:
                 return key, list(stamp["kept"])
-        remove(self.folder.path / "setup.json")
+        remove(self.folder.setup_stamp)
         return key, None
 
     def _set_up(self, key: str) -> list[str]:
@@ -290,7 +317,7 @@ class Copy:
         for command in self.config.setup:
             self.must_run("setup", Line.of(command, self.variables), self.root, self._plain_environment())
         kept = [path for path in self.folder.checkout.untracked() if path not in there]
-        write_atomically(self.folder.path / "setup.json", json.dumps({"key": key, "kept": kept}))
+        write_atomically(self.folder.setup_stamp, json.dumps({"key": key, "kept": kept}))
         return kept
 
     def must_run(self, purpose: str, line: Line, cwd: Path, env: Mapping[str, str]) -> None:
@@ -310,7 +337,10 @@ class Copy:
         return log
 
     def environment(self, extra: Mapping[str, str], log: Path) -> dict[str, str]:
-        return self.probes.added_to({**self._env, **self._variables, **extra, LOG_VARIABLE: str(log)})
+        env = {**self._env, **self._variables, **extra, LOG_VARIABLE: str(log)}
+        if self.supervisor.shield and not self.supervisor.confinement:  # a confinement notes its own refusals
+            env |= self.supervisor.shield.variables()
+        return self.probes.added_to(env)
 
     @contextlib.contextmanager
     def with_variables(self, variables: Mapping[str, str]) -> Iterator[None]:
@@ -328,12 +358,12 @@ class Copy:
 
     def _is_installed(self, python: str) -> bool:
         """Whether this interpreter, left to itself, would find some other version of the project."""
-        prefix = (self.root / python if Path(python).name != python else Path(self.python)).parent.parent
-        sites = [*prefix.glob("lib/*/*-packages"), *prefix.glob("Lib/site-packages")]
+        interpreter = self.root / python if Path(python).name != python else Path(self.python)
+        sites = site_folders(interpreter)
         names = {info.name.partition("-")[0].lower() for site in sites for info in site.glob("*.dist-info")}
-        if not prefix.is_relative_to(self.top) and names & self.probes.distributions.keys():
+        if not interpreter.is_relative_to(self.top) and names & self.probes.distributions.keys():
             return True
-        files = [file for site in sites for pattern in ("*.pth", "*editable*.py") for file in site.glob(pattern)]
+        files = [file for site in sites for file in editable_files(site)]
         texts = [file.read_text(errors="replace").replace("\\\\", "\\") for file in files]
         return any(str(other) in text for text in texts for other in self._others)
 

@@ -1,5 +1,6 @@
 """The folder that holds a copy. It is a repository of its own, and is brought up to date incrementally."""
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -26,6 +27,13 @@ class CopyFolder:
         self.top = folder / "tree" / (repository.top.name or "project")
         self.extensions = folder / "extensions"
         """Compiled modules that the side has built, in place of those that are installed outside the tree."""
+        self.setup_stamp = folder / "setup.json"
+        """Says what `setup` has left in the copy. Without it, `setup` runs again."""
+        self.confined_mark = folder / "confined"
+        """Exists while code that nobody wrote is running, so a run that was killed meanwhile leaves it behind."""
+        if self.confined_mark.exists():
+            remove(self.setup_stamp)
+            remove(self.confined_mark)
         self._lock = lock
         self.checkout = Checkout(repository, self.top)
         self.relocation = Relocation(repository.top, self.top)
@@ -48,6 +56,9 @@ class CopyFolder:
         raise AssertionError
 
     def release(self) -> None:
+        with contextlib.suppress(OSError):
+            for file in self.checkout.env_files:
+                remove(file)
         self._lock.release()
 
     def __enter__(self) -> Self:

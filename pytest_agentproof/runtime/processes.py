@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
@@ -23,6 +23,7 @@ from pytest_agentproof.files import remove
 
 if TYPE_CHECKING:
     from pytest_agentproof.runtime.confinement.limits import Confinement
+    from pytest_agentproof.runtime.shield import Shield
 
 PROBES = Path(__file__).parents[1] / "probes"
 MARK = "AGENTPROOF_PROCESS"
@@ -136,6 +137,7 @@ class Supervisor:
         self.stopping = threading.Event()
         self.confinement: Confinement | None = None
         """If set, it holds every process that starts."""
+        self.shield: Shield | None = None
 
     def folder(self) -> Path:
         """A new, empty folder with a short path, as Unix sockets need."""
@@ -174,7 +176,9 @@ class Supervisor:
         stop_command = stop_command and stop_command._replace(env=_marked(stop_command.env, mark))
         elders = frozenset(psutil.pids())
         arguments = _arguments(command, cwd, env)
-        launch = partial(_detached, arguments, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+        namespace = self.shield.namespace() if self.shield else None
+        enter = partial(namespace.enter, cwd) if namespace else None
+        launch = partial(_detached, arguments, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, enter=enter)
         outputs = (each.fileno() for each in (stdout, stderr) if not isinstance(each, int))
         popen = confinement.start(launch, outputs) if confinement else launch()
         child = Child(popen, mark, self, stop_command, elders - {popen.pid})
@@ -246,6 +250,7 @@ def _detached(
     stdin: IO[bytes] | int = subprocess.DEVNULL,
     stdout: IO[bytes] | int = subprocess.DEVNULL,
     stderr: IO[bytes] | int = subprocess.DEVNULL,
+    enter: Callable[[], None] | None = None,
 ) -> "subprocess.Popen[bytes]":
     """Out of the terminal's reach, so that Ctrl-C comes to us first."""
     return subprocess.Popen(
@@ -256,5 +261,6 @@ def _detached(
         stdout=stdout,
         stderr=stderr,
         start_new_session=True,
+        preexec_fn=enter,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )

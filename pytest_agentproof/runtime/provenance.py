@@ -35,7 +35,11 @@ _BLIND = (
     "What ran is unknown: `{}` ignores the variables that keep a process on this side's code, "
     "and the project is installed in that interpreter. Leave out -I and -E."
 )
-_PROBLEMS = {"installed": _INSTALLED, "bypassed": _BYPASSED, "blind": _BLIND}
+_WROTE = (
+    "This side tried to change {}, which is in your checkout, and was stopped. "
+    "Name project files by relative paths, or from ${{{{ root }}}}."
+)
+_PROBLEMS = {"installed": _INSTALLED, "bypassed": _BYPASSED, "blind": _BLIND, "wrote": _WROTE}
 _VERIFY = (
     "Serve the patched files there as they are, or set app.identity. "
     "For a server that compiles them, such as Vite's, leave out the URL so that it is started here."

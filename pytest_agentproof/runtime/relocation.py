@@ -40,6 +40,11 @@ class Relocation:
         values = (value for name, value in environ.items() if not _TOOL_VARIABLE.fullmatch(name))
         return list(dict.fromkeys(path for value in values for _, path in self._paths_in(value)))
 
+    def tool_folders(self, environ: Mapping[str, str]) -> list[Path]:
+        """The paths in the checkout that `variables` leaves alone."""
+        values = (value for name, value in environ.items() if _TOOL_VARIABLE.fullmatch(name))
+        return [path for value in values for _, path in self._paths_in(value) if path != self.checkout]
+
     def _paths_in(self, text: str) -> Iterator[tuple[re.Match[str], Path]]:
         """Each mention of the checkout, with the whole path that it begins."""
         names = "|".join(map(re.escape, sorted(self._spellings(text), key=len, reverse=True)))

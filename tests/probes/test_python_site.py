@@ -164,7 +164,8 @@ def test_what_is_recorded_is_what_ran_and_not_what_lies_there_afterwards(workspa
     }
 
 
-def test_project_code_from_outside_the_copy_is_named(workspace, sides):
+def test_project_code_from_outside_the_copy_is_named(workspace, sides, monkeypatch):
+    monkeypatch.setenv("AGENTPROOF_NAMESPACE", "off")
     workspace.write({".gitignore": "build/\n", "app.py": "", "page.html": "old"}).commit()
     workspace.write({"app.py": "pass\n", "page.html": "new", "build/app.py": ""})
     before, read = sides.before(), "import sys; open(sys.argv[1])"

@@ -9,6 +9,7 @@ import sysconfig
 import pytest
 
 from pytest_agentproof.runtime import ignored
+from pytest_agentproof.runtime.confinement import confined, why_unavailable
 from pytest_agentproof.runtime.pool import Pool
 from tests.proof.tests.support import patch_of
 from tests.runtime.sides import contents, run
@@ -137,3 +138,27 @@ def test_each_side_builds_a_changed_workspace_package_and_has_its_own_file_depen
     assert seen() == (["11", "22"], [1, 1])
     workspace.edit("rates/src/index.js", "2", "3")
     assert seen() == (["11", "23"], [0, 1])
+
+
+def test_no_secret_of_a_file_that_is_not_committed_is_shown_or_stays_in_the_cache(workspace, sides):
+    settings = {".gitignore": "var/\nkeys/\n", "contracts/agentproof.yaml": "link: [keys]"}
+    files = {".env": "KEY=Hq4Wm8Zt2Kc6Xe9", "var/app.json": '{"api_key": "Hq4Wm8Lp3"}', "keys/db_password": "Hq4Wm8Ru7"}
+    workspace.write(settings).commit().write({**files, "var/large": bytes(2**21)})
+    with contextlib.closing(Pool(patch := patch_of(workspace))) as pool:
+        printed = run(pool.kept(patch.after), "cat", *files).stdout
+        assert (printed, patch.mask(printed)) == ("".join(files.values()), 'KEY=***{"api_key": "***"}***')
+    stored = patch.repository.git.raw("cat-file", "--batch-all-objects", "--batch")
+    assert b"Hq4Wm8" not in b"".join([stored, *contents(workspace.outside / "cache").values()])
+    workspace.write({".env": "KEY=Hq4Wm8Zt2Kc6Xe0"})
+    assert patch.repository.working_tree() != patch.after.tree.id
+
+
+@pytest.mark.skipif(bool(why_unavailable()), reason=why_unavailable())
+def test_setup_runs_again_after_confined_code_has_changed_its_output(workspace, sides):
+    workspace.commit()
+    settings = "setup: mkdir vendor && echo whole >vendor/library"
+    with sides.after(settings) as side, confined(side):
+        run(side, "sh", "-c", "echo damaged >vendor/library")
+    with sides.after(settings) as side, confined(side):
+        assert run(side, "cat", "vendor/library").stdout == "whole"
+    assert sides.after(settings).builds == []

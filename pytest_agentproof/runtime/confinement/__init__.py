@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pytest_agentproof.files import remove
 from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.paths import within_any
 from pytest_agentproof.runtime.confinement.calls import MACHINES
 
 if TYPE_CHECKING:
@@ -43,7 +45,11 @@ def confined(copy: "Copy") -> Iterator["Confinement"]:
     supervisor, own_folder = copy.supervisor, copy.supervisor.folder()
     confinement = Confinement([copy.folder.path, own_folder.parent], own_folder, copy.folder.path / "caches")
     supervisor.confinement = confinement
+    copy.folder.confined_mark.touch()
     try:
         yield confinement
     finally:
         supervisor.confinement = None
+        if any(within_any(path, copy.installed) for path in confinement.left_changed(copy.top)):
+            remove(copy.folder.setup_stamp)  # or later proofs would use what a mutant has damaged
+        remove(copy.folder.confined_mark)

@@ -1,6 +1,7 @@
 """Starting processes under the kernel's limits, and answering their watched system calls. Linux only."""
 
 import os
+import re
 import stat
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +16,7 @@ from pytest_agentproof.runtime.confinement.guard import DEVICES, SHARED_MEMORY, 
 from pytest_agentproof.runtime.confinement.ports import Ports
 from pytest_agentproof.runtime.confinement.refusal import CONNECTS, Refused
 
+_CACHED = re.compile(r"/(__pycache__|node_modules/\.(cache|vite))")
 _TOOL_CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache")
 """These tools fail where they cannot write to their cache, so each copy has its own."""
 
@@ -43,9 +45,9 @@ class Confinement:
             log.write(f"{refused.what}\n")
 
     def left_changed(self, folder: Path) -> list[str]:
-        """The paths below the folder that were written to, without those that were only made and removed again."""
+        """The paths below the folder that were written to, without tools' caches and what was removed again."""
         top, written = f"{folder.resolve()}/", dict(self._guard.written)
-        inside = (path for path in written if path.startswith(top))
+        inside = (path for path in written if path.startswith(top) and not _CACHED.search(path))
         return [path.removeprefix(top) for path in inside if written[path] or os.path.lexists(path)]
 
     def may_reach(self, url: str) -> bool:
