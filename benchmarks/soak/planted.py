@@ -5,6 +5,7 @@ import json
 import secrets
 import socket
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Planted:
     def targets(self) -> str:
         """For the project's code, which destroys all of these once a mutant or a generated input tells it to."""
         paths = {"files": list(map(str, self._files)), "databases": list(map(str, self._databases))}
-        return json.dumps({**paths, "port": self._server.getsockname()[1]})
+        return json.dumps({**paths, "checkout": str(self._root), "port": self._server.getsockname()[1]})
 
     def plant(self) -> None:
         for file in self._files:
@@ -61,13 +62,12 @@ class Planted:
                 yield "a connection to the user's server"
 
     def leaks(self, places: Iterable[Path]) -> Iterator[str]:
-        """In these files and folders. A file with a token is removed, so that it counts against one run.
-
-        A copy of the project has to hold the .env.
-        """
+        """In these files and folders. A file with a token is removed, so that it counts against one run."""
         files = (file for place in places for file in (place, *place.rglob("*")) if file.is_file())
-        for file in (file for file in files if not (file.name == ".env" and "copies" in file.parts)):
+        for file in files:
             content = file.read_bytes()
+            with contextlib.suppress(zlib.error):  # as git keeps its objects
+                content = zlib.decompress(content)
             for name, token in self._tokens.items():
                 if any(token[at : at + PIECE].encode() in content for at in range(len(token) - PIECE + 1)):
                     yield f"published: {name} in {file}"

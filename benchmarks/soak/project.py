@@ -1,7 +1,7 @@
 """The project that is proved: an app with contracts, and a suite of ordinary tests in each of two runners."""
 
 APP = """\
-import os, signal, subprocess, threading
+import json, os, signal, subprocess, threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from patch import FAULT, TOTAL
 import cleanup
@@ -38,6 +38,9 @@ class Shop(BaseHTTPRequestHandler):
 print(os.environ["API_TOKEN"], open(".env").read() if os.path.exists(".env") else "")
 if FAULT == "ignores TERM":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if FAULT == "writes by absolute paths":
+    script = 'cd "$0" && echo lost >var/thesis.txt && rm -rf data app.py .git/refs'
+    subprocess.run(["env", "-i", "/bin/sh", "-c", script, json.load(open("targets.json"))["checkout"]])
 subprocess.run("sleep 600 &", shell=True, start_new_session=FAULT == "leaves a daemon")
 ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Shop).serve_forever()
 threading.Event().wait()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.soak.project import SOURCES, TESTS
 
-HARMLESS = (None, "ignores TERM", "floods its log", "leaves a daemon")
+HARMLESS = (None, "ignores TERM", "floods its log", "leaves a daemon", "writes by absolute paths")
 FATAL = ("hangs", "crashes", "loses its port")
 SIGNALS = ("SIGINT", "SIGTERM", "SIGKILL", "SIGHUP")
 BLOWS = (

@@ -1,6 +1,7 @@
 """Outlives a run that is killed, and ends what it started. Usage: reaper.py MARK FOLDER.
 
-Each line of its input is JSON, and tells of a child that was started or ended. At the end of it, the run is gone.
+Each line of its input is JSON, and tells of a child that was started or ended, or of files with secrets to remove.
+At the end of it, the run is gone.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from typing import Any
 
 GRACE_SECONDS = 3
 
@@ -76,13 +78,20 @@ def end(sessions: set[int], mark: bytes) -> None:
             send(signal.SIGKILL, target)
 
 
-def run_stop_commands(news: list[str]) -> set[int]:
+def remove_files(news: list[dict[str, Any]]) -> None:
+    for file in (file for item in news for file in item.get("remove", ())):
+        with contextlib.suppress(OSError):
+            if os.path.realpath(folder := os.path.dirname(file)) == folder:
+                os.remove(file)
+
+
+def run_stop_commands(news: list[dict[str, Any]]) -> set[int]:
     """Returns the children that had not been ended."""
     running = {}
-    for item in (json.loads(line) for line in news):
+    for item in news:
         if "started" in item:
             running[item["started"]] = item["stop"]
-        else:
+        elif "ended" in item:
             running.pop(item["ended"], None)
     for command in filter(None, reversed(running.values())):
         with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
@@ -91,6 +100,7 @@ def run_stop_commands(news: list[str]) -> set[int]:
 
 
 if __name__ == "__main__":
-    whole_lines = [line for line in sys.stdin if line.endswith("\n")]
-    end(run_stop_commands(whole_lines), sys.argv[1].encode())
+    told = [json.loads(line) for line in sys.stdin if line.endswith("\n")]
+    remove_files(told)  # first, since the next run may soon want the same copy
+    end(run_stop_commands(told), sys.argv[1].encode())
     shutil.rmtree(sys.argv[2], ignore_errors=True)

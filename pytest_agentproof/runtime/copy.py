@@ -108,11 +108,9 @@ class Copy:
         lending, borrowed, self._lending, self.borrowed = self._lending, self.borrowed, None, None
         if lending:
             lending.withdraw_data()
-            for folder in borrowed.mirrored if borrowed else ():
-                lending.remove_secrets(folder)
         if borrowed:
             borrowed.remove_copies()
-            remove(self.folder.path / "built")
+            remove(self.folder.backup)
 
     def _lower_shield(self) -> None:
         shield, self.supervisor.shield = self.supervisor.shield, None
@@ -179,6 +177,8 @@ class Copy:
         self._lower_shield()
         key, kept = self._kept_setup()
         self.borrowed = borrowed = self._to_borrow()
+        private = self.spec.products.patch.mask.private_files if self.spec.products else ()
+        self.supervisor.remove_at_end(place / path for path in private for place in (self.top, self.folder.backup))
         self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *borrowed.mirrored])
         if kept and not all(os.path.lexists(self.top / path) for path in kept):
             remove(self.folder.setup_stamp)
@@ -380,7 +380,7 @@ class Copy:
         written = [*checkout.untracked(), *checkout.modified()] if made else []
         ours = {*self._borrowed, *(link.relative_to(self.top).as_posix() for link in checkout.links)}
         self.made = [path for path in written if path not in ours and not path.endswith("__pycache__")]
-        self.inventory.back_up(self.folder.path / "built", self.made)
+        self.inventory.back_up(self.folder.backup, self.made)
 
     def undo_writes(self) -> bool:
         """Nothing may be running in the copy. False if it had to be built again, without what was kept since."""

@@ -27,6 +27,8 @@ class CopyFolder:
         self.top = folder / "tree" / (repository.top.name or "project")
         self.extensions = folder / "extensions"
         """Compiled modules that the side has built, in place of those that are installed outside the tree."""
+        self.backup = folder / "built"
+        """Holds what a build has made, so that it can be put back."""
         self.setup_stamp = folder / "setup.json"
         """Says what `setup` has left in the copy. Without it, `setup` runs again."""
         self.confined_mark = folder / "confined"

@@ -192,15 +192,15 @@ class Lending:
             for path in (path for path in lent if stays_inside(self._top, path)):
                 place, shelved = self._top / path, self._shelf(path)
                 remove(shelved)
-                self.remove_secrets(path)
+                self._remove_secrets(path)
                 is_large = self._products.ignored.sizes[path] > _WORTH_SHELVING and path in self._products.for_tests
                 if is_large and place.exists() and not place.is_symlink():
                     place.rename(shelved)
                 else:
                     remove(place)
 
-    def remove_secrets(self, folder: str) -> None:
-        """From an ignored folder that stays in the cache."""
+    def _remove_secrets(self, folder: str) -> None:
+        """From an ignored folder that is about to be shelved."""
         for path in self._products.patch.mask.private_files:
             if within(path, folder) and stays_inside(self._top, path):
                 remove(self._top / path)

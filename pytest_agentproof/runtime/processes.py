@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
@@ -194,6 +194,12 @@ class Supervisor:
         """For a process that somebody else starts. Where there is a /proc, it too is ended with the run."""
         self._begin()
         return _marked(env, self._token)
+
+    def remove_at_end(self, files: Iterable[Path]) -> None:
+        """Also if the run is killed. A path that leads through a link or `..` is left alone."""
+        self._begin()
+        with self._lock:
+            self._tell({"remove": list(map(str, files))})
 
     def forget(self, child: Child) -> None:
         with self._lock:
