@@ -1,6 +1,7 @@
 """What a proof compares: two sides, each a tree with what it expects and how it is built."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -10,6 +11,7 @@ from pytest_agentproof.contract.expectations import Expectations, load_expectati
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.settings import Policy, Settings
 from pytest_agentproof.contract.source import Mistakes
+from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.dependencies import changed_manifests
 from pytest_agentproof.git.env_files import masker_for
 from pytest_agentproof.git.expectations import earlier_expectations, entries_in, files_in
@@ -66,6 +68,14 @@ class Patch:
     @cached_property
     def changes(self) -> list[Change]:
         return [] if self.is_empty else self.repository.changes(self.before.tree.id, self.after.tree.id)
+
+    @cached_property
+    def checkout_tree(self) -> str:
+        """The working tree, which with --head is neither side's."""
+        if self.location.after.reason != "working tree":
+            with suppress(WrongUsage):  # a merge is unfinished
+                return self.repository.working_tree()
+        return self.location.after.tree
 
     def inside(self, path: str) -> str | None:
         """As a path from the project's root. None if it lies outside."""

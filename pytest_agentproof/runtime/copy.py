@@ -119,8 +119,8 @@ class Copy:
 
     def _absent_files(self) -> list[str]:
         """Those of the checkout's working tree that this tree lacks."""
-        patched = self.spec.products.patch.after.tree.id if self.spec.products else self.tree
-        changes = self.spec.repository.changes(self.tree, patched) if patched != self.tree else []
+        theirs = self.spec.products.patch.checkout_tree if self.spec.products else self.tree
+        changes = self.spec.repository.changes(self.tree, theirs) if theirs != self.tree else []
         return [change.path for change in changes if change.status == "added"]
 
     @property

@@ -4,15 +4,17 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from pytest_agentproof.contract import diff, meaning
 from pytest_agentproof.contract.settings import Settings
+from pytest_agentproof.errors import Refusal
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime.base_packages import Unknown, install_commands
 from pytest_agentproof.runtime.borrowing import Scans, installs_packages
@@ -149,6 +151,18 @@ class Pool:
         """What building each side printed."""
         first = {copy.spec.side: copy for copy in reversed(list(self._kept.values())) if copy.builds}
         return {name: self.patch.mask(tuple(copy.builds)) for name, copy in first.items()}
+
+    def changed_in_checkout(self) -> Iterator[Note]:
+        """Where no namespace kept the sides from it. The user may have been editing too, so this does not block."""
+        patch, shields = self.patch, (copy.supervisor.shield for copy in self._kept.values())
+        if any(shield and shield.is_refused for shield in shields):
+            with suppress(Refusal):
+                if changes := patch.repository.changes(patch.checkout_tree, patch.repository.working_tree()):
+                    message = (
+                        f"The checkout changed during the proof: {', '.join(each.path for each in changes[:5])}. "
+                        "If that was not you, a check writes there by an absolute path. Give it a relative one."
+                    )
+                    yield Note(kind="checkout-changed", message=message)
 
     def close(self) -> None:
         with self._lock:

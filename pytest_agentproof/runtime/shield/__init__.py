@@ -37,7 +37,7 @@ class Shield:
         self._layers = folder.path / "layers"
         self._environment: Path | None = None
         self._namespace: Namespace | None = None
-        self._is_refused = sys.platform != "linux" or os.environ.get(SWITCH) == "off"
+        self.is_refused = sys.platform != "linux" or os.environ.get(SWITCH) == "off"
         self._lock = threading.Lock()
         remove(self._layers)
 
@@ -58,9 +58,9 @@ class Shield:
     def namespace(self) -> "Namespace | None":
         """For the next process to enter. None if the system refuses one."""
         with self._lock:
-            if not self._namespace and not self._is_refused:
+            if not self._namespace and not self.is_refused:
                 self._namespace = self._mount()
-                self._is_refused = not self._namespace
+                self.is_refused = not self._namespace
             return self._namespace
 
     def _mount(self) -> "Namespace | None":
