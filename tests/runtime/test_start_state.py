@@ -75,7 +75,8 @@ def test_setup_is_kept_until_its_inputs_change_and_a_build_never_is(workspace, s
         assert len(count.read_text()) == setups
 
 
-def test_a_build_that_reads_the_checkout_is_the_wrong_code(workspace, sides):
+def test_a_build_that_reads_the_checkout_is_the_wrong_code(workspace, sides, monkeypatch):
+    monkeypatch.setenv("AGENTPROOF_NAMESPACE", "off")
     workspace.write({"source": "old"}).commit().write({"source": "new"})
     build = f"""build: [[python, -c, "import sys; open(sys.argv[1])", "{workspace.root / "source"}"]]"""
     with pytest.raises(SideError, match=r"During the build: The wrong code ran: .*source"):
