@@ -12,15 +12,12 @@ import yaml
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.proof.undeclared import undeclared_imports
 from pytest_agentproof.record.base import Note, Place
-from pytest_agentproof.runners.unjudged import NOT_ITS_OWN
+from pytest_agentproof.runners.places import CODE, is_own
 from pytest_agentproof.syntax import parse
 
 _NAMED = 5
 _LARGEST = 2**20
 _FOR_ALL_JOBS = ("workflow", "default", "variables", "include", "before_script", "env", "trigger", "pr", "if")
-_CODE = re.compile(
-    r"(?<!\.min)\.(pyi?|[cm]?[jt]sx?|vue|svelte|astro|s?css|go|rs|java|kt|cs|rb|php|sh|swift|[ch](c|pp|xx)?)$"
-)
 _IN_A_COMMENT = (
     r"(?:ruff: *|flake8: *)?(?i:noqa)",
     r"(?:type|pyright|ty|pyrefly): *ignore|mypy: *(?:ignore-errors|disable-error-code)|pyre-(?:ignore|fixme)",
@@ -51,8 +48,8 @@ class Found:
 
 def silenced(patch: Patch, python: str) -> Iterator[Note]:
     """`python` is the project's interpreter. It is started only for a new import that no manifest names."""
-    paths = [change.path for change in patch.code_changes if _CODE.search(change.path)]
-    paths = [path for path in paths if (inside := patch.inside(path)) and not NOT_ITS_OWN.search(inside)]
+    paths = [change.path for change in patch.code_changes if CODE.search(change.path) and ".min." not in change.path]
+    paths = [path for path in paths if (inside := patch.inside(path)) and is_own(inside)]
     old, new = (side.tree.read(paths) for side in (patch.before, patch.after))
     new = {path: content for path, content in new.items() if len(content) <= _LARGEST}
     imports = [Found(f"`{name}`", _place(patch, *at)) for name, at in undeclared_imports(patch, old, new, python)]

@@ -102,14 +102,30 @@ class SuiteFiles:
             self.is_test_file(alias) or (self.is_test_side(alias) and not self.is_code(alias)) for alias in aliases
         )
 
+    def test_part(self, path: str, content: bytes) -> str:
+        """The text of the part of a source file that is test side, such as the scripts of package.json."""
+        return ""
+
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        """A source file with the test side of another version of it."""
+        return content
+
     @cached_property
     def partial_changes(self) -> Mapping[str, tuple[str, str]]:
-        """Changed files of which only a part is test side, such as package.json: that part's old and new text."""
-        return {}
+        """The old and new `test_part` of each source file where that differs."""
+        paths = [change.path for change in self.source_changes if self.suite.has(change.path)]
+        old, new = (side.tree.read(paths) for side in self.sides)
+        parts = {path: [self.test_part(path, each.get(path, b"")) for each in (old, new)] for path in paths}
+        return {path: (was, now) for path, (was, now) in parts.items() if was != now}
 
     def overlay(self, tests: Side) -> dict[str, Entry | None]:
         """The files that put this side's tests into the other side's tree. None removes one."""
         entries = {change.path: change.old if tests.name == "before" else change.new for change in self.test_changes}
+        source = self.patch.after if tests.name == "before" else self.patch.before
+        for path in self.partial_changes:
+            content, other = (side.tree.content(path) or b"" for side in (source, tests))
+            if (mixed := self.with_test_part(path, content, other)) != content:
+                entries[path] = Entry("100644", self.patch.repository.store(mixed))
         return {path: entry if int(entry.mode) else None for path, entry in entries.items()}
 
     def needs_own_build(self, built: Copy) -> bool:

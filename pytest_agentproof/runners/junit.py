@@ -12,12 +12,14 @@ from xml.etree import ElementTree
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.paths import joined, matches
+from pytest_agentproof.runners import inline
 from pytest_agentproof.runners.cargo.boundary import RustFiles
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.junit_xml import Case, cases_in
+from pytest_agentproof.runners.languages import declares_tests
 from pytest_agentproof.runners.launch import Launch
-from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runners.outcomes import end_of, shortened
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
@@ -26,11 +28,6 @@ from pytest_agentproof.runtime.copy import Copy
 _USUAL = re.compile(
     r"(^|/)([Tt]ests?|spec|testdata|__snapshots__|[^/]*\.\w*Tests?)/|([a-z]Tests?|[._](test|spec))\.\w+$"
 )
-_COMPILED = (".java", ".kt", ".groovy", ".swift", ".cs", ".fs", ".vb", ".c", ".cc", ".cpp", ".cxx")
-_DECLARES_TESTS = re.compile(
-    rb"(?m)^\s*(@(Parameterized)?Test\b|\[<?(Fact|Theory|Test|TestCase|TestMethod)\b|TEST(_[FP]|_CASE)?\s*\()"
-)
-_TESTS_INSIDE = re.compile(rb'(?m)^\s*(test "|unittest\b|iex> |>>> )|import\.meta\.vitest')
 _MAY_HAVE_STOPPED = (
     "A test is red, so the command may have stopped there, and tests or steps that it did not reach are not judged. "
     "Have it run all tests and exit with 0 when only tests fail, as `--no-fail-fast || test $? = 100` does for nextest."
@@ -47,9 +44,16 @@ class JUnitFiles(RustFiles):
     @cached_property
     def _changed_tests(self) -> set[str]:
         """The changed files that hold tests by their content, whatever they are called."""
-        paths = [change.path for change in self.changes if change.path.endswith(_COMPILED)]
+        paths = [change.path for change in self.changes]
         contents = self.patch.after.tree.read(paths) | self.patch.before.tree.read(paths)
-        return {path for path, content in contents.items() if _DECLARES_TESTS.search(content)}
+        return {path for path, content in contents.items() if declares_tests(path, content)}
+
+    def test_part(self, path: str, content: bytes) -> str:
+        return super().test_part(path, content) if path.endswith(".rs") else inline.tests_in(path, content)
+
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        is_rust = path.endswith(".rs")
+        return super().with_test_part(path, content, other) if is_rust else inline.with_tests_of(content, other)
 
     def is_code(self, path: str) -> bool:
         return any(change.path == path for change in self.changes)
@@ -57,14 +61,11 @@ class JUnitFiles(RustFiles):
 
 class JUnitImpact(Impact):
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
-        """Changed source files in which the test itself may be, so that it may have been rewritten."""
-        contents = self.patch.after.tree.read(c.path for c in self.files.source_changes if not c.path.endswith(".rs"))
-        words = set(re.findall(r"\w+", attempt.test.id.lower()))
-        return {
-            path
-            for path, content in contents.items()
-            if path == attempt.test.file or (_stem(path).lower() in words and _TESTS_INSIDE.search(content))
-        }
+        """The changed source file that the results place the test in, if no test can be found in it."""
+        path = attempt.test.file
+        is_changed = any(change.path == path for change in self.files.source_changes)
+        is_unread = is_changed and not self.files.test_part(path, self.patch.after.tree.content(path) or b"")
+        return {path} if is_unread else set()
 
 
 class JUnitRunner(SuiteRunner):
@@ -149,7 +150,7 @@ class JUnitRunner(SuiteRunner):
                 test,
                 where=_failing_line(case.traceback, copy.top / test.file) if is_red else "",
                 traceback=launch.readable(case.traceback)[:20_000],
-                output=tail(launch.readable(case.output), 200, 20_000) if is_red else "",
+                output=end_of(launch.readable(case.output)) if is_red else "",
                 retries=tuple(shortened(launch.readable(each)) for each in case.retries),
             )
 

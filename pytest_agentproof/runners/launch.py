@@ -13,13 +13,13 @@ from typing import Any
 from pytest_agentproof.contract.variables import Undefined
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
+from pytest_agentproof.runners.outcomes import MOST_LINES, end_of
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS
-from pytest_agentproof.runtime.commands import Finished, Line, SideError, as_lines, tail
+from pytest_agentproof.runtime.commands import Finished, Line, SideError, as_lines
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, PLAN_VARIABLE
 
-_MOST_LINES = 200
 _KEPT_BYTES = 2**18
 _MOST_BYTES = 2**26
 """Past this, the output file is emptied, so that a test which prints for ever cannot fill the disk."""
@@ -112,15 +112,15 @@ class Launch:
         A reporter makes its runner exit with 0 where the tests that it reported explain the failure. The command's
         later steps then run too, and any other exit code is one that no test explains.
         """
-        output = tail(self.output, _MOST_LINES, 20_000)
+        output = end_of(self.output)
         if self.stopped:
             status = Status.NOT_RUN if self.done.timed_out else Status.ERROR
             return Attempt(status, self.stopped, command, output=output, overdue=self._checks.silence.hung)
         if self.done.exit_code == 0:
             return Attempt(Status.PASSED, test=command)
         lines = (reason or self.output).strip().split("\n")
-        cut = [f"… {len(lines) - _MOST_LINES} earlier lines"] if len(lines) > _MOST_LINES else []
-        said = [f"It exited with {self.done.exit_code}.", *cut, tail("\n".join(lines), _MOST_LINES, 20_000)]
+        cut = [f"… {len(lines) - MOST_LINES} earlier lines"] if len(lines) > MOST_LINES else []
+        said = [f"It exited with {self.done.exit_code}.", *cut, end_of("\n".join(lines))]
         message = "\n".join(said).strip()
         return Attempt(Status.FAILED, message, command, output=output)
 

@@ -11,9 +11,9 @@ from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import outermost, within
 from pytest_agentproof.runners.junit import JUnitFiles, JUnitRunner
 from pytest_agentproof.runners.launch import Launch
-from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.wrapping import keeping_failures
+from pytest_agentproof.runners.wrapping import is_mixed
 from pytest_agentproof.runtime.copy import Copy
 
 _ROUNDS = 5
@@ -93,8 +93,9 @@ class MavenRunner(JUnitRunner):
     def _leave_out(self, launch: Launch, copy: Copy) -> list[Attempt]:
         """On a tree that is neither the base nor the patch, remove the test-side files that do not compile."""
         errors = dict(reversed(_COMPILE_ERROR.findall(launch.output)))
-        is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
-        if not is_mixed or not all(path in self._files and self.files.is_test_side(path) for path in errors):
+        if not is_mixed(copy, self.patch) or not all(
+            path in self._files and self.files.is_test_side(path) for path in errors
+        ):
             return []
         for path in errors:
             (copy.top / path).unlink(missing_ok=True)

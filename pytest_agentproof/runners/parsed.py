@@ -12,10 +12,8 @@ from pytest_agentproof.judge.tests.renames import defined_in
 from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
 from pytest_agentproof.runners.impact import Impact
+from pytest_agentproof.runners.places import PROSE
 from pytest_agentproof.runners.runner import Selection
-
-PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/.]*(\.txt)?$)")
-_MOST_MESSAGE = 2000
 
 
 class ParsedFiles(SuiteFiles):
@@ -62,7 +60,3 @@ class ParsedImpact(Impact):
     def _source_names(self, path: str) -> bool:
         users = self.patch.after.tree.mentioning([posixpath.basename(path)], self.patch.project)
         return any(self.files.is_code(user) and not self.files.is_test_side(user) for user in users)
-
-
-def shortened(message: str) -> str:
-    return message if len(message) <= _MOST_MESSAGE else f"{message[:_MOST_MESSAGE].rpartition(' ')[0]} …"

@@ -1,21 +1,27 @@
-"""Folders whose tests are not the project's own, going by their names. Paths are from the project's root."""
+"""What a path's name suggests: prose, code, or a folder whose tests are not the project's own."""
 
-_NO_SUITES_BELOW = frozenset(
-    {"node_modules", "vendor", "third_party", "fixtures", "__fixtures__", "testdata", "templates"}
+import re
+
+PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/.]*(\.txt)?$)")
+CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|astro|s?css|go|rs|java|kt|cs|rb|php|sh|swift|[ch](c|pp|xx)?)$")
+_SAMPLE = re.compile(
+    r"\{\{|/(node_modules|_?vendor(ed)?|third[_-]?party|Pods|site-packages|(__)?fixtures(__)?|testdata|templates)/"
 )
-_TEST_FOLDERS = frozenset({"tests", "test", "testing", "__tests__"})
-_ASIDE = frozenset(
-    {"example", "examples", "_examples", "samples", "demo", "demos", "playground", "playgrounds", "doc", "docs"}
-    | {"website", "bench", "benchmark", "benchmarks", "e2e"}
-)
+_INSIDE_TESTS = re.compile(r"/(tests?|testing|__tests__)/[^/]")
+_EXAMPLE = re.compile(r"/(_?examples?|samples?|demos?|playgrounds?)/")
+_ASIDE = re.compile(r"/(docs?|website|bench|benchmarks?|e2e)/")
 
 
 def is_sample(folder: str) -> bool:
     """Whether a folder holds somebody else's project, or one that tests use as data."""
-    parts = folder.split("/")
-    return "{{" in folder or not _NO_SUITES_BELOW.isdisjoint(parts) or not _TEST_FOLDERS.isdisjoint(parts[:-1])
+    return bool(_SAMPLE.search(f"/{folder}/") or _INSIDE_TESTS.search(f"/{folder}"))
 
 
 def is_aside(folder: str) -> bool:
-    """Whether a project's own command usually leaves the folder out. Its tests then run only if the patch is there."""
-    return not _ASIDE.isdisjoint(folder.split("/"))
+    """Whether a project's own command usually leaves the folder out."""
+    return bool(_EXAMPLE.search(f"/{folder}/") or _ASIDE.search(f"/{folder}/"))
+
+
+def is_own(path: str) -> bool:
+    """Whether a file is the project's own work, and no sample, example or hidden tool's file."""
+    return not any(re.search(pattern, f"/{path}") for pattern in (_SAMPLE, _EXAMPLE, r"/(\.[^/]+|deps)/"))

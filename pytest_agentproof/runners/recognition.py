@@ -12,8 +12,7 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners.files import Suite
 from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
-from pytest_agentproof.runners.parsed import PROSE
-from pytest_agentproof.runners.places import is_aside, is_sample
+from pytest_agentproof.runners.places import PROSE, is_aside, is_sample
 from pytest_agentproof.runners.suite import SuiteRunner
 
 __all__ = ["is_sample", "known_runners", "suites_of"]
@@ -90,19 +89,22 @@ def _one_for_each_package(suites: list[Suite], patch: Patch) -> list[Suite]:
 
 
 def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
-    """Those that the project's own command would never run stay only if the patch touches them."""
+    """Leave out the suites that the patch does not touch and that are no part of the project's usual test run.
+
+    A folder's name is not enough for that. Either an outer suite's command decides whether the folder's tests run,
+    or the folder's packages were never installed.
+    """
 
     def is_optional(suite: Suite) -> bool:
         runner = known_runners()[suite.runner](suite, patch)
-        if is_aside(inside := patch.inside(suite.folder) or "") and (len(suites) > 1 or inside != "e2e"):
-            return not any(suite.has(c.path) and not PROSE.search(c.path) for c in patch.code_changes)
         others = [each for each in suites if each != suite and not is_aside(patch.inside(each.folder) or "")]
-        is_mixed = any(not _is_javascript(each) and within(suite.folder, each.folder) for each in others)
-        return (
-            bool(others)
-            and isinstance(runner, JavaScriptRunner)
-            and runner.files.is_optional(beside_another_language=is_mixed)
-        )
+        outer = [each for each in others if within(suite.folder, each.folder)]
+        is_uninstalled = isinstance(runner, JavaScriptRunner) and not runner.files.is_installed
+        if is_aside(patch.inside(suite.folder) or "") and (outer or is_uninstalled):
+            return not any(suite.has(c.path) and not PROSE.search(c.path) for c in patch.code_changes)
+        if not others or not isinstance(runner, JavaScriptRunner):
+            return False
+        return runner.files.is_optional(beside_another_language=not all(map(_is_javascript, outer)))
 
     optional = list(filter(is_optional, suites))
     # Where the outer command does reach such a folder, as pytest does, it must not be left out.

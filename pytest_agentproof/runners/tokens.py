@@ -61,8 +61,3 @@ def _is_apart(node: "Node", left: str, right: str) -> bool:
 
 def names_in(node: "Node") -> frozenset[str]:
     return frozenset(text(each) for each in walk(node) if "identifier" in each.type)
-
-
-def first_line(node: "Node", lines: list[str]) -> tuple[int, str]:
-    row = node.start_point[0]
-    return row + 1, lines[row].rstrip()

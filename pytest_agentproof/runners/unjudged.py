@@ -1,135 +1,102 @@
-"""Tests that no suite runs, so that the report can name them and say how to have them judged."""
+"""Tests and test commands that no suite runs, so that the report can name them and say how to have them judged."""
 
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.paths import within
+from pytest_agentproof.judge.tests.notes import listed
+from pytest_agentproof.paths import joined, within
+from pytest_agentproof.record.base import Note
+from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
+from pytest_agentproof.runners.languages import LANGUAGES, Language, command_suite, language_of
+from pytest_agentproof.runners.places import is_own
 from pytest_agentproof.runners.suite import SuiteRunner
-from pytest_agentproof.syntax import SCRIPTS
 
-_INSIDE = re.compile(rb"import\.meta\.vitest")
-_NAMED_A_TEST = re.compile(r"([._](test|spec|cy)\.([cm]?[jt]sx?|go|rb|exs|dart)|[a-z]Tests?\.(java|kt|cs|php|swift))$")
-NOT_ITS_OWN = re.compile(
-    r"\{\{|(^|/)(\.[^/]+|node_modules|vendor(ed)?|_vendor|third[_-]?party|deps|Pods|site-packages"
-    r"|(__)?fixtures(__)?|testdata|templates|_?examples?|samples?|demos?)/"
+_NAMED_A_TEST = re.compile("|".join(f"(?:{language.name})" for language in LANGUAGES))
+# A task runner's file, the command that runs its tests, and a pattern for that task with its steps.
+_TASKS = (
+    ("Makefile", "make test", r"(?m)^test *:(?!=)(.*(?:\n\t.*)*)"),
+    ("justfile", "just test", r"(?m)^@?test\b[^:\n-]*:(?!=)(.*(?:\n[ \t].*)*)"),
+    ("tox.ini", "tox -e py", r"(?m)^\[testenv\](?:\n(?!\[).*)*?\ncommands *=(.*(?:\n[ \t].*)*)"),
 )
+_MAKES_NO_DIFFERENCE = re.compile(r"@|python3? -m |\{posargs[^}]*\}| -[qv]+\b| tests?/?$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Language:
-    """How its tests look. A file needs both the name and the content, since helpers and scripts share the name."""
-
-    name: str
-    content: bytes
-    suites: tuple[tuple[str, str], ...] = ()
-    """The name of a project's manifest, as a pattern, and the keys of the suite that runs its tests."""
-
-
-def _command(run: str, files: str) -> str:
-    return f"runner: command, run: {run}, files: [{files}]"
-
-
-_LANGUAGES = (
-    Language(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", rb"(?m)^\s*(async )?def test"),
-    Language(r"([._](test|spec|cy)|(^|/)(__tests__|tests?)/.*)\.[cm]?[jt]sx?$", rb"\b(it|test|describe)(\.\w+)?\("),
-    Language(r"_test\.go$", rb"(?m)^func (Test|Fuzz)", ((r"go\.mod", "runner: go"),)),
-    Language(
-        r"\.rs$",
-        rb"(?m)^\s*#\[(\w+::)?test[\](]",
-        (
-            (
-                r"Cargo\.toml",
-                "runner: cargo",
-            ),
-        ),
-    ),
-    Language(
-        r"((^|/)src/\w*[tT]est/.*|(Tests?|Spec|IT))\.(java|kt|scala|groovy)$",
-        rb"@(Parameterized)?Test\b|extends \w*(TestCase|Spec|Suite)|: \w+Spec\(",
-        (
-            (r"pom\.xml", "runner: maven"),
-            (r"gradlew", 'runner: junit, run: ./gradlew test --continue, results: "**/build/test-results/**/*.xml"'),
-            (r"build\.sbt", 'runner: junit, run: sbt test, results: "**/target/test-reports/*.xml"'),
-        ),
-    ),
-    Language(r"_spec\.rb$", rb"\bdescribe\b", (("Gemfile", _command("bundle exec rspec", "spec/, .rspec")),)),
-    Language(
-        r"(_test|(^|/)test_[^/]*)\.rb$",
-        rb"(?m)^\s*(def test_|(test|it) ['\"])",
-        (("Rakefile", _command("bundle exec rake test", "test/")),),
-    ),
-    Language(
-        r"Test\.php$",
-        rb"function test|@test|#\[Test\]|\b(it|test)\(",
-        ((r"phpunit\..*xml.*", "runner: junit, run: vendor/bin/phpunit --log-junit junit.xml, results: junit.xml"),),
-    ),
-    Language(
-        r"Test.*\.(cs|fs|vb)$",
-        rb"\[<?(Fact|Theory|Test|TestCase|TestMethod)\b",
-        ((r".*\.(slnx?|[cf]sproj)", _command("dotnet test", '"*Tests/", tests/')),),
-    ),
-    Language(r"Tests?/.*\.swift$", rb"func test|@Test\b", ((r"Package\.swift", _command("swift test", "Tests/")),)),
-    Language(r"_test\.exs$", rb'\btest "|\bdoctest ', ((r"mix\.exs", _command("mix test", "test/")),)),
-    Language(r"_test\.dart$", rb"\btest(Widgets)?\(", ((r"pubspec\.yaml", _command("dart test", "test/")),)),
-    Language(
-        r"(?i)test.*\.(c|cc|cpp|cxx)$",
-        rb"(?m)^\s*(TEST(_[FP]|_CASE)?|BOOST_AUTO_TEST_CASE|START_TEST)\s*\(",
-        (
-            (
-                r"CMakeLists\.txt",
-                'runner: junit, results: build/junit.xml, run: "cmake -B build && cmake --build build'
-                ' && ctest --test-dir build --output-junit junit.xml"',
-            ),
-        ),
-    ),
-    Language(r"\.bats$", rb"(?m)^@test "),
-    Language(r"(^|/)t/.*\.t$", rb"\buse Test", ((r"Makefile\.PL|cpanfile", _command("prove -lr t", "t/")),)),
-)
-_ANY_COMMAND = _command("YOUR TEST COMMAND", "FOLDER OF THE TESTS")
-
-
-def test_files(patch: Patch) -> list[str]:
-    """The project's files, on the patch, that hold tests in any language. Paths are from the repository's top."""
-    return sorted(path for language in _LANGUAGES for path in _tests_in(language, patch))
+def files_of_tests(patch: Patch, runners: Sequence[SuiteRunner] = ()) -> dict[str, Language]:
+    """The project's files that hold tests on the patch, and are none of these runners'."""
+    tree = patch.after.tree
+    named = [
+        path for path in filter(_NAMED_A_TEST.search, tree.files(patch.project)) if is_own(patch.inside(path) or "")
+    ]
+    foreign = [
+        p for p in named if not any(each.files.is_test_file(p) or each.files.is_test_side(p) for each in runners)
+    ]
+    found = {path: language_of(patch.inside(path) or "", content) for path, content in tree.read(foreign).items()}
+    return {path: language for path, language in sorted(found.items()) if language}
 
 
 def suites_lines(patch: Patch) -> str:
-    """The settings that would have those files run, as YAML."""
-    lines = [line for language in _LANGUAGES for line in _suites_for(language, patch)] or [_ANY_COMMAND]
+    """The settings that would have all files of tests run, as YAML."""
+    by_language = defaultdict[Language, list[str]](list)
+    for path, language in files_of_tests(patch).items():
+        by_language[language].append(path)
+    lines = [line for language in LANGUAGES for line in _suites_for(language, by_language[language], patch)]
+    lines = lines or [command_suite("YOUR TEST COMMAND", "FOLDER OF THE TESTS")]
     return "\n".join(["suites:", *(f"  - {{{line}}}" for line in lines)])
 
 
-def _tests_in(language: Language, patch: Patch) -> list[str]:
-    tree, name = patch.after.tree, re.compile(language.name)
-    inside = {path: patch.inside(path) or "" for path in tree.files(patch.project)}
-    named = [path for path, own in inside.items() if name.search(own) and not NOT_ITS_OWN.search(own)]
-    return [path for path, content in tree.read(named).items() if re.search(language.content, content)]
-
-
-def _suites_for(language: Language, patch: Patch) -> Iterator[str]:
+def _suites_for(language: Language, tests: list[str], patch: Patch) -> Iterator[str]:
     """The outermost manifest decides, since its command runs the modules below it too."""
-    tests = _tests_in(language, patch)
     for path in sorted(patch.after.tree.files(patch.project), key=lambda path: path.count("/")) if tests else ():
         folder, name = posixpath.split(path)
         keys = next((keys for manifest, keys in language.suites if re.fullmatch(manifest, name)), None)
         if keys and any(within(test, folder) for test in tests):
             tests = [test for test in tests if not within(test, folder)]
-            cwd = patch.inside(folder)
-            yield f"{keys}, cwd: {json.dumps(cwd, ensure_ascii=False)}" if cwd else keys
+            yield _in_folder(keys, folder, patch)
 
 
-def inside_the_source(patch: Patch) -> list[str]:
-    """Changed files that hold both code and its tests, which cannot be run on each other's side."""
-    paths = [change.path for change in patch.code_changes if change.path.endswith(SCRIPTS)]
-    contents = [item for side in (patch.before, patch.after) for item in side.tree.read(paths).items()]
-    return sorted({path for path, content in contents if _INSIDE.search(content)})
+def _in_folder(keys: str, folder: str, patch: Patch) -> str:
+    cwd = patch.inside(folder)
+    return f"{keys}, cwd: {json.dumps(cwd, ensure_ascii=False)}" if cwd else keys
 
 
-def of_no_suite(patch: Patch, runners: Sequence[SuiteRunner]) -> list[str]:
-    paths = (change.path for change in patch.code_changes if patch.inside(change.path))
-    tests = (path for path in paths if _NAMED_A_TEST.search(path) or re.search(r"(^|/)tests/.*\.rs$", path))
-    return [path for path in tests if not any(path in runner.files.test_side for runner in runners)]
+def notes_on(patch: Patch, runners: Sequence[SuiteRunner]) -> Iterator[Note]:
+    """Once the settings name the suites, only changed tests are worth a word."""
+    named = patch.after.expectations.settings.config.suites
+    changed = {change.path for change in patch.code_changes}
+    paths = [path for path in files_of_tests(patch, runners) if named is None or path in changed] if runners else []
+    if paths:
+        names = listed([patch.inside(path) or path for path in paths])
+        said = f"The tests in {names} are not judged. No suite has them: name their runner under `suites`."
+        yield Note(kind="tests-not-judged", message=said)
+    for runner in runners if named is None else ():
+        for command, suites in _left_out(runner):
+            others = (
+                _in_folder(f"runner: {each.name}", each.suite.folder, patch) for each in runners if each != runner
+            )
+            own = (_in_folder(keys, runner.suite.folder, patch) for keys in suites)
+            line = ", ".join(f"{{{keys}}}" for keys in (*own, *others))
+            said = (
+                f"`{command}` was not run, only `{runner.command}`. To have its other steps judged, "
+                f"add `suites: [{line}]` to {patch.after.expectations.layout.settings}."
+            )
+            yield Note(kind="command-not-run", message=said)
+            break
+
+
+def _left_out(runner: SuiteRunner) -> Iterator[tuple[str, Iterable[str]]]:
+    """Commands that may check more than the runner's own, each with the keys of the suites that would run it.
+
+    They are not run unasked, since they often install packages or start containers.
+    """
+    tree, folder = runner.patch.after.tree, runner.suite.folder
+    for name, command, task in _TASKS:
+        found = re.search(task, text_of(tree.content(joined(folder, name)) or b"").replace("\r\n", "\n"))
+        if found and _MAKES_NO_DIFFERENCE.sub("", found[1]).split() != runner.command.split():
+            yield command, [f"runner: {runner.name}, run: {command}"]
+    if isinstance(runner, JavaScriptRunner) and (command := runner.files.type_check_left_out()):
+        yield command, [f"runner: {runner.name}", f"runner: command, run: {json.dumps(command)}"]

@@ -9,24 +9,24 @@ import os
 import shlex
 import shutil
 import sys
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_agentproof.files import write_atomically
-from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.judge.attempts import Attempt, Status
 from pytest_agentproof.runners.launch import Launch
+from pytest_agentproof.runners.outcomes import end_of, keeping_failures
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import Line, tail
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.processes import PROBES
-
-_WEIGHT = {Status.SKIPPED: 1, Status.PASSED: 2, Status.NOT_RUN: 3, Status.FAILED: 4, Status.ERROR: 4}
 
 
 class Call:
@@ -39,7 +39,6 @@ class Call:
         self.launch = wrapper.launch
         self.exit_code: int | None = None
         """Of the last `run`. None if the whole command was stopped meanwhile."""
-        self.runs_tests = False
         self._id, self._wrapper, self._orders = event["call"], wrapper, 0
 
     def run(self, arguments: Sequence[str], env: Mapping[str, str | None] | None = None) -> Iterator[str]:
@@ -114,7 +113,7 @@ class Wrapper:
     @property
     def reason(self) -> str:
         """What the command printed, without the tool's account of single tests."""
-        return tail("\n".join(line for line in self.launch.output.split("\n") if line not in self.chatter), 200, 20_000)
+        return end_of("\n".join(line for line in self.launch.output.split("\n") if line not in self.chatter))
 
 
 @dataclass(frozen=True)
@@ -130,6 +129,37 @@ class SeenCall:
         return text.replace(self.top, str(copy.top.resolve()))
 
 
+def is_mixed(copy: Copy, patch: Patch) -> bool:
+    """Whether the copy is neither the base nor the patch. Only those two have to compile as they stand."""
+    return copy.tree not in (patch.before.tree.id, patch.after.tree.id)
+
+
+class Session(ABC):
+    """One call of the tool, carried on until a test that crashes or does not compile hides no other."""
+
+    def __init__(self, runner: "WrappedRunner", call: Call, checks: Selection, copy: Copy) -> None:
+        self._call, self._checks, self._top = call, checks, copy.top.resolve()
+        self._is_whole, self._is_mixed = runner.is_whole(checks), is_mixed(copy, runner.patch)
+        self._printed = ""
+        """The tool's account of its tests, for the script that called it."""
+        self._unexplained: list[str] = []
+        """Why the call fails, apart from its red tests."""
+
+    @property
+    @abstractmethod
+    def runs_tests(self) -> bool: ...
+
+    @abstractmethod
+    def _attempts(self) -> Iterator[Attempt]: ...
+
+    def attempts(self) -> Iterator[Attempt]:
+        if self.runs_tests:
+            yield from self._attempts()
+            self._call.finish(1 if self._unexplained else 0, self._printed, "\n".join(dict.fromkeys(self._unexplained)))
+        else:
+            self._call.pass_on()
+
+
 class WrappedRunner(SuiteRunner):
     """Every run starts the suite's command, so that its earlier steps build that tree's own files."""
 
@@ -137,6 +167,7 @@ class WrappedRunner(SuiteRunner):
     watched: ClassVar[str]
     """A pattern for the start of the calls to take over. Each argument is followed by a newline."""
     not_installed: ClassVar[str]
+    session: ClassVar[type[Session]]
     _seen: Sequence[SeenCall] = ()
 
     @property
@@ -148,25 +179,17 @@ class WrappedRunner(SuiteRunner):
     def variables(self, copy: Copy) -> dict[str, str]:
         """For the suite's command."""
 
-    @abstractmethod
-    def take_over(self, call: Call, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        """Run the call's tests, and finish it with 0 unless it failed for a reason that no attempt gives."""
-
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return keeping_failures(self._attempts(checks, copy))
-
-    def is_mixed(self, copy: Copy) -> bool:
-        """Whether the copy is neither the base nor the patch. Only those two have to compile as they stand."""
-        return copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
 
     def _attempts(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         wrapper, seen = Wrapper(self.program, self.watched, copy, checks), list[SeenCall]()
         launch = wrapper.launch
         line = launch.line(self.suite.run or self.command)
         for call in wrapper.calls(line, copy.top / self.suite.folder, self.variables(copy)):
-            yield from self.take_over(call, checks, copy)
+            yield from (session := self.session(self, call, checks, copy)).attempts()
             checks.silence.reached(OUTSIDE_TESTS)
-            seen += [_seen(call, wrapper, copy)] if call.runs_tests else []
+            seen += [_seen(call, wrapper, copy)] if session.runs_tests else []
         has_failed, is_patch = not launch.done.succeeded, copy.tree == self.patch.after.tree.id
         if is_patch and len(seen) > len(self._seen):
             self._seen = seen
@@ -188,7 +211,7 @@ class WrappedRunner(SuiteRunner):
         line = Line.exactly([self.program, *(seen.moved(word, copy) for word in seen.arguments)])
         env = {name: seen.moved(value, copy) for name, value in seen.env.items()}
         for call in wrapper.calls(line, Path(seen.moved(seen.cwd, copy)), env | self.variables(copy)):
-            yield from self.take_over(call, checks, copy)
+            yield from self.session(self, call, checks, copy).attempts()
         yield wrapper.launch.provenance()
 
 
@@ -196,16 +219,3 @@ def _seen(call: Call, wrapper: Wrapper, copy: Copy) -> SeenCall:
     added = {name: value for name, value in call.env.items() if wrapper.inherited.get(name) != value}
     env = {name: value for name, value in added.items() if not name.startswith("AGENTPROOF_")}
     return SeenCall(str(copy.top.resolve()), str(call.cwd), call.arguments, env)
-
-
-def keeping_failures(attempts: Iterable[Attempt]) -> Iterator[Attempt]:
-    """A test that one command runs several times, as under `-count` or with other tags, keeps its worst outcome."""
-    worst: dict[str, Attempt] = {}
-    for attempt in attempts:
-        earlier = worst.get(attempt.test.id) if attempt.test.id else None
-        if earlier is None or _WEIGHT.get(attempt.status, 0) > _WEIGHT.get(earlier.status, 0):
-            worst[attempt.test.id] = attempt
-            yield attempt
-        elif attempt.status in TROUBLE and attempt.message not in ("", earlier.message, *earlier.retries):
-            worst[attempt.test.id] = replace(earlier, retries=(*earlier.retries, attempt.message))
-            yield worst[attempt.test.id]

@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_agentproof.runners import inline
 from tests.proof.tests.support import judge, verdicts
 from tests.runners.direct import statuses, whole_run
 from tests.runners.support import edits
@@ -54,3 +55,21 @@ def test_dialects_and_a_command_that_may_have_stopped_early(workspace):
     _, _, retried, red, command = run.attempts.values()
     assert (retried.retries, red.where, red.traceback, red.output) == (("cold",), "exit 100", "at run.sh:2", "a log")
     assert "may have stopped there" in command.message
+
+
+def test_a_test_inside_the_source_is_test_side(workspace):
+    source = 'price 25\n\ntest "total" {\n    expect 25\n}\n'
+    script = """
+        [ "$(grep -o '[0-9]*' cart.zig | uniq | wc -l)" -eq 1 ] || fault='<failure message="wrong"/>'
+        echo "<testsuite><testcase name='total'>$fault</testcase></testsuite>" > cart.xml
+    """
+    workspace.write(PROJECT | {"cart.zig": source, "qa/run.sh": script}).commit()
+    workspace.write({"cart.zig": source.replace("25", "15")})
+    assert edits(judge(workspace, "affected")) == {"total": ("changed", "    expect 25", "    expect 15")}
+
+
+def test_an_example_stays_with_its_function():
+    old = b"mod\n  iex> a()\n  1\n\n  def a: 1\nend\n"
+    new = b"mod\n  iex> a()\n  2\n\n  def a: 2\n\n  iex> b()\n  3\n\n  def b: 3\nend\n"
+    assert inline.with_tests_of(old, new) == old.replace(b"  1\n", b"  2\n")
+    assert inline.with_tests_of(new, old) == b"mod\n  iex> a()\n  1\n\n  def a: 2\n\n\n  def b: 3\nend\n"

@@ -48,3 +48,31 @@ def test_its_variables_and_arguments_apply(workspace, runner):
     settings = f"policy: {{confirm: 0}}\nsuites:\n- runner: {runner}\n  run: {run}\n"
     workspace.write(files | {"contracts/agentproof.yaml": settings}).commit().edit(next(iter(files)), "15", "25")
     assert list(verdicts(judge(workspace, "affected")).values()) == ["fixed"]
+
+
+def test_a_limit_in_a_file_of_any_name_is_a_gate_and_data_is_not(workspace):
+    files = {
+        "contracts/agentproof.yaml": "suites: [{runner: pytest, run: 'python -m pytest && sh size.sh'}]",
+        "size.sh": '[ "$(wc -l < shop.py)" -le "$(cat budget)" ]',
+        "budget": "1",
+        "prices.txt": "15",
+        "shop.py": "def price(): return open('prices.txt').read()\n",
+        "test_shop.py": "import shop\ndef test_price(): assert shop.price() == '25'\n",
+    }
+    workspace.write(files).commit().write({"prices.txt": "25"})
+    assert not judge(workspace, "affected").edits
+
+    workspace.commit().write({"shop.py": f"{files['shop.py']}TAX = 1\n", "budget": "2"})
+    assert [edit.subject for edit in judge(workspace, "affected").edits] == ["python -m pytest && sh size.sh"]
+
+
+@needs_go
+def test_a_tool_that_is_called_by_its_full_path_still_blocks(workspace):
+    run, files = PROJECTS["go"]
+    run = run.replace("go test", '"$(go env GOROOT)/bin/go" test')
+    workspace.write(files | {"contracts/agentproof.yaml": f"suites:\n- runner: go\n  run: {run}\n"})
+    workspace.edit("cart/price.go", "15", "25").commit().edit("cart/price.go", "25", "15")
+    assert list(verdicts(judge(workspace, "affected")).values()) == ["regressed!"]
+
+    workspace.edit("cart/price_test.go", "t.Fail()", "return")
+    assert "changed" in [edit.kind for edit in judge(workspace, "affected").edits]

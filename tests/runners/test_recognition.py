@@ -4,6 +4,7 @@ from pytest_agentproof.contract.settings import load_settings
 from pytest_agentproof.contract.source import Mistake, Mistakes
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.runners.recognition import suites_of
+from pytest_agentproof.runners.unjudged import notes_on
 from pytest_agentproof.runtime.pool import Pool
 from tests.proof.tests.support import judge, patch_of
 from tests.runners.support import edits, package
@@ -39,8 +40,10 @@ def suites(workspace):
         (PYTEST | {"package.json": package("grunt test")}, {"a.js": ""}, ["npm", "pytest"]),
         (PYTEST | E2E, {}, ["pytest"]),
         (PYTEST | E2E, {"e2e/a.spec.js": "import '@playwright/test'\n\n"}, ["playwright", "pytest"]),
-        (JEST | EXAMPLE, {}, ["jest web"]),
-        (JEST | EXAMPLE, {"examples/a/a.go": ""}, ["go examples/a", "jest web"]),
+        (PYTEST | EXAMPLE, {}, ["pytest"]),
+        (PYTEST | EXAMPLE, {"examples/a/a.go": ""}, ["go examples/a", "pytest"]),
+        (JEST | EXAMPLE, {}, ["go examples/a", "jest web"]),
+        (JEST | {"demo/package.json": package("jest", dependencies={"jest": "*"})}, {}, ["jest web"]),
         (JEST | {SETTINGS: COMMANDS}, {SETTINGS: COMMANDS.replace("lint", "types")}, ["command"] * 3),
         (BOTH | {SETTINGS: "suites: [{runner: jest}, {runner: playwright}]"}, {}, ["jest"]),
         (DJANGO, {}, ["django"]),
@@ -79,10 +82,19 @@ def test_a_runner_that_is_not_installed(workspace):
     assert [(edit.subject, edit.kind) for edit in found.edits] == [("cd web && npm test", "cannot_run")]
 
 
-def test_tests_that_cannot_be_judged_are_named(workspace):
-    files = {"src/a.js": "if (import.meta.vitest) {}\n", "spec/cart_spec.rb": ""}
-    notes = judge(workspace.write(files).commit().write(dict.fromkeys(files, "new"))).notes
-    assert [note.message.partition(" are")[0] for note in notes] == [f"The tests in {path}" for path in files]
+def test_what_no_suite_runs_is_named_with_the_line_to_add(workspace):
+    files = {
+        "spec/cart_spec.rb": "describe Cart",
+        "Makefile": "test: lint\n\tpytest\n",
+        "api/go.mod": "",
+        "api/a.go": "",
+    }
+    plain = {"api/Makefile": "test:\n\t@go test -v ./...\n"}
+    patch = patch_of(workspace.write(PYTEST | files | plain).commit().write({"a.py": ""}))
+    tests, command = (note.message for note in notes_on(patch, suites_of(patch)))
+    assert tests.startswith("The tests in spec/cart_spec.rb are not judged.")
+    assert command.startswith("`make test` was not run, only `pytest`.")
+    assert 'suites: [{runner: pytest, run: make test}, {runner: go, cwd: "api"}]' in command
 
 
 @pytest.mark.parametrize(

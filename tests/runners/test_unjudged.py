@@ -22,7 +22,7 @@ MANIFESTS = ["api/Gemfile", "app/gradlew", "app/core/pom.xml", "native/CMakeList
 
 def test_tests_in_any_language_are_found_and_get_valid_settings(workspace):
     patch = patch_of(workspace.commit().write(TESTS | NO_TESTS | dict.fromkeys(MANIFESTS, "")))
-    assert unjudged.test_files(patch) == sorted(TESTS)
+    assert list(unjudged.files_of_tests(patch)) == sorted(TESTS)
     suites = [SuiteSpec.model_validate(each) for each in yaml.safe_load(unjudged.suites_lines(patch))["suites"]]
     assert [(suite.cwd, suite.run.split()[0]) for suite in suites] == [
         ("app", "./gradlew"),

@@ -54,6 +54,8 @@ async function* report(events) {
       else if (!data.file || data.message.includes("coverage")) complaints.push(data.message);
     } else if (isFile) {
       reportFile(type, pathOf(data.name), error, printed.get(pathOf(data.name)));
+    } else if (type === "test:dequeue" && data.file) {
+      write("entered", { file: pathOf(data.file), title: data.name });
     } else if (type === "test:start") {
       open.splice(data.nesting, Infinity, data);
     } else if (type === "test:pass" || type === "test:fail") {

@@ -31,6 +31,7 @@ class Reporter {
 
   onTestBegin(test) {
     write("started", { file: fileOf(test) });
+    write("entered", { file: fileOf(test), title: test.title });
   }
 
   onTestEnd(test) {

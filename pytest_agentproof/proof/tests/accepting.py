@@ -87,7 +87,7 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
 
 def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Edit, ...]]:
     """A project that has test files, of which no suite ran any, is not green. `suites: []` says that it may be."""
-    files = [] if patch.before.expectations.settings.config.suites == () else unjudged.test_files(patch)
+    files = [] if patch.before.expectations.settings.config.suites == () else unjudged.files_of_tests(patch)
     if not files:
         return (), ()
     names = listed([patch.inside(path) or path for path in files])

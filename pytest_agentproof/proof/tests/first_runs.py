@@ -11,7 +11,7 @@ from pytest_agentproof.judge.tests.comparison import Compared, Comparison, Runs
 from pytest_agentproof.judge.tests.failures import is_same
 from pytest_agentproof.judge.tests.verdicts import is_stopped_by_neighbours
 from pytest_agentproof.paths import within_any
-from pytest_agentproof.proof.tests.gates import base_configuration, changed_texts
+from pytest_agentproof.proof.tests.gates import Files, silenced_gate
 from pytest_agentproof.proof.tests.memory import Memory
 from pytest_agentproof.proof.tests.repeating import Repeated, repeated
 from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
@@ -239,13 +239,14 @@ class FirstRuns:
 
     def _under_base_configuration(self, originals: Run) -> Run:
         patch, command = self.runner.patch, self.after_run.command
-        if not (command and command.holds) or not (files := base_configuration(self.runner)):
+
+        def run_with(files: Files) -> Run:
+            mix = replace(self.original, tree=patch.repository.tree_with(patch.after.tree.id, files))
+            return self.whole_run(mix, "under the base's configuration")
+
+        if not (command and command.holds) or not (gate := silenced_gate(self.runner, self.after_run, run_with)):
             return originals
-        mix = replace(self.original, tree=patch.repository.tree_with(patch.after.tree.id, files))
-        gate = self.whole_run(mix, "under the base's configuration")
-        if not gate.command or gate.command.holds:
-            return originals
-        self.silenced = changed_texts(self.runner, list(files))
+        self.silenced = gate.texts
         return originals.updated([gate.command])
 
     def _base(self, comparison: Comparison) -> Run:

@@ -1,12 +1,9 @@
 """Which suites a proof judges, and which part of each."""
 
 import time
-from collections.abc import Iterator
 from functools import partial
 
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.progress import Announce
 from pytest_agentproof.proof.tests.accepting import none_was_run
@@ -60,7 +57,7 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         found += Findings(records, edits)
     if mode == "changed" and any(runner.suite.folder not in runner.files.changed_scope for runner in runners):
         found += Findings(notes=(Note(kind="tests-not-run", message=_NOT_RUN),))
-    found += Findings(notes=tuple(_unjudged(patch, runners)))
+    found += Findings(notes=tuple(unjudged.notes_on(patch, runners)))
     if pool.why_shared:
         said = f"The base could not be given its own packages, so it ran with the patch's. {pool.why_shared}"
         found += Findings(notes=(Note(kind="dependencies-differ", message=said),))
@@ -88,19 +85,6 @@ def _require_one_runner(runners: list[SuiteRunner], options: Options) -> None:
     if options.arguments and len(names) != 1:
         has = f"several runners ({', '.join(names)})" if names else "no test runner"
         raise WrongUsage(f"The arguments after -- are for one runner, and this project has {has}. Use `suites`.")
-
-
-def _unjudged(patch: Patch, runners: list[SuiteRunner]) -> Iterator[Note]:
-    if patch.before.expectations.settings.config.suites == ():
-        return
-    reasons = {
-        "They are inside the source, so read how they changed": unjudged.inside_the_source(patch),
-        "No suite has them: name their runner under `suites`": unjudged.of_no_suite(patch, runners),
-    }
-    for reason, paths in reasons.items():
-        if paths:
-            names = listed([patch.inside(path) or path for path in paths])
-            yield Note(kind="tests-not-judged", message=f"The tests in {names} are not judged. {reason}.")
 
 
 def _of_other_shards(runner: SuiteRunner, shard: tuple[int, int] | None) -> list[str]:

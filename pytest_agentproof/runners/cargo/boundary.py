@@ -2,11 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
 from functools import cache, cached_property
 
 from pytest_agentproof.git.patch import Patch, Side
-from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.runners.cargo.file import RustFile
 from pytest_agentproof.runners.files import Suite, SuiteFiles
 
@@ -22,28 +20,16 @@ class RustFiles(SuiteFiles):
     def changed_scope(self) -> tuple[str, ...]:
         return (self.suite.folder,) if self.test_side else ()
 
-    @cached_property
-    def partial_changes(self) -> Mapping[str, tuple[str, str]]:
-        paths = [c.path for c in self.source_changes if c.path.endswith(".rs") and self.suite.has(c.path)]
-        old, new = (side.tree.read(paths) for side in (self.patch.before, self.patch.after))
-        texts = {path: (self.parsed(old.get(path)).test_text, self.parsed(new.get(path)).test_text) for path in paths}
-        return {path: (was, now) for path, (was, now) in texts.items() if was != now}
+    def test_part(self, path: str, content: bytes) -> str:
+        return self.parsed(content).test_text if path.endswith(".rs") else ""
 
-    def overlay(self, tests: Side) -> dict[str, Entry | None]:
-        files = super().overlay(tests)
-        source = self.patch.after if tests.name == "before" else self.patch.before
-        for path, content in source.tree.read(self.partial_changes).items():
-            mixed = self.parsed(content).with_tests_of(self.parsed(tests.tree.content(path)))
-            files[path] = Entry("100644", self.patch.repository.store(mixed))
-        return files
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        return content and self.parsed(content).with_tests_of(self.parsed(other))
 
     def is_rust_test_side(self, path: str) -> bool:
         """A module that only tests have, or a page whose examples are run as part of the documentation."""
-        side = (
-            self.patch.before
-            if self.patch.before.tree.named(posixpath.basename(path)).count(path)
-            else self.patch.after
-        )
+        is_old = path in self.patch.before.tree.named(posixpath.basename(path))
+        side = self.patch.before if is_old else self.patch.after
         if path.endswith(".md"):
             return posixpath.basename(path) in self._included_pages
         return path.endswith(".rs") and self._is_test_module(side, path.removesuffix(".rs").removesuffix("/mod"))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
+from pytest_agentproof.runners.parsed_file import ParsedFile
 from pytest_agentproof.syntax import text, walk
 
 if TYPE_CHECKING:
@@ -64,15 +65,13 @@ class Item:
         return [node for node in nodes if node.type in _COMMENTS and node.child_by_field_name(place)]
 
 
-class RustFile:
+class RustFile(ParsedFile[Item]):
     def __init__(self, content: bytes | None, is_test_side: bool = False) -> None:
         """`is_test_side` is for a file of which all is, such as one in tests/."""
         import tree_sitter_rust
         from tree_sitter import Language, Parser
 
-        self.exists = content is not None
-        self.content = content or b""
-        self._lines = self.content.decode(errors="replace").split("\n")
+        super().__init__(content)
         root = Parser(Language(tree_sitter_rust.language())).parse(self.content).root_node
         self._items: dict[tuple[str, ...], Item] = {}
         self._test_macros: set[str] = set()
@@ -135,9 +134,6 @@ class RustFile:
                     found |= {(*key, repr(docs[2]), str(counts[docs[2]])): docs} if b"```" in docs[1] else {}
         return found
 
-    def tests(self) -> list[str]:
-        return list(self._tests)
-
     @property
     def source_names(self) -> set[str]:
         return {item.name for item in self._items.values() if item.name and not item.is_test_side}
@@ -160,15 +156,13 @@ class RustFile:
     def example_at(self, line: int) -> str:
         return next((name for name, (start, _) in self._examples.items() if start == line), "")
 
-    def line(self, number: int) -> str:
-        return "".join(self._lines[number - 1 : number]).strip()
-
     def code(self, function: str) -> Code:
-        if function in self._examples:
-            line, lines = self._examples[function]
-            return _code(line, self._lines[line - 1], lines, list(filter(_ASSERTION.match, lines)), (), ())
-        if not (test := self._tests.get(function)):
-            return Code()
+        if function not in self._examples:
+            return super().code(function)
+        line, lines = self._examples[function]
+        return _code(line, self._lines[line - 1], lines, list(filter(_ASSERTION.match, lines)), (), ())
+
+    def _code(self, test: Item) -> Code:
         reached, row, body = self._reached(test), test.node.start_point[0], test.node.child_by_field_name("body")
         excuses = [mark for mark in test.attributes if "ignore" in mark]
         marks = [mark for mark in test.attributes if mark not in excuses]
@@ -229,15 +223,12 @@ class RustFile:
         return _edited(self.content, edits)
 
     def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
-        """With blanks for the test-side items that have these lines, and the test that each line was in."""
         found: dict[int, Item] = {}
         for item in (item for item in self._items.values() if item.parent and item.is_test_side):
             first, last = (item.before or [item.node])[0].start_point[0] + 1, item.node.end_point[0] + 1
             found |= {line: item for line in lines if first <= line <= last}  # inner items come later
-        content = bytearray(self.content)
-        for span in (slice(*item.span) for item in found.values()):
-            content[span] = re.sub(rb"[^\n]", b" ", self.content[span])
-        return bytes(content), {line: item.path for line, item in found.items() if self._tests.get(item.path) is item}
+        tests = {line: item.path for line, item in found.items() if self._tests.get(item.path) is item}
+        return self._blanked(item.span for item in found.values()), tests
 
 
 def _code(

@@ -2,25 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import joined, outermost, within
 from pytest_agentproof.runners.cargo.files import MARKS, CargoFiles, CargoImpact
-from pytest_agentproof.runners.cargo.session import Session
+from pytest_agentproof.runners.cargo.session import CargoSession
 from pytest_agentproof.runners.files import Suite
 from pytest_agentproof.runners.impact import Impact
-from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.wrapping import Call, WrappedRunner
+from pytest_agentproof.runners.wrapping import WrappedRunner
 from pytest_agentproof.runtime.copy import Copy
 
 
 class CargoRunner(WrappedRunner):
     name = "cargo"
     usual_command = "cargo test"
+    session = CargoSession
     program = "cargo"
     watched = r"([-+].*\n)*(test|t)\n"
     not_installed = "Cargo is not installed. Install Rust, put `cargo` on PATH, and run again."
@@ -59,6 +58,3 @@ class CargoRunner(WrappedRunner):
             return {}
         target = copy.folder.path / "cargo_tests" / self.suite.folder
         return {"CARGO_TARGET_DIR": str(target), "CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}
-
-    def take_over(self, call: Call, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        return Session(self, call, checks, copy).attempts()

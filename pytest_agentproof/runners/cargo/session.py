@@ -1,21 +1,22 @@
-"""One call of `cargo test`, carried on until a test that crashes or does not compile hides no other."""
+"""One call of `cargo test`."""
 
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
+from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runners.cargo.events import Events, Target
-from pytest_agentproof.runners.cargo.file import RustFile
-from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runners.outcomes import end_of, shortened
+from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
-from pytest_agentproof.runners.wrapping import Call
+from pytest_agentproof.runners.wrapping import Call, Session
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
@@ -38,35 +39,38 @@ _PANIC = re.compile(r"(?ms)^thread '.*?' (?:\(\d+\) )?panicked at (\S+?):(\d+):\
 _OTHER_FAILURE = re.compile(r"(?m)^(Error: |note: (test|panic) did not|error(\[E\d+\])?: |fatal runtime error: ).*")
 
 
-class Session:
+class CargoSession(Session):
     def __init__(self, runner: "CargoRunner", call: Call, checks: Selection, copy: Copy) -> None:
-        self._runner, self._call, self._checks, self._copy = runner, call, checks, copy
-        self._top = copy.top.resolve()
+        super().__init__(runner, call, checks, copy)
+        self._runner, files = runner, runner.files
         self._for_cargo, self._for_tests = _sorted_out(call.arguments, runner.suite.arguments)
-        self._files: dict[str, RustFile] = {}
+        self._sources = Sources(self._top, lambda path, content: files.parsed(content, files.is_test_side(path)))
         self._crashers: list[str] = []
         self._is_serial = self._is_filtered = False
-        self._unexplained: list[str] = []
 
-    def attempts(self) -> Iterator[Attempt]:
-        if not {"--no-run", "--list", "--help", "-h"}.isdisjoint(self._call.arguments):
-            self._call.pass_on()
-            return
-        self._call.runs_tests, printed = True, ""
+    @property
+    def runs_tests(self) -> bool:
+        return {"--no-run", "--list", "--help", "-h"}.isdisjoint(self._call.arguments)
+
+    def _attempts(self) -> Iterator[Attempt]:
         for number in range(1, _ROUNDS + 1):
             events, state = self._cargo_test(), (len(self._crashers), self._is_serial)
-            printed += "".join(f"{line}\n" for line in events.text)
+            self._printed += "".join(f"{line}\n" for line in events.text)
             if self._call.exit_code and not events.targets:
-                left_out = list(self._leave_out(events.errors)) if number < _ROUNDS else []
-                yield from (attempt for attempt in left_out if attempt.test.id)
-                if not left_out:
+                left_out = self._leave_out(events.errors) if self._is_mixed and number < _ROUNDS else None
+                if left_out is None:
                     yield self._unbuilt(events)
                     break
+                for (path, function), error in left_out.items():
+                    message, test = (
+                        f"It does not compile: {error['message']}",
+                        self._runner.files.test_in(path, function),
+                    )
+                    yield Attempt(Status.ERROR, message, test, blocked=_is_missing(error))
                 continue
             yield from self._ran(events, is_last=number == _ROUNDS)
             if self._call.exit_code is None or state == (len(self._crashers), self._is_serial):
                 break
-        self._call.finish(101 if self._unexplained else 0, printed, "\n".join(dict.fromkeys(self._unexplained)))
 
     def _cargo_test(self) -> Events:
         for_tests, events = [*self._for_tests, *self._narrowing()], Events()
@@ -85,7 +89,7 @@ class Session:
     def _narrowing(self) -> list[str]:
         """Filters add up, so only a command that has none of its own gets ours."""
         runner, only = self._runner, self._checks.only or ()
-        is_plain = not (runner.suite.run or runner.suite.arguments or runner.is_whole(self._checks))
+        is_plain = not (runner.suite.run or runner.suite.arguments or self._is_whole)
         return sorted({runner.names[test] for test in only}) if is_plain and runner.names.keys() >= set(only) else []
 
     def _waiting_for(self, target: Target) -> Point:
@@ -109,7 +113,8 @@ class Session:
             red = sum(status is Status.FAILED for status in target.tests.values())
             if self._call.exit_code is None and target is events.targets[-1]:
                 status, test = (Status.NOT_RUN, tests[culprit]) if culprit else (Status.ERROR, Test("", root))
-                yield Attempt(status, self._call.launch.stopped, test, overdue=self._checks.silence.hung)
+                output = "" if culprit or target.is_doc else self._unfinished(root, tests.values())
+                yield Attempt(status, self._call.launch.stopped, test, output=output, overdue=self._checks.silence.hung)
             elif target.is_running and not is_last and (culprit or not was_serial):
                 yield from self._crashed(target, tests.get(culprit))
             elif target.is_running or target.has_crashed or red != target.failures or (target.has_failed and not red):
@@ -118,6 +123,13 @@ class Session:
             self._unexplained.append(self._call.launch.readable(tail("\n".join(events.text))))
         if was_serial and not self._crashers and not any(target.is_running for target in events.targets):
             self._unexplained.append("A test program crashed, but not when its tests ran one at a time.")
+
+    def _unfinished(self, root: str, ended: Collection[Test]) -> str:
+        """libtest's other threads go on after one hangs, so the tests with no outcome include the one that hangs."""
+        files, paths = self._runner.files, {root, *(test.file for test in ended)}
+        written = (files.test_in(path, name) for path in sorted(paths) for name in self._sources.read(path).tests())
+        names = [test.id for test in written if test not in ended]
+        return f"These tests had no outcome yet: {listed(names)}." if names else ""
 
     def _crashed(self, target: Target, test: Test | None) -> Iterator[Attempt]:
         """Only on one thread does libtest say which test it is running."""
@@ -136,7 +148,7 @@ class Session:
         for line, name, found in sorted((int(found[3]), name, found) for name, found in examples if found):
             path, item = self._source(found[1], self._inside(target.root)), found[2] or ""
             counts[path, item] += 1
-            function = self._read(path).example_at(line) or f"{item} (example {counts[path, item]})".strip()
+            function = self._sources.read(path).example_at(line) or f"{item} (example {counts[path, item]})".strip()
             tests[name] = self._runner.files.test_in(path, function)
         return {
             name: tests.get(name) or self._runner.files.test_in(self._inside(target.root), name)
@@ -150,7 +162,7 @@ class Session:
         while len(parts) > 1:
             folder = joined(folder, parts[0])
             module = next((file for file in (f"{folder}.rs", f"{folder}/mod.rs") if (self._top / file).is_file()), None)
-            if not module or self._read(path).is_inline_module(parts[0]):
+            if not module or self._sources.read(path).is_inline_module(parts[0]):
                 break
             path, parts = module, parts[1:]
         test = self._runner.files.test_in(path, "::".join(parts))
@@ -165,38 +177,26 @@ class Session:
         message, where = (found[0] if found else "").strip(), ""
         if found and found.re is _PANIC:
             is_own = test.file.endswith(Path(found[1]).as_posix()) and not test.function.endswith(")")
-            message, where = found[3].strip(), self._read(test.file).line(int(found[2])) if is_own else ""
+            message, where = found[3].strip(), self._sources.read(test.file).line(int(found[2])) if is_own else ""
         start = found.start() if found else len(printed)
         return Attempt(
             status,
             shortened(re.sub(r"(?<=\.rs):\d+:\d+", "", message)),
             test,
             where=where,
-            traceback=tail(f"{printed[start:]}\n> {where}" if where else printed[start:], 200, 20_000),
-            output=tail(printed[:start], 200, 20_000),
+            traceback=end_of(f"{printed[start:]}\n> {where}" if where else printed[start:]),
+            output=end_of(printed[:start]),
             blocked=not _MISSING.isdisjoint(re.findall(r"^error\[(E\d+)\]", message)),
         )
 
-    def _leave_out(self, errors: Sequence[dict[str, Any]]) -> Iterator[Attempt]:
-        """On a mixed tree, blank the test-side items that do not compile. Yields nothing if none could be."""
+    def _leave_out(self, errors: Sequence[dict[str, Any]]) -> dict[tuple[str, str], dict[str, Any]] | None:
         by_file = defaultdict[str, dict[int, dict[str, Any]]](dict)
-        for error in errors if self._runner.is_mixed(self._copy) else ():
+        for error in errors:
             for span in (span for span in error["spans"] if span["is_primary"]):
                 while span["expansion"]:
                     span = span["expansion"]["span"]
                 by_file[self._source(span["file_name"], self._inside(str(self._call.cwd)))][span["line_start"]] = error
-        for path, lines in by_file.items():
-            file = self._read(path)
-            content, tests = file.without(lines)
-            if content != file.content:
-                (self._top / path).write_bytes(content)
-                del self._files[path]
-                yield Attempt(Status.PASSED)
-            for line, function in tests.items():
-                message = f"It does not compile: {lines[line]['message']}"
-                yield Attempt(
-                    Status.ERROR, message, self._runner.files.test_in(path, function), blocked=_is_missing(lines[line])
-                )
+        return self._sources.leave_out(by_file)
 
     def _unbuilt(self, events: Events) -> Attempt:
         readable = self._call.launch.readable
@@ -210,16 +210,9 @@ class Session:
         return Attempt(
             Status.ERROR,
             shortened(f"It does not build: {message}"),
-            traceback=tail(rendered, 200, 20_000),
+            traceback=end_of(rendered),
             blocked=any(map(_is_missing, events.errors)),
         )
-
-    def _read(self, path: str) -> RustFile:
-        if path not in self._files:
-            file = self._top / path
-            content = file.read_bytes() if file.is_file() else None
-            self._files[path] = self._runner.files.parsed(content, self._runner.files.is_test_side(path))
-        return self._files[path]
 
     def _inside(self, absolute: str) -> str:
         path = Path(absolute or self._call.cwd).resolve()

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.runners.tokens import first_line, names_in, plain
+from pytest_agentproof.runners.parsed_file import ParsedFile
+from pytest_agentproof.runners.tokens import names_in, plain
 from pytest_agentproof.syntax import parse, text, walk
 
 if TYPE_CHECKING:
@@ -19,11 +20,9 @@ _OUTPUT = re.compile(r"(?is)//\s*(unordered )?output:.*")
 _ALWAYS = ("TestMain", "init", "_")
 
 
-class GoFile:
+class GoFile(ParsedFile["Node"]):
     def __init__(self, content: bytes | None) -> None:
-        self.exists = content is not None
-        self.content = content or b""
-        self._lines = self.content.decode("utf-8-sig", errors="replace").split("\n")
+        super().__init__(content)
         root = parse("a_test.go", self.content)
         assert root
         self._declarations = [node for node in root.named_children if node.type != "comment"]
@@ -35,19 +34,6 @@ class GoFile:
             if _TEST.fullmatch(name) and (not name.startswith("Example") or _OUTPUT.search(text(node)))
         }
         self.has_main = "TestMain" in functions
-        self._cached_code = cache(self._code)
-
-    def line(self, number: int) -> str:
-        return "".join(self._lines[number - 1 : number]).strip()
-
-    def tests(self) -> list[str]:
-        return list(self._tests)
-
-    def defines(self, function: str) -> bool:
-        return function in self._tests
-
-    def code(self, function: str) -> Code:
-        return self._cached_code(function)
 
     @cached_property
     def _others(self) -> list["Node"]:
@@ -59,17 +45,15 @@ class GoFile:
         """What it declares for the other files of its package too."""
         return sorted(map(plain, self._others))
 
-    def _code(self, name: str) -> Code:
-        if not (function := self._tests.get(name)):
-            return Code()
+    def _code(self, function: "Node") -> Code:
         reached, statements = self._reached(function), list(_statements(function.child_by_field_name("body")))
         output = [" ".join(found[0].rstrip("}").split())] if (found := _OUTPUT.search(text(function))) else []
         assertions = [*(line for node in (function, *reached) for line in _assertions_in(node)), *output]
-        line, line_text = first_line(function, self._lines)
-        constraints = [line.strip() for line in self._lines[:line] if line.startswith("//go:build")]
+        row = function.start_point[0]
+        constraints = [line.strip() for line in self._lines[:row] if line.startswith("//go:build")]
         return Code(
-            line=line,
-            text=line_text,
+            line=row + 1,
+            text=self._lines[row].rstrip(),
             body="\n".join([plain(function.child_by_field_name("parameters")), *statements, *output]),
             excuses=tuple(plain(node) for node in walk(function) if _is_skip(node)),
             assertions=tuple(assertions),
@@ -88,21 +72,15 @@ class GoFile:
         return reached
 
     def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
-        """With blanks for the imports and declarations that have these lines, and the test that each line was in."""
-        content, tests = bytearray(self.content), dict[int, str]()
-        imports = [n for node in self._declarations if node.type == "import_declaration" for n in _imports_in(node)]
-        for line in lines:
-            around = (n for n in (*imports, *self._declarations) if n.start_point[0] < line <= n.end_point[0] + 1)
-            if (node := next(around, None)) and node.type != "package_clause":
-                span = slice(node.start_byte, node.end_byte + self.content.startswith(b";", node.end_byte))
-                content[span] = re.sub(rb"[^\n]", b" ", self.content[span])
-                tests |= {line: _name_of(node)} if node in self._tests.values() else {}
-        return bytes(content), tests
-
-
-def _imports_in(declaration: "Node") -> list["Node"]:
-    several = [node for node in declaration.named_children if node.type == "import_spec_list"]
-    return [node for each in several for node in each.named_children if node.type == "import_spec"]
+        specs = (
+            n for d in self._declarations if d.type == "import_declaration" for n in walk(d) if n.type == "import_spec"
+        )
+        imports = [n for n in specs if n.parent and n.parent.type == "import_spec_list"]
+        found: dict[int, Node] = {}
+        for node in (node for node in (*self._declarations, *reversed(imports)) if node.type != "package_clause"):
+            found |= {line: node for line in lines if node.start_point[0] < line <= node.end_point[0] + 1}
+        spans = ((n.start_byte, n.end_byte + self.content.startswith(b";", n.end_byte)) for n in found.values())
+        return self._blanked(spans), {line: _name_of(n) for line, n in found.items() if n in self._tests.values()}
 
 
 def _name_of(node: "Node") -> str:

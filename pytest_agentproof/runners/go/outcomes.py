@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.go.events import Execution, Result
 from pytest_agentproof.runners.go.failures import Failure, crash_in, failure_in, steady
+from pytest_agentproof.runners.go.file import GoFile
 from pytest_agentproof.runners.go.packages import Package
-from pytest_agentproof.runners.go.sources import Sources
-from pytest_agentproof.runners.parsed import shortened
-from pytest_agentproof.runtime.commands import tail
+from pytest_agentproof.runners.outcomes import end_of, shortened
+from pytest_agentproof.runners.parsed_file import Sources
 
 _MISSING = re.compile(
     r"undefined|no field or method|unknown field|(too many|not enough) arguments|assignment mismatch"
@@ -23,7 +23,7 @@ _MISSING = re.compile(
 class Outcomes:
     package: Package
     result: Result
-    sources: Sources
+    sources: Sources[GoFile]
     test_in: Callable[[str, str], Test]
     readable: Callable[[str], str]
 
@@ -86,5 +86,5 @@ def obstacle(message: str, test: Test, failure: Failure) -> Attempt:
 
 def _red(status: Status, message: str, test: Test, failure: Failure) -> Attempt:
     traceback = "\n".join(failure.traceback.split("\n")[:200])[:20_000].rstrip()
-    output = tail(failure.output, 200, 20_000)
+    output = end_of(failure.output)
     return Attempt(status, shortened(message.strip()), test, where=failure.where, traceback=traceback, output=output)

@@ -8,16 +8,17 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import within
 from pytest_agentproof.runners.go.files import GoFiles, GoImpact
-from pytest_agentproof.runners.go.session import Session
+from pytest_agentproof.runners.go.session import GoSession
 from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.wrapping import Call, WrappedRunner
+from pytest_agentproof.runners.wrapping import WrappedRunner
 from pytest_agentproof.runtime.copy import Copy
 
 
 class GoRunner(WrappedRunner):
     name = "go"
     usual_command = "go test ./..."
+    session = GoSession
     program = "go"
     watched = r"(-C[=\n].*\n)?test\n"
     not_installed = "Go is not installed. Install it, put `go` on PATH, and run again."
@@ -49,6 +50,3 @@ class GoRunner(WrappedRunner):
 
     def variables(self, copy: Copy) -> dict[str, str]:
         return {} if self.suite.run else {"GOPROXY": "off"}  # nothing is downloaded unasked
-
-    def take_over(self, call: Call, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        return Session(self, call, checks, copy).attempts()

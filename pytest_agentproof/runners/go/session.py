@@ -1,8 +1,9 @@
-"""One call of `go test`, carried on until a test that panics or does not compile hides no other."""
+"""One call of `go test`."""
 
 import contextlib
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -14,10 +15,10 @@ from pytest_agentproof.runners.go.events import Events, Result
 from pytest_agentproof.runners.go.failures import Failure, steady
 from pytest_agentproof.runners.go.outcomes import Outcomes, obstacle
 from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
-from pytest_agentproof.runners.go.sources import Sources
+from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
-from pytest_agentproof.runners.wrapping import Call
+from pytest_agentproof.runners.wrapping import Call, Session
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
@@ -25,31 +26,28 @@ if TYPE_CHECKING:
     from pytest_agentproof.runners.go.runner import GoRunner
 
 _ROUNDS = 20
+_COMPILE_ERROR = re.compile(r"(?m)^(?:vet: )?(\S[^:\n]*\.go):(\d+):\d+: (.*)")
 _OFFLINE = "module lookup disabled by GOPROXY=off"
 _NO_UPDATES = dict.fromkeys(["UPDATE_SNAPS", "UPDATE_SNAPSHOTS"])
 
 
-class Session:
+class GoSession(Session):
     def __init__(self, runner: "GoRunner", call: Call, checks: Selection, copy: Copy) -> None:
-        self._runner, self._call, self._checks, self._copy = runner, call, checks, copy
-        self._arguments = Arguments.of([*call.arguments, *runner.suite.arguments])
-        self._top = copy.top.resolve()
-        self._is_whole, self._is_mixed = runner.is_whole(checks), runner.is_mixed(copy)
-        self._sources = Sources(self._top, runner.files.parsed, copy.supervisor.folder)
-        self._printed = ""
-        self._unexplained: list[str] = []
-        self._has_run = False
+        super().__init__(runner, call, checks, copy)
+        self._runner, self._arguments = runner, Arguments.of([*call.arguments, *runner.suite.arguments])
+        self._sources = Sources(self._top, lambda _, content: runner.files.parsed(content))
+        self._has_run = self._has_left_out = False
 
-    def attempts(self) -> Iterator[Attempt]:
-        if not self._arguments.runs_tests:
-            self._call.pass_on()
-            return
-        self._call.runs_tests = True
+    @property
+    def runs_tests(self) -> bool:
+        return self._arguments.runs_tests
+
+    def _attempts(self) -> Iterator[Attempt]:
         listing = "\n".join(self._call.run(self._arguments.to_list(FIELDS)))
         if self._call.exit_code != 0:
             said = self._call.launch.stopped or self._said(tail(listing, 5, 500))
             yield Attempt(Status.ERROR, f"go could not list the packages: {said}", overdue=self._checks.silence.hung)
-            self._call.finish(1, stderr=said)
+            self._unexplained.append(said)
             return
         packages = list(packages_in(listing, self._top))
         for package in packages:
@@ -57,7 +55,6 @@ class Session:
         yield from self._run_all(packages)
         for test in (test for package in packages for test in package.waiting):
             yield Attempt(Status.NOT_RUN, "The run ended before this test.", test)
-        self._call.finish(1 if self._unexplained else 0, self._printed, "\n".join(dict.fromkeys(self._unexplained)))
         used = {folder for package in packages for folder in package.used}
         files = (path for path in self._runner.patch.after.tree.files() if path.endswith(".go"))
         yield Attempt(Status.PASSED, loaded=frozenset(path for path in files if posixpath.dirname(path) in used))
@@ -131,7 +128,9 @@ class Session:
             flags["coverprofile"] = None
         if self._is_mixed:
             flags["vet"] = "off"
-        return flags | self._sources.flags()
+        if self._has_left_out:  # the compiler then names all errors at once
+            flags["gcflags"] = "-e"
+        return flags
 
     def _only(self, names: Sequence[str]) -> str:
         """A `-run` for those of these tests that the command's own `-run` selects."""
@@ -219,8 +218,7 @@ class Session:
             yield from (Attempt(Status.ERROR, said, Test("", file), overdue=True) for file in package.files)
 
     def _unbuilt(self, package: Package, complaints: str) -> Iterator[Attempt]:
-        cwd = self._call.cwd / self._arguments.get("C")
-        errors = self._sources.leave_out(complaints, cwd, package.files) if self._is_mixed else None
+        errors = self._leave_out(complaints, package.files) if self._is_mixed else None
         if errors is None:
             said = self._said(complaints)
             yield from _stopped(package, steady(said) or "Its package was not built.", Failure(traceback=said))
@@ -230,6 +228,16 @@ class Session:
                 yield obstacle(f"It does not compile: {error}", test, Failure())
         package.tests = [test for test in package.tests if (test.file, test.function) not in errors]
         package.waiting = [test for test in package.waiting if test in package.tests]
+
+    def _leave_out(self, complaints: str, files: Sequence[str]) -> dict[tuple[str, str], str] | None:
+        """None if that cannot help, as when an error is outside the files of tests."""
+        paths, errors = {self._top / path: path for path in files}, defaultdict[str, dict[int, str]](dict)
+        for file, line, message in _COMPILE_ERROR.findall(complaints):
+            if not (path := paths.get((self._call.cwd / self._arguments.get("C") / file).resolve())):
+                return None
+            errors[path].setdefault(int(line), message)
+        self._has_left_out = True
+        return self._sources.leave_out(errors)
 
     def _said(self, text: str) -> str:
         return self._call.launch.readable(text).replace(_OFFLINE, "not downloaded; run `go mod download`").strip()

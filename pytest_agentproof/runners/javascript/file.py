@@ -8,7 +8,8 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.runners.tokens import first_line, names_in, plain
+from pytest_agentproof.runners.parsed_file import ParsedFile
+from pytest_agentproof.runners.tokens import names_in, plain
 from pytest_agentproof.syntax import parse, text, walk
 
 if TYPE_CHECKING:
@@ -74,29 +75,17 @@ class Block:
         return [plain(each) for each in self.arguments[1:] if each.type not in _FUNCTIONS]
 
 
-class Script:
+class Script(ParsedFile[Block]):
     def __init__(self, path: str, content: bytes | None) -> None:
-        self.exists = content is not None
-        self._lines = (content or b"").decode("utf-8-sig", errors="replace").split("\n")
-        self._root = parse(path, content or b"")
+        super().__init__(content)
+        self._root = parse(path, self.content)
         self._blocks = list(_blocks_in(self._root)) if self._root else []
-        self._tests: dict[str, Block] = {}
         counts = Counter[str]()
         for test in (block for block in self._blocks if block.is_test):
             name = BETWEEN_TITLES.join(block.title for block in (*test.above, test))
             counts[name] += 1
             self._tests[numbered(name, counts[name])] = test
-        self._cached_code = cache(self._code)
         self._plain, self._names, self._members = cache(plain), cache(names_in), cache(self._find_members)
-
-    def tests(self) -> list[str]:
-        return list(self._tests)
-
-    def defines(self, function: str) -> bool:
-        return function in self._tests
-
-    def code(self, function: str) -> Code:
-        return self._cached_code(function)
 
     def function_of(self, titles: Sequence[str], number: int) -> str:
         """The code of a test that ran, which was the Nth with those titles."""
@@ -122,23 +111,22 @@ class Script:
         """What it does outside its tests, as it is loaded or around all tests."""
         return self._members(self._root)[1][0] if self._root else []
 
-    def _code(self, name: str) -> Code:
-        if not (test := self._tests.get(name)):
-            return Code()
+    def _code(self, test: Block) -> Code:
         blocks, function = (*test.above, test), test.function
         body = function and function.child_by_field_name("body")
         statements = [] if body is None else body.named_children if body.type == "statement_block" else [body]
         given = function and (function.child_by_field_name("parameters") or function.child_by_field_name("parameter"))
         around = list(_around(test.call))
         heads = [*(b.call.children[0] for b in blocks), *(part for node in around for part in _head_of(node))]
-        reached = self._reached([test.call, *heads], around)
+        # Where `describe` itself comes from says nothing of what a test expects.
+        reached = self._reached([test.call, *(h for h in heads if not _GROUP.fullmatch(text(h)))], around)
         assertions = [line for node in (test.call, *filter(None, reached.values())) for line in _assertions_in(node)]
         marks = [b.callee for b in blocks if _EXCUSE.search(re.split(r"[(`]", b.callee)[0])]
         options = [option for block in blocks for option in block.options]
-        line, line_text = first_line(test.call, self._lines)
+        row = test.call.start_point[0]
         return Code(
-            line=line,
-            text=line_text,
+            line=row + 1,
+            text=self._lines[row].rstrip(),
             body="\n".join([f"({plain(given).strip('()')})", *(plain(s) for s in statements if s.type != "comment")]),
             excuses=(*marks, *(option for option in options if re.search(r"\b(skip|todo|fails)\b", option))),
             cases=tuple(row for node in heads if node.type != "identifier" for row in _rows(node)),

@@ -7,8 +7,8 @@ from collections import defaultdict
 from functools import cache, cached_property, lru_cache
 
 from pytest_agentproof.git.patch import Patch, Side
-from pytest_agentproof.git.repository import Change, Entry
 from pytest_agentproof.paths import joined, within
+from pytest_agentproof.runners import inline
 from pytest_agentproof.runners.files import Suite, text_of
 from pytest_agentproof.runners.javascript import boundary
 from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
@@ -19,6 +19,7 @@ from pytest_agentproof.runners.parsed import ParsedFiles
 from pytest_agentproof.syntax import SCRIPTS
 
 packages_in = lru_cache(maxsize=4)(Packages)
+_TYPE_CHECK = re.compile(r"\b(vue-)?ts(c|go)\b(?!.*(-w|--watch)\b)[^&;|\n]*")
 _IMPORT = re.compile(r"""(?m)^(?:import|const|let|var)\b([^'"`;]*?)(?:from\s*|=\s*require\()['"]([^'"]+)['"]""")
 
 
@@ -63,6 +64,28 @@ class JavaScriptFiles(ParsedFiles):
             return own.union(*(self.packages(s).tools(folder) for s in self.sides for folder in self.folders(s)))
         manifest = self.packages(self.patch.before).manifest(self.suite.folder)
         return own.union(tools_named_in(f"{self.command}\n{manifest.text_of(self.command.split()[-1])}"))
+
+    def type_check_left_out(self) -> str:
+        """The command of a script that checks types, if the patch has TypeScript and the test script does not."""
+        packages, folder = self.packages(self.patch.after), self.suite.folder
+        manifest = packages.manifest(folder)
+        has_types = any(change.path.endswith((".ts", ".tsx", ".mts", ".cts")) for change in self.changes)
+        if not has_types or _TYPE_CHECK.search(manifest.text_of("test")):
+            return ""
+        scripts = (name for name, line in manifest.scripts.items() if _TYPE_CHECK.fullmatch(line))
+        return next((packages.command(folder, name) for name in scripts), "")
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether the checkout has the packages that the suite's manifest names."""
+        top, wanted = (
+            self.patch.repository.top,
+            self.packages(self.patch.after).manifest(self.suite.folder).dependencies,
+        )
+        homes = [home / "node_modules" for home in (top / self.manifest_path).parents if home.is_relative_to(top)]
+        return (top / self.suite.folder / "node_modules").is_dir() or all(
+            any((home / name).exists() for home in homes) for name in wanted
+        )
 
     def is_optional(self, *, beside_another_language: bool) -> bool:
         """Whether the project's own command is most likely another suite's, and the patch leaves this one alone."""
@@ -201,30 +224,22 @@ class JavaScriptFiles(ParsedFiles):
         files = filter(self.suite.has, self.scripts) if VITEST in self.tools else ()
         return sorted(path for path in files if re.search(r"(^|/)vite\.config\.[cm]?[jt]s$", path))
 
-    @cached_property
-    def partial_changes(self) -> dict[str, tuple[str, str]]:
-        parts = {}
-        for folder in sorted({folder for side in self.sides for folder in self.folders(side)}):
-            keys = (self.packages(side).manifest(folder).test_keys for side in self.sides)
-            parts[joined(folder, MANIFEST)] = [json.dumps(each, indent=2, sort_keys=True) for each in keys]
-        for path in self.shared_files:
-            contents = [side.tree.content(path) or b"" for side in self.sides]
-            parts[path] = [text_of(each[slice(*boundary.test_key(path, each) or (0, 0))]) for each in contents]
-        return {path: (old, new) for path, (old, new) in parts.items() if old != new}
+    def test_part(self, path: str, content: bytes) -> str:
+        if posixpath.basename(path) == MANIFEST:
+            is_own = any(posixpath.dirname(path) in self.folders(side) for side in self.sides)
+            return json.dumps(Manifest(content).test_keys, indent=2, sort_keys=True) if is_own else ""
+        if path in self.shared_files:
+            return text_of(content[slice(*boundary.test_key(path, content) or (0, 0))])
+        return inline.tests_in(path, content) if boundary.IN_SOURCE.encode() in content and self.is_code(path) else ""
 
-    def overlay(self, tests: Side) -> dict[str, Entry | None]:
-        files = super().overlay(tests)
-        source = self.patch.after if tests.name == "before" else self.patch.before
-        for path in self.partial_changes:
-            wanted, content = (side.tree.content(path) for side in (tests, source))
-            if posixpath.basename(path) != MANIFEST:
-                files[path] = self._stored(_with_test_key(path, content or b"", wanted or b""))
-            elif wanted is not None:
-                files[path] = self._stored(Manifest(content or wanted).with_test_keys_of(Manifest(wanted)))
-        return files
-
-    def _stored(self, content: bytes) -> Entry:
-        return Entry("100644", self.patch.repository.store(content))
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        if posixpath.basename(path) == MANIFEST:
+            return Manifest(content or other).with_test_keys_of(Manifest(other)) if other else content
+        if path not in self.shared_files:
+            return inline.with_tests_of(content, other)
+        theirs, own = (boundary.test_key(path, each) for each in (other, content))
+        key = other[slice(*theirs)] if theirs else b"test: {}"
+        return content[: own[0]] + key + content[own[1] :] if own else other or b"export default {}"
 
     def reaches_other_files(self, path: str) -> bool:
         if super().reaches_other_files(path):
@@ -264,16 +279,6 @@ class JavaScriptFiles(ParsedFiles):
     def _is_own(self, specifier: str) -> bool:
         """Whether it leads to the source. A test that now imports from a stub has not followed a move."""
         stem = posixpath.basename(specifier).partition(".")[0]
-        is_stub = any(posixpath.basename(c.path).partition(".")[0] == stem for c in self.support_changes)
+        stubs = (change.path for change in self.test_changes if not self.is_test_file(change.path))
+        is_stub = any(posixpath.basename(path).partition(".")[0] == stem for path in stubs)
         return not is_stub and (specifier.startswith(".") or bool(self.resolved(specifier, "")))
-
-    @cached_property
-    def support_changes(self) -> list[Change]:
-        return [change for change in self.test_changes if not self.is_test_file(change.path)]
-
-
-def _with_test_key(path: str, content: bytes, other: bytes) -> bytes:
-    """A Vite configuration with the `test` key of another."""
-    theirs, own = (boundary.test_key(path, each) for each in (other, content))
-    key = other[slice(*theirs)] if theirs else b"test: {}"
-    return content[: own[0]] + key + content[own[1] :] if own else other

@@ -12,7 +12,8 @@ from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.packages import MANIFEST
 from pytest_agentproof.runners.javascript.plain_data import is_plain_data
-from pytest_agentproof.runners.parsed import PROSE, ParsedImpact
+from pytest_agentproof.runners.parsed import ParsedImpact
+from pytest_agentproof.runners.places import PROSE
 
 SHARED_PROCESS = "a process that other files' tests share"
 

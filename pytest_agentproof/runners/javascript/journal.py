@@ -5,6 +5,7 @@ began RUNNER FOLDER
 files FILES SHARED           it will run these; one that several projects run is there as often
 started FILE
 running FILE TITLES          this test is under way, or with no titles, none is
+entered FILE TITLE           this test started, and a later one may have too
 progress
 test FILE PROJECT TITLES STATUS ERROR OUTPUT RETRIES
 failed FILE ERROR OUTPUT     outside any one test
@@ -71,6 +72,8 @@ class Journal:
         """The keys of the reports that are under way, oldest first, each with the titles of its present test."""
         self.scripts: set[str] = set()
         """The folders of the packages whose test script ran."""
+        self.last_started: dict[str, str] = {}
+        """A test's title, by file."""
         self.gave_up = False
         """A file that could not be loaded kept the others from running."""
 
@@ -97,8 +100,8 @@ class Journal:
                 if file := next((each for each in files if self._is_test_file(self._path_of(each))), None):
                     self._report(run, file).errors.append(error)
                     self.gave_up = True
-            case "progress":
-                pass
+            case "entered" | "progress":  # a test that a helper defines comes with the helper's file
+                self.last_started[self._path_of(event.get("file"))] = event.get("title", "")
             case _:
                 yield from self._of_a_file(self._report(run, event.get("file")), event)
 

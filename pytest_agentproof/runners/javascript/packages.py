@@ -58,7 +58,8 @@ class Manifest:
         """A script, and those that it names."""
         names = [script]
         for name in names:
-            words = [f"pre{name}", f"post{name}", *re.findall(r"(?:npm:)?(\w[\w:.*-]*)", self.scripts.get(name, ""))]
+            line = self.scripts.get(name, "").replace(".*", "*")  # as in `pnpm run /^test:.*/`
+            words = [f"pre{name}", f"post{name}", *re.findall(r"(?:npm:)?(\w[\w:.*-]*)", line)]
             names += [each for each in self.scripts if each not in names and any(fnmatchcase(each, w) for w in words)]
         return "\n".join(self.scripts.get(name, "") for name in names)
 

@@ -18,7 +18,7 @@ from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES, numbered
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.impact import SHARED_PROCESS
 from pytest_agentproof.runners.javascript.journal import Report, frames_of, message_of
-from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runners.outcomes import shortened
 from pytest_agentproof.syntax import SCRIPTS
 
 _MISSING = re.compile(

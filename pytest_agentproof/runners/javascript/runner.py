@@ -12,13 +12,13 @@ from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
-from pytest_agentproof.runners.javascript.boundary import IN_SOURCE, by_name, holds_tests
+from pytest_agentproof.runners.javascript.boundary import by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
 from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
 from pytest_agentproof.runners.javascript.journal import Report
 from pytest_agentproof.runners.javascript.start import Command, Start, Wanted
-from pytest_agentproof.runners.parsed import shortened
+from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.copy import Copy
@@ -57,14 +57,7 @@ class JavaScriptRunner(SuiteRunner):
         return {}
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        # One command may run a test twice, as under two configurations.
-        worst: dict[Test, int] = {}
-        for attempt in SuiteRun(self, checks, copy).attempts():
-            key = Test(attempt.test.id, attempt.test.file)
-            rank = 3 if attempt.status in TROUBLE else attempt.holds + bool(attempt.retries)
-            if rank >= worst.get(key, 0) or not attempt.test.id:
-                worst[key] = rank
-                yield attempt
+        return keeping_failures(SuiteRun(self, checks, copy).attempts())
 
 
 class SuiteRun:
@@ -134,22 +127,10 @@ class SuiteRun:
             runner.seen_files[start.folder_of(report.process)].add(path)
         names = {test.id.partition("::")[2] for test in wanted.without}
         for attempt in start.results.attempts_in(report):
-            if attempt.status is Status.SKIPPED and attempt.test.id.partition("::")[2] in names:
-                if attempt.test.id not in self._checks.without:  # Jest leaves tests out by their titles alone
-                    yield replace(attempt, status=Status.NOT_RUN, message="A test of the same name hung.")
-            elif not self._has_changed_tests_inside(path) or (
-                attempt.status in TROUBLE and self._copy.spec.side == "after"
-            ):
+            if attempt.status is not Status.SKIPPED or attempt.test.id.partition("::")[2] not in names:
                 yield attempt
-
-    def _has_changed_tests_inside(self, path: str) -> bool:
-        """Such tests cannot be run on the other side's code, so they can only fail the patch."""
-        if all(change.path != path for change in self._runner.files.source_changes):
-            return False
-        old, new = (
-            text_of(side.tree.content(path) or b"").partition(IN_SOURCE)[2] for side in self._runner.files.sides
-        )
-        return old != new
+            elif attempt.test.id not in self._checks.without:  # Jest leaves tests out by their titles alone
+                yield replace(attempt, status=Status.NOT_RUN, message="A test of the same name hung.")
 
     def _idle_folders(self) -> list[str]:
         seen = self._runner.seen_files

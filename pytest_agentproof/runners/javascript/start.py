@@ -15,6 +15,7 @@ from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.journal import Journal, Report, RunnerProcess
 from pytest_agentproof.runners.javascript.results import Results
 from pytest_agentproof.runners.launch import Launch
+from pytest_agentproof.runners.outcomes import end_of
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
 from pytest_agentproof.runtime.commands import tail
@@ -148,7 +149,9 @@ class Start:
         if not silence.hung or not silence.point.file:
             return None
         if not silence.point.test:
-            return Attempt(Status.ERROR, silence.message, Test("", silence.point.file), overdue=True)
+            title = self.journal.last_started.get(silence.point.file, "")
+            output = title and f"The last test that was seen to start: {title}"
+            return Attempt(Status.ERROR, silence.message, Test("", silence.point.file), output=output, overdue=True)
         titles = next(titles for (_, path), titles in self.journal.running.items() if path == silence.point.file)
         test = self._tests.test_in(silence.point.file, BETWEEN_TITLES.join(titles))
         function = self._tests.file(self._side, test.file).function_of(titles, 1)
@@ -172,4 +175,4 @@ class Start:
             if self.launch.done.exit_code in (None, 127, 9009):
                 place = f" in {inside}/" if (inside := self._tests.patch.inside(self.command.folder)) else ""
                 return f"{program} is not installed. Run `{self._manager} install`{place}, and run again."
-        return self.launch.stopped or tail(_ECHOES.sub("", f"{self.launch.output}\n"), 200, 20_000)
+        return self.launch.stopped or end_of(_ECHOES.sub("", f"{self.launch.output}\n"))

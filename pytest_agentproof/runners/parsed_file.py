@@ -1,0 +1,74 @@
+"""What the tree-sitter readers of test files share, and leaving out the tests that do not compile."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from pytest_agentproof.judge.tests.code import Code
+
+Definition = TypeVar("Definition")
+
+
+class ParsedFile(ABC, Generic[Definition]):
+    """One version of a file. A reader fills `_tests`, and says what each test's code is."""
+
+    def __init__(self, content: bytes | None) -> None:
+        self.exists = content is not None
+        self.content = content or b""
+        self._lines = self.content.decode("utf-8-sig", errors="replace").split("\n")
+        self._tests: dict[str, Definition] = {}
+        self._cached_code = cache(self._code)
+
+    @abstractmethod
+    def _code(self, test: Definition) -> Code: ...
+
+    def tests(self) -> list[str]:
+        return list(self._tests)
+
+    def defines(self, function: str) -> bool:
+        return function in self._tests
+
+    def code(self, function: str) -> Code:
+        return self._cached_code(self._tests[function]) if function in self._tests else Code()
+
+    def line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number]).strip()
+
+    def _blanked(self, spans: Iterable[tuple[int, int]]) -> bytes:
+        """The content with spaces for these bytes, so that all else keeps its line."""
+        content = bytearray(self.content)
+        for start, end in spans:
+            content[start:end] = re.sub(rb"[^\n]", b" ", self.content[start:end])
+        return bytes(content)
+
+
+class Compiled(Protocol):
+    content: bytes
+
+    def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
+        """The content with blanks for the test-side code that has these lines, and the test that each line was in."""
+
+
+File = TypeVar("File", bound=Compiled)
+Error = TypeVar("Error")
+
+
+class Sources(Generic[File]):
+    """A copy's files as the compiler sees them. Paths are from the repository's top."""
+
+    def __init__(self, top: Path, parse: Callable[[str, bytes | None], File]) -> None:
+        self._top = top
+        self.read = cache(lambda path: parse(path, (top / path).read_bytes() if (top / path).is_file() else None))
+
+    def leave_out(self, errors: Mapping[str, Mapping[int, Error]]) -> dict[tuple[str, str], Error] | None:
+        """Blank the code that has errors, and return its tests' errors by file and name. None if none could be."""
+        blanked = {path: self.read(path).without(lines) for path, lines in errors.items()}
+        changed = {path: content for path, (content, _) in blanked.items() if content != self.read(path).content}
+        for path, content in changed.items():
+            (self._top / path).write_bytes(content)
+        self.read.cache_clear()
+        found = {(p, name): errors[p][line] for p, (_, tests) in blanked.items() for line, name in tests.items()}
+        return found if changed else None
