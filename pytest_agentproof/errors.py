@@ -11,6 +11,12 @@ class Unreadable(Refusal):
     exit_code = 2
 
 
+class InternalError(Refusal):
+    """This tool failed, so nothing is known."""
+
+    exit_code = 3
+
+
 class WrongUsage(Refusal):
     """The command cannot work here, or not with these arguments."""
 

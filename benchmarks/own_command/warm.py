@@ -7,7 +7,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from pytest_agentproof.check.request import Request
+from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.record.options import Options
 
@@ -19,8 +19,7 @@ def main() -> None:
     parser.add_argument("--strength")
     given = parser.parse_args()
     options = Options(reuse=True, python=given.python, strength=given.strength)
-    checked = check(Request(Path.cwd(), options, capture=True))
-    print(checked.output)
+    checked = check(ProofRequest(Path.cwd(), options), quiet=False)
     if checked.report:
         given.json.write_text(checked.report.model_dump_json())
     sys.exit(checked.exit_code)

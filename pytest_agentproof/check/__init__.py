@@ -1,1 +1,1 @@
-"""Carrying a proof out: with or without pytest, in subprojects too, and into its evidence folder."""
+"""Carrying a proof out: `engine.prove` yields its events, and `running.check` shows them."""

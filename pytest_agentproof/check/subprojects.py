@@ -2,12 +2,12 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_agentproof.check.request import Checked
 from pytest_agentproof.contract.project import Layout, Role
-from pytest_agentproof.errors import Unreadable
+from pytest_agentproof.errors import Refusal
+from pytest_agentproof.events import Finished
 from pytest_agentproof.git.location import Location, project_at
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
@@ -23,27 +23,18 @@ from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.recognition import is_sample
 
 
-def with_subprojects(report: Report, patch: Patch, folder: Path, check: Callable[[Location], Checked]) -> Report:
+def touched_by(patch: Patch) -> tuple[list[Location], list[Edit], list[Note]]:
+    """Return the subprojects to prove, an edit for each that is removed, and a note of the others."""
     old, new = (set(_subprojects(side.tree, patch)) for side in (patch.before, patch.after))
     touched = {each for each in old | new if any(within(change.path, each) for change in patch.changes)}
-    for project in sorted(touched & new):
-        location = project_at(patch.repository, patch.location, project)
-        touched.discard(location.moved_from or "")
-        checked = check(location)
-        if not (checked.report and checked.folder):
-            raise Unreadable(f"The subproject {project} could not be proved:\n{checked.output}")
-        report = _joined(report, checked.report, patch.inside(project) or project)
-        shutil.copytree(
-            checked.folder, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", "patch.diff")
-        )
+    locations = [project_at(patch.repository, patch.location, project) for project in sorted(touched & new)]
     removed = [
         Edit(digest=digest("subproject", each), subject=f"{patch.inside(each)}/", kind="removed", field="contracts")
-        for each in sorted(touched - new)
+        for each in sorted(touched - new - {location.moved_from for location in locations})
     ]
     untouched = [f"{patch.inside(each)}/" for each in sorted(new - touched)]
     said = f"The patch leaves {listed(untouched)} alone, so its contracts did not run. Run a proof there to see them."
-    notes = [Note(kind="subproject", message=said)] if untouched else []
-    return report.model_copy(update={"edits": (*report.edits, *removed), "notes": (*report.notes, *notes)})
+    return locations, removed, [Note(kind="subproject", message=said)] if untouched else []
 
 
 def _subprojects(tree: Tree, patch: Patch) -> Iterator[str]:
@@ -73,7 +64,14 @@ def _renamed(strength: Strength, prefix: str) -> Strength:
     return strength.model_copy(update={"gaps": tuple(gaps)})
 
 
-def _joined(report: Report, inner: Report, prefix: str) -> Report:
+def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Report:
+    """Add a subproject's findings to the report, and its screenshots to the report's folder."""
+    if finished.problem:
+        raise Refusal(finished.problem)
+    inner, prefix = finished.report, patch.inside(finished.report.project) or finished.report.project
+    shutil.copytree(
+        finished.folder, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", "patch.diff", ".lock")
+    )
     contracts = [c.model_copy(update={"id": f"{prefix}/{c.id}", "file": f"{prefix}/{c.file}"}) for c in inner.contracts]
     edits = [edit.model_copy(update={"subject": f"{prefix}/{edit.subject}"}) for edit in inner.edits]
     gate = {

@@ -8,12 +8,11 @@ from typing import Any
 
 import click
 
-from pytest_agentproof.check.request import Request
-from pytest_agentproof.check.running import INTERRUPTED, launch
-from pytest_agentproof.check.sealed import INTERNAL_ERROR
+from pytest_agentproof.check.request import ProofRequest
+from pytest_agentproof.check.running import INTERRUPTED, run
 from pytest_agentproof.ci.github import fetch_up_front
 from pytest_agentproof.cli.publishing import echoing, publish
-from pytest_agentproof.errors import Refusal, Unreadable
+from pytest_agentproof.errors import InternalError, Refusal, Unreadable
 from pytest_agentproof.files import withdraw_output
 from pytest_agentproof.options import OPTIONS
 from pytest_agentproof.record.options import Options
@@ -66,22 +65,21 @@ def command(json: str | None, log: str | None, report_only: bool, junitxml: Path
     """
     fetch_up_front(os.environ)
     options, json_path, diagnosis = Options.parse(given, Path.cwd()), Path(json) if json else None, None
-    if json_path:
-        withdraw_output(json_path)
+    for path in filter(None, [json_path, junitxml]):
+        withdraw_output(path)
     if log:
         from pytest_agentproof.agent.diagnosis import diagnose_log
 
         diagnosis = diagnose_log(Path(log).expanduser())
     try:
         with echoing():
-            checked = launch(Request(Path.cwd(), options, diagnosis, junitxml))
+            finished = run(ProofRequest(Path.cwd(), options, diagnosis), quiet=False)
     except KeyboardInterrupt:
         raise Unreadable(INTERRUPTED) from None
     except Refusal:
         raise
     except Exception:
         click.echo(f"{traceback.format_exc()}agentproof itself failed, so nothing is known.", err=True)
-        raise click.exceptions.Exit(INTERNAL_ERROR) from None
-    if checked.report:
-        publish(checked.report, json_path, enforced=not report_only)
-    raise click.exceptions.Exit(0 if report_only and checked.report else checked.exit_code)
+        raise click.exceptions.Exit(InternalError.exit_code) from None
+    publish(finished.report, json_path, junitxml, enforced=not report_only)
+    raise click.exceptions.Exit(0 if report_only else finished.exit_code)

@@ -9,7 +9,7 @@ import click
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.files import write_output
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.report import document, github
+from pytest_agentproof.report import document, github, junit
 
 
 def echoing() -> AbstractContextManager[None]:
@@ -21,12 +21,13 @@ def _in_github() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def publish(report: Report, json_path: Path | None, *, enforced: bool) -> None:
-    try:
-        if json_path:
-            write_output(json_path, document.render(report).encode())
-    except OSError as error:
-        raise Refusal(f"The report cannot be written to {json_path}: {error.strerror}. Name another place.") from None
+def publish(report: Report, json_path: Path | None, junit_path: Path | None = None, *, enforced: bool) -> None:
+    for path, render in ((json_path, document.render), (junit_path, junit.render)):
+        try:
+            if path:
+                write_output(path, render(report).encode())
+        except OSError as error:
+            raise Refusal(f"The report cannot be written to {path}: {error.strerror}. Name another place.") from None
     if _in_github():
         click.echo("\n".join(github.annotations(report, enforced=enforced)))
         github.write_summary(report, os.environ)

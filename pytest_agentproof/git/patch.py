@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.expectations import Expectations, load_expectations
@@ -18,10 +17,9 @@ from pytest_agentproof.git.expectations import earlier_expectations, entries_in,
 from pytest_agentproof.git.location import Location
 from pytest_agentproof.git.repository import Change, Entry, Repository
 from pytest_agentproof.git.tree import Tree
+from pytest_agentproof.judge.attempts import SideName as SideName
 from pytest_agentproof.paths import joined, within
 from pytest_agentproof.record.masking import Masker
-
-SideName: TypeAlias = Literal["before", "after"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.record.steps import Outcome, SideRecord
+
+SideName: TypeAlias = Literal["before", "after"]
 
 
 class Status(StrEnum):
@@ -27,6 +29,7 @@ class Status(StrEnum):
 RAN = frozenset({Status.PASSED, Status.FAILED})
 EXCUSED = frozenset({Status.SKIPPED, Status.XFAILED})
 LEFT_OUT = frozenset({Status.DESELECTED, Status.ABSENT})
+UNFINISHED = frozenset({Status.ERROR, Status.NOT_RUN})
 TROUBLE = frozenset({Status.FAILED, Status.ERROR, Status.NOT_RUN})
 
 

@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.judge.verdicts import Facts, verdict
 from pytest_agentproof.record.base import Note, Place
 from pytest_agentproof.record.report import Report
+from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.strength import ChangedLine, Gap, GapKind, LineCounts, MutantCounts, Strength
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
 
 _SINGLED_OUT = "It passes only by a special case for its own values."
+_BEFORE_A_FLIP = {Verdict.FIXED: Outcome.FAILED, Verdict.ADDED: Outcome.BLOCKED}
 _CAUSES = {
     "not_run": "The policy requires strength, and no passing check ran this line.",
     "survived": "The policy requires strength, and the checks also pass with this line made wrong.",
@@ -131,8 +134,12 @@ def with_approved_gaps(report: Report, granted: Collection[str]) -> Report:
     granted = {*granted, *(edit.digest for edit in report.edits if edit.approved)}
     gaps = [g.model_copy(update={"approved": g.approved or g.digest in granted}) for g in report.strength.gaps]
     special = [each for each in gaps if each.kind == "special_case" and not each.unconfirmed]
-    verdicts = {name: verdict for each in special for name, verdict in each.flips.items()}
-    verdicts |= {name: Verdict.UNPROVEN for each in special if not each.approved for name in each.flips}
+    unapproved = {name for each in special if not each.approved for name in each.flips}
+    verdicts = {
+        name: verdict(Facts(_BEFORE_A_FLIP[flip], Outcome.PASSED, discounted=name in unapproved))
+        for each in special
+        for name, flip in each.flips.items()
+    }
     return report.model_copy(
         update={
             "strength": report.strength.model_copy(update={"gaps": tuple(gaps)}),
@@ -142,13 +149,13 @@ def with_approved_gaps(report: Report, granted: Collection[str]) -> Report:
     )
 
 
-def _contract(record: ContractRecord, verdict: Verdict) -> ContractRecord:
-    why = [Note(kind="special-case", message=_SINGLED_OUT)] if verdict is Verdict.UNPROVEN else []
+def _contract(record: ContractRecord, found: Verdict) -> ContractRecord:
+    why = [Note(kind="special-case", message=_SINGLED_OUT)] if found is Verdict.UNPROVEN else []
     others = [note for note in record.notes if note.kind != "special-case"]
-    return record.model_copy(update={"verdict": verdict, "notes": (*why, *others)})
+    return record.model_copy(update={"verdict": found, "notes": (*why, *others)})
 
 
-def _test(record: OrdinaryTestRecord, verdict: Verdict) -> OrdinaryTestRecord:
+def _test(record: OrdinaryTestRecord, found: Verdict) -> OrdinaryTestRecord:
     why = f"{_SINGLED_OUT}\n"
-    message = (why if verdict is Verdict.UNPROVEN else "") + record.message.removeprefix(why)
-    return record.model_copy(update={"verdict": verdict, "message": message})
+    message = (why if found is Verdict.UNPROVEN else "") + record.message.removeprefix(why)
+    return record.model_copy(update={"verdict": found, "message": message})

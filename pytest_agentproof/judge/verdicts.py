@@ -17,17 +17,21 @@ _BLOCKING = frozenset({Verdict.UNKNOWN, Verdict.REGRESSED, Verdict.FLAKY, Verdic
 
 
 @dataclass(frozen=True)
-class Circumstances:
-    """What a verdict depends on besides the two sides."""
+class Facts:
+    """All that the verdict on a contract or test depends on. A side that did not run is an `error`."""
 
+    before: Standing = Outcome.ERROR
+    after: Standing = Outcome.ERROR
+    skipped: bool = False
+    """On the patch it was skipped, or failed as expected."""
     pending: bool = False
+    """A contract that is not meant to hold yet."""
     redefined: bool = False
+    """Its earlier version does not hold on the patch."""
     must_fix: bool = False
     """New, with `intent: fix`, and no other case of it showed the fault."""
-    dependencies_differ: bool = False
-    """The patch changes declared dependencies, and the sides share one environment."""
-    routed_away: bool = False
-    """The contract's routes stood in for the app's own code."""
+    discounted: bool = False
+    """A flip may have another cause than the patch's code, such as changed dependencies or a special case."""
 
 
 def standing(side: SideRecord | None) -> Standing:
@@ -36,20 +40,21 @@ def standing(side: SideRecord | None) -> Standing:
     return "unstable" if side.unstable else side.outcome
 
 
-def verdict(before: Standing, after: Standing, given: Circumstances) -> Verdict:
-    """The first row that fits applies."""
+def verdict(facts: Facts) -> Verdict:
+    """Give the verdict of the first row that fits. No other code chooses one."""
+    before, after = facts.before, facts.after
     broken = after in (Outcome.FAILED, Outcome.BLOCKED)
-    may_be_the_patch = not (given.dependencies_differ or given.routed_away)
     table = (
+        (facts.skipped, Verdict.PENDING),
         (after == Outcome.ERROR, Verdict.UNKNOWN),
         (before == Outcome.PASSED and broken, Verdict.REGRESSED),
-        (given.pending and after != Outcome.PASSED, Verdict.PENDING),
+        (facts.pending and after != Outcome.PASSED, Verdict.PENDING),
         (after == "unstable", Verdict.FLAKY),
         (broken, Verdict.FAILING),
-        (given.redefined, Verdict.REDEFINED),
-        (given.must_fix and before != Outcome.FAILED, Verdict.VACUOUS),
-        (before == Outcome.FAILED and may_be_the_patch, Verdict.FIXED),
-        (before == Outcome.BLOCKED and may_be_the_patch, Verdict.ADDED),
+        (facts.redefined, Verdict.REDEFINED),
+        (facts.must_fix and before != Outcome.FAILED, Verdict.VACUOUS),
+        (before == Outcome.FAILED and not facts.discounted, Verdict.FIXED),
+        (before == Outcome.BLOCKED and not facts.discounted, Verdict.ADDED),
         (before == Outcome.PASSED, Verdict.HELD),
     )
     return next((row for fits, row in table if fits), Verdict.UNPROVEN)

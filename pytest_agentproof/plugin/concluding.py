@@ -1,26 +1,30 @@
 """`pytest --agent-proof`, in the controlling process: gather the items' findings, and conclude."""
 
+import sys
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pytest
 
-from pytest_agentproof.check.request import Request
-from pytest_agentproof.check.running import INTERRUPTED, finish, store_run, summary
+from pytest_agentproof.check.console import Console, summary
+from pytest_agentproof.check.engine import finish
+from pytest_agentproof.check.handover import relay
+from pytest_agentproof.check.request import ProofRequest
+from pytest_agentproof.check.running import INTERRUPTED
 from pytest_agentproof.errors import Refusal
+from pytest_agentproof.events import CONTRACTS, ContractJudged, Event, Finished, Progressed
 from pytest_agentproof.files import withdraw_output, write_output
 from pytest_agentproof.git.cache import remedy_for
 from pytest_agentproof.plugin import common, workers
 from pytest_agentproof.plugin.options import CommandLine
 from pytest_agentproof.plugin.proving import Proving
 from pytest_agentproof.plugin.snapshots import SparingSnapshots
-from pytest_agentproof.proof.contracts.prover import Proved
-from pytest_agentproof.record.base import Note
-from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.verdicts import Edit, Verdict
-from pytest_agentproof.report import advice, agent, failure, known_failures, overview, tracebacks
-from pytest_agentproof.report.plain import first_line, inert, readable
+from pytest_agentproof.record.verdicts import Verdict
+from pytest_agentproof.report import failure
+from pytest_agentproof.report.junit import Testcase, other_cases
+from pytest_agentproof.report.plain import inert, readable
 
 _NOT_COLLECTED = (
     "It did not run: pytest's configuration or a conftest deselected it, or the run ended first. "
@@ -30,7 +34,6 @@ _NOT_ON_DISK = (
     "It did not run, because a sparse checkout leaves its file out. "
     "Add its folder with `git sparse-checkout add`, or use `agentproof check`, which needs no file on disk."
 )
-_Outcome = Literal["passed", "failed", "skipped"]
 _COLOURS = {Verdict.PENDING: "yellow", Verdict.REDEFINED: "yellow", Verdict.UNPROVEN: "yellow"}
 
 
@@ -55,12 +58,11 @@ class Concluding:
     def __init__(self, proving: Proving) -> None:
         self.proving = proving
         self.config = config = proving.config
-        self.report: Report | None = None
-        self._proved: dict[str, Proved] = {}
+        self._finished: Finished | None = None
+        self._proved: dict[str, ContractJudged] = {}
         self._excuses: dict[str, str] = {}
         self._failed: set[str] = set()
         self._diagnosis: Any = proving.handover and proving.handover.diagnosis
-        self._problem = ""
         self._for_agent = (
             proving.handover.options.format if proving.handover else config.option.proof_format
         ) == "agent"
@@ -92,9 +94,13 @@ class Concluding:
         name = getattr(report, "agentproof_case", None) or report.nodeid.rpartition("::")[2]
         if findings := getattr(report, "agentproof_findings", None):
             folder = self.proving.session.folder
-            self._proved[name] = findings if isinstance(findings, Proved) else workers.received(findings, folder)
+            self._proved[name] = (
+                findings if isinstance(findings, ContractJudged) else workers.received(findings, folder)
+            )
             report.agentproof_findings = None  # type: ignore[attr-defined]
             report.agentproof_verdict = self._proved[name].contract.verdict.value  # type: ignore[attr-defined]
+            self._relay(self._proved[name])
+            self._relay(Progressed(title=CONTRACTS, done=len(self._proved), total=len(self.proving.cases)))
         elif name in self.proving.cases and name not in self._proved and not report.passed:
             self._excuses.setdefault(name, _excuse(report))
             report.agentproof_verdict = Verdict.UNKNOWN.value  # type: ignore[attr-defined]
@@ -134,72 +140,58 @@ class Concluding:
         for name, case in proving.cases.items():
             if name not in self._proved and (name in self._excuses or not may_be_left_out):
                 cause = _NOT_COLLECTED if (prover.runner.patch.root / case.contract.at.file).exists() else _NOT_ON_DISK
-                excuse = "It did not run." if prover.runner.is_held_out(case) else self._excuses.get(name, cause)
-                record = prover.record(case, Verdict.UNKNOWN, None, None, (Note(kind="not-run", message=excuse),))
-                self._proved[name] = Proved(contract=record)
+                self._proved[name] = prover.not_run(case, self._excuses.get(name, cause))
         proved = [self._proved[name] for name in proving.cases if name in self._proved]
-        request = Request(self._start, proving.options, self._diagnosis, notes=handover.notes if handover else ())
+        request = ProofRequest(self._start, proving.options, self._diagnosis, handover.notes if handover else ())
+        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
+        write_line = reporter.write_line if reporter and not self._for_agent else None
+        console = Console(
+            write_line or print, is_terminal=self.config.get_terminal_writer().hasmarkup and sys.stdout.isatty()
+        )
         try:
-            self.report = report = finish(proving.session, request, proved)
+            with closing(console), closing(finish(proving.session, request, proved)) as events:
+                for event in events:
+                    self._relay(event)
+                    if write_line:
+                        console.show(event)
         except Refusal as refusal:
             common.stop(refusal)
-        self._keep(report)
-        to_accept = {edit.subject: edit for edit in overview.unapproved(report) if overview.is_known_failure(edit)}
-        for test in report.tests:
-            file, _, name = test.id.partition("::")
-            passed = test.after == "passed" and test.verdict is not Verdict.FLAKY
-            known = to_accept.pop(test.id, None)
-            outcome: _Outcome = "failed" if test.blocks or known else "passed" if passed else "skipped"
-            said = [_known_failure(known, report)] if known else []
-            self._log(session, name or file, file, "\n\n".join([*said, tracebacks.whole(test)]), outcome)
-        for known in to_accept.values():
-            self._log(session, known.subject, "agent-proof", _known_failure(known, report), "failed")
-        for name, place, text in self._unreported(report):
-            self._log(session, name, place, text, "failed")
+        assert isinstance(event, Finished)
+        self._finished = event.model_copy(update={"problem": event.problem or self._write_json(event.folder)})
+        for testcase in self._beyond_the_items(self._finished):
+            self._log(session, testcase)
+
+    def _relay(self, event: Event) -> None:
+        if file := self.config.option.proof_events:
+            relay(event, Path(file))
+
+    def _write_json(self, folder: Path) -> str:
+        """Return what went wrong, if anything did."""
+        try:
+            if self._json:
+                write_output(self._json, (folder / "report.json").read_bytes())
+        except OSError as error:
+            return f"The report cannot be written to {self._json}: {error.strerror}. {remedy_for(error)}"
+        return ""
+
+    def _beyond_the_items(self, finished: Finished) -> Iterator[Testcase]:
+        """Tests, and what blocks although no item failed for it. JUnit and pytest's last line must not read green."""
+        contracts = finished.report.contracts
+        for contract in (each for each in contracts if each.blocks and each.id not in self._failed):
+            yield Testcase(contract.file, contract.id, "failed", failure.render(contract))
+        if not self.config.option.proof_events:
+            yield from other_cases(finished.report)
+        if finished.problem:
+            yield Testcase("agent-proof", "evidence", "failed", finished.problem)
 
     @property
     def _start(self) -> Path:
         return Path(self.proving.handover.cwd) if self.proving.handover else self.config.invocation_params.dir
 
-    def _keep(self, report: Report) -> None:
-        folder = self.proving.session.folder
-        try:
-            store_run(report, folder)
-            if self._json:
-                write_output(self._json, (folder / "report.json").read_bytes())
-        except Refusal as refusal:
-            self._problem = str(refusal)
-        except OSError as error:
-            self._problem = f"The report cannot be written to {self._json}: {error.strerror}. {remedy_for(error)}"
-
-    def _unreported(self, report: Report) -> Iterator[tuple[str, str, str]]:
-        """What blocks although no item failed for it. JUnit and pytest's last line must not read green."""
-        for contract in report.contracts:
-            if contract.blocks and contract.id not in self._failed:
-                yield contract.id, contract.file, failure.render(contract)
-        pending = [edit for edit in report.edits if not edit.approved and not overview.is_known_failure(edit)]
-        if (
-            pending
-            and report.result.blocks
-            and not any(c.verdict is Verdict.REDEFINED and c.id in self._failed for c in report.contracts)
-        ):
-            lines = [f"{len(pending)} edits need approval: {report.approval}", *agent.to_approve(report)]
-            yield "edits", "agent-proof", "\n".join(lines)
-        if report.result is Result.FAILED and not any(
-            [*(c.blocks for c in report.contracts), *(t.blocks for t in report.tests)]
-        ):
-            yield (
-                "require-proof",
-                "agent-proof",
-                "A proof is required, and no contract or test came out fixed or added.",
-            )
-        if self._problem:
-            yield "evidence", "agent-proof", self._problem
-
-    def _log(self, session: pytest.Session, name: str, file: str, text: str, outcome: _Outcome) -> None:
+    def _log(self, session: pytest.Session, case: Testcase) -> None:
         """As if it were an item, so that JUnit and pytest's last line count it."""
         session.testscollected += 1
-        text = inert(readable(text))
+        file, name, outcome, text = case.file, case.name, case.outcome, inert(readable(case.text))
         reason = {"failed": text, "skipped": (file, 0, text), "passed": None}[outcome]
         for phase in ("setup", "call", "teardown"):
             result = (outcome, reason) if phase == "call" else ("passed", None)
@@ -209,35 +201,25 @@ class Concluding:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         yield
-        if (report := self.report) is None:
+        if not self._finished:
             return
-        if report.result.blocks or self._problem:
+        report = self._finished.report
+        if self._finished.exit_code:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (report.tests or report.edits):
             session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter, exitstatus: int) -> None:
-        if (report := self.report) is None:
+        if (finished := self._finished) is None:
             if exitstatus == pytest.ExitCode.INTERRUPTED and not self.config.option.collectonly:
                 terminalreporter.stats.pop("passed", None)  # or the last line would read green
                 terminalreporter.write_line(INTERRUPTED, red=True)
             return
         writer = self.config.get_terminal_writer()
-        text = summary(report, self.proving.session.folder, self._start, width=writer.fullwidth, color=writer.hasmarkup)
-        text = ("" if self._for_agent else "\n") + "\n".join(filter(None, [text, self._problem]))
+        text = summary(finished, self._start, width=writer.fullwidth, color=writer.hasmarkup)
+        text = ("" if self._for_agent else "\n") + "\n".join(filter(None, [text, finished.problem]))
         for line in text.split("\n"):  # where the terminal lacks a character, pytest would escape the line ends too
             terminalreporter.write_line(line)
-
-
-def _known_failure(known: Edit, report: Report) -> str:
-    lines = [
-        f"known failure: {first_line(str(known.new or known.kind))}",
-        known_failures.NOT_TO_BLAME,
-        known.cure and f"Cure: {known.cure}",
-        f"A person can accept it for this patch with {overview.option(report, 'approve')}={known.digest}",
-        advice.FOR_GOOD,
-    ]
-    return "\n".join(filter(None, lines))
 
 
 def _xdist_stopped(config: pytest.Config) -> bool:

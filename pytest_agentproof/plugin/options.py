@@ -21,11 +21,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--agent-proof": {"action": "store_true", "help": "Run contracts and tests before and after the patch."},
     **{f"--proof-{name}": _for_argparse(option) for name, option in _SHARED.items()},
     "--proof-sealed": {"help": argparse.SUPPRESS},  # how `agentproof check` hands over
+    "--proof-events": {"help": argparse.SUPPRESS},  # where the process that started pytest reads the events
 }
 # With any of these, a patch could help itself through addopts.
 _COMMAND_LINE_ONLY = (
     *("proof_base", "proof_approve", "proof_tests", "proof_strength", "proof_differences", "proof_url"),
-    *("proof_quick", "proof_sealed", "collectonly"),
+    *("proof_quick", "proof_sealed", "proof_events", "collectonly"),
 )
 _FILTERS = ("-k", "-m", "--deselect", "--ignore", "--ignore-glob")
 _RERUNS = ("--lf", "--last-failed", "--sw", "--stepwise", "--sw-skip", "--stepwise-skip")

@@ -1,9 +1,9 @@
 """`pytest --agent-proof`, in each process that collects and runs contracts."""
 
 from collections.abc import Generator
-from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,16 @@ import pytest
 from pytest_agentproof.check.handover import Handover
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.errors import Refusal
-from pytest_agentproof.excerpt import printable
+from pytest_agentproof.events import ContractJudged
 from pytest_agentproof.git.expectations import HELD_OUT
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.interpreter import in_background, term_as_interrupt
+from pytest_agentproof.interpreter import term_as_interrupt
 from pytest_agentproof.plugin import common, workers
 from pytest_agentproof.plugin.items import ContractFailed, ContractFile, ContractItem, by_file
 from pytest_agentproof.plugin.lookahead import Lookahead
 from pytest_agentproof.plugin.options import ENVIRON, CommandLine
-from pytest_agentproof.proof.contracts.prover import Proved, how_far_ahead
+from pytest_agentproof.proof.contracts.prover import MOST_AHEAD
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.options import Options
@@ -44,7 +44,6 @@ class Proving:
         self._elsewhere = False
         self._refusal: Refusal | None = None
         self.lookahead = Lookahead()
-        self._started: dict[ContractItem, Future[Proved]] = {}
         self._browser_is_due = False
 
     def absolute(self, path: str) -> Path:
@@ -90,7 +89,7 @@ class Proving:
                 self.config.stash.get(ENVIRON, None),
             )
         patch.require_readable()
-        return Session(patch, self.options, self.stack.enter_context(new_run(patch.root)), self._announce, environ)
+        return Session(patch, self.options, self.stack.enter_context(new_run(patch.root)), environ)
 
     def _start(self) -> Path:
         """Where to look for the project: at the first contract that is named, or else here."""
@@ -102,13 +101,7 @@ class Proving:
         told = workers.FromController.of(self.config)
         self._elsewhere = told.remote
         patch = Patch(told.repository, told.location, common.actions_of(self.config))
-        return Session(patch, self.options, told.folder, self._announce, told.environ)
-
-    def _announce(self, activity: str) -> None:
-        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
-        if reporter and self.options.format != "agent":
-            reporter.write_line(printable(activity))
-            reporter.flush()
+        return Session(patch, self.options, told.folder, told.environ)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -168,19 +161,16 @@ class Proving:
 
     def _run(self, item: ContractItem, request: pytest.FixtureRequest) -> None:
         if self.session.reviewed:
-            item.findings = self._sent(Proved(contract=self._reviewed[item.name]))
+            item.findings = self._sent(ContractJudged(contract=self._reviewed[item.name]))
             return
         if self._browser_is_due:
             self.contracts.browser_options, self._browser_is_due = common.browser_options(request), False
             self.contracts.browser().warm_up()
         own, earlier = self.prover.fixtures_of(item.case)
-        if item not in self._started:
-            fixtures = common.fixture_values(request, own, optional=earlier)
-            self._started[item] = in_background(partial(self.prover.prove, item.case, fixtures))
-        running = self._started.pop(item)
-        for count in how_far_ahead(running):
-            self._work_ahead(item, count)
-        proved = running.result()
+        upcoming = (each.case for each in self.lookahead.after(item, MOST_AHEAD))
+        ready = list(takewhile(lambda case: not any(self.prover.fixtures_of(case)), upcoming))
+        *_, proved = self.prover.prove(item.case, common.fixture_values(request, own, optional=earlier), ready)
+        assert isinstance(proved, ContractJudged)
         item.findings = self._sent(proved)
         record = proved.contract
         if record.verdict is Verdict.PENDING:
@@ -193,16 +183,9 @@ class Proving:
     def _reviewed(self) -> dict[str, ContractRecord]:
         return {each.id: each for each in self.session.reviewed[1].contracts} if self.session.reviewed else {}
 
-    def _sent(self, proved: Proved) -> Proved | str:
+    def _sent(self, proved: ContractJudged) -> ContractJudged | str:
         media_in = self.session.folder if self._elsewhere else None
         return workers.sent(proved, media_in) if workers.is_worker(self.config) else proved
-
-    def _work_ahead(self, current: ContractItem, count: int) -> None:
-        for item in self.lookahead.after(current, count):
-            if any(self.prover.fixtures_of(item.case)):
-                break
-            if item not in self._started:
-                self._started[item] = in_background(partial(self.prover.prove, item.case, {}))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import pytest
 
 from pytest_agentproof.errors import WrongUsage
+from pytest_agentproof.events import ContractJudged
 from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.location import Location
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.plugin.options import ENVIRON
-from pytest_agentproof.proof.contracts.prover import Proved
 from pytest_agentproof.proof.runs import evidence_folder
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.media import media_of
@@ -57,7 +57,7 @@ class FromController(NamedTuple):
         return cls(repository, location, own, config.stash.get(ENVIRON, None), remote=True)
 
 
-def sent(proved: Proved, media_in: Path | None) -> str:
+def sent(proved: ContractJudged, media_in: Path | None) -> str:
     """As text, which survives any plugin's handling of a report. A remote worker sends its screenshots along."""
     sides = (side for side in (proved.contract.before, proved.contract.after, *proved.originals.values()) if side)
     files = {name: media_in / name for side in sides for name in media_of(side)} if media_in else {}
@@ -65,8 +65,8 @@ def sent(proved: Proved, media_in: Path | None) -> str:
     return f"{json.dumps(media)}\n{proved.model_dump_json()}"
 
 
-def received(findings: str, folder: Path) -> Proved:
+def received(findings: str, folder: Path) -> ContractJudged:
     media, _, proved = findings.partition("\n")
     for name, content in json.loads(media).items():
         write_atomically(folder / name, base64.b64decode(content))
-    return Proved.model_validate_json(proved)
+    return ContractJudged.model_validate_json(proved)

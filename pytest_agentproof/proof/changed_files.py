@@ -1,21 +1,19 @@
 """The patch's files, as the report shows them."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import matches
-from pytest_agentproof.proof.tests.judging import Findings
+from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.record.report import ChangedFile
-from pytest_agentproof.record.verdicts import ContractRecord
 
 _DIFF_CHARACTERS = 200_000
 
 
-def changed_files(patch: Patch, contracts: Sequence[ContractRecord], tests: Findings) -> tuple[ChangedFile, ...]:
+def changed_files(patch: Patch, found: Findings) -> tuple[ChangedFile, ...]:
     diffs = patch.repository.diffs(patch.before.tree.id, patch.after.tree.id) if patch.changes else {}
-    loads: Counter[str | None] = Counter(tests.loaded)
-    for contract in contracts:
+    loads: Counter[str | None] = Counter(found.loaded)
+    for contract in found.contracts:
         loads.update({item.source for item in contract.after.loaded} if contract.after else ())
     return tuple(
         ChangedFile(
@@ -23,7 +21,7 @@ def changed_files(patch: Patch, contracts: Sequence[ContractRecord], tests: Find
             status=change.status,
             role="expectation"
             if patch.role(change)
-            or change.path in tests.test_side
+            or change.path in found.test_side
             or matches(change.path, patch.policy.protect, patch.project)
             else "implementation",
             loaded_by=loads[change.path],

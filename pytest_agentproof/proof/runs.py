@@ -40,11 +40,13 @@ def new_run(root: Path) -> Iterator[Path]:
     folder = evidence_folder(root) / "runs" / name
     with _writing(root):
         folder.mkdir(parents=True)
-    with FileLock(folder / _IN_USE, thread_local=False):
-        yield folder
-    with contextlib.suppress(OSError):
-        remove(folder / _IN_USE if (folder / "report.json").exists() else folder)
-        remove_runs(root, keep=KEPT_RUNS)
+    try:
+        with FileLock(folder / _IN_USE, thread_local=False):
+            yield folder
+    finally:
+        with contextlib.suppress(OSError):
+            remove(folder / _IN_USE if (folder / "report.json").exists() else folder)
+            remove_runs(root, keep=KEPT_RUNS)
 
 
 def remove_runs(root: Path, *, keep: int) -> int:

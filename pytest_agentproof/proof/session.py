@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from pytest_agentproof.contract.model import Case
+from pytest_agentproof.events import Channel
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.proof.contracts.prover import Prover
-from pytest_agentproof.proof.progress import Announce
 from pytest_agentproof.proof.runs import complete_runs
 from pytest_agentproof.record.options import Depth, Options
 from pytest_agentproof.record.report import Environment, Report
@@ -21,21 +21,19 @@ from pytest_agentproof.runtime.pool import Pool
 
 
 class Session:
-    def __init__(
-        self, patch: Patch, options: Options, folder: Path, announce: Announce, environ: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, patch: Patch, options: Options, folder: Path, environ: Mapping[str, str] | None = None) -> None:
         self.started, self.clock = datetime.now(UTC), time.monotonic()
         self.patch = patch
         self.options = options
         self.folder = folder
         """For the evidence."""
-        self.announce: Announce = lambda text: announce(patch.mask(text))
+        self.events = Channel(patch.mask)
         self.policy = Depth(**patch.policy.model_dump(include=set(Depth.model_fields)))
         self.depth = options.depth(self.policy)
         self.interpreter = _interpreter(patch, options)
         self.pool = Pool(patch, self.interpreter.path, environ, watch_lines=self.depth.strength != "off")
         self.contracts = ContractRunner(self.pool, options, folder)
-        self.prover = Prover(self.contracts, self.key)
+        self.prover = Prover(self.contracts, self.key, self.events)
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +54,7 @@ class Session:
 
     @property
     def key(self) -> str | None:
-        """Stands for the environment, if earlier results may be reused."""
+        """A hash of the environment. None disables the cache."""
         return self.environment.key if self.options.reuse else None
 
     @cached_property

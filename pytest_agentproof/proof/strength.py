@@ -4,43 +4,36 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from pytest_agentproof.events import ContractJudged
 from pytest_agentproof.judge.verdicts import PROOFS
-from pytest_agentproof.proof.contracts.prover import Proved
+from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.session import Session
-from pytest_agentproof.proof.tests.judging import Findings
 from pytest_agentproof.record.report import ChangedFile
 from pytest_agentproof.record.steps import CheckOutcome, Outcome
 from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners.checks import Checks
+from pytest_agentproof.runners.suite import SuiteRunner
 
 if TYPE_CHECKING:
     from pytest_agentproof.analysis.strength.reach import Passed
 
 
 def strength_of(
-    session: Session,
-    checks: Checks,
-    proved: Sequence[Proved],
-    tests: Findings,
-    changes: Sequence[ChangedFile],
-    contracts: Sequence[ContractRecord],
-    *,
-    partial: bool,
+    session: Session, checks: Checks, proved: Sequence[ContractJudged], found: Findings, changes: Sequence[ChangedFile]
 ) -> Strength:
-    options = session.options
-    judged: list[ContractRecord | OrdinaryTestRecord] = [*contracts, *tests.tests]
+    options, judged = session.options, found.judged
     paths = [each.path for each in changes if each.role == "implementation"]
-    if reason := _why_not(session, paths, judged, partial=partial):
+    if reason := _why_not(session, paths, judged, partial=found.partial):
         return Strength(reason=reason)
 
     from pytest_agentproof.analysis.strength.clock import Clock
     from pytest_agentproof.analysis.strength.measuring import Flip, measure
 
     records = {each.id: each for each in judged if each.id in checks.known and each.verdict is not Verdict.PENDING}
-    passed = [*_contracts(session, proved, records), *_tests(tests, records)]
+    passed = [*_contracts(session, proved, records), *_tests(found, records)]
     flips = {
-        each.id: Flip(records[each.id].verdict, _as_written(session, tests, records[each.id]))
+        each.id: Flip(records[each.id].verdict, _as_written(session, found, records[each.id]))
         for each in passed
         if each.flipped
     }
@@ -48,9 +41,9 @@ def strength_of(
     clock = Clock(spent, required=session.depth.strength == "require", limit=options.time_limit)
     # Another shard may have the flip, and one of this shard's checks may be the only one to kill a mutant.
     mutate = bool(flips or options.shard)
-    did_not_start = any(run.red and not run.ran for run in tests.runs)
-    all_ran = not did_not_start and not any(each.verdict is Verdict.UNKNOWN for each in tests.tests)
-    return measure(checks, paths, passed, flips, clock, session.announce, mutate=mutate, all_ran=all_ran)
+    did_not_start = any(run.red and not run.ran for run in found.runs)
+    all_ran = not did_not_start and not any(each.verdict is Verdict.UNKNOWN for each in found.tests)
+    return measure(checks, paths, passed, flips, clock, session.events, mutate=mutate, all_ran=all_ran)
 
 
 def _why_not(
@@ -68,7 +61,7 @@ def _why_not(
 
 
 def _contracts(
-    session: Session, proved: Sequence[Proved], records: Mapping[str, ContractRecord | OrdinaryTestRecord]
+    session: Session, proved: Sequence[ContractJudged], records: Mapping[str, ContractRecord | OrdinaryTestRecord]
 ) -> Iterator["Passed"]:
     from pytest_agentproof.analysis.strength.reach import Passed
 
@@ -85,10 +78,10 @@ def _contracts(
             )
 
 
-def _tests(tests: Findings, records: Mapping[str, ContractRecord | OrdinaryTestRecord]) -> Iterator["Passed"]:
+def _tests(found: Findings, records: Mapping[str, ContractRecord | OrdinaryTestRecord]) -> Iterator["Passed"]:
     from pytest_agentproof.analysis.strength.reach import Passed
 
-    for run in tests.runs:
+    for run in found.runs:
         for name, attempt in run.attempts.items():
             if isinstance(record := records.get(name), OrdinaryTestRecord) and record.after == "passed":
                 watched = attempt.used is not None and not record.reused
@@ -96,10 +89,11 @@ def _tests(tests: Findings, records: Mapping[str, ContractRecord | OrdinaryTestR
                 yield Passed(name, flipped, run.loaded, attempt.used, run.shared, watched, is_test=True)
 
 
-def _as_written(session: Session, tests: Findings, record: ContractRecord | OrdinaryTestRecord) -> str:
+def _as_written(session: Session, found: Findings, record: ContractRecord | OrdinaryTestRecord) -> str:
     """With what it got on the base, which a special case may look for too."""
     if isinstance(record, OrdinaryTestRecord):
-        runner, test = tests.ran[record.id]
+        runner, test = found.ran[record.id]
+        assert isinstance(runner, SuiteRunner)
         code = runner.files.file(session.patch.after, test.defined_in or test.file).code(test.function)
         return "\n".join([code.body, test.case, *code.context, record.message])
     case = session.contracts.cases[record.id]

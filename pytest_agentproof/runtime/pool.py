@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakSet
 
 from pytest_agentproof.contract import diff, meaning
 from pytest_agentproof.contract.settings import Settings
@@ -46,6 +47,7 @@ class Pool:
         self._base_setup: tuple[str, ...] = ()
         self._watches_lines = watch_lines
         self._kept: dict[tuple[str, str, str], Copy] = {}
+        self._made = WeakSet[Copy]()
         self._borrowed: Copy | None = None
         self._lock = threading.Lock()
         self._closed = False
@@ -67,7 +69,9 @@ class Pool:
             self.scans,
             self.products,
         )
-        return Copy(spec)
+        copy = Copy(spec)
+        self._made.add(copy)
+        return copy
 
     def _with_own_packages(self, side: Side) -> Side:
         if side.name == "after" or not self._base_setup:
@@ -170,6 +174,8 @@ class Pool:
             copies, self._kept = self._kept, {}
         for closing in [in_background(copy.close) for copy in copies.values() if copy is not self._borrowed]:
             closing.result()
+        for copy in set(self._made) - {self._borrowed}:  # its user may be on another thread, which then closes it
+            copy.supervisor.close()
 
 
 def how_it_runs(settings: Settings) -> str:

@@ -1,13 +1,12 @@
 """What watch prints: each verdict that is news, as soon as it is known."""
 
 import shutil
-import threading
 from pathlib import Path
 
 import click
 
-from pytest_agentproof.check.running import summary
-from pytest_agentproof.record.report import Report
+from pytest_agentproof.check.console import summary
+from pytest_agentproof.events import Finished
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
 from pytest_agentproof.report import failure, findings, overview
 from pytest_agentproof.report.plain import first_line, inert, listed, one_line
@@ -23,7 +22,6 @@ class Display:
         """As last shown, by id."""
         self._shown: dict[str, Verdict] = {}
         self._is_first = True
-        self._lock = threading.Lock()
 
     def begin(self, changed: list[str]) -> None:
         self._shown = {}
@@ -31,25 +29,25 @@ class Display:
 
     def verdict(self, judged: ContractRecord | OrdinaryTestRecord) -> None:
         """Called again where confirming it, or the whole run, has changed it."""
-        with self._lock:
-            earlier, self.verdicts[judged.id] = self.verdicts.get(judged.id), judged.verdict
-            is_news = judged.blocks or judged.verdict is not (earlier or Verdict.HELD)
-            is_news |= isinstance(judged, ContractRecord) and judged.verdict is not Verdict.HELD and _ran(judged)
-            is_shown = self._shown.get(judged.id)
-            if self._is_first or not is_news or is_shown is judged.verdict:
-                return
-            self._shown[judged.id] = judged.verdict
-            if len(self._shown) <= _MOST_LINES or is_shown:
-                gist = findings.gist(judged) if isinstance(judged, ContractRecord) else first_line(judged.message, 60)
-                was = f"(was {earlier})" if earlier and earlier is not judged.verdict else ""
-                word = click.style(judged.verdict.ljust(9), fg=_COLOURS.get(overview.tone(judged)))
-                click.echo(inert("  ".join(filter(None, [word, one_line(judged.id), was, gist]))))
+        earlier, self.verdicts[judged.id] = self.verdicts.get(judged.id), judged.verdict
+        is_news = judged.blocks or judged.verdict is not (earlier or Verdict.HELD)
+        is_news |= isinstance(judged, ContractRecord) and judged.verdict is not Verdict.HELD and _ran(judged)
+        is_shown = self._shown.get(judged.id)
+        if self._is_first or not is_news or is_shown is judged.verdict:
+            return
+        self._shown[judged.id] = judged.verdict
+        if len(self._shown) <= _MOST_LINES or is_shown:
+            gist = findings.gist(judged) if isinstance(judged, ContractRecord) else first_line(judged.message, 60)
+            was = f"(was {earlier})" if earlier and earlier is not judged.verdict else ""
+            word = click.style(judged.verdict.ljust(9), fg=_COLOURS.get(overview.tone(judged)))
+            click.echo(inert("  ".join(filter(None, [word, one_line(judged.id), was, gist]))))
 
-    def end(self, report: Report, folder: Path) -> None:
+    def end(self, finished: Finished) -> None:
+        report = finished.report
         for judged in report.judged:
             self.verdict(judged)
         self.verdicts = {judged.id: judged.verdict for judged in report.judged}
-        text = summary(report, folder, self._start, width=shutil.get_terminal_size().columns, color=True)
+        text = summary(finished, self._start, width=shutil.get_terminal_size().columns, color=True)
         if not self._is_first:
             failed = [contract for contract in report.contracts if contract.blocks][:_MOST_FAILURES]
             text = "\n\n".join([*("\n" + failure.render(contract) for contract in failed), text.rpartition("\n")[2]])

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from pytest_agentproof.judge.verdicts import FLIPS, PROOFS, Circumstances, blocks, result, standing, verdict
+from pytest_agentproof.judge.verdicts import FLIPS, PROOFS, Facts, blocks, result, standing, verdict
 from pytest_agentproof.record.report import Gate
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
@@ -20,12 +20,12 @@ PLAIN = dict(zip(itertools.product(STANDINGS, repeat=2), TABLE.split(), strict=T
 
 
 def changed_by(**circumstances):
-    judged = {sides: verdict(*sides, Circumstances(**circumstances)) for sides in PLAIN}
+    judged = {sides: verdict(Facts(*sides, **circumstances)) for sides in PLAIN}
     return {(PLAIN[sides], str(word)) for sides, word in judged.items() if word != PLAIN[sides]}, set(judged.values())
 
 
 def test_the_table():
-    assert {sides: verdict(*sides, Circumstances()) for sides in PLAIN} == PLAIN
+    assert {sides: verdict(Facts(*sides)) for sides in PLAIN} == PLAIN
 
 
 def test_pending_excuses_failure_but_neither_a_regression_nor_an_unknown():
@@ -44,13 +44,21 @@ def test_a_fix_must_have_shown_its_fault():
     assert changed_by(must_fix=True)[0] == {(word, "vacuous") for word in ("held", "added", "unproven")}
 
 
-def test_changed_dependencies_take_away_proofs_and_nothing_else():
-    assert changed_by(dependencies_differ=True)[0] == {("fixed", "unproven"), ("added", "unproven")}
+def test_discounting_takes_away_proofs_and_nothing_else():
+    assert changed_by(discounted=True)[0] == {("fixed", "unproven"), ("added", "unproven")}
+
+
+def test_a_skipped_test_is_pending_whatever_the_base_did():
+    assert changed_by(skipped=True)[1] == {"pending"}
+
+
+def test_a_check_that_did_not_run_is_unknown():
+    assert verdict(Facts()) == "unknown"
 
 
 def test_no_circumstance_lets_an_after_side_that_did_not_pass_through_but_pending():
     for flags, (before, after) in itertools.product(itertools.product([False, True], repeat=4), PLAIN):
-        judged = verdict(before, after, Circumstances(*flags))
+        judged = verdict(Facts(before, after, False, *flags))
         assert after == "passed" or blocks(judged) or (flags[0] and judged is Verdict.PENDING)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.hooks.events import IDENTICAL_BLOCKS, MOST_BLOCKS, TIME_LIMIT
 from pytest_agentproof.agent.hooks.turn import Turn
-from pytest_agentproof.check.request import Request
+from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.git.base import choose_base
@@ -86,7 +86,7 @@ def _prove(root: Path, repository: Repository, tree: str, turn: Turn, transcript
     if covering := covering_run(root, tree, base):
         return _judged(*covering)
     options = Options(base=None if base == usual else base, reuse=True, time_limit=TIME_LIMIT)
-    checked = check(Request(root, options, _diagnosis(transcript), capture=True))
+    checked = check(ProofRequest(root, options, _diagnosis(transcript)), quiet=True)
     if checked.report and checked.folder:
         return _judged(checked.folder, checked.report)
     said = "\n".join(ends(checked.output, 30))

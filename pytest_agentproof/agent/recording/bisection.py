@@ -8,7 +8,7 @@ from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.lineage import actors
 from pytest_agentproof.agent.recording.project import Project
-from pytest_agentproof.check.request import Request
+from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.errors import Refusal, WrongUsage
@@ -176,7 +176,7 @@ class _Judge:
         overlay = {**dict.fromkeys(_expectations(self.project, tree)), **self.version}
         base, head = self.project.commits(self.recording, self.project.repository.tree_with(tree, overlay))
         options = Options(base=base, head=head, only=(self.contract,), reuse=True)
-        checked = check(Request(self.project.root, options, capture=True))
+        checked = check(ProofRequest(self.project.root, options), quiet=True)
         if checked.folder:  # a search would crowd out the runs that the user wants kept
             remove(checked.folder)
         if cases := checked.report.contracts if checked.report else ():

@@ -8,7 +8,7 @@ from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.recording import checkpoints, journal
 from pytest_agentproof.agent.recording.entries import Proved
 from pytest_agentproof.agent.recording.journal import JOURNAL, Recording
-from pytest_agentproof.check.request import Checked, Request
+from pytest_agentproof.check.request import Checked, ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.contract.project import Layout
 from pytest_agentproof.errors import WrongUsage
@@ -51,7 +51,7 @@ class Project:
         """What the agent left, against the files as they were when it started."""
         base, head = self.commits(recording, recording.last_tree)
         diagnosis = diagnose_log(recording.folder / JOURNAL)
-        checked = check(Request(self.root, Options(base=base, head=head), diagnosis, capture=capture))
+        checked = check(ProofRequest(self.root, Options(base=base, head=head), diagnosis), quiet=capture)
         if checked.report:
             journal.append(recording.folder, summary_of(checked.report))
         return checked

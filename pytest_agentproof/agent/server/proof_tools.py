@@ -8,7 +8,7 @@ from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.hooks.events import TIME_LIMIT
 from pytest_agentproof.agent.server.request import Reply, Request
 from pytest_agentproof.agent.server.workspace import Workspace
-from pytest_agentproof.check.request import Request as Asked
+from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.contract.guide import guide
 from pytest_agentproof.errors import Refusal
@@ -31,7 +31,7 @@ class Prove(Request):
 
     def answer(self, workspace: Workspace) -> Reply:
         options = Options(only=tuple(self.contracts), reuse=True, time_limit=TIME_LIMIT)
-        checked = check(Asked(workspace.root, options, diagnose_log(workspace.log), capture=True))
+        checked = check(ProofRequest(workspace.root, options, diagnose_log(workspace.log)), quiet=True)
         if not (checked.report and checked.folder):
             raise Refusal("\n".join(["The proof could not run:", *ends(checked.output, 40)]))
         return Reply(agent.render(checked.report, evidence=str(checked.folder / "report.html")), checked.exit_code)

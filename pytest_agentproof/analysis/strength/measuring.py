@@ -1,7 +1,7 @@
 """The strength of a proof: which changed lines ran, what the flips rest on, and which mutants survive."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -14,13 +14,13 @@ from pytest_agentproof.analysis.strength.source import LONGEST_LINE, Source, Sta
 from pytest_agentproof.analysis.strength.special_cases import SpecialCases, Stated
 from pytest_agentproof.analysis.strength.suspects import Suspect, aware_of_tests
 from pytest_agentproof.analysis.strength.trials import Trials
+from pytest_agentproof.events import Channel, Progressed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.strength import gap, graded
 from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.syntax import SCRIPTS, parse
 
 MOST_MUTANTS = 20
@@ -59,7 +59,7 @@ def measure(
     passed: Sequence[Passed],
     flips: Mapping[str, Flip],
     clock: Clock,
-    announce: Callable[[str], None],
+    events: Channel,
     *,
     mutate: bool,
     all_ran: bool,
@@ -85,9 +85,10 @@ def measure(
     mutants = (each for source in reached for each in mutants_of(source) if ran[source, each.statement])
     ranked = iter(sorted(mutants, key=lambda each: each.rank))
     chosen = list(islice((each for each in ranked if each.parses), MOST_MUTANTS))
-    if chosen and not why_unavailable():
-        announce(f"strength: trying {len(chosen)} mutant{'s' * (len(chosen) > 1)} of the changed lines")
-    tried = {(each.source, each.statement): _tried(each, reach, trials) for each in chosen}
+    tried: dict[tuple[Source, Statement], ChangedLine] = {}
+    with events.progress(lambda: Progressed(title="strength: trying mutants", done=len(tried), total=len(chosen))):
+        for each in chosen:
+            tried[each.source, each.statement] = _tried(each, reach, trials)
     for each in ranked:
         tried[each.source, each.statement] = _line(each.source, each.statement, ran=True).model_copy(update=_LEFT_OVER)
     lines = (

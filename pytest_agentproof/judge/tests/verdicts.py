@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Status
+from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Status, Test
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
 from pytest_agentproof.judge.tests.failures import is_listed, is_same
 from pytest_agentproof.judge.tests.pairing import Version
-from pytest_agentproof.judge.verdicts import PROOFS, Circumstances, blocks, verdict
+from pytest_agentproof.judge.verdicts import PROOFS, Facts, blocks, verdict
 from pytest_agentproof.paths import within
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import Outcome
@@ -54,6 +54,20 @@ def judged(comparison: Comparison, edited: Collection[Compared], evidence: Evide
     return [*_uncollected(comparison, evidence), *tests]
 
 
+def unaffected(after: Attempt, before: Attempt, *, is_spared: bool) -> Judged:
+    """Judge a test that is not red and did not change. `is_spared`: the patch cannot affect it, so no base ran it."""
+    was = Outcome.PASSED if is_spared or before.status is not Status.ABSENT else Outcome.ERROR
+    found = verdict(Facts(was, Outcome.PASSED, skipped=after.status in EXCUSED))
+    return Judged(record_of(after.test.id, found, before, after, after.message), after)
+
+
+def not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
+    """Judge a check that ran on neither side. `patterns` are the known failures that are accepted for good."""
+    attempt, accepted = Attempt(Status.NOT_RUN, reason, test), is_listed(test.id, patterns)
+    record = _with(record_of(test.id, verdict(Facts()), attempt, attempt, reason), accepted=accepted)
+    return Judged(record, attempt, is_known_failure=not accepted)
+
+
 def is_stopped_by_neighbours(test: Compared) -> bool:
     """The patch left this test alone, but its new file cannot load on the base, as when it has one more import.
 
@@ -68,18 +82,18 @@ def _test(test: Compared, comparison: Comparison, evidence: Evidence, *, edited:
     if is_stopped_by_neighbours(test) and test.base.holds:
         test = replace(test, before=test.base)
     assert test.pair.new
-    if after.status in EXCUSED or (after.forged and edited):
-        found = Verdict.PENDING
-    else:
-        found = verdict(
-            "unstable" if name in evidence.unstable_before else _before(test, name in evidence.reached_new_code),
-            "unstable" if name in evidence.unstable_after or (after.holds and after.retries) else after.outcome,
-            Circumstances(redefined=edited, dependencies_differ=evidence.dependencies_differ),
-        )
-    reason = evidence.discounted.get(name, "") if found in PROOFS else ""
+    facts = Facts(
+        "unstable" if name in evidence.unstable_before else _before(test, name in evidence.reached_new_code),
+        "unstable" if name in evidence.unstable_after or (after.holds and after.retries) else after.outcome,
+        skipped=after.status in EXCUSED or (after.forged and edited),
+        redefined=edited,
+        discounted=evidence.dependencies_differ,
+    )
+    reason = evidence.discounted.get(name, "") if verdict(facts) in PROOFS else ""
+    found = verdict(replace(facts, discounted=True) if reason else facts)
     record = record_of(
         name,
-        Verdict.UNPROVEN if reason else found,
+        found,
         test.before,
         after,
         reason or _message(test, found, unstable_before=name in evidence.unstable_before),
@@ -164,11 +178,12 @@ def _uncollected(comparison: Comparison, evidence: Evidence) -> Iterator[Judged]
         before, base = (run.obstacle(path) or _best_under(path, run.attempts) for run in (runs.before, runs.base))
         name = comparison.shown(path) if path not in ("", ".", comparison.project) else "(all tests)"
         at = Place(file=name) if "." in path.rpartition("/")[2][1:] else None
-        if attempt.status is Status.SKIPPED:
-            yield Judged(record_of(name, Verdict.PENDING, before, attempt, attempt.message, at), attempt)
+        found = verdict(Facts(skipped=attempt.status is Status.SKIPPED))
+        record = record_of(name, found, before, attempt, attempt.message, at)
+        if not blocks(found):
+            yield Judged(record, attempt)
             continue
         is_old = is_same(attempt, base, varies=path in evidence.varying) or runs.cannot_run_here(attempt, base)
-        record = record_of(name, Verdict.UNKNOWN, before, attempt, attempt.message, at)
         yield _red(record, attempt, base, evidence, is_old=is_old, passed=base.status in RAN)
 
 

@@ -13,11 +13,12 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from pytest_agentproof.contract.expectations import SNAPSHOT_ENDINGS
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.drivers.observing import as_data
+from pytest_agentproof.judge.verdicts import Facts, blocks, verdict
 from pytest_agentproof.proof.contracts import advice
 from pytest_agentproof.proof.ignored_files import lacking, may_lack_a_file
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome
-from pytest_agentproof.record.verdicts import ContractRecord, Verdict
+from pytest_agentproof.record.verdicts import ContractRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
 Update = Literal["all", "new"] | None
@@ -57,16 +58,14 @@ def try_out(
         snapshots = patch.root / patch.after.expectations.snapshot_folder(case)
         written = _store(snapshots, execution.baselines.taken)
         written += _remove_unused(snapshots, case.snapshots) if tidy and update == "all" else []
-    judged = (
-        Verdict.UNKNOWN if after.outcome is Outcome.ERROR else Verdict.PENDING if contract.pending else Verdict.FAILING
-    )
+    judged = verdict(Facts(after=after.outcome, pending=bool(contract.pending)))
     record = ContractRecord(
         id=case.id,
         requirement=contract.requirement,
         file=contract.at.file,
         line=contract.at.line,
-        verdict=Verdict.UNPROVEN if passed else judged,
-        blocks=not passed and judged is not Verdict.PENDING,
+        verdict=judged,
+        blocks=blocks(judged),
         after=after,
         notes=tuple(notes),
     )

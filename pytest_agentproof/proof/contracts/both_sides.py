@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.judge.schedule import History, Rerun
+from pytest_agentproof.proof.confirming import Outcomes, Wanted
 from pytest_agentproof.record.media import media_of
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status
 from pytest_agentproof.runners.contracts.case_run import CaseRun
@@ -23,14 +25,26 @@ class Sides(NamedTuple):
 
 
 class BothSides:
-    def __init__(self, case_run: CaseRun, runner: ContractRunner) -> None:
+    def __init__(
+        self, case_run: CaseRun, runner: ContractRunner, recalled: tuple[SideRecord | None, SideRecord | None]
+    ) -> None:
+        """Make the first attempt on each side that is not recalled from an earlier proof."""
         self.case_run = case_run
         self.runner = runner
         self._confirm = runner.patch.policy.confirm
         self.patched = case_run.on(runner.side("after"), "after")
         self._early: dict[SideName, Future[SideRecord]] = {}
+        self.sides = self._first(*recalled)
 
-    def first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
+    def history(self, *, is_flip: bool) -> History:
+        """A reused side may have been confirmed already."""
+        before, after = self.sides
+        history = History(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
+        for name, side in zip(_SIDES, self.sides, strict=True):
+            history.later[Rerun.CONFIRM, name] += side.runs[1:]
+        return history
+
+    def _first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
         if recalled_before:
             return Sides(recalled_before, recalled_after or self.patched.run())
         if self.runner.patch.is_empty and not self.runner.options.url:
@@ -60,12 +74,12 @@ class BothSides:
                 break
         return Sides(*(run.result() for run in runs))
 
-    def confirmed(self, sides: Sides) -> Sides:
-        return self._both(self._confirmed, sides)
+    def again(self, _rerun: Rerun, wanted: Wanted) -> Outcomes:
+        """Confirm a flip. A contract has no neighbours and no instruments, so it never runs again for less."""
+        self.sides = self._both(lambda side, run: self._confirmed(side, run) if side in wanted else run)
+        return {side: dict.fromkeys(names, getattr(self.sides, side).runs[-1]) for side, names in wanted.items()}
 
     def _confirmed(self, name: SideName, earlier: SideRecord) -> SideRecord:
-        if len(earlier.runs) > self._confirm:
-            return earlier
         first = len(earlier.runs) == 1
         later = self._early.pop(name).result() if name in self._early else self._again(name, first=first)
         shown = later if later.outcome is Outcome.ERROR or (first and later.outcome is earlier.outcome) else earlier
@@ -84,9 +98,9 @@ class BothSides:
         while self._early:
             self._discard(self._early.popitem()[1].result())
 
-    def with_screenshots(self, sides: Sides) -> Sides:
+    def with_screenshots(self) -> Sides:
         """Run again for a trace and each step's screenshot. Whatever that run finds counts for nothing."""
-        return self._both(self._with_screenshots, sides)
+        return self._both(self._with_screenshots)
 
     def _with_screenshots(self, name: SideName, record: SideRecord) -> SideRecord:
         if len(record.runs) > 1 or record.trace or record.outcome is Outcome.ERROR or self.runner.patch.is_empty:
@@ -107,7 +121,8 @@ class BothSides:
         ]
         return record.model_copy(update={"steps": tuple(steps), "trace": again.trace, "video": again.video})
 
-    def _both(self, run: Callable[[SideName, SideRecord], SideRecord], sides: Sides) -> Sides:
+    def _both(self, run: Callable[[SideName, SideRecord], SideRecord]) -> Sides:
+        sides = self.sides
         if self.runner.take_turns:
             return Sides(run("before", sides.before), run("after", sides.after))
         before = in_background(partial(run, "before", sides.before))

@@ -1,6 +1,6 @@
 """Proving one contract: both sides, a confirmation of any flip, and its earlier versions on the patch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
@@ -9,50 +9,38 @@ from typing import Any
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.diff import Difference
 from pytest_agentproof.contract.model import Case
+from pytest_agentproof.events import CONTRACTS, Channel, ContractJudged, Event, Progressed
 from pytest_agentproof.git.expectations import HELD_OUT
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.judge.verdicts import FLIPS, Circumstances, blocks, standing, verdict
+from pytest_agentproof.judge.verdicts import FLIPS, Facts, blocks, standing, verdict
+from pytest_agentproof.proof.confirming import confirm
 from pytest_agentproof.proof.contracts import advice
-from pytest_agentproof.proof.contracts.both_sides import BothSides, Sides
-from pytest_agentproof.proof.contracts.edits import as_edit
+from pytest_agentproof.proof.contracts.both_sides import BothSides
+from pytest_agentproof.proof.contracts.edits import as_edit, edits_of
 from pytest_agentproof.proof.contracts.lineage import Amendment, History, Lineage
 from pytest_agentproof.proof.contracts.reuse import Results
-from pytest_agentproof.record.base import Note, Record
-from pytest_agentproof.record.steps import Outcome, Output, SideRecord
+from pytest_agentproof.proof.findings import Findings
+from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
 from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
-_AHEAD_OF_QUICK, _AHEAD_OF_SLOW = 2, 8
+_AHEAD_OF_QUICK, MOST_AHEAD = 2, 8
 _QUICK_SECONDS = 0.05
 
 
-class Proved(Record):
-    """What was found of one case. It travels from a worker to the controller."""
-
-    contract: ContractRecord
-    originals: dict[str, SideRecord] = {}
-    """Its earlier versions on the patch, by their lineage's key."""
-    edits: tuple[Edit, ...] = ()
-    """Those that only running shows: an `$unchanged` that now differs."""
-    fixtures: dict[str, Any] = {}
-    builds: dict[str, tuple[Output, ...]] = {}
-    browser: str = ""
-    lines: tuple[str, ...] | None = None
-    """Notes of the changed lines that it ran on the patch. None if an earlier run stood in for that."""
-
-
 class Prover:
-    def __init__(self, runner: ContractRunner, key: str | None) -> None:
-        """`key` stands for the environment. Without one, nothing is recalled or kept."""
+    def __init__(self, runner: ContractRunner, environment: str | None, events: Channel) -> None:
+        """`environment` is a hash of all that a result depends on besides the trees. None disables the cache."""
         self.runner = runner
         self.patch = runner.patch
         self.history = History(self.patch)
+        self._events = events
         self._names = {case: name for name, case in runner.cases.items()}
-        self.on_first_verdict: Callable[[ContractRecord], None] | None = None
-        """Told of each verdict before a flip is confirmed."""
-        self._results = Results(runner, key) if key and not self.patch.is_empty else None
+        self._results = Results(runner, environment) if environment and not self.patch.is_empty else None
+        self._started: dict[Case, Future[ContractJudged]] = {}
 
     def is_new(self, case: Case) -> bool:
         return case.contract not in self.history.on_base and not self.runner.is_held_out(case)
@@ -62,48 +50,57 @@ class Prover:
         earlier = [name for _, old in self.history.originals(case) for name in old.contract.start.fixtures]
         return case.contract.start.fixtures, earlier
 
-    def prove_all(self, cases: Iterable[Case]) -> Iterator[Proved]:
-        """In order. None of them may need a fixture."""
-        queue, started = list(cases), dict[Case, Future[Proved]]()
-        if any(case.contract.uses_page for case in queue):
+    def prove_all(self, cases: Sequence[Case]) -> Iterator[Event]:
+        """Prove cases that need no fixture, in order."""
+        if any(case.contract.uses_page for case in cases):
             self.runner.browser().warm_up()
-        for position, case in enumerate(queue):
-            running = started.pop(case, None) or in_background(partial(self.prove, case, {}))
-            for count in () if self.runner.take_turns else how_far_ahead(running):
-                ahead = [later for later in queue[position + 1 : position + 1 + count] if later not in started]
-                started |= {later: in_background(partial(self.prove, later, {})) for later in ahead}
-            yield running.result()
+        for done, case in enumerate(cases):
+            with self._events.progress(partial(Progressed, title=CONTRACTS, done=done, total=len(cases))):
+                yield from self.prove(case, {}, cases[done + 1 : done + 1 + MOST_AHEAD])
 
-    def prove(self, case: Case, fixtures: Mapping[str, Any]) -> Proved:
+    def prove(self, case: Case, fixtures: Mapping[str, Any], upcoming: Sequence[Case]) -> Iterator[Event]:
+        """The last event has the verdict. Upcoming cases, which need no fixture, may start meanwhile.
+
+        A few keep this process busy while the apps answer. More quick ones would only start more apps.
+        """
+        running = self._started.pop(case, None) or in_background(partial(self._judge, case, fixtures))
+        if upcoming and not self.runner.take_turns:
+            self._start(upcoming[:_AHEAD_OF_QUICK])
+            self._start(upcoming if wait([running], _QUICK_SECONDS).not_done else ())
+        judged = yield from self._events.until(running)
+        yield judged
+
+    def _start(self, cases: Iterable[Case]) -> None:
+        self._started |= {c: in_background(partial(self._judge, c, {})) for c in cases if c not in self._started}
+
+    def _judge(self, case: Case, fixtures: Mapping[str, Any]) -> ContractJudged:
         case_run = self.runner.case_run(case, fixtures)
         case_run.tolerated = self._unchanged_on_the_base(case)
         results = None if case_run.held_out_in else self._results
         key = results.key(case, fixtures) if results else None
-        both = BothSides(case_run, self.runner)
-        sides = both.first(*results.recall(key, case)) if results and key else both.first(None, None)
-        originals = self._originals(case_run, sides.after)
+        both = BothSides(case_run, self.runner, results.recall(key, case) if results and key else (None, None))
+        originals = self._originals(case_run, both.sides.after)
         drift = self._drift(case, both.patched)
-        given = Circumstances(
+        facts = Facts(
+            standing(both.sides.before),
+            standing(both.sides.after),
             pending=bool(case.contract.pending),
             redefined=bool(drift) or any(run.outcome is not Outcome.PASSED for run in originals.values()),
             # With several cases, only the whole run can tell.
             must_fix=case.contract.must_fix and self.is_new(case) and len(case.contract.cases) == 1,
-            dependencies_differ=bool(self.patch.changed_dependencies),
-            routed_away=bool(advice.routed_away(self.patch, *sides)),
+            discounted=bool(self.patch.changed_dependencies or advice.routed_away(self.patch, *both.sides)),
         )
-        if self.on_first_verdict:
-            self.on_first_verdict(self.record(case, _verdict(sides, given), *sides, ()))
-        for _ in range(self.patch.policy.confirm):
-            if _verdict(sides, given) in FLIPS:
-                sides = both.confirmed(sides)
+        if is_flip := (judged := verdict(facts)) in FLIPS:
+            self._events.send(ContractJudged(contract=self.record(case, judged, *both.sides, ()), is_final=False))
+        confirm({case.id: both.history(is_flip=is_flip)}, both.again)
         both.drop_early_runs()
-        judged = _verdict(sides, given)
+        judged = verdict(replace(facts, before=standing(both.sides.before), after=standing(both.sides.after)))
         worth_screenshots = case.contract.uses_page and judged not in (Verdict.HELD, Verdict.PENDING)
-        before, after = both.with_screenshots(sides) if worth_screenshots and not case_run.held_out_in else sides
+        before, after = both.with_screenshots() if worth_screenshots and not case_run.held_out_in else both.sides
         if results and key:
             results.keep(key, before, after)
         notes = advice.about(self.patch, case, judged, before, after, both.patched.absent)
-        return Proved(
+        return ContractJudged(
             contract=self.record(case, judged, before, after, notes),
             originals=originals,
             edits=self.patch.mask(drift),
@@ -135,25 +132,37 @@ class Prover:
             notes=() if hidden and after else self.patch.mask(notes),
         )
 
-    def with_vacuous_families(self, records: Iterable[ContractRecord]) -> list[ContractRecord]:
+    def not_run(self, case: Case, reason: str) -> ContractJudged:
+        note = Note(kind="not-run", message="It did not run." if self.runner.is_held_out(case) else reason)
+        return ContractJudged(contract=self.record(case, verdict(Facts()), None, None, (note,)))
+
+    def findings(self, judged: Sequence[ContractJudged], *, with_removed: bool) -> Findings:
+        """Add up the cases. `with_removed` also runs the contracts that the patch removes, on the patch."""
+        contracts = self._with_vacuous_families(each.contract for each in judged)
+        originals = {key: run for each in judged for key, run in each.originals.items()}
+        for lineage, old in self.history.originals(None) if with_removed else ():
+            originals[lineage.key(old)] = self._original(lineage, old, None)
+        self.runner.fixtures = {each.contract.id: each.fixtures for each in judged}
+        self.runner.stop_instances()
+        return Findings(
+            contracts=contracts,
+            edits=(*edits_of(self.history, originals, self.runner.folder), *(e for each in judged for e in each.edits)),
+            ran={each.id: (self.runner, self.runner.test_of(each.id)) for each in contracts if not each.held_out},
+        )
+
+    def _with_vacuous_families(self, records: Iterable[ContractRecord]) -> tuple[ContractRecord, ...]:
         """`intent: fix` asks that one of a new contract's cases shows the fault."""
-        by_id = {record.id: record for record in records}
-        vacuous = {
-            "verdict": Verdict.VACUOUS,
-            "blocks": blocks(Verdict.VACUOUS, merge_queue=self.patch.location.merge_queue),
-        }
+        by_id, merge_queue = {record.id: record for record in records}, self.patch.location.merge_queue
         for contract in self.patch.after.expectations.contracts.values():
             family = [by_id[case.id] for case in contract.cases if case.id in by_id]
             is_whole = contract.must_fix and 1 < len(family) == len(contract.cases) and self.is_new(contract.cases[0])
             if is_whole and not any(standing(record.before) == Outcome.FAILED for record in family):
-                passing = (Verdict.ADDED, Verdict.HELD, Verdict.UNPROVEN)
-                by_id |= {
-                    record.id: record.model_copy(update=vacuous) for record in family if record.verdict in passing
-                }
-        return list(by_id.values())
-
-    def removed_originals(self) -> dict[str, SideRecord]:
-        return {lineage.key(old): self._original(lineage, old, None) for lineage, old in self.history.originals(None)}
+                for each in (each for each in family if standing(each.after) == Outcome.PASSED):
+                    redefined = each.verdict is Verdict.REDEFINED
+                    found = verdict(Facts(standing(each.before), Outcome.PASSED, redefined=redefined, must_fix=True))
+                    changes = {"verdict": found, "blocks": blocks(found, merge_queue=merge_queue)}
+                    by_id[each.id] = each.model_copy(update=changes)
+        return tuple(by_id.values())
 
     def _originals(self, case_run: CaseRun, after: SideRecord) -> dict[str, SideRecord]:
         return {
@@ -187,20 +196,6 @@ class Prover:
         return tuple(
             as_edit(Amendment(case.id, "contract", d), Outcome.FAILED, self.runner.folder) for d in differences
         )
-
-
-def how_far_ahead(running: Future[Proved]) -> Iterator[int]:
-    """How many contracts may start beside this one: at once, and then if it turns out slow.
-
-    A few keep this process busy while the apps answer. More quick ones would only start more apps.
-    """
-    yield _AHEAD_OF_QUICK
-    if wait([running], _QUICK_SECONDS).not_done:
-        yield _AHEAD_OF_SLOW
-
-
-def _verdict(sides: Sides, given: Circumstances) -> Verdict:
-    return verdict(standing(sides.before), standing(sides.after), given)
 
 
 def _outcome_only(side: SideRecord) -> SideRecord:

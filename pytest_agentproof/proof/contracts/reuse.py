@@ -1,30 +1,25 @@
-"""Earlier attempts at contracts, kept for as long as nothing that they depend on changes."""
+"""Which earlier runs of a contract may be reused: those for which nothing that they depend on has changed."""
 
-import contextlib
 import os
 import posixpath
-import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.drivers.browser.launch import executable
 from pytest_agentproof.drivers.vocabulary import BUILT_IN
-from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.record.base import Record
-from pytest_agentproof.record.media import media_of
+from pytest_agentproof.judge.attempts import Run, Test
+from pytest_agentproof.proof.cache import Cache, Kept
 from pytest_agentproof.record.steps import Outcome, SideRecord
-from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.runners.contracts.runner import ContractRunner, as_attempt
 from pytest_agentproof.runtime.environment import stamps
 from pytest_agentproof.runtime.pool import how_it_runs
 
@@ -32,22 +27,15 @@ from pytest_agentproof.runtime.pool import how_it_runs
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
 
-class _Kept(Record):
-    tree: str
-    record: SideRecord
-
-
 class Results:
     def __init__(self, runner: ContractRunner, environment: str) -> None:
         self._runner = runner
         self._patch = patch = runner.patch
-        self._folder = patch.repository.cache / "results"
+        self._cache = Cache(patch, environment, runner.folder)
         timeouts = patch.after.settings.config.timeouts.model_dump()
         self._before_tree = patch.with_data(patch.before, patch.after.expectations)
-        self._before = digest(
-            environment, self._before_tree, patch.before.commit, how_it_runs(patch.before.settings), timeouts
-        )
-        self._after = digest(environment, patch.after.commit, how_it_runs(patch.after.settings), timeouts)
+        self._before = digest(patch.before.commit, how_it_runs(patch.before.settings), timeouts)
+        self._after = digest(patch.after.commit, how_it_runs(patch.after.settings), timeouts)
 
     def key(self, case: Case, fixtures: Mapping[str, Any]) -> str | None:
         """None for a case that must always run."""
@@ -74,24 +62,32 @@ class Results:
 
     def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None]:
         """The before side and the after side."""
-        before, after = (
-            self._read(self._before + key),
-            None if self._runner.options.url else self._read(self._after + key),
-        )
+        before = self._cache.recall(("before", self._before, key), self._before_tree)
+        after = None if self._runner.options.url else self._cache.recall(("after", self._after, key))
         # What was harmless then may be the patch's version of a file now.
-        if before and self._runner.versions.borrowed_by("before", before.record.loaded):
+        if before and self._runner.versions.borrowed_by("before", _record_in(before).loaded):
             before = None
         if after and not self._still_holds(after, case):
             after = None
-        return self._reused(self._before + key, before), self._reused(self._after + key, after)
+        return self._reused(("before", self._before, key), before), self._reused(("after", self._after, key), after)
+
+    def _reused(self, subject: object, kept: Kept | None) -> SideRecord | None:
+        is_whole = kept and self._cache.restore_media(subject, kept.run)
+        return _record_in(kept).model_copy(update={"reused": True}) if kept and is_whole else None
 
     def keep(self, key: str, before: SideRecord, after: SideRecord) -> None:
-        self._write(self._before + key, self._before_tree, before, usable=before.outcome is not Outcome.ERROR)
         # Whoever works on a failure wants to see it happen.
         passed = after.outcome is Outcome.PASSED and not self._runner.options.url
-        self._write(self._after + key, self._patch.after.tree.id, after, usable=passed)
+        for subject, tree, record, is_usable in (
+            (("before", self._before, key), self._before_tree, before, before.outcome is not Outcome.ERROR),
+            (("after", self._after, key), self._patch.after.tree.id, after, passed),
+        ):
+            if record.unstable or not is_usable:
+                self._cache.keep(subject, tree, None, most=1)
+            elif not record.reused:
+                self._cache.keep(subject, tree, Run.of([as_attempt(Test(key, ""), record)]), most=1)
 
-    def _still_holds(self, kept: _Kept, case: Case) -> bool:
+    def _still_holds(self, kept: Kept, case: Case) -> bool:
         patch = self._patch
         try:
             changes = patch.repository.changes(kept.tree, patch.after.tree.id)
@@ -100,28 +96,13 @@ class Results:
         changes = [change for change in changes if patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
         return not changes or (
             _sees_all_reads(case, patch.after)
-            and not any(_may_have_met(kept.record, c, case, patch.after) for c in changes)
+            and not any(_may_have_met(_record_in(kept), c, case, patch.after) for c in changes)
         )
 
-    def _read(self, name: str) -> _Kept | None:
-        with contextlib.suppress(OSError, ValidationError):
-            return _Kept.model_validate_json((self._folder / f"{name}.json").read_bytes())
-        return None
 
-    def _reused(self, name: str, kept: _Kept | None) -> SideRecord | None:
-        with contextlib.suppress(OSError):
-            if kept:
-                _copy_media(kept.record, self._folder / name, self._runner.folder)
-                return kept.record.model_copy(update={"reused": True})
-        return None
-
-    def _write(self, name: str, tree: str, record: SideRecord, *, usable: bool) -> None:
-        with contextlib.suppress(OSError):  # only speed is lost
-            if record.unstable or not usable:
-                (self._folder / f"{name}.json").unlink(missing_ok=True)
-            elif not record.reused:
-                _copy_media(record, self._runner.folder, self._folder / name)
-                write_atomically(self._folder / f"{name}.json", _Kept(tree=tree, record=record).model_dump_json())
+def _record_in(kept: Kept) -> SideRecord:
+    [record] = (attempt.record for attempt in kept.run.attempts.values() if attempt.record)
+    return record
 
 
 def _sees_all_reads(case: Case, side: Side) -> bool:
@@ -157,9 +138,3 @@ def _may_be(address: str, name: str) -> bool:
     return posixpath.basename(address) in (name, name.removesuffix(".html")) or (
         address.endswith("/") and name == "index.html"
     )
-
-
-def _copy_media(record: SideRecord, source: Path, target: Path) -> None:
-    for name in media_of(record):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / name, target / name)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.judge.attempts import RAN, TROUBLE, Attempt, Run, Status, Test
-from pytest_agentproof.judge.tests.failures import cure_for, is_listed, to_approve
+from pytest_agentproof.judge.attempts import RAN, TROUBLE, Run, Status, Test
+from pytest_agentproof.judge.tests.failures import cure_for, to_approve
 from pytest_agentproof.judge.tests.notes import listed
-from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, record_of
+from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, not_run
 from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.record.options import Options
@@ -15,6 +15,7 @@ from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.python.runner import PythonRunner
 
 _NO_SUITE = "(tests of no suite)"
+_LATER_STEPS = "If the command has steps after the one that fails, they did not run, and to accept it accepts that too."
 _SHARED_PACKAGES = (
     "The patch changes {}, and both sides ran with the same packages, so the patch may be the cause after all. "
     "Give each side its own with `setup` in the settings."
@@ -33,11 +34,11 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
     others = [each for each in tests if each is not command]
     if first.before_run.wrong_code and not (command and command.after.status in TROUBLE):
         reason = f"On the base: {first.before_run.broken}"
-        return [*others, _not_run(first.runner.command_check, reason, evidence.listed)]
+        return [*others, not_run(first.runner.command_check, reason, evidence.listed)]
     if command is None:
         return tests
     if command.after.holds and (reason := _why_none_ran(first)):
-        return [*others, _not_run(command.after.test, reason, evidence.listed)]
+        return [*others, not_run(command.after.test, reason, evidence.listed)]
     has_crashed = any(each.record.blocks and (each.after.overdue or each.after.crashed) for each in others)
     is_all_there_is = len(first.after_run.attempts) == 1 and not first.runner.lists_tests
     is_quiet = command.record.verdict in (Verdict.HELD, Verdict.UNPROVEN) and not is_all_there_is
@@ -63,12 +64,6 @@ def _has_run_a_test(run: Run) -> bool:
     return any(each.status in ran and not each.test.is_command for each in run.attempts.values())
 
 
-def _not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
-    attempt, accepted = Attempt(Status.NOT_RUN, reason, test), is_listed(test.id, patterns)
-    record = record_of(test.id, Verdict.UNKNOWN, attempt, attempt, reason).model_copy(update={"accepted": accepted})
-    return Judged(record, attempt, is_known_failure=not accepted)
-
-
 def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
     patch = first.runner.patch
     shared = first.runs.pool.shared_manifests
@@ -78,6 +73,8 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
     option = "--python" if options.command == "check" else "`python` in the settings"
     for record, failure, _ in (each for each in tests if each.is_known_failure):
         cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""
+        if failure.test.is_command and failure.status is Status.FAILED:
+            cure = f"{cure} {_LATER_STEPS}".strip()
         if manifests:
             cure = f"{cure} {_SHARED_PACKAGES.format(listed(shared))}".strip()
         varies = (failure.test.id or failure.test.file) in first.repeated.varying
@@ -91,7 +88,7 @@ def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Ed
     if not files:
         return (), ()
     names = listed([patch.inside(path) or path for path in files])
-    found = _not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
+    found = not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
     cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
     edit = to_approve(found.record, found.after, varies=True, cure=cure)
     return (found.record.model_copy(update={"runner": ""}),), (edit,) * found.is_known_failure

@@ -9,8 +9,8 @@ from pytest_agentproof.judge.attempts import Run, Test
 from pytest_agentproof.judge.tests.comparison import Compared
 from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
+from pytest_agentproof.proof.tests.reruns import selecting
 from pytest_agentproof.proof.tests.running import Mix
-from pytest_agentproof.runners.runner import Selection
 
 _EXPECTED_A_CRASH = re.compile(
     r"DID NOT RAISE.*(Type|Attribute|Import|Name|Syntax)Error|(Type|Attribute)Error not raised"
@@ -49,7 +49,7 @@ def discounted(first: FirstRuns, flips: Iterable[Compared]) -> dict[str, str]:
 def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> Iterator[str]:
     """Those that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
     changes = [change for change in first.runner.files.source_changes if change.path in files]
-    checks = Selection(tuple({test.file: 0 for test in tests}), only=frozenset(test.id for test in tests))
+    checks = selecting(tests, first.whole)
 
     def run(mix: Mix, entries: dict[str, Entry]) -> Run:
         exchanged = {path: entry if int(entry.mode) else None for path, entry in entries.items()}

@@ -1,19 +1,25 @@
 """The runs that it takes to compare a suite across the patch, and no more. The patch's side runs first."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof.git.patch import Side
-from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status, Test
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison, Runs
-from pytest_agentproof.judge.tests.failures import is_same
-from pytest_agentproof.judge.tests.verdicts import is_stopped_by_neighbours
+from pytest_agentproof.judge.attempts import (
+    RAN,
+    TROUBLE,
+    UNFINISHED,
+    Run,
+    SideName,
+    Status,
+)
+from pytest_agentproof.judge.tests import selection
+from pytest_agentproof.judge.tests.comparison import Comparison, Runs
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import Files, silenced_gate
 from pytest_agentproof.proof.tests.memory import Memory
-from pytest_agentproof.proof.tests.repeating import Repeated, repeated
+from pytest_agentproof.proof.tests.reruns import Repeated, Reruns, repeat_red
 from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
@@ -21,12 +27,11 @@ from pytest_agentproof.runtime.pool import how_it_runs
 
 # Of a time limit. The rest is for the base's side.
 _SHARE_OF_THE_PATCH = 0.6
-_UNFINISHED = (Status.ERROR, Status.NOT_RUN)
 
 
 class FirstRuns:
     def __init__(
-        self, runs: SuiteRuns, paths: tuple[str, ...], memory: Memory | None, deadline: float | None, *, on_base: bool
+        self, runs: SuiteRuns, paths: tuple[str, ...], memory: Memory, deadline: float | None, *, on_base: bool
     ) -> None:
         """`paths` have the tests to judge. With `on_base`, the base runs them all, whatever the patch can affect."""
         self.runs = runs
@@ -56,16 +61,16 @@ class FirstRuns:
     @cached_property
     def repeated(self) -> Repeated:
         """The run on the patch, with what repeating its red tests has shown."""
-        if self.memory and self.whole.whole and (earlier := self.memory.green_run(self.after.tree)):
+        if self.whole.whole and (earlier := self.memory.green_run(self.after.tree)):
             self.reused = True
             self.runs.loaded |= earlier.loaded
             return Repeated(earlier)
         traced = replace(self.whole, trace=True)
         first = self._first(traced)
-        found = repeated(first, traced, lambda checks, why: self.run(self.after, checks, why))
+        found = repeat_red(Reruns(self.run_on, traced, first))
         self.runs.plain = any(name != self.runner.command_check.id for name in found.blamed_instruments)
-        if self.memory and self.whole.whole and not self.unrun:
-            self.memory.keep(self.memory.stored.after, self.after.tree, found.run)
+        if self.whole.whole and not self.unrun:
+            self.memory.keep("after", self.after.tree, found.run)
         return found
 
     @property
@@ -94,12 +99,10 @@ class FirstRuns:
         self.scope = self._scope(after)
         before = self._before(after)
         if self.runs.pool.shared_manifests and self._depends_on_packages(before):
-            self.runs.pool.give_base_its_packages(self.runs.announce)
+            self.runs.pool.give_base_its_packages(self.runs.events.announce)
             if self.runs.pool.has_own_packages:
                 self._whole_runs.clear()
                 before = self._before(after)
-        if self.memory:
-            self.memory.save()
         return self.compared(before)
 
     def _depends_on_packages(self, before: Run) -> bool:
@@ -125,12 +128,7 @@ class FirstRuns:
     def compared(self, before: Run) -> Comparison:
         after, self.before_run = self.after_run, before
         originals = self._originals()
-        changed = {file for file in {test.file for test in after.tests.values()} if within_any(file, self.scope)}
-        close = {
-            name: each
-            for name, each in after.attempts.items()
-            if each.test.file in changed or name in originals.attempts or not _is_settled(each, before)
-        }
+        close = selection.needing_a_closer_look(after, before, originals, self.scope)
         kept = replace(after, attempts=close)
         self.unaffected = replace(after, attempts={n: a for n, a in after.attempts.items() if n not in close})
         original = kept.without(self.scope).joined(originals)
@@ -138,21 +136,12 @@ class FirstRuns:
         runs = replace(runs, base=self._base(self._comparison(runs)))
         return self._comparison(replace(runs, original=self._second_look(self._comparison(runs))))
 
-    def unconfirmed_on_base(self, tests: Iterable[Test]) -> list[Test]:
-        known = self.memory.stored.confirmed.get(self.before.tree, Run()) if self.memory else Run()
-        known = Run() if self.runner.patch.changed_dependencies else known
-        return [test for test in tests if known.at(test).status is not self.before_run.at(test).status]
-
-    def keep_confirmed_on_base(self, tests: Sequence[Test]) -> None:
-        if self.memory and tests:
-            attempts = (self.before_run.attempts.get(test.id) for test in tests)
-            sure = (each for each in attempts if each and each.status not in _UNFINISHED)
-            confirmed = self.memory.stored.confirmed
-            self.memory.keep(confirmed, self.before.tree, confirmed.get(self.before.tree, Run()).updated(sure))
-            self.memory.save()
-
     def run(self, mix: Mix, checks: Selection, why: str) -> Run:
         return self.runs.run(mix, checks, why, deadline=self.deadline and max(self.deadline, time.monotonic() + 10))
+
+    def run_on(self, side: SideName, checks: Selection, why: str) -> Run:
+        """Run the patch's tests on this side's source."""
+        return self.run(self.before if side == "before" else self.after, checks, why)
 
     def whole_run(self, mix: Mix, why: str) -> Run:
         """Once for each tree."""
@@ -172,9 +161,7 @@ class FirstRuns:
         can_narrow = not (settings_differ or self._runs_all_on_base or self.repeated.depends_on_order)
         is_command_red = bool(after.command and after.command.status in TROUBLE)
         affected = self.runner.impact.affected(after) if can_narrow and not is_command_red else None
-        # With other packages, the base is not the one that ran before.
-        stored = self.memory.stored if self.memory and not self.runner.patch.changed_dependencies else None
-        known = (stored.after.get(self.before.tree) or stored.before.get(self.before.tree)) if stored else None
+        known = self.memory.base_run("after", self.before.tree) or self.memory.base_run("before", self.before.tree)
         known = known if known and not known.red.keys() & after.red.keys() else Run()
         if affected is None and not self.unrun:
             self.wanted_on_base = set(after.attempts)
@@ -185,18 +172,13 @@ class FirstRuns:
             )
         else:
             run = self._affected_on_base(after, after.attempts.keys() if affected is None else affected, known)
-        if stored and self.memory and not any(each.status in _UNFINISHED for each in run.red.values()):
-            self.memory.keep(stored.before, self.before.tree, run)
+        if not any(each.status in UNFINISHED for each in run.red.values()):
+            self.memory.keep("before", self.before.tree, run)
         return run
 
     def _affected_on_base(self, after: Run, affected: Iterable[str], known: Run) -> Run:
-        """Whole files, since a test may check what an earlier one has stored."""
         tests = {name: each for name, each in after.attempts.items() if not each.test.is_command}
-        reached = (tests[name] for name in {*affected, *after.red} if name in tests)
-        files = {each.test.file for each in reached if each.status not in LEFT_OUT}
-        files |= {each.test.file for each in tests.values() if within_any(each.test.file, self.scope)}
-        # What changed code has left behind may be why a test skips.
-        wanted = {name for name, each in tests.items() if each.test.file in files or (files and each.status in EXCUSED)}
+        files, wanted = selection.wanted_on_base(after, affected, self.scope)
         self.wanted_on_base = wanted
         missing = {tests[name].test.file for name in wanted - known.attempts.keys()}
         paths = tuple(sorted({*missing, *after.uncollected}))
@@ -205,18 +187,9 @@ class FirstRuns:
         checks = Selection(paths, without=frozenset(tests.keys() - wanted))
         fresh = self.run(self.before, checks, "those that the patch can affect")
         run, self.renamed_cases = replace(known, uncollected={}).joined(fresh).named_like(after)
-        # A result that would count against the patch may come from the neighbours that were left out.
-        doubtful = (each for each in (*tests.values(), *after.uncollected.values()) if each.status not in LEFT_OUT)
-        if not self.unrun and any(self._may_be_misread(each, run.at(each.test)) for each in doubtful):
+        if not self.unrun and selection.may_be_misread(after, run, self.scope, self.repeated.varying):
             return self.whole_before()
         return run
-
-    def _may_be_misread(self, after: Attempt, before: Attempt) -> bool:
-        if after.status in EXCUSED:
-            return before.status in RAN
-        varies = (after.test.id or after.test.file) in self.repeated.varying
-        is_other = after.status in TROUBLE and before.status in TROUBLE and not is_same(after, before, varies=varies)
-        return is_other and not within_any(after.test.file, self.scope)
 
     @cached_property
     def _changed_originals(self) -> Run:
@@ -255,7 +228,7 @@ class FirstRuns:
         if self.base == self.before:
             base = runs.before
         else:
-            troubled = [test.pair.old.test for test in comparison.tests if test.pair.old and _is_troubled(test)]
+            troubled = selection.troubled(comparison)
             files = tuple(sorted({*(test.file for test in troubled), *runs.after.uncollected}))
             is_whole = any(test.is_command for test in troubled) or bool(files and self.repeated.depends_on_order)
             is_whole |= self.base in self._whole_runs
@@ -269,20 +242,10 @@ class FirstRuns:
     def _second_look(self, comparison: Comparison) -> Run:
         """The originals that seem to have been made to pass, unless a skip mark or bad luck explains it."""
         original, changed = comparison.runs.original, Selection(self.scope)
-        made_to_pass = [
-            test
-            for test in comparison.tests
-            if test.pair.old and test.pair.old.test.id in original.tests and test.after.holds
-            if not test.after.test.is_command
-        ]
-        if skipped := _old_ids(test for test in made_to_pass if test.original.status is Status.SKIPPED):
+        skipped, unexplained = selection.made_to_pass(comparison)
+        if skipped:
             again = self.run(self.original, replace(changed, only=skipped, unskip=True), "without their skip marks")
             original = original.updated(each for name, each in again.attempts.items() if name in skipped)
-        unexplained = _old_ids(
-            test
-            for test in made_to_pass
-            if test.original.status in TROUBLE and test.pair.same_in_file and not test.original.holds
-        )
         for _ in range(self.runner.patch.policy.confirm if unexplained else 0):
             # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
             again = self.run(self.original, changed, "to rule out bad luck")
@@ -312,20 +275,3 @@ class FirstRuns:
             support={**self.silenced, **runner.files.support},
             project=patch.project,
         )
-
-
-def _is_settled(attempt: Attempt, before: Run) -> bool:
-    """It came out the same on both sides, or did not have to run on the base, and is not red."""
-    same = before.at(attempt.test).status in (attempt.status, Status.ABSENT)
-    return same and attempt.status not in TROUBLE and not attempt.retries
-
-
-def _is_troubled(test: Compared) -> bool:
-    unloaded = test.original.status is Status.SKIPPED and not test.original.test.id
-    stopped = unloaded or test.original.blocked or test.original.status is Status.ERROR
-    is_red = test.after.status in TROUBLE and test.pair.new is not None and not test.before.holds
-    return is_red or is_stopped_by_neighbours(test) or (stopped and not test.after.test.is_command)
-
-
-def _old_ids(tests: Iterable[Compared]) -> frozenset[str]:
-    return frozenset(test.pair.old.test.id for test in tests if test.pair.old)

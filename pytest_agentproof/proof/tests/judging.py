@@ -1,63 +1,24 @@
 """From a suite's runs to its verdicts, edits and notes."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
 
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, Run, Status, Test
+from pytest_agentproof.judge.attempts import LEFT_OUT
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
 from pytest_agentproof.judge.tests.counting import lost_by_the_source
 from pytest_agentproof.judge.tests.edits import edits, file_edits, without_subtests
 from pytest_agentproof.judge.tests.notes import listed, on_dependencies, unjudged, weakened
-from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, record_of
-from pytest_agentproof.judge.verdicts import FLIPS, PROOFS
+from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, unaffected
+from pytest_agentproof.judge.verdicts import FLIPS
+from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.accepting import accepted_for_good, known_failures, with_the_command
-from pytest_agentproof.proof.tests.confirming import Confirmation
-from pytest_agentproof.proof.tests.discounting import discounted
+from pytest_agentproof.proof.tests.evidence import gather_evidence
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.renaming import following_a_rename
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options
-from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
+from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.runners.suite import SuiteRunner
-
-_WITH_OTHER_TESTS = "It fails on the base with the patch's tests, which shows nothing about the code."
-_ANOTHER_CASE = "The base gives this test other parameters, so its failure there is of another case."
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Paths are from the repository's top."""
-
-    tests: tuple[OrdinaryTestRecord, ...] = ()
-    edits: tuple[Edit, ...] = ()
-    notes: tuple[Note, ...] = ()
-    test_side: frozenset[str] = frozenset()
-    """The changed files that are test side."""
-    loaded: frozenset[str] = frozenset()
-    """The files that the tests loaded on the patch."""
-    ran: Mapping[str, tuple[SuiteRunner, Test]] = field(default_factory=dict)
-    """What it takes to run each of the patch's tests again."""
-    unrun: int = 0
-    """How many tests a time limit left unknown."""
-    runs: tuple[Run, ...] = ()
-    """Each suite's run on the patch."""
-    partial: bool = False
-    """Only some tests were asked for, or the run stopped at a confirmed failure."""
-
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(
-            self.tests + other.tests,
-            self.edits + other.edits,
-            self.notes + other.notes,
-            self.test_side | other.test_side,
-            self.loaded | other.loaded,
-            {**self.ran, **other.ran},
-            self.unrun + other.unrun,
-            self.runs + other.runs,
-            self.partial or other.partial,
-        )
 
 
 def judge_suite(first: FirstRuns, options: Options) -> Findings:
@@ -75,11 +36,11 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         listed=accepted_for_good(patch),
         newly_listed=patch.after.expectations.settings.config.policy.known_failures,
     )
-    evidence, depends_on_order = _confirmed(first, comparison, edited, known)
+    evidence, depends_on_order = gather_evidence(first, comparison, edited, known)
     if depends_on_order and len(first.before_run.attempts) < len(after.attempts):
         comparison = first.compared(first.whole_before())
         edited, renames = _edits(first, comparison)
-        evidence, _ = _confirmed(first, comparison, edited, known)
+        evidence, _ = gather_evidence(first, comparison, edited, known)
     found = {each.record.id: each for each in (*judged(comparison, edited, evidence), *_unaffected(first))}
     order = [*(name for name in found if name not in after.attempts), *after.attempts]
     shown = with_the_command([found[name] for name in order if name in found], first, evidence)
@@ -129,60 +90,10 @@ def _edits(first: FirstRuns, comparison: Comparison) -> tuple[dict[Compared, Edi
     return {test: edit for test, edit in edited.items() if test not in free}, notes
 
 
-def _confirmed(
-    first: FirstRuns, comparison: Comparison, edited: Collection[Compared], known: Evidence
-) -> tuple[Evidence, bool]:
-    by_id = {test.pair.new.test.id: test for test in comparison.tests if test.pair.new}
-    records = [each.record for each in judged(comparison, edited, known) if each.record.id in by_id]
-    proofs = [by_id[each.id] for each in records if each.verdict in PROOFS]
-    void = discounted(first, [test for test in proofs if not test.after.test.is_command])
-    if first.runner.files.test_side:  # on the base's source, the patch's tests may simply not compile
-        void |= {test.after.test.id: _WITH_OTHER_TESTS for test in proofs if test.after.test.is_command}
-    flaky = first.repeated.flaky | {name for name, test in by_id.items() if test.after.holds and test.after.retries}
-    # A red command has run twice already, and each further round would run all the tests.
-    again = {each.id for each in records if each.verdict in FLIPS} - void.keys() - flaky
-    again -= {name for name in again if by_id[name].after.test.is_command and not by_id[name].after.holds}
-    confirmation = Confirmation(
-        first, [by_id[name].after.test for name in sorted(again)], first.runner.patch.policy.confirm
-    )
-    before = confirmation.unstable(first.before, first.before_run)
-    after = confirmation.unstable(first.after, first.after_run) | flaky
-    untouched = (by_id[name] for name in sorted(before | after) if name in by_id)
-    sometimes, made_flaky = confirmation.sample(
-        [
-            test.after.test
-            for test in untouched
-            if test.before.holds and not test.before.retries and test.pair.same_in_file
-        ]
-    )
-    excused = {name for name in after | sometimes if name in first.after_run.red} - made_flaky
-    if excused and not first.repeated.went_green and confirmation.made_the_suite_flaky(excused | made_flaky):
-        made_flaky |= excused
-    void |= dict.fromkeys(first.renamed_cases & confirmation.has_steady_id, _ANOTHER_CASE)
-    # A test whose only change is a new name fails on the base for that name alone.
-    void |= {
-        test.after.test.id: "It only follows a rename or move."
-        for test in proofs
-        if test.pair.old and not test.original.holds and test.base.holds
-    }
-    more = replace(
-        known,
-        unstable_before=before,
-        unstable_after=after | sometimes,
-        made_flaky=made_flaky - before,
-        discounted=void,
-    )
-    return more, confirmation.depends_on_order
-
-
 def _unaffected(first: FirstRuns) -> Iterator[Judged]:
     for name, attempt in first.unaffected.attempts.items():
         if attempt.status not in LEFT_OUT:
-            before = first.before_run.at(attempt.test)
-            # The base need not run a test that the patch cannot affect. Otherwise the base does not have it.
-            is_known = before.status is not Status.ABSENT or name not in first.wanted_on_base
-            verdict = Verdict.PENDING if attempt.status in EXCUSED else Verdict.HELD if is_known else Verdict.UNPROVEN
-            yield Judged(record_of(name, verdict, before, attempt, attempt.message), attempt)
+            yield unaffected(attempt, first.before_run.at(attempt.test), is_spared=name not in first.wanted_on_base)
 
 
 def _on_instruments(first: FirstRuns) -> Iterator[Note]:

@@ -1,13 +1,14 @@
 """Running one side's tests on one side's source: in which copy, and for how long."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pytest_agentproof.events import Channel, Progressed
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status
-from pytest_agentproof.proof.progress import Announce, progress
 from pytest_agentproof.runners.runner import LONGEST_RUN, Selection
 from pytest_agentproof.runners.silence import Point, Silence
 from pytest_agentproof.runners.suite import SuiteRunner
@@ -30,11 +31,11 @@ class Mix:
 
 class SuiteRuns:
     def __init__(
-        self, runner: SuiteRunner, pool: Pool, announce: Announce, *, workers: int, ignore: Iterable[str]
+        self, runner: SuiteRunner, pool: Pool, events: Channel, *, workers: int, ignore: Iterable[str]
     ) -> None:
         self.runner = runner
         self.pool = pool
-        self.announce = announce
+        self.events = events
         self.workers = workers
         self.ignore = tuple(ignore)
         """Files that other shards run."""
@@ -81,10 +82,12 @@ class SuiteRuns:
         run = self._in_a_copy(mix, replace(checks, silence=silence), title, deadline)
         point = silence.point
         if silence.hung and may_ask and point not in self._quick_points:
-            self.announce(f"{self.runner.name}: no progress while waiting for {point.what}. Trying that on the base.")
+            self.events.announce(
+                f"{self.runner.name}: no progress while waiting for {point.what}. Trying that on the base."
+            )
             if not self._base_gets_past(point, mix, checks, deadline):
                 self._is_slow = True
-                self.announce(
+                self.events.announce(
                     f"{self.runner.name}: the base does not get past it quickly either. Starting again, to wait up to "
                     f"{10 * self._limit:g} s. If it is only slow, raise timeouts.test."
                 )
@@ -114,20 +117,20 @@ class SuiteRuns:
         return True
 
     def _in_a_copy(self, mix: Mix, checks: Selection, title: str, deadline: float) -> Run:
-        reported: list[Attempt] = []
+        tally = _Tally()
         checks = replace(checks, timeout=max(deadline - time.monotonic(), 1))
         try:
-            with progress(self.announce, partial(_state, title, reported, checks.silence, self._limit)):
+            with self.events.progress(partial(_state, title, tally, checks.silence, self._limit)):
                 built = self.pool.kept(mix.source)
                 built.prepare()
                 rebuild = mix.tree != mix.source.tree.id and self.runner.files.needs_own_build(built)
                 with self.pool.copy_of(mix.tree, mix.source, rebuild=rebuild) as copy:
                     self._refuse_rewritten_tests(copy)
                     for attempt in self.runner.run(checks, copy):
-                        reported.append(attempt)  # noqa: PERF402 - the progress line reads the list as it grows
+                        tally.add(attempt)
         except SideError as error:
-            reported = [Attempt(Status.ERROR, str(error))]
-        run = Run.of(reported)
+            tally.attempts = [Attempt(Status.ERROR, str(error))]
+        run = Run.of(tally.attempts)
         self._note_quick_points(run, checks)
         command = self.runner.command_check
         if run.broken and not (run.command and run.command.status in TROUBLE):
@@ -167,13 +170,30 @@ def _unreached(run: Run, checks: Selection) -> Selection | None:
     return replace(checks, paths=paths, only=only or None, without=done, whole=False)
 
 
-def _state(title: str, reported: list[Attempt], silence: Silence, limit: float) -> str:
-    latest = {each.test.id: each for each in list(reported) if each.test.id and not each.test.is_command}
-    attempts = [attempt for attempt in latest.values() if attempt.status is not Status.DESELECTED]
-    ended = [attempt for attempt in attempts if attempt.status is not Status.NOT_RUN]
-    failed = sum(attempt.status in TROUBLE for attempt in ended)
-    counts = f"{len(ended):,} of {len(attempts):,}" if len(attempts) > len(ended) else f"{len(ended):,} so far"
-    now = f", now {silence.point.test}" if silence.point.test else ""
+class _Tally:
+    """A run's attempts as they come, counted for the progress bar."""
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        self.counts = Counter[Status]()
+        self._latest: dict[str, Status] = {}
+
+    def add(self, attempt: Attempt) -> None:
+        self.attempts.append(attempt)
+        if (name := attempt.test.id) and not attempt.test.is_command and attempt.status is not Status.DESELECTED:
+            if name in self._latest:
+                self.counts[self._latest[name]] -= 1
+            self._latest[name] = attempt.status
+            self.counts[attempt.status] += 1
+
+
+def _state(title: str, tally: _Tally, silence: Silence, limit: float) -> Progressed:
+    counts = tally.counts.copy()
+    failed, waiting = counts[Status.FAILED] + counts[Status.ERROR], counts[Status.NOT_RUN]
+    now = f"now {silence.point.test}" if silence.point.test else "" if counts else "starting"
     if silence.seconds >= limit:
-        now = f", silent for {silence.seconds:.0f} s while waiting for {silence.point.what}"
-    return f"{title}: {counts if attempts else 'starting'}" + (f", {failed:,} failed" if failed else "") + now
+        now = f"silent for {silence.seconds:.0f} s while waiting for {silence.point.what}"
+    detail = ", ".join(filter(None, [f"{failed:,} failed" if failed else "", now]))
+    return Progressed(
+        title=title, done=counts.total() - waiting, total=counts.total() if waiting else None, detail=detail
+    )

@@ -4,11 +4,12 @@ import time
 from functools import partial
 
 from pytest_agentproof.errors import WrongUsage
+from pytest_agentproof.events import Channel
 from pytest_agentproof.paths import within_any
-from pytest_agentproof.proof.progress import Announce
+from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.accepting import none_was_run
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
-from pytest_agentproof.proof.tests.judging import Findings, judge_suite
+from pytest_agentproof.proof.tests.judging import judge_suite
 from pytest_agentproof.proof.tests.memory import Memory
 from pytest_agentproof.proof.tests.running import SuiteRuns
 from pytest_agentproof.record.base import Note
@@ -28,7 +29,7 @@ _STOPPED = "The run stopped at a confirmed failure, so most tests were not run."
 _QUICK = "A quick run has only the tests that the latest changes reach. It proves nothing, and covers nothing."
 
 
-def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, announce: Announce) -> Findings:
+def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, events: Channel) -> Findings:
     """`environment` is a hash of all that a result depends on besides the trees. With None, no result is reused."""
     patch, found = pool.patch, Findings()
     if mode == "off":
@@ -38,13 +39,13 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     _require_one_runner(runners, options)
     for runner in runners:
         ignore = _of_other_shards(runner, options.shard)
-        runs = SuiteRuns(runner, pool, announce, workers=options.workers, ignore=ignore)
+        runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
         # The hash does not cover the packages of a folder's own environment.
         reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
-        memory = Memory(runner, reusable, runs.ignore) if environment or options.quick else None
+        memory = Memory(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
         first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
         paths = runner.files.changed_scope if mode == "changed" else (runner.suite.folder,)
-        likeliest = memory.likeliest_files() if memory and mode == "affected" else None
+        likeliest = memory.likeliest_files() if mode == "affected" else None
         if likeliest is not None and options.quick:
             paths = tuple(sorted({*likeliest, *runner.files.changed_scope}))
         elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
@@ -72,8 +73,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
 
 def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
     """Bad news may come sooner: a confirmed regression among the tests that the latest changes reach."""
-    earlier = first.memory and first.memory.stored.newest
-    files = {test.file for test in earlier[1].tests.values() if not test.is_command} if earlier else set()
+    earlier = first.memory.newest
+    files = {test.file for test in earlier.run.tests.values() if not test.is_command} if earlier else set()
     if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
         return None
     found = judge_suite(first, options)

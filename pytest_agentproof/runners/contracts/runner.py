@@ -78,7 +78,7 @@ class ContractRunner:
                         yield Attempt(Status.NOT_RUN, "The time ran out.", self.test_of(name))
                         continue
                     case_run = self.case_run(self.cases[name], self.fixtures.get(name, {}))
-                    attempt = self._as_attempt(name, self.attempt(case_run, running))
+                    attempt = as_attempt(self.test_of(name), self.attempt(case_run, running))
                     yield attempt
                     if attempt.status in checks.stop_at:
                         return
@@ -95,14 +95,6 @@ class ContractRunner:
 
     def test_of(self, name: str) -> Test:
         return Test(name, joined(self.patch.project, self.cases[name].contract.at.file))
-
-    def _as_attempt(self, name: str, record: SideRecord) -> Attempt:
-        status, loaded = (
-            _STATUSES.get(record.outcome, Status.FAILED),
-            frozenset(item.source for item in (*record.loaded, *record.inherited) if item.source),
-        )
-        blocked = record.outcome is Outcome.BLOCKED
-        return Attempt(status, record.error, self.test_of(name), blocked=blocked, loaded=loaded, record=record)
 
     def is_held_out(self, case: Case) -> bool:
         return self.patch.after.expectations.cases.get(case.id) is not case
@@ -178,6 +170,12 @@ class ContractRunner:
         if browser and self._owns_browser:
             browser.close()
         stopping.result()
+
+
+def as_attempt(test: Test, record: SideRecord) -> Attempt:
+    loaded = frozenset(item.source for item in (*record.loaded, *record.inherited) if item.source)
+    status, blocked = _STATUSES.get(record.outcome, Status.FAILED), record.outcome is Outcome.BLOCKED
+    return Attempt(status, record.error, test, blocked=blocked, loaded=loaded, record=record)
 
 
 def _keeps_state_outside(settings: Settings) -> bool:

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from pytest_agentproof.drivers.vocabulary import vocabulary
+from pytest_agentproof.events import Channel
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
@@ -18,7 +19,7 @@ def patch_of(workspace, folder=""):
 
 def judge(workspace, mode="changed", folder="", *, remember=False, **options):
     with closing(Pool(patch_of(workspace, folder))) as pool:
-        return judge_tests(pool, Options(**options), mode, "one environment" if remember else None, print)
+        return judge_tests(pool, Options(**options), mode, "one environment" if remember else None, Channel())
 
 
 def verdicts(findings):

@@ -1,0 +1,134 @@
+"""A proof from top to bottom, as a stream of events. Closing the stream stops the proof."""
+
+import shutil
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import wait
+from functools import partial
+from pathlib import Path
+
+from pytest_agentproof.check import subprojects
+from pytest_agentproof.check.extensions import extension_modules
+from pytest_agentproof.check.in_pytest import prove_in_pytest
+from pytest_agentproof.check.request import ProofRequest
+from pytest_agentproof.check.scope import scope_notes
+from pytest_agentproof.check.workers import prove_in_workers
+from pytest_agentproof.drivers.vocabulary import vocabulary
+from pytest_agentproof.errors import Refusal, Unreadable, WrongUsage
+from pytest_agentproof.events import ContractJudged, Event, Finished
+from pytest_agentproof.git.cache import remedy_for
+from pytest_agentproof.git.location import Location, conftests, locate
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.proof.approving import decided
+from pytest_agentproof.proof.pipeline import conclude
+from pytest_agentproof.proof.runs import new_run
+from pytest_agentproof.proof.session import Session
+from pytest_agentproof.record.report import Report
+from pytest_agentproof.report.store import store
+from pytest_agentproof.runtime.pruning import prune
+
+_STOPPING_SECONDS = 10
+
+
+def prove(request: ProofRequest) -> Generator[Event]:
+    """End with `Finished`, or raise a `Refusal`. pytest is started only if it may have fixtures to supply."""
+    options = request.options
+    repository, location = request.located or _locate(request)
+    has_plugins = extension_modules(repository.top if request.is_sealed else None)
+    if not has_plugins and conftests(repository, location) == (None, None):
+        patch = Patch(repository, location, vocabulary())
+        patch.require_readable()
+        options = options.model_copy(update={"only": options.only or _contracts_in(request.paths, patch)})
+        with new_run(patch.root) as folder, Session(patch, options, folder) as session:
+            if not any(any(session.prover.fixtures_of(case)) for case in session.cases.values()):
+                if request.warm:
+                    request.warm.lend_to(session)
+                proved = yield from _prove_contracts(session, request)
+                yield from finish(session, request, proved)
+                return
+    yield from prove_in_pytest(repository, location, request)
+
+
+def _locate(request: ProofRequest) -> tuple[Repository, Location]:
+    repository = Repository.around(request.start)
+    return repository, locate(repository, request.start, base=request.options.base, head=request.options.head)
+
+
+def _contracts_in(paths: Sequence[Path], patch: Patch) -> tuple[str, ...]:
+    """Return their ids, or none where that would be all."""
+    contracts = patch.after.expectations.contracts.values()
+    ids = [each.id for each in contracts if any(map((patch.root / each.at.file).is_relative_to, paths))]
+    if paths and not ids:
+        raise WrongUsage(f"There is no contract in {paths[0]}.")
+    return tuple(ids) if len(ids) < len(contracts) else ()
+
+
+def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event, None, list[ContractJudged]]:
+    if session.reviewed:
+        return [ContractJudged(contract=contract) for contract in session.reviewed[1].contracts]
+    cases = sorted(session.cases.values(), key=request.order) if request.order else list(session.cases.values())
+    in_workers = session.options.workers > 1 and len(cases) > 1
+    proved = {}
+    for event in prove_in_workers(session) if in_workers else session.prover.prove_all(cases):
+        if isinstance(event, ContractJudged) and event.is_final:
+            proved[event.contract.id] = event
+        yield event
+    return [proved[name] for name in session.cases]
+
+
+def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJudged]) -> Generator[Event]:
+    """Do all that follows the contracts: the other checks, subprojects, approvals and evidence."""
+    options, patch = session.options, session.patch
+    if session.reviewed and len(proved) >= len(session.cases):
+        earlier, report = session.reviewed
+        shutil.copytree(earlier, session.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", ".lock"))
+        report = report.as_reused()
+    else:
+        work = in_background(partial(conclude, session, proved))
+        try:
+            report = yield from session.events.until(work)
+        finally:
+            session.close()  # if the stream was closed, this ends the work's processes
+            wait([work], _STOPPING_SECONDS)
+        if not report.partial or options.shard:
+            report = yield from _with_subprojects(report, session, request.start)
+    scope = (note for note in scope_notes(patch, request.start) if note not in report.notes)
+    facts = {
+        "run": session.folder.name,
+        "started": session.started.isoformat(timespec="seconds"),
+        "seconds": round(time.monotonic() - session.clock, 2),
+        "options": options.model_copy(update={"url": None, "arguments": patch.mask(options.arguments)}),
+        "notes": (*patch.mask((*request.notes, *scope)), *report.notes),
+        "agent": patch.mask(request.diagnosis),
+    }
+    report = decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")
+    yield Finished(report=report, folder=session.folder, problem=_store(report, session.folder))
+
+
+def _with_subprojects(report: Report, session: Session, start: Path) -> Generator[Event, None, Report]:
+    """Prove their contracts. Their ordinary tests are among this project's."""
+    patch = session.patch
+    options = session.options.model_copy(update={"tests": "off", "require": False, "holdout": None, "url": None})
+    locations, edits, notes = subprojects.touched_by(patch)
+    for location in locations:
+        try:
+            for event in prove(ProofRequest(start, options, located=(patch.repository, location))):
+                if isinstance(event, Finished):
+                    report = subprojects.joined(report, event, patch, session.folder)
+                elif not isinstance(event, ContractJudged):
+                    yield event
+        except Refusal as refusal:
+            raise Unreadable(f"The subproject {location.project} could not be proved:\n{refusal}") from None
+    return report.model_copy(update={"edits": (*report.edits, *edits), "notes": (*report.notes, *notes)})
+
+
+def _store(report: Report, folder: Path) -> str:
+    """Return what went wrong, if anything did."""
+    try:
+        store(report, folder)
+    except OSError as error:
+        return f"The evidence could not be written, so this run counts for nothing: {error}. {remedy_for(error)}"
+    prune()
+    return ""

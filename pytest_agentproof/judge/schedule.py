@@ -1,0 +1,124 @@
+"""What to run next. One run says little: it may depend on luck, on its neighbours, or on this tool's instruments."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from pytest_agentproof.judge.attempts import TROUBLE, SideName, Status
+
+_SIDES: tuple[SideName, ...] = ("before", "after")
+_INSTRUMENTED_RUNS = 2
+_SAMPLES = 5
+_OFTEN = 2
+"""A flaky test that fails this many of its samples is tried on the base too."""
+
+
+class Rerun(Enum):
+    """Why a check runs again, in the order in which a proof asks. Unless it says `AMONG_ALL`, the check runs alone."""
+
+    PLAIN = "again, and without instruments"
+    PLAIN_AMONG_ALL = "without instruments, to tell order from luck"
+    INSTRUMENTED = "to tell our instruments from luck"
+    CONFIRM = "again, to confirm"
+    AMONG_ALL = "to tell order from luck"
+    SAMPLE = "to see how often they fail"
+
+
+class Step(NamedTuple):
+    rerun: Rerun
+    sides: tuple[SideName, ...] = ("after",)
+
+
+@dataclass
+class History:
+    """The runs of one contract or test, and which questions about it are open. An outcome is a word like `passed`."""
+
+    before: str = Status.ABSENT
+    after: str = Status.ABSENT
+    """The outcomes of its first runs."""
+    is_red: bool = False
+    """It failed under our instruments, and has to fail without them too."""
+    confirmations: int = 0
+    """How many more times each side has to agree with its first run."""
+    has_neighbours: bool = True
+    """Its first run was among other checks, which may have left something behind."""
+    was_steady: bool = False
+    """It passed on the base and the patch leaves it alone, so if it is flaky, that may be the patch's fault."""
+    is_flaky: bool = False
+    """It is already known to have both failed and passed on the patch."""
+    later: defaultdict[tuple[Rerun, SideName], list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def disagreements(self, rerun: Rerun, side: SideName) -> list[bool]:
+        first = self.before if side == "before" else self.after
+        return [outcome != first for outcome in self.later[rerun, side]]
+
+    @property
+    def passes_alone(self) -> bool:
+        return Status.PASSED in self.later[Rerun.PLAIN, "after"]
+
+    @property
+    def has_recovered(self) -> bool:
+        """It was red, and then passed without instruments, among the same neighbours."""
+        return self.passes_alone and all(each == Status.PASSED for each in self.later[Rerun.PLAIN_AMONG_ALL, "after"])
+
+    @property
+    def blames_instruments(self) -> bool:
+        return self.has_recovered and Status.PASSED not in self.later[Rerun.INSTRUMENTED, "after"]
+
+    def depends_on_order(self, side: SideName) -> bool:
+        """It comes out one way whenever it is alone, and the other way among its neighbours."""
+        alone = self.disagreements(Rerun.CONFIRM, side)
+        return self.has_neighbours and bool(alone) and all(alone) and not any(self.disagreements(Rerun.AMONG_ALL, side))
+
+    def is_unstable(self, side: SideName) -> bool:
+        """Its runs on this side disagree for no reason but luck."""
+        return any(self.disagreements(Rerun.CONFIRM, side)) and not self.depends_on_order(side)
+
+    @property
+    def failed_samples(self) -> int:
+        return sum(outcome in TROUBLE for outcome in self.later[Rerun.SAMPLE, "after"])
+
+    @property
+    def sometimes_passes(self) -> bool:
+        return self.failed_samples < len(self.later[Rerun.SAMPLE, "after"])
+
+    @property
+    def was_made_flaky(self) -> bool:
+        """It fails time and again on the patch, and never on the base."""
+        on_base = self.later[Rerun.SAMPLE, "before"]
+        return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
+
+
+def next_step(history: History) -> Step | None:
+    """Return the run that this check needs next, or None once its verdict can be given. The first row applies."""
+
+    def count(rerun: Rerun, side: SideName = "after") -> int:
+        return len(history.later[rerun, side])
+
+    unconfirmed = _unconfirmed(history)
+    ordered = tuple(
+        side
+        for side in _SIDES
+        if history.depends_on_order(side) and count(Rerun.AMONG_ALL, side) <= history.confirmations
+    )
+    is_in_doubt = history.was_steady and (history.is_flaky or any(map(history.is_unstable, _SIDES)))
+    only_alone = history.passes_alone and history.has_neighbours and not count(Rerun.PLAIN_AMONG_ALL)
+    table = (
+        (history.is_red and not count(Rerun.PLAIN), Step(Rerun.PLAIN)),
+        (only_alone, Step(Rerun.PLAIN_AMONG_ALL)),
+        (history.blames_instruments and count(Rerun.INSTRUMENTED) < _INSTRUMENTED_RUNS, Step(Rerun.INSTRUMENTED)),
+        (unconfirmed, Step(Rerun.CONFIRM, unconfirmed)),
+        (ordered, Step(Rerun.AMONG_ALL, ordered)),
+        (is_in_doubt and count(Rerun.SAMPLE) < _SAMPLES, Step(Rerun.SAMPLE)),
+        (history.was_made_flaky and count(Rerun.SAMPLE, "before") < _SAMPLES, Step(Rerun.SAMPLE, ("before",))),
+    )
+    return next((step for applies, step in table if applies), None)
+
+
+def _unconfirmed(history: History) -> tuple[SideName, ...]:
+    """After a disagreement, one more run tells order from luck. Without neighbours, it can only be luck."""
+    rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in _SIDES}
+    if not history.has_neighbours and any(map(any, rounds.values())):
+        return ()
+    return tuple(side for side, differ in rounds.items() if len(differ) < history.confirmations + any(differ))
