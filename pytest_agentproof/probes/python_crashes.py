@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _FILE = os.environ["AGENTPROOF_CRASHES"]
 _DEPTH = "inner" if os.environ.get("AGENTPROOF_INNER") else "outer"
-_LOADERS = ("sitecustomize.py", "runpy.py", "<frozen importlib._bootstrap>", "<frozen importlib._bootstrap_external>")
+_LOADERS = ("python_loading.py", "runpy.py", "<frozen importlib._bootstrap>", "<frozen importlib._bootstrap_external>")
 
 
 def _report(kind: str, text: str) -> None:

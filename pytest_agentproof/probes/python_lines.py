@@ -11,19 +11,17 @@ import builtins
 import marshal
 import os
 import sys
-from importlib import machinery
 from types import CodeType, FrameType
 from typing import Any
 
-FLAGS = "__agentproof_lines__"
-# These translate or ship a function's bytecode.
-_COMPILERS = rb"\b(numba|torch|triton|taichi|cloudpickle|dill|ray|pyspark|pony|__code__)\b"
-_SITE = sys.modules["sitecustomize"]
+from .python_loading import FLAGS, askers, takes_stores
+from .python_side import SIDE
+
 _RERUN = os.environ.get("AGENTPROOF_COVERAGE")
 _FILE = os.path.join(_RERUN, "lines") if _RERUN else f"{os.environ.get('AGENTPROOF_LOADED')}.lines"
 with open(os.fsencode(os.environ["AGENTPROOF_LINES"]), "rb") as _plan:
     _SIZE, _ROWS = marshal.load(_plan)
-_WATCHED = {os.path.normpath(os.path.join(_SITE.SIDE["top"], row[0])): row[1:] for row in _ROWS}
+_WATCHED = {os.path.normpath(os.path.join(SIDE["top"], row[0])): row[1:] for row in _ROWS}
 _flags: Any = None
 
 
@@ -57,61 +55,12 @@ def watches(file: str) -> bool:
     return os.path.abspath(file) in _WATCHED
 
 
-def plan_of(file: str) -> bytes:
-    """All that `flagged` depends on besides the file. Empty for one that is not watched."""
-    return repr(_WATCHED.get(os.path.abspath(file), "")).strip("'").encode()
-
-
-def flagged(module: Any, file: str) -> Any:
-    """The syntax tree, with a store before each changed statement. Line numbers and docstrings stay as they are."""
-    import ast
-
-    _, start, changed = _WATCHED[os.path.abspath(file)]
-
-    def store(at: Any) -> list[ast.stmt]:
-        first = min(node.lineno for node in [at, *getattr(at, "decorator_list", ())])
-        is_text = isinstance(at, ast.Expr) and isinstance(at.value, ast.Constant)
-        if is_text or isinstance(at, ast.ImportFrom) or changed.isdisjoint(range(first, at.end_lineno + 1)):
-            return []
-        statement = ast.parse(f"{FLAGS}[{start + at.lineno}] = 1").body[0]
-        for node in ast.walk(statement):
-            ast.copy_location(node, at)
-            vars(node).update(end_lineno=at.lineno, end_col_offset=at.col_offset)
-        return [statement]
-
-    def visit(node: Any) -> None:
-        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-            block = getattr(node, field, [])
-            for child in block:
-                visit(child)
-            if field not in ("handlers", "cases"):
-                block[:] = [each for child in block for each in (*store(child), child)]
-        if hasattr(node, "pattern") or isinstance(node, ast.ExceptHandler):
-            node.body[:0] = store(getattr(node, "pattern", node))
-
-    visit(module)
-    module.body += ast.parse(FLAGS).body  # by which `_audit` knows it
-    return module
-
-
-def _get_code(loader: machinery.SourceFileLoader, fullname: str) -> CodeType | None:
-    code = _usual_get_code(loader, fullname)
-    if type(loader) is not machinery.SourceFileLoader or not watches(loader.path):
-        return code
-    import re
-
-    with open(os.fsencode(loader.path), "rb") as file:  # named in bytes, so that no probe notes it
-        source = file.read()
-    if re.search(_COMPILERS, source):
-        return code
-
-    def make() -> Any:
-        import ast
-
-        return compile(flagged(ast.parse(source, loader.path), loader.path), loader.path, "exec", dont_inherit=True)
-
+def _lines_to_flag(file: str, source: bytes) -> tuple[int, list[int]] | None:
+    if not (watches(file) and takes_stores(source)):
+        return None
     flags()
-    return _SITE.compiled(f"{loader.path} flagged", plan_of(loader.path) + source, make)  # type: ignore[no-any-return]
+    _, start, changed = _WATCHED[os.path.abspath(file)]
+    return start, sorted(changed)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -141,6 +90,5 @@ def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
 
 
 _traced: dict[str, int] = {}
-_usual_get_code = machinery.SourceFileLoader.get_code
-machinery.SourceFileLoader.get_code = _get_code  # type: ignore[assignment]
+askers["lines"] = _lines_to_flag
 sys.addaudithook(_audit)

@@ -8,13 +8,14 @@ import os
 import sys
 from typing import Any
 
+from .python_log import report
+
 _CHECKOUT, *_SHARED = (os.path.normcase(path + os.sep) for path in json.loads(os.environ["AGENTPROOF_WRITES"]))
 _PATHS_AT = {
     **dict.fromkeys(("open", "os.remove", "os.rmdir", "os.truncate", "os.chmod", "shutil.rmtree"), (0,)),
     "sqlite3.connect": (0,),
     "os.rename": (0, 1),
 }
-_report = sys.modules["sitecustomize"]._report
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -26,7 +27,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             path = os.path.join(os.path.realpath(folder), name)
             whole = os.path.normcase(path + os.sep)
             if whole.startswith(_CHECKOUT) and not whole.startswith(tuple(_SHARED)) and "__pycache__" not in path:
-                _report("wrote", path)
+                report("wrote", path)
                 raise PermissionError(errno.EACCES, "A proof may not change the checkout", path)
 
 

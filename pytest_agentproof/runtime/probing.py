@@ -155,12 +155,12 @@ class Probes:
             self._write_shims(python)
 
     def _write_probes(self, side: Mapping[str, object]) -> None:
-        source = (PROBES / "python_site.py").read_text(encoding="utf-8")
-        installed = source.replace("SIDE: dict[str, Any] = {}", f"SIDE = {side!a}", 1)
-        (self.folder / "sitecustomize.py").write_text(installed, encoding="utf-8")
-        (self.folder / "side.json").write_text(json.dumps(side))
         for probe in (*PROBES.glob("node*"), *PROBES.glob("python_*"), PROBES / "call.py"):
-            shutil.copyfile(probe, self.folder / probe.name)
+            shutil.copyfile(probe, self.folder / probe.name.replace("python_site", "sitecustomize"))
+        source = (PROBES / "python_side.py").read_text(encoding="utf-8")
+        installed = source.replace("SIDE: dict[str, Any] = {}", f"SIDE = {side!a}", 1)
+        (self.folder / "python_side.py").write_text(installed, encoding="utf-8")
+        (self.folder / "side.json").write_text(json.dumps(side))
 
     def _write_shims(self, python: Path) -> None:
         shims = self.folder / "shims"

@@ -51,7 +51,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     if REQUEST["load_tests"]:
         plugins.append(LoadTests())
     if REQUEST["trace"]:
-        plugins.append(uses := Uses(tracing.Tracer(TOP, REQUEST["cache"])))
+        plugins.append(uses := Uses(tracing.Tracer(TOP)))
         uses.tracer.install()
     if REQUEST["trace"] and REQUEST["changed"]:
         plugins.append(WatchingLeftovers(leftovers := Leftovers()))

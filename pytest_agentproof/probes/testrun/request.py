@@ -10,6 +10,8 @@ import sys
 from importlib import machinery
 from typing import Any
 
+from ..python_children import inherited
+
 _VARIABLE = "AGENTPROOF_TESTS"
 with open(os.fsencode(os.environ[_VARIABLE]), encoding="utf-8") as given:
     REQUEST = json.load(given)
@@ -66,7 +68,7 @@ def is_awaited() -> bool:
 def begin() -> None:
     """This process runs the tests, so a runner that one of them starts must not report."""
     os.environ.pop(_VARIABLE, None)
-    vars(sys.modules.get("agentproof_probe") or sys.modules["sitecustomize"])["_inherited"].pop(_VARIABLE, None)
+    inherited.pop(_VARIABLE, None)
     for name, (ours, separator) in _ADDED.items():
         if ours and ours in (value := os.environ.get(name, "")):
             os.environ[name] = value.replace(ours, "").strip(separator)

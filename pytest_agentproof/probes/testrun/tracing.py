@@ -14,21 +14,17 @@ Each function gets one dictionary store as it is imported, which costs far less 
 
 from __future__ import annotations
 
-import ast
 import builtins
 import contextlib
-import hashlib
 import linecache
-import marshal
 import os
 import re
 import sys
 from collections.abc import Callable
-from importlib import machinery, util
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
-from . import instrumenting
+from .. import python_loading
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # These read source only to show it, or walk folders only to find tests and modules.
@@ -37,8 +33,6 @@ _ONLOOKERS = frozenset({"_pytest", "coverage", "doctest", "hypothesis", "logging
 _PARSERS = frozenset({"PIL", "numpy", "pandas", "py", "yaml", "ruamel", "syrupy", "pytest_regressions", "anyio"})
 # The standard library starts these to learn about the machine.
 _HARMLESS = frozenset({"uname", "ldconfig", "gcc", "cc", "ld", "objdump", "file", "lsb_release", "sysctl", "ver"})
-# These translate or ship a function's bytecode.
-_COMPILERS = re.compile(rb"\b(numba|torch|triton|taichi|cloudpickle|dill|ray|pyspark|pony|__code__)\b")
 _NOT_THE_PROJECT = re.compile(r"site-packages|__pycache__|\.hypothesis|\.pytest_cache")
 _SPAWNS = ("os.system", "os.exec", "os.fork", "os.forkpty", "os.spawn", "os.startfile")
 
@@ -59,8 +53,8 @@ class _Keeping:
 
 
 class Tracer:
-    def __init__(self, top: str, cache: str) -> None:
-        self.top, self.cache = top + os.sep, cache
+    def __init__(self, top: str, _cache: str = "") -> None:
+        self.top = top + os.sep
         self.notes: dict[str, None] = {}
         self.shared: set[str] = set()
         """What was used where the result may be kept: by an import, a cache or a store to a global."""
@@ -69,19 +63,13 @@ class Tracer:
         self._kept: dict[str, set[str]] = {}
         self._imported: set[str] = set()
         self.in_a_test = False
-        self._lines: Any = sys.modules.get("agentproof_lines")
+        self._lines: Any = sys.modules.get("agentproof_probes.python_lines")
         self._has_spawned = False
         self._child_seconds = os.times()[2:4]
 
     def install(self) -> None:
-        vars(builtins).update({instrumenting.NOTES: self.notes, instrumenting.KEEPING: self._keeper})
-        get_code = machinery.SourceFileLoader.get_code
-
-        def traced(loader: machinery.SourceFileLoader, fullname: str) -> CodeType | None:
-            code = get_code(loader, fullname)
-            return self._instrumented(loader.path) or code if type(loader) is machinery.SourceFileLoader else code
-
-        machinery.SourceFileLoader.get_code = traced  # type: ignore[assignment]
+        vars(builtins).update({python_loading.NOTES: self.notes, python_loading.KEEPING: self._keeper})
+        python_loading.askers["path"] = self._path_to_trace
         for module in list(sys.modules.values()):
             if path := self._relative(getattr(module, "__dict__", {}).get("__file__") or ""):
                 self.shared.add(f"exec:{path}")
@@ -125,29 +113,12 @@ class Tracer:
             return ""
         return rest.replace(os.sep, "/") or "."
 
-    def _instrumented(self, file: str) -> CodeType | None:
-        if not (path := self._relative(file)):
-            return None
-        with open(os.fsencode(file), "rb") as content:  # named in bytes, so that no probe notes it
-            source = content.read()
-        if _COMPILERS.search(source):
-            return None
+    def _path_to_trace(self, file: str, source: bytes) -> str:
+        if not ((path := self._relative(file)) and python_loading.takes_stores(source)):
+            return ""
         self._imported.add(path)
         self.shared |= {f"import:{path}", f"import:{path}\0{self._importer()}"}
-        plan = self._lines.plan_of(file) if self._lines else b""
-        made_of = bytes([sys.flags.optimize]) + instrumenting.VERSION + plan + source
-        key = hashlib.sha256(util.MAGIC_NUMBER + made_of).digest()
-        cached = os.fsencode(os.path.join(self.cache, f"traced-{hashlib.sha256(os.fsencode(file)).hexdigest()[:24]}"))
-        with contextlib.suppress(OSError, EOFError, ValueError), open(cached, "rb") as stored:
-            if stored.read(len(key)) == key:
-                return marshal.loads(stored.read())  # type: ignore[no-any-return]
-        module = instrumenting.instrumented(ast.parse(source, file), path)
-        code: CodeType = compile(self._lines.flagged(module, file) if plan else module, file, "exec", dont_inherit=True)
-        with contextlib.suppress(OSError):
-            with open(b"%s.%d" % (cached, os.getpid()), "wb") as draft:
-                draft.write(key + marshal.dumps(code))
-            os.replace(draft.name, cached)
-        return code
+        return path
 
     def _importer(self) -> str:
         frame: FrameType | None = sys._getframe()

@@ -1,4 +1,7 @@
-"""Puts the tracer's notes into a module's syntax tree. Line numbers and docstrings stay as they are."""
+"""The one instrumenter. It adds stores to a module that say which functions and changed lines ran.
+
+Line numbers and docstrings stay as they are.
+"""
 
 from __future__ import annotations
 
@@ -8,22 +11,49 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from .python_loading import FLAGS, KEEPING, NOTES
+
 if TYPE_CHECKING:
     Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-VERSION = b"2"
-NOTES = "__agentproof_notes__"
-KEEPING = "__agentproof_keeping__"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 _MUTATORS = frozenset({"append", "add", "update", "setdefault", "extend", "insert", "pop"})
 
 
-def instrumented(module: ast.Module, path: str) -> ast.Module:
+def instrumented(source: bytes, file: str, path: str = "", lines: tuple[int, list[int]] | None = None) -> ast.Module:
+    """With a `path`, its functions leave notes under that name. `lines` has its first flag and its changed lines."""
+    module = ast.parse(source, file)
+    if path:
+        _note_functions(module, path)
+    if lines:
+        _flag_lines(module, lines[0], set(lines[1]))
+        module.body += ast.parse(FLAGS).body  # by which python_lines.py knows that the module has its stores
+    return ast.fix_missing_locations(module)
+
+
+def _flag_lines(node: Any, start: int, changed: set[int]) -> None:
+    def store(at: Any) -> list[ast.stmt]:
+        first = min(each.lineno for each in [at, *getattr(at, "decorator_list", ())])
+        is_text = isinstance(at, ast.Expr) and isinstance(at.value, ast.Constant)
+        if is_text or isinstance(at, ast.ImportFrom) or changed.isdisjoint(range(first, at.end_lineno + 1)):
+            return []
+        return [_placed(f"{FLAGS}[{start + at.lineno}] = 1", at)]
+
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        block = getattr(node, field, [])
+        for child in block:
+            _flag_lines(child, start, changed)
+        if field not in ("handlers", "cases"):
+            block[:] = [each for child in block for each in (*store(child), child)]
+    if hasattr(node, "pattern") or isinstance(node, ast.ExceptHandler):
+        node.body[:0] = store(getattr(node, "pattern", node))
+
+
+def _note_functions(module: ast.Module, path: str) -> None:
     _visit(module, f"{path}::", "", set())
     futures = [n for n, node in enumerate(module.body) if getattr(node, "module", None) == "__future__"]
     _wrap(module.body, futures[-1] + 1 if futures else _preamble(module), len(module.body), "")
-    return ast.fix_missing_locations(module)
 
 
 def _visit(node: ast.AST, prefix: str, outermost: str, enclosing: set[str]) -> None:
@@ -34,7 +64,7 @@ def _visit(node: ast.AST, prefix: str, outermost: str, enclosing: set[str]) -> N
             kept = _kept_state(child, own, enclosing, note)
             _visit(child, prefix, note, enclosing | own)
             start = _preamble(child)
-            child.body.insert(start, _note(note, child))
+            child.body.insert(start, _placed(f"{NOTES}[{note!r}] = None", child))
             if kept:
                 _wrap(child.body, start, kept[0] + 1, kept[1])
         elif isinstance(child, ast.ClassDef):
@@ -44,10 +74,6 @@ def _visit(node: ast.AST, prefix: str, outermost: str, enclosing: set[str]) -> N
             _visit(child, prefix, outermost, enclosing)
             if lazy and isinstance(child, ast.If):
                 _wrap(child.body, 0, len(child.body), outermost)
-
-
-def _note(note: str, at: ast.AST) -> ast.stmt:
-    return _placed(f"{NOTES}[{note!r}] = None", at)
 
 
 def _wrap(body: list[ast.stmt], start: int, end: int, users: str) -> None:

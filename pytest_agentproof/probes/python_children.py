@@ -1,0 +1,56 @@
+"""Passes the probes on to the processes that this one starts."""
+
+from __future__ import annotations
+
+import os
+
+from .python_log import HANDLERS, LOG, LOG_VARIABLE, audit, report
+from .python_side import HERE, SIDE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CARRIED = ("LOADED", "PROBES", "PROCESS", "HOSTS", "CLOCK", "TIME_MACHINE", "LINES", "COVERAGE", "TESTS", "WRITES")
+inherited = {name: os.environ[name] for name in (f"AGENTPROOF_{each}" for each in _CARRIED) if name in os.environ}
+
+
+def _on_spawn(_executable: Any, arguments: Any, _cwd: Any, env: Any) -> None:
+    """A child that is given an environment of its own must still run this side's code."""
+    report("program", "")
+    if not isinstance(arguments, (str, bytes)) and arguments:
+        _note_if_blind(*map(os.fsdecode, arguments))
+    env = os.environ if env is None else env
+    # A proof that runs inside a side brings a probe of its own.
+    if not all(isinstance(name, str) for name in env) or env.get(LOG_VARIABLE, LOG) != LOG:
+        return
+    env.update({name: value for name, value in inherited.items() if name not in env})
+    for name, ours, separator in (("PYTHONPATH", HERE, os.pathsep), ("NODE_OPTIONS", SIDE["preload"], " ")):
+        if ours not in (theirs := os.fspath(env.get(name, ""))):
+            env[name] = f"{ours}{separator}{theirs}" if theirs else ours
+
+
+def _carrying(start: Any) -> Any:
+    """These read the child's environment before they tell an audit hook, so it could add nothing."""
+
+    def with_probes(path: Any, argv: Any, env: Any, **options: Any) -> Any:
+        env = dict(os.environ if env is None else env)
+        audit("subprocess.Popen", (path, argv, None, env))
+        return start(path, argv, env, **options)
+
+    return with_probes
+
+
+def _note_if_blind(program: str, *words: str) -> None:
+    for word in words if os.path.basename(program).startswith("python") else ():
+        if word[:1] != "-" or word[1:2] in "-cmWX":
+            return
+        if {"I", "E"} & set(word[1:4]):
+            report("blind", f"{program} {word}")
+
+
+def install() -> None:
+    HANDLERS["subprocess.Popen"] = _on_spawn
+    HANDLERS["os.system"] = HANDLERS["os.spawn"] = lambda *_: report("program", "")
+    for name in {"execve", "posix_spawn", "posix_spawnp"}.intersection(vars(os)):
+        setattr(os, name, _carrying(getattr(os, name)))
