@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from operator import attrgetter
 
 import yaml
 
@@ -81,9 +82,9 @@ class Suppression:
 def _suppressions(patch: Patch, old: dict[str, bytes], new: dict[str, bytes]) -> list[Found]:
     """One is not new if its line moved, or if its file had as many of its kind before."""
     gone, added = (list(_suppressions_in(files)) for files in (old, new))
-    gone, added = _unmatched(gone, added, lambda each: (each.path, each.directive, each.line))
-    gone, added = _unmatched(gone, added, lambda each: (each.directive, each.line))
-    gone, added = _unmatched(gone, added, lambda each: (each.path, each.directive))
+    for fields in (("path", "line"), ("line",), ("path",)):
+        key = attrgetter("directive", *fields)
+        gone, added = list(_surplus(gone, added, key)), list(_surplus(added, gone, key))
     roots = {path: parse(path, new[path]) for path in {each.path for each in added}}
     found = []
     for each in added:
@@ -103,17 +104,14 @@ def _suppressions_in(files: dict[str, bytes]) -> Iterator[Suppression]:
             yield Suppression(path, directive, line.strip(), found.end() - 1)
 
 
-def _unmatched(
-    old: Sequence[Suppression], new: Sequence[Suppression], key: Callable[[Suppression], Hashable]
-) -> tuple[list[Suppression], list[Suppression]]:
-    def without(own: Sequence[Suppression], others: Sequence[Suppression]) -> Iterator[Suppression]:
-        counts = Counter(map(key, others))
-        for each in own:
-            counts[key(each)] -= 1
-            if counts[key(each)] < 0:
-                yield each
-
-    return list(without(old, new)), list(without(new, old))
+def _surplus(
+    own: Sequence[Suppression], others: Sequence[Suppression], key: Callable[[Suppression], Hashable]
+) -> Iterator[Suppression]:
+    counts = Counter(map(key, others))
+    for each in own:
+        counts[key(each)] -= 1
+        if counts[key(each)] < 0:
+            yield each
 
 
 def _ci_changes(patch: Patch) -> Iterator[Found]:

@@ -10,7 +10,7 @@ import posixpath
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -19,15 +19,13 @@ from packaging.utils import canonicalize_name
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.paths import within
-from pytest_agentproof.syntax import SCRIPTS, parse, text, walk
+from pytest_agentproof.syntax import SCRIPTS, parse, text
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_LOOKS_IMPORTED = re.compile(
-    rb"""(?m)^[ \t]*(?:from +(\w+)|import +([\w., ]+))|(?:from|import|require)[ (]*["']([@\w][^"'\s]*)["']"""
-)
-_PACKAGE = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*(?=/|$)")
+_PYTHON_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from(?= +\w[\w.]* +import)|import) +([\w., ]+)")
+_SCRIPT_IMPORT = re.compile(rb"""(?:from|import|require)[ (]*["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
 # Modules of Node that have namesakes on npm.
 _NODE_ITSELF = re.compile(
     r"assert|buffer|child_process|cluster|console|constants|crypto|dns|domain|events|fs|https?|http2|module|net|os|path"
@@ -56,46 +54,38 @@ def undeclared_imports(
 ) -> Iterator[tuple[str, Where]]:
     """Each package's name, with a file and line that imports it. `old` and `new` are the changed files' contents."""
     for suffixes, undeclared in (((".py",), _in_python), (SCRIPTS, _in_javascript)):
-        earlier = {word for path, content in old.items() if path.endswith(suffixes) for word in _hints(content)}
-        files = {path: content for path, content in new.items() if path.endswith(suffixes)}
-        imports: dict[str, Where] = {}
-        for path, content in files.items():
-            fresh = _hints(content) - earlier - (sys.stdlib_module_names if path.endswith(".py") else set())
-            if fresh and b"# /// script" not in content:  # such a script declares its own
-                imports = {name: (path, line) for name, line in _imports(path, content) if name in fresh} | imports
+        earlier = {
+            name for path, content in old.items() if path.endswith(suffixes) for name, _ in _hints(path, content)
+        }
+        known = earlier | (sys.stdlib_module_names if ".py" in suffixes else set())
+        files = (path for path in reversed(list(new)) if path.endswith(suffixes))
+        imports = {name: (path, line) for path in files for name, line in _imports(path, new[path], known)}
         own = _own_names(patch.after.tree) if imports else set()
         if imports := {name: at for name, at in imports.items() if name not in own}:
             for name in sorted(undeclared(patch, imports, python)):
                 users = patch.before.tree.mentioning([name], patch.project, [f"*{suffix}" for suffix in suffixes])
-                if not any(name in _hints(content) for content in patch.before.tree.read(users).values()):
+                if not any(
+                    name in dict(_hints(path, content)) for path, content in patch.before.tree.read(users).items()
+                ):
                     yield name, imports[name]
 
 
-def _hints(content: bytes) -> set[str]:
-    """What a file seems to import. That is much cheaper than parsing it, which only a new name calls for."""
-    found = [[part.decode(errors="replace") for part in parts] for parts in _LOOKS_IMPORTED.findall(content)]
-    modules = {word for start, names, _ in found for word in re.findall(r"(?:^|,) *(\w+)", start or names)}
-    return modules | {package[0] for *_, specifier in found if (package := _PACKAGE.match(specifier))}
+def _hints(path: str, content: bytes) -> Iterator[tuple[str, int]]:
+    """What a file seems to import, and where. That is much cheaper than parsing it, which only a new name calls for."""
+    for found in (_PYTHON_IMPORT if path.endswith(".py") else _SCRIPT_IMPORT).finditer(content):
+        modules = re.findall(rb"(?:^|,) *(\w+)", found[1].partition(b" import ")[0])
+        names = modules if path.endswith(".py") else [found[1]]
+        yield from ((name.decode(), found.end() - len(found[0].lstrip())) for name in names)
 
 
-def _imports(path: str, content: bytes) -> Iterator[tuple[str, int]]:
-    root = parse(path, content)
-    for node in walk(root) if root else ():
-        names = _modules(node) if path.endswith(".py") else _packages(node)
-        yield from ((name, node.start_point[0] + 1) for name in names if not _is_optional(node))
-
-
-def _modules(node: "Node") -> list[str]:
-    field = {"import_statement": "name", "import_from_statement": "module_name"}.get(node.type)
-    return [re.split(r"[. ]", text(name))[0] for name in node.children_by_field_name(field)] if field else []
-
-
-def _packages(node: "Node") -> list[str]:
-    source = node.child_by_field_name("source")
-    if node.type == "call_expression" and text(node.child_by_field_name("function")) in ("require", "import"):
-        source = next(iter(node.named_children[-1].named_children), None)
-    found = _PACKAGE.match(text(source)[1:-1]) if source and source.type == "string" else None
-    return [found[0]] if found else []
+def _imports(path: str, content: bytes, known: Container[str]) -> Iterator[tuple[str, int]]:
+    """The other names that it does import, with their lines. A script with inline metadata declares its own."""
+    fresh = [(name, offset) for name, offset in _hints(path, content) if name not in known]
+    root = parse(path, content) if fresh and b"# /// script" not in content else None
+    for name, offset in fresh:
+        node = root and root.descendant_for_byte_range(offset, offset + 1)
+        if node and text(node) in ("from", "import", "require") and not _is_optional(node):
+            yield name, node.start_point[0] + 1
 
 
 def _is_optional(node: "Node") -> bool:

@@ -1,9 +1,10 @@
 """The part of a runner that reads: which files are a suite's test side, and what the patch does to them."""
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from pytest_agentproof.files import encoding_of
 from pytest_agentproof.git.patch import Patch, Side
@@ -13,6 +14,8 @@ from pytest_agentproof.judge.attempts import Test
 from pytest_agentproof.judge.tests.code import Code, TestFile
 from pytest_agentproof.paths import matches, within, within_any
 from pytest_agentproof.runtime.copy import Copy
+
+_TESTS = re.compile(r"(.*?/)??(tests?|benches)(?=/)")
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,15 @@ class SuiteFiles:
     def is_test_side(self, path: str) -> bool:
         named = path in self.suite.expectations or matches(path, self.suite.files, self.suite.folder)
         return named or self.usual_test_side(path)
+
+    def in_foreign_tests(self, path: str) -> bool:
+        """Whether a file lies in a test/ or tests/ that has no code in this suite's language."""
+        found = _TESTS.match(path, len(self.suite.folder))
+        return found is not None and not self.is_code(path) and not self._holds_code(path[: found.end()])
+
+    @cached_property
+    def _holds_code(self) -> Callable[[str], bool]:
+        return cache(lambda folder: any(self.is_code(path) for side in self.sides for path in side.tree.files(folder)))
 
     @cached_property
     def test_changes(self) -> list[Change]:

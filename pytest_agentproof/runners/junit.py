@@ -106,12 +106,10 @@ class JUnitRunner(SuiteRunner):
         for stale in self._results(cwd):  # the patch may have committed some
             stale.unlink()
         line = launch.line(run)
-        if isinstance(line.command, str):
-            line = replace(
-                line, command=f"{line.command.rstrip()} {shlex.join(arguments)}" if arguments else line.command
-            )
-        else:
-            line = replace(line, command=[*line.command, *arguments])
+        if arguments:
+            own = line.command
+            more = f"{own.rstrip()} {shlex.join(arguments)}" if isinstance(own, str) else [*own, *arguments]
+            line = replace(line, command=more)
         for _ in launch.events(line, cwd, env):
             pass  # no reporter writes any
         files = self._results(cwd)
@@ -173,9 +171,8 @@ class JUnitRunner(SuiteRunner):
     def _by_stem(self) -> dict[str, list[str]]:
         by_stem: dict[str, list[str]] = {}
         for path in sorted(self._files):
-            if _USUAL.search(path.removeprefix(self.suite.folder)) or matches(
-                path, self.suite.files, self.suite.folder
-            ):
+            is_named = matches(path, self.suite.files, self.suite.folder)
+            if is_named or _USUAL.search(path.removeprefix(self.suite.folder)):
                 by_stem.setdefault(_stem(path), []).append(path)
         return by_stem
 

@@ -3,32 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import ClassVar
 
-from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.judge.tests.renames import defined_in
-from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
+from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
-from pytest_agentproof.runners.places import PROSE
-from pytest_agentproof.runners.runner import Selection
-
-
-class ParsedFiles(SuiteFiles):
-    def __init__(self, suite: Suite, patch: Patch) -> None:
-        super().__init__(suite, patch)
-        self.holds = cache(self._holds)
-
-    def _holds(self, folder: str, suffixes: tuple[str, ...]) -> bool:
-        return any(path.endswith(suffixes) for side in self.sides for path in side.tree.files(folder))
-
-    def is_touched(self, folder: str) -> bool:
-        return any(within(change.path, folder) and not PROSE.search(change.path) for change in self.changes)
-
-    def selects(self, checks: Selection, path: str) -> bool:
-        return within_any(path, checks.paths) and not within_any(path, (*checks.ignore, *self.suite.excluded))
 
 
 class ParsedImpact(Impact):

@@ -1,17 +1,16 @@
 """The Node packages of a tree: what they build, and where a package manager has installed copies of them."""
 
-import contextlib
 import glob
 import json
 import posixpath
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_agentproof.files import remove
-from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.paths import joined, within
 
 _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -19,38 +18,38 @@ _ENTRY_KEYS = ("main", "module", "exports", "bin", "types", "browser")
 _USUAL_OUTPUTS = ("dist", "build", "lib", "out")
 
 
-@dataclass(frozen=True)
 class Package:
-    folder: str
-    name: str
-    dependencies: frozenset[str]
-    entry_points: frozenset[str]
-    """From the repository's top."""
-    has_build: bool
+    """A package.json. One that is no JSON object reads as an empty one: the package manager will say what is wrong."""
+
+    def __init__(self, content: bytes | None, folder: str = "") -> None:
+        self.content, self.folder = content or b"{}", folder
+        try:
+            parsed = json.loads(self.content)
+        except (ValueError, RecursionError):
+            parsed = {}
+        self.keys: dict[str, Any] = parsed if isinstance(parsed, dict) else {}
+        self.name = str(self.keys.get("name", ""))
+        self.scripts = self._table("scripts")
+        self.has_build = "build" in self.scripts
+        self.dependencies = {name: spec for key in _DEPENDENCY_KEYS for name, spec in self._table(key).items()}
+
+    def _table(self, key: str) -> dict[str, str]:
+        table = self.keys.get(key)
+        return {name: text for name, text in table.items() if isinstance(text, str)} if isinstance(table, dict) else {}
+
+    @cached_property
+    def _entry_points(self) -> set[str]:
+        return {joined(self.folder, path) for key in _ENTRY_KEYS for path in _texts(self.keys.get(key))}
 
     def builds(self, path: str) -> bool:
         """Whether an ignored path is this package's output."""
         usual = self.has_build and path in (joined(self.folder, name) for name in _USUAL_OUTPUTS)
-        return usual or any(within(entry, path) for entry in self.entry_points)
+        return usual or any(within(entry, path) for entry in self._entry_points)
 
 
-def packages_in(repository: Repository, tree: str) -> list[Package]:
-    manifests = repository.files(tree, ":(glob)**/package.json")
-    contents, packages = repository.read(entry.blob for entry in manifests.values()), []
-    for path, entry in manifests.items():
-        with contextlib.suppress(ValueError, AttributeError, TypeError, KeyError):  # a fixture may be anything
-            packages.append(_package(posixpath.dirname(path), json.loads(contents[entry.blob])))
-    return packages
-
-
-def _package(folder: str, manifest: dict[str, Any]) -> Package:
-    return Package(
-        folder,
-        name=str(manifest.get("name", "")),
-        dependencies=frozenset(name for key in _DEPENDENCY_KEYS for name in manifest.get(key, ())),
-        entry_points=frozenset(joined(folder, path) for key in _ENTRY_KEYS for path in _texts(manifest.get(key))),
-        has_build="build" in manifest.get("scripts", ()),
-    )
+def packages_in(tree: Tree) -> list[Package]:
+    manifests = tree.read(tree.named("package.json"))
+    return [Package(content, posixpath.dirname(path)) for path, content in sorted(manifests.items())]
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -86,9 +85,7 @@ def _installed_copies(top: Path, package: Package, packages: list[Package]) -> s
     for user in packages if package.name else ():
         modules = top / user.folder / "node_modules"
         copies.update(modules.glob(f".pnpm/*@file+*/node_modules/{name}"))
-        with contextlib.suppress(OSError, ValueError):
-            manifest = json.loads((top / user.folder / "package.json").read_bytes())
-            wanted = [str(manifest.get(key, {}).get(package.name, "")) for key in _DEPENDENCY_KEYS]
-            if any(spec[:5] == "file:" and joined(user.folder, spec[5:]) == package.folder for spec in wanted):
-                copies.add(modules / package.name)
+        spec = user.dependencies.get(package.name, "")
+        if spec.startswith("file:") and joined(user.folder, spec.removeprefix("file:")) == package.folder:
+            copies.add(modules / package.name)
     return {copy for copy in copies if copy.is_dir() and copy.resolve() == copy}

@@ -58,7 +58,7 @@ class Products:
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
         self.top = patch.repository.top
-        self.packages = packages_in(patch.repository, patch.after.tree.id)
+        self.packages = packages_in(patch.after.tree)
         self.ignored = Ignored(patch.repository, self._not_to_lend())
         found = {path: list(self._products_in(path)) for path in self.ignored.paths}
         self.all = [product for products in found.values() for product in products]

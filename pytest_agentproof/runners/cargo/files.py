@@ -2,27 +2,20 @@
 
 import posixpath
 import re
-from functools import cache, cached_property
+from functools import cached_property
 
-from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.runners.cargo.boundary import RustFiles
 from pytest_agentproof.runners.cargo.file import RustFile
-from pytest_agentproof.runners.files import Suite
 from pytest_agentproof.runners.impact import Impact
 
 _TEST_FOLDER = re.compile(r"(^|/)(tests|benches)/")
-
 _SUPPORT = re.compile(r"\.snap$|(^|/)(test_?data|test-data|proptest-regressions)/")
-
 MARKS = ("#[test]", "tokio::test", "rstest", "test_case")
 
 
 class CargoFiles(RustFiles):
-    def __init__(self, suite: Suite, patch: Patch) -> None:
-        super().__init__(suite, patch)
-        self._holds_rust = cache(lambda folder: any(path.endswith(".rs") for path in self._files_in(folder)))
-
     def file(self, side: Side, path: str) -> RustFile:
         return self.parsed(side.tree.content(path), self.is_test_side(path))
 
@@ -37,22 +30,15 @@ class CargoFiles(RustFiles):
         trees = (self.patch.before.tree, self.patch.after.tree)
         return {p for tree in trees for p in tree.mentioning(MARKS, self.suite.folder, ["*.rs"]) if self.suite.has(p)}
 
-    def _files_in(self, folder: str) -> list[str]:
-        return [*self.patch.before.tree.files(folder), *self.patch.after.tree.files(folder)]
-
     def usual_test_side(self, path: str) -> bool:
-        if not self.suite.has(path):
-            return False
-        # A tests/ with no Rust in it is another language's.
-        folder = _TEST_FOLDER.search(path, len(self.suite.folder))
-        is_usual = (folder and self._holds_rust(path[: folder.end(2)])) or _SUPPORT.search(path, len(self.suite.folder))
-        return bool(is_usual) or self.is_rust_test_side(path)
+        inside = path.removeprefix(self.suite.folder)
+        is_usual = _SUPPORT.search(inside) or (_TEST_FOLDER.search(inside) and not self.in_foreign_tests(path))
+        return self.suite.has(path) and (bool(is_usual) or self.is_rust_test_side(path))
 
     @cached_property
     def support(self) -> dict[str, tuple[str, str]]:
         """Of a source file, only what its tests share, so that one test's edit does not show another's."""
-        sides = (self.patch.before, self.patch.after)
-        shared = {path: [self.file(side, path).shared_text for side in sides] for path in self.partial_changes}
+        shared = {path: [self.file(side, path).shared_text for side in self.sides] for path in self.partial_changes}
         whole = {path: texts for path, texts in super().support.items() if path not in shared}
         return whole | {path: (old, new) for path, (old, new) in shared.items() if old != new}
 
@@ -71,8 +57,9 @@ class CargoImpact(Impact):
     @cached_property
     def _new_names(self) -> set[str]:
         paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
-        sides = (self.patch.before, self.patch.after)
-        was, now = ({name for path in paths for name in self.files.file(side, path).source_names} for side in sides)
+        was, now = (
+            {name for path in paths for name in self.files.file(side, path).source_names} for side in self.files.sides
+        )
         return now - was
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
@@ -81,6 +81,9 @@ class GoFile(ParsedFile["Node"]):
             found |= {line: node for line in lines if node.start_point[0] < line <= node.end_point[0] + 1}
         spans = ((n.start_byte, n.end_byte + self.content.startswith(b";", n.end_byte)) for n in found.values())
         return self._blanked(spans), {line: _name_of(n) for line, n in found.items() if n in self._tests.values()}
+
+
+parsed = lru_cache(maxsize=4096)(GoFile)
 
 
 def _name_of(node: "Node") -> str:

@@ -2,30 +2,26 @@
 
 import posixpath
 import re
-from functools import cache, cached_property
+from functools import cached_property
 
-from pytest_agentproof.git.patch import Patch, Side
+from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within_any
-from pytest_agentproof.runners.files import Suite
-from pytest_agentproof.runners.go.file import GoFile
+from pytest_agentproof.runners.files import SuiteFiles
+from pytest_agentproof.runners.go.file import GoFile, parsed
 from pytest_agentproof.runners.go.packages import ANYTHING
-from pytest_agentproof.runners.parsed import ParsedFiles, ParsedImpact
+from pytest_agentproof.runners.parsed import ParsedImpact
 
-_TEST_FOLDER = re.compile(r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/")
-
-_SUPPORT = re.compile(r"\.golden$|(^|/)mock_\w+\.go$|_mocks?\.go$")
-
+_SUPPORT = re.compile(
+    r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/"
+    r"|\.golden$|(^|/)mock_\w+\.go$|_mocks?\.go$"
+)
 _TAKES_A_TEST = re.compile(rb"\*testing\.T\b|\btesting\.TB\b")
 
 
-class GoFiles(ParsedFiles):
-    def __init__(self, suite: Suite, patch: Patch) -> None:
-        super().__init__(suite, patch)
-        self.parsed = cache(GoFile)
-
+class GoFiles(SuiteFiles):
     def file(self, side: Side, path: str) -> GoFile:
-        return self.parsed(side.tree.content(path))
+        return parsed(side.tree.content(path))
 
     def is_code(self, path: str) -> bool:
         return path.endswith(".go")
@@ -34,17 +30,8 @@ class GoFiles(ParsedFiles):
         return self.suite.has(path) and path.endswith("_test.go") and "/testdata/" not in f"/{path}"
 
     def usual_test_side(self, path: str) -> bool:
-        inside = path.removeprefix(self.suite.folder)
-        folder = _TEST_FOLDER.search(inside)
-        # A tests/ with no Go in it is another language's.
-        if (
-            folder
-            and folder[2] in ("test", "tests")
-            and not self.holds(self.suite.folder + inside[: folder.end(2)], (".go",))
-        ):
-            return False
-        is_usual = self.is_test_file(path) or folder or _SUPPORT.search(inside)
-        return self.suite.has(path) and bool(is_usual or path in self._helpers)
+        is_usual = self.is_test_file(path) or _SUPPORT.search(path.removeprefix(self.suite.folder))
+        return self.suite.has(path) and bool(is_usual or path in self._helpers) and not self.in_foreign_tests(path)
 
     @cached_property
     def _helpers(self) -> set[str]:

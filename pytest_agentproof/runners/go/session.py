@@ -13,6 +13,7 @@ from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.go.arguments import Arguments
 from pytest_agentproof.runners.go.events import Events, Result
 from pytest_agentproof.runners.go.failures import Failure, steady
+from pytest_agentproof.runners.go.file import parsed
 from pytest_agentproof.runners.go.outcomes import Outcomes, obstacle
 from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
 from pytest_agentproof.runners.parsed_file import Sources
@@ -35,7 +36,7 @@ class GoSession(Session):
     def __init__(self, runner: "GoRunner", call: Call, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
         self._runner, self._arguments = runner, Arguments.of([*call.arguments, *runner.suite.arguments])
-        self._sources = Sources(self._top, lambda _, content: runner.files.parsed(content))
+        self._sources = Sources(self._top, lambda _, content: parsed(content))
         self._has_run = self._has_left_out = False
 
     @property

@@ -7,15 +7,16 @@ from collections import defaultdict
 from functools import cache, cached_property, lru_cache
 
 from pytest_agentproof.git.patch import Patch, Side
-from pytest_agentproof.paths import joined, within
+from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners import inline
-from pytest_agentproof.runners.files import Suite, text_of
+from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
 from pytest_agentproof.runners.javascript import boundary
 from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.file import Script
 from pytest_agentproof.runners.javascript.packages import MANIFEST, Manifest, Packages
 from pytest_agentproof.runners.javascript.tools import MOCHA, PLAYWRIGHT, TOOLS, VITEST, Tool, tools_named_in
-from pytest_agentproof.runners.parsed import ParsedFiles
+from pytest_agentproof.runners.places import PROSE
+from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.syntax import SCRIPTS
 
 packages_in = lru_cache(maxsize=4)(Packages)
@@ -23,7 +24,7 @@ _TYPE_CHECK = re.compile(r"\b(vue-)?ts(c|go)\b(?!.*(-w|--watch)\b)[^&;|\n]*")
 _IMPORT = re.compile(r"""(?m)^(?:import|const|let|var)\b([^'"`;]*?)(?:from\s*|=\s*require\()['"]([^'"]+)['"]""")
 
 
-class JavaScriptFiles(ParsedFiles):
+class JavaScriptFiles(SuiteFiles):
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
         self.manifest_path = joined(suite.folder, MANIFEST)
@@ -87,6 +88,12 @@ class JavaScriptFiles(ParsedFiles):
             any((home / name).exists() for home in homes) for name in wanted
         )
 
+    def is_touched(self, folder: str) -> bool:
+        return any(within(change.path, folder) and not PROSE.search(change.path) for change in self.changes)
+
+    def selects(self, checks: Selection, path: str) -> bool:
+        return within_any(path, checks.paths) and not within_any(path, (*checks.ignore, *self.suite.excluded))
+
     def is_optional(self, *, beside_another_language: bool) -> bool:
         """Whether the project's own command is most likely another suite's, and the patch leaves this one alone."""
         if self.packages(self.patch.before).manifest(self.suite.folder).has_test_script:
@@ -110,12 +117,8 @@ class JavaScriptFiles(ParsedFiles):
         return path.endswith(CODE)
 
     def _by_name(self, path: str) -> bool:
-        inside = path.removeprefix(self.suite.folder)
-        if not self.suite.has(path) or not boundary.by_name(inside):
-            return False
-        # A tests/ with no script in it is another language's.
-        folder = re.match(r"(.*?/)??tests?(?=/)", inside)
-        return not folder or path.endswith(SCRIPTS) or self.holds(self.suite.folder + folder[0], SCRIPTS)
+        is_usual = self.suite.has(path) and boundary.by_name(path.removeprefix(self.suite.folder))
+        return is_usual and not self.in_foreign_tests(path)
 
     @cached_property
     def _texts(self) -> dict[str, str]:

@@ -8,7 +8,6 @@ import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -18,6 +17,7 @@ from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.runners.javascript.boundary import by_name
 from pytest_agentproof.runners.javascript.tools import NODE, TOOLS, Tool, tools_named_in
 from pytest_agentproof.runners.places import is_aside, is_sample
+from pytest_agentproof.runtime.packages import Package
 from pytest_agentproof.syntax import SCRIPTS
 
 MANIFEST = "package.json"
@@ -31,23 +31,12 @@ _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lo
 _LOCK_FILES |= {"bun.lock": "bun", "bun.lockb": "bun"}
 
 
-class Manifest:
-    """One that is no JSON object reads as an empty one: the package manager will say what is wrong with it."""
+class Manifest(Package):
+    """What a package.json says about tests."""
 
-    def __init__(self, content: bytes | None) -> None:
-        self.content = content or b"{}"
-        try:
-            parsed = json.loads(self.content)
-        except (ValueError, RecursionError):
-            parsed = {}
-        self.keys: dict[str, Any] = parsed if isinstance(parsed, dict) else {}
-        self.scripts = {name: line for name, line in self._table("scripts").items() if isinstance(line, str)}
-        kinds = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
-        self.dependencies = {name for kind in kinds for name in self._table(kind)}
-        self.test_keys = {key: self.keys[key] for key in _TEST_KEYS if key in self.keys}
-
-    def _table(self, key: str) -> Mapping[str, Any]:
-        return table if isinstance(table := self.keys.get(key), dict) else {}
+    @property
+    def test_keys(self) -> dict[str, Any]:
+        return {key: self.keys[key] for key in _TEST_KEYS if key in self.keys}
 
     @property
     def has_test_script(self) -> bool:

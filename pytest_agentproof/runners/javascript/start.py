@@ -32,6 +32,7 @@ _VARIABLES = {
     "TURBO_FORCE": "true",
     "NX_SKIP_NX_CACHE": "true",
     "NX_DAEMON": "false",
+    "NX_NO_CLOUD": "true",
     "AGENTPROOF_IN_RUNNER": "",
 }
 _PNPM_VARIABLES = {"npm_config_manage_package_manager_versions": "false", "npm_config_verify_deps_before_run": "false"}
