@@ -47,7 +47,7 @@
   when:
     - *open
     - fill: {role: searchbox}
-      with: COUPON-LOWERS
+      with: COUPON
       then: {element: ".contract:visible", count: 2}
     - click: {role: button, name: 2 fixed}
       then: {element: ".contract:visible .id", text: ["coupon-lowers-the-charge[card]"]}

@@ -19,7 +19,7 @@ class CallStatus(StrEnum):
     """The log does not say."""
 
 
-class Session(NamedTuple):
+class RunInfo(NamedTuple):
     """Facts about the whole run. Of several, the first to give a fact counts."""
 
     id: str = ""
@@ -75,7 +75,7 @@ class Skipped(NamedTuple):
     reason: str
 
 
-Event: TypeAlias = Session | Message | Call | Result | Effect | Skipped
+Event: TypeAlias = RunInfo | Message | Call | Result | Effect | Skipped
 
 
 def moment(value: object) -> float | None:

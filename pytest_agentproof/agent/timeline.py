@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_agentproof.agent.activity import Act, acts_of, acts_of_command, is_rooted, resolved, settled
-from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, Session, Skipped
+from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, RunInfo, Skipped
 from pytest_agentproof.agent.programs import Kind
 from pytest_agentproof.agent.readers import open_log
 
@@ -59,7 +59,7 @@ class Step:
 class Timeline:
     path: Path
     format: str
-    session: Session = field(default_factory=Session)
+    session: RunInfo = field(default_factory=RunInfo)
     steps: list[Step] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
@@ -149,9 +149,9 @@ class _Builder:
                 self._add_effect(step, event)
             case Result() | Effect():
                 self._skip("result without a call")
-            case Session():
+            case RunInfo():
                 facts = zip(self.timeline.session, event, strict=True)
-                self.timeline.session = Session(*(known or new[:500] for known, new in facts))
+                self.timeline.session = RunInfo(*(known or new[:500] for known, new in facts))
             case Skipped():
                 self._skip(event.reason[:80])
 

@@ -28,7 +28,7 @@ _MAX_NOTES = 10
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
-class Quote(Record):
+class Mention(Record):
     """Somebody named a digest."""
 
     digest: str
@@ -41,7 +41,7 @@ class Quote(Record):
 
 class Conversation(Record):
     author: str = ""
-    quotes: tuple[Quote, ...] = ()
+    quotes: tuple[Mention, ...] = ()
     problem: str = ""
     """Why it could not be read."""
 
@@ -89,7 +89,7 @@ def granted_approvals(
     return Approvals(granted, tuple(map(_note, explanations[:_MAX_NOTES])))
 
 
-def _objection(quote: Quote, author: str, allowed: Sequence[str]) -> str:
+def _objection(quote: Mention, author: str, allowed: Sequence[str]) -> str:
     if allowed:
         if quote.login.lower() not in allowed:
             return "the base's `policy.approvers` does not list them"
@@ -103,7 +103,7 @@ def _objection(quote: Quote, author: str, allowed: Sequence[str]) -> str:
 
 
 def _explanations(
-    objections: Mapping[Quote, str], wanted: Collection[str], granted: Collection[str], allowed: Sequence[str]
+    objections: Mapping[Mention, str], wanted: Collection[str], granted: Collection[str], allowed: Sequence[str]
 ) -> Iterator[str]:
     for quote, why in objections.items():
         if quote.digest in wanted and quote.digest not in granted:
@@ -142,7 +142,7 @@ def fetch_conversation(environ: Mapping[str, str], token: str | None) -> Convers
         return Conversation(problem=str(problem))
 
 
-def _quotes(api: "Api", number: str) -> list[Quote]:
+def _quotes(api: "Api", number: str) -> list[Mention]:
     """Insiders' first and the newest first, which is the order in which they are kept."""
     reviews = api.messages(f"pulls/{number}/reviews")
     approving = [review for review in reviews if "" in read_message(review.body or "").values()]
@@ -155,7 +155,7 @@ def _quotes(api: "Api", number: str) -> list[Quote]:
     flawed.reverse()
     flawed.sort(key=lambda pair: pair[0].author_association not in _INSIDERS)
     return [
-        Quote(digest=digest, login=message.user.login, flaw=flaw or doubt, bot=message.user.type == "Bot")
+        Mention(digest=digest, login=message.user.login, flaw=flaw or doubt, bot=message.user.type == "Bot")
         for message, flaw in flawed
         if message.user
         for digest, doubt in read_message(message.body or "").items()
@@ -174,13 +174,13 @@ def _flaw(message: "Message", edited: bool) -> str:
     return ""
 
 
-def _with_access(api: "Api", quotes: list[Quote]) -> list[Quote]:
+def _with_access(api: "Api", quotes: list[Mention]) -> list[Mention]:
     people = list(dict.fromkeys(quote.login for quote in quotes if not (quote.flaw or quote.bot)))
     writers = set(filter(api.may_write, people[:_MAX_PEOPLE]))
     return [quote.model_copy(update={"may_write": quote.login in writers}) for quote in dict.fromkeys(quotes)]
 
 
-def _bounded(quotes: list[Quote]) -> tuple[Quote, ...]:
+def _bounded(quotes: list[Mention]) -> tuple[Mention, ...]:
     kept, room = [], _MAX_CHARACTERS
     for quote in sorted(quotes, key=lambda quote: (bool(quote.flaw), not quote.may_write)):
         if (room := room - len(quote.model_dump_json(exclude_defaults=True)) - 1) < 0:

@@ -9,7 +9,8 @@ from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.loading import load_contracts
 from pytest_agentproof.contract.model import Case, Contract
 from pytest_agentproof.contract.project import Layout, Role
-from pytest_agentproof.contract.settings import Settings, load_settings
+from pytest_agentproof.contract.settings import Settings
+from pytest_agentproof.contract.settings_loading import load_settings
 from pytest_agentproof.contract.source import Gathering, Mistake, Span
 from pytest_agentproof.contract.variables import names_in
 

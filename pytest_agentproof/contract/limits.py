@@ -1,5 +1,8 @@
 """Bounds on input, all far above real use. docs/limits.md lists them."""
 
+from itertools import chain
+from typing import Any
+
 FILE_BYTES = 5 * 2**20
 NESTING = 100
 VALUES = 500_000
@@ -14,3 +17,13 @@ OBSERVED_BYTES = 50 * 2**20
 ROWS = 100_000
 REGEX_SECONDS = 1.0
 REGEX_REPEATS = 100_000
+
+
+def nests_deeper(value: Any, levels: int = NESTING) -> bool:
+    """Whether JSON data has anything inside `levels` lists and mappings, or more. This does not recurse."""
+    level: list[Any] = [[value]]
+    for _ in range(levels):
+        parts = chain.from_iterable(holder.values() if isinstance(holder, dict) else holder for holder in level)
+        if not (level := [part for part in parts if isinstance(part, (dict, list, tuple))]):
+            return False
+    return any(level)

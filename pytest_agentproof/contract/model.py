@@ -21,8 +21,10 @@ _PYTESTS_MARKS = ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filt
 
 
 def identifier(value: str) -> str:
-    if not value.strip() or len(value) > 200 or not value.isprintable() or any(s in value for s in ("::", "[", "]")):
-        raise Wrong("this cannot be part of a pytest node id", "use up to 200 characters, without :: [ or ]")
+    if len(value) > 200:
+        raise Wrong(f"this has {len(value):,} characters, and an id may have 200", "shorten it")
+    if not value.strip() or not value.isprintable() or any(s in value for s in ("::", "[", "]")):
+        raise Wrong("this cannot be part of a pytest node id", "write it without :: [ or ]")
     return unicodedata.normalize("NFC", value)  # macOS spells accents in file names another way
 
 

@@ -23,7 +23,7 @@ _IGNORED_OPTIONS = "--user-agent -A --referer -e --max-time -m --output -o"
 
 
 @dataclass(frozen=True)
-class Request:
+class CopiedRequest:
     method: str
     origin: str
     target: str
@@ -38,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
         raise WrongUsage(f"The curl command cannot be read: {message[:200]}. {_COPY}")
 
 
-def parse(command: str) -> Request:
+def parse(command: str) -> CopiedRequest:
     parser = _parser()
     try:
         program, *words = shlex.split(_QUOTED.sub(_for_shlex, command)) or [""]
@@ -61,7 +61,7 @@ def parse(command: str) -> Request:
     body = None if given.get else body
     method = given.request or ("HEAD" if given.head else "GET" if body is None else "POST")
     target = "/" + parts.path.lstrip("/") + (f"?{query}" if query else "")
-    return Request(method.upper(), origin_of(url), target, _headers(given, has_body=body is not None), body)
+    return CopiedRequest(method.upper(), origin_of(url), target, _headers(given, has_body=body is not None), body)
 
 
 def _for_shlex(part: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-import yaml
+from pytest_agentproof.contract.writing import OneLine, as_yaml
 
 SECRET_NAME = re.compile(
     r"pass(word|wd|phrase|code)?$|password|pwd|secret|token|api[-_]?key|authorization|cookie|^pin$|^otp$|cv[cv]$",
@@ -39,7 +39,7 @@ class Document:
         then = last.pop("then")
         steps = [{key: _flowing(value, key) for key, value in step.items()} for step in (*earlier, last)]
         contract = {"requirement": self._text(requirement), "when": steps, "then": _flowing(then, "then")}
-        return yaml.dump(contract, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+        return as_yaml(contract)
 
     def _stored(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -59,32 +59,9 @@ class Document:
         return re.sub(pattern, lambda found: names[found[0]], text)
 
 
-class _Flow(dict[str, Any]):
-    """A mapping on one line."""
-
-
 def _flowing(value: Any, key: str = "") -> Any:
     if key == "then":
         return [{name: _flowing(item) for name, item in check.items()} for check in value]
     if not isinstance(value, dict):
         return value
-    return _Flow(value) if len(repr(value)) <= 90 else {name: _flowing(item) for name, item in value.items()}
-
-
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """Contracts are YAML 1.2, which takes more words for numbers than PyYAML does, such as 1e3 and 089."""
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if re.match(r"[-+.]?\d|.*\n", text) else None)
-
-    def represent_flow(self, mapping: _Flow) -> yaml.MappingNode:
-        return self.represent_mapping("tag:yaml.org,2002:map", dict(mapping), flow_style=True)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_representer(_Flow, _Dumper.represent_flow)
+    return OneLine(value) if len(repr(value)) <= 90 else {name: _flowing(item) for name, item in value.items()}

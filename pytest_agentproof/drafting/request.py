@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 import httpx
 
 from pytest_agentproof.contract.jsonpath import MISSING
-from pytest_agentproof.drafting.curl import Request
+from pytest_agentproof.drafting.curl import CopiedRequest
 from pytest_agentproof.drafting.document import SECRET_NAME, Document, Step
 from pytest_agentproof.drivers.observing import as_json
 from pytest_agentproof.errors import Refusal, WrongUsage
@@ -29,14 +29,14 @@ _MOST_ITEMS, _MOST_KEYS, _MOST_DEPTH, _LONGEST_TEXT = 3, 20, 4, 200
 _TIMEOUT = 30
 
 
-def draft(request: Request, fresh_app: Callable[[], AbstractContextManager[str]]) -> Document:
+def draft(request: CopiedRequest, fresh_app: Callable[[], AbstractContextManager[str]]) -> Document:
     """The request goes to a fresh app twice, so that what differs between runs is not checked."""
     if request.method not in _METHODS:
         raise WrongUsage(f"Contracts have no {request.method} step. They have {', '.join(_METHODS)}.")
     request = replace(request, headers={n: v for n, v in request.headers.items() if _matters(n, v)})
     document = Document(origins=[request.origin])
 
-    def reply_to(sent: Request) -> dict[str, Any]:
+    def reply_to(sent: CopiedRequest) -> dict[str, Any]:
         with fresh_app() as url:
             document.origins.append(url.rstrip("/"))
             return _observe(sent, url.rstrip("/"), document.origins[1])
@@ -54,7 +54,7 @@ def _matters(name: str, value: str) -> bool:
     return not _BROWSERS_OWN.fullmatch(name) and (name, value) != ("accept", "*/*")
 
 
-def _observe(request: Request, url: str, first_url: str) -> dict[str, Any]:
+def _observe(request: CopiedRequest, url: str, first_url: str) -> dict[str, Any]:
     """Only ever to the run's own app, so no redirect is followed."""
     content = None if request.body is None else request.body.replace(request.origin, url).encode()
     try:
@@ -113,7 +113,7 @@ def _is_volatile(value: Any, name: str) -> bool:
     return isinstance(value, int | float) and any(abs(value / unit - time.time()) < 4e7 for unit in (1, 1000))
 
 
-def _step(request: Request, document: Document) -> Step:
+def _step(request: CopiedRequest, document: Document) -> Step:
     def without_secrets(value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
             return {key: without_secrets(item, key) for key, item in value.items()}

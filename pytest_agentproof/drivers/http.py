@@ -36,7 +36,7 @@ _MOST_REDIRECTS = 20
 _CREDENTIAL = re.compile(r"authorization|api-?key|token|secret|password")
 
 
-class Request(Action):
+class HttpAction(Action):
     observes = ("status", "headers", "cookies", "body", "json")
     implicit = {"status": {"$lt": 400}}
     holds_text = ("form", "query", "headers", "body")
@@ -211,13 +211,13 @@ def _held_cookies(scene: Scene, just_set: dict[str, str]) -> dict[str, str]:
     return {cookie.name: just_set.get(cookie.name, cookie.value or "") for cookie in scene.cookies}
 
 
-def _method(name: str, example: str, *mistaken_for: str) -> type[Request]:
-    class Named(Request):
+def _method(name: str, example: str, *mistaken_for: str) -> type[HttpAction]:
+    class Named(HttpAction):
         key: ClassVar[str] = name
         verbatim = (name,)
 
     fields: dict[str, Any] = {name: (Text, Field(description="A path on the app, or a URL."))}
-    action: type[Request] = create_model(name.title(), __base__=Named, __doc__=f"An HTTP {name.upper()}.", **fields)
+    action: type[HttpAction] = create_model(name.title(), __base__=Named, __doc__=f"An HTTP {name.upper()}.", **fields)
     action.example, action.mistaken_for = f"{{{name}: {example}}}", mistaken_for
     return action
 

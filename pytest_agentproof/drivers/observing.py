@@ -4,15 +4,12 @@ import json
 import math
 from collections.abc import Mapping
 from datetime import date, time
-from itertools import chain
 from typing import Any, NamedTuple
 
 from pytest_agentproof.contract import limits
 from pytest_agentproof.contract.jsonpath import MISSING
 from pytest_agentproof.contract.scalars import AlwaysText
 from pytest_agentproof.record.steps import Layout
-
-_HOLDERS = frozenset({list, dict})
 
 
 class Reading(NamedTuple):
@@ -46,15 +43,8 @@ def as_json(text: str) -> Any:
         document = json.loads(text, parse_constant=_refuse)
     except (ValueError, RecursionError):
         return MISSING
-    return document if text.count("[") + text.count("{") <= limits.NESTING or _is_shallow(document) else MISSING
-
-
-def _is_shallow(document: Any) -> bool:
-    level: list[Any] = [[document]]
-    for _ in range(limits.NESTING):
-        parts = chain.from_iterable(holder.values() if type(holder) is dict else holder for holder in level)
-        level = [part for part in parts if type(part) in _HOLDERS]
-    return not any(level)
+    may_be_deep = text.count("[") + text.count("{") > limits.NESTING
+    return MISSING if may_be_deep and limits.nests_deeper(document) else document
 
 
 def _refuse(constant: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pytest_agentproof.drivers.session import Session
+from pytest_agentproof.drivers.session import AttemptContext
 
 if TYPE_CHECKING:  # these import Playwright, which most contracts do without
     from pytest_agentproof.drivers.browser.shared_browser import SharedBrowser
@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # these import Playwright, which most contracts do without
 
 
 @dataclass(eq=False, kw_only=True)
-class Scene(Session):
+class Scene(AttemptContext):
     """Extensions may rely on `url`, `root`, `state`, `env`, `variables` and `timeout`."""
 
     browser: Callable[[], "SharedBrowser"]

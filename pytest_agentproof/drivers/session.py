@@ -33,7 +33,7 @@ class _LikeABrowser(DefaultCookiePolicy):
 
 
 @dataclass(eq=False)
-class Session:
+class AttemptContext:
     instance: Instance
     variables: Variables
     given: dict[str, Any]

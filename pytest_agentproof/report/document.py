@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from pytest_agentproof.contract.limits import nests_deeper
 from pytest_agentproof.record.base import Json, Record
 from pytest_agentproof.record.report import Report
 
@@ -22,15 +23,7 @@ def render(report: Report) -> str:
 def _nests_too_deep(report: Report) -> bool:
     sides = (side for contract in report.contracts for side in (contract.before, contract.after) if side)
     checks = (check for side in sides for step in side.steps for check in step.checks)
-    return any(_deeper(check.actual, _DEEPEST) or _deeper(check.expected, _DEEPEST) for check in checks)
-
-
-def _deeper(value: Json, levels: int) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    return levels == 0 or any(
-        _deeper(each, levels - 1) for each in (value.values() if isinstance(value, dict) else value)
-    )
+    return any(nests_deeper(value, _DEEPEST) for check in checks for value in (check.actual, check.expected))
 
 
 def _writable(report: Report) -> Report:

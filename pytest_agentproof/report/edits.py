@@ -94,7 +94,7 @@ def first_edits(report: Report) -> dict[str, Edit]:
 
 
 @dataclass(frozen=True)
-class Change:
+class EditPart:
     """One part of an edit, such as a test's assertion, its set-up or a conftest."""
 
     field: str
@@ -106,7 +106,7 @@ class Change:
         return [*(f"- {line}" for line in self.gone), *(f"+ {line}" for line in self.come)]
 
 
-def own_change(edit: Edit) -> Change | None:
+def own_change(edit: Edit) -> EditPart | None:
     """None for a small value, which reads best as `old → new`."""
     values = (edit.old, edit.new)
     if edit.category == "test" and all(isinstance(value, str | None) for value in values):
@@ -119,15 +119,15 @@ def own_change(edit: Edit) -> Change | None:
     spans = [span for span in SequenceMatcher(None, old, new).get_opcodes() if span[0] != "equal"]
     gone = tuple(line for _, start, end, _, _ in spans for line in old[start:end])
     come = tuple(line for _, _, _, start, end in spans for line in new[start:end])
-    return Change(edit.field, gone, come) if spans else None
+    return EditPart(edit.field, gone, come) if spans else None
 
 
-def other_changes(edit: Edit) -> list[Change]:
+def other_changes(edit: Edit) -> list[EditPart]:
     return [_as_given(each.field, each.old, each.new) for each in edit.also]
 
 
-def _as_given(field: str, old: str | None, new: str | None) -> Change:
-    return Change(field, tuple(lines_of(old or "")), tuple(lines_of(new or "")))
+def _as_given(field: str, old: str | None, new: str | None) -> EditPart:
+    return EditPart(field, tuple(lines_of(old or "")), tuple(lines_of(new or "")))
 
 
 def _lines(value: object) -> list[str]:
@@ -142,7 +142,7 @@ class _Excerpts:
         self.is_cut = False
         self._lines_each = min(room.lines, room.entries + 2)
         self._lines_left = 10 * room.entries
-        self._shown_with: dict[Change, Edit] = {}
+        self._shown_with: dict[EditPart, Edit] = {}
 
     def of(self, group: list[Edit]) -> Iterator[Block]:
         """The first edit's main change, then every other change that these edits with one cause let through."""
@@ -169,7 +169,7 @@ class _Excerpts:
         fits = len(f"{edit.field}: {old} → {new}") <= self.room.width
         return Fact(f"{edit.field}:", f"{old} → {new}") if fits else Diff([f"- {old}", f"+ {new}"], edit.field)
 
-    def _cut(self, change: Change, title: str) -> Diff:
+    def _cut(self, change: EditPart, title: str) -> Diff:
         gone, come, width = list(change.gone), list(change.come), self.room.width
         for at, pair in enumerate(zip(gone, come, strict=False)):
             # Clipped, two long lines would look the same.
@@ -185,11 +185,11 @@ class _Excerpts:
         return Diff(lines, title)
 
 
-def _whole(edit: Edit) -> Change:
+def _whole(edit: Edit) -> EditPart:
     old, new = findings.edited_values(edit, 10_000)
-    return own_change(edit) or Change(edit.field, (old,), (new,))
+    return own_change(edit) or EditPart(edit.field, (old,), (new,))
 
 
-def first_holders(edits: Iterable[Edit]) -> dict[Change, Edit]:
+def first_holders(edits: Iterable[Edit]) -> dict[EditPart, Edit]:
     """For each of the other changes, the first edit that has it."""
     return {change: edit for edit in reversed(list(edits)) for change in other_changes(edit)}

@@ -17,7 +17,7 @@ LABELS = {"not_run": "not run", "survived": "survived", "special_case": "special
 
 
 @dataclass(frozen=True)
-class Stretch:
+class GapRange:
     """A gap, or several neighbouring lines that did not run."""
 
     gap: Gap
@@ -65,7 +65,7 @@ def gaps(report: Report, room: Room) -> list[Block]:
     return [*entries, *more(len(found) - room.entries, "gap")]
 
 
-def _entry(report: Report, stretch: Stretch, room: Room, *, is_edit: bool) -> Entry:
+def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> Entry:
     gap = stretch.gap
     text, mutant = one_line(gap.text, room.width), one_line(gap.mutant, room.width)
     body: list[Block] = [
@@ -89,24 +89,24 @@ def _entry(report: Report, stretch: Stretch, room: Room, *, is_edit: bool) -> En
     )
 
 
-def findings(report: Report) -> list[Stretch]:
+def findings(report: Report) -> list[GapRange]:
     """The gravest first."""
     strength = report.strength
-    others = [Stretch(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run"]
+    others = [GapRange(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run"]
     return [*(f for f in others if not f.gap.mutant), *_stretches(report), *(f for f in others if f.gap.mutant)]
 
 
-def _stretches(report: Report) -> Iterator[Stretch]:
+def _stretches(report: Report) -> Iterator[GapRange]:
     gaps = {(gap.path, gap.line): gap for gap in report.strength.gaps if gap.kind == "not_run"}
     for (path, ran), lines in groupby(report.strength.changed_lines, key=lambda each: (each.path, each.ran)):
         stretch: list[int] = []
         for number in () if ran else (each.line for each in lines if (path, each.line) in gaps):
             if stretch and number > stretch[-1] + 3:
-                yield Stretch(gaps[path, stretch[0]], stretch[-1])
+                yield GapRange(gaps[path, stretch[0]], stretch[-1])
                 stretch = []
             stretch.append(number)
         if stretch:
-            yield Stretch(gaps[path, stretch[0]], stretch[-1])
+            yield GapRange(gaps[path, stretch[0]], stretch[-1])
 
 
 def headline(report: Report) -> str:

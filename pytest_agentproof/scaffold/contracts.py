@@ -6,12 +6,10 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
-
-import yaml
 
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.schema import contract_schema, settings_schema
+from pytest_agentproof.contract.writing import as_yaml
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.scaffold import ignored, node, python
 from pytest_agentproof.scaffold.proposal import Proposal
@@ -68,10 +66,10 @@ def add_contracts(draft: Draft, survey: Survey, layout: Layout) -> Proposal | No
     if any(layout.role(path) in (Role.SETTINGS, Role.CONTRACT) for path in survey.files):
         return None
     proposal = recognise(survey)
-    written = _as_yaml(proposal.settings) if proposal.settings else _SETTINGS_EXAMPLE
+    written = as_yaml(proposal.settings) if proposal.settings else _SETTINGS_EXAMPLE
     settings = "".join([written, _NETWORK, *_copies(survey)])
     draft.files[survey.root / layout.settings] = _with_schema("settings", settings)
-    draft.files[folder / f"{proposal.name}.yaml"] = _with_schema("contract", _as_yaml(proposal.contract))
+    draft.files[folder / f"{proposal.name}.yaml"] = _with_schema("contract", as_yaml(proposal.contract))
     draft.advice += [*proposal.advice, *_other_environment(survey)]
     if perhaps := _ignored(survey, _PERHAPS_NEEDED):
         draft.advice.append(
@@ -110,23 +108,12 @@ def _copies(survey: Survey) -> Iterator[str]:
     if needed or perhaps:
         yield "\n# Ignored files that both sides get a copy of.\n"
         yield "copy:\n" if needed else "# copy:\n"
-        yield from (f"  {_as_yaml([path])}" for path in needed)
+        yield from (f"  {as_yaml([path])}" for path in needed)
     if perhaps:
         yield "# Uncomment what the project needs, unless it leads to real data or services.\n"
-        yield from (f"#   {_as_yaml([path])}" for path in perhaps)
+        yield from (f"#   {as_yaml([path])}" for path in perhaps)
 
 
 def _with_schema(name: str, text: str) -> str:
     hint = "`agentproof guide` explains every key. In a new checkout, `agentproof init` writes that schema."
     return f"# yaml-language-server: $schema={SCHEMAS}/{name}.json\n# {hint}\n{text}"
-
-
-class _Indented(yaml.SafeDumper):
-    """Lists are indented under their key, as in the documentation."""
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-
-def _as_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Indented, sort_keys=False, allow_unicode=True, width=1000)

@@ -16,7 +16,7 @@ from pytest_agentproof.scaffold.writer import Draft
 
 
 @dataclass(frozen=True)
-class Request:
+class InitOptions:
     ci: str | None = None
     source: str | None = None
     owners: tuple[str, ...] = ()
@@ -31,7 +31,7 @@ class Started:
     """The first contract, if it was written now and can be run."""
 
 
-def start(here: Path, request: Request) -> Started:
+def start(here: Path, options: InitOptions) -> Started:
     here, draft = here.resolve(), Draft()
     layout = Layout(on_disk(here)[1])
     survey = Survey(project_around(here, layout.folder))
@@ -48,13 +48,13 @@ def start(here: Path, request: Request) -> Started:
         draft.advice.append(f"A proof compares with a commit. Run: {'' if survey.top else 'git init && '}{commands}")
     proposal = add_contracts(draft, survey, layout)
     folder = _shown(survey.root / layout.folder, here)
-    if proposal or not request.ci:
+    if proposal or not options.ci:
         draft.advice += [
             f"Run the contracts: pytest {shlex.quote(folder)}",
             "Write one for your next fix (`agentproof guide`), and prove the fix: pytest --agent-proof",
         ]
-    if request.ci:
-        add_ci(draft, survey, layout, request.ci, find_source(request.source), request.owners)
+    if options.ci:
+        add_ci(draft, survey, layout, options.ci, find_source(options.source), options.owners)
     heading = f"Recognised {proposal.kind}." if proposal else f"{folder} has settings or contracts already."
     written = {path: new for path, new in draft.write().items() if new or path.parent.name != SCHEMAS}
     files = [f"  {'wrote' if new else 'kept '} {_shown(path, here)}" for path, new in written.items()]

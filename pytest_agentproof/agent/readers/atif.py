@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pytest_agentproof.agent.events import Call, Event, Message, Result, Session, moment
+from pytest_agentproof.agent.events import Call, Event, Message, Result, RunInfo, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader
 from pytest_agentproof.agent.results import result_of, status_of, text_of
@@ -17,7 +17,7 @@ def _read(log: LogFile) -> Iterator[Event]:
     session = text_of(next(log.entries()).get("session_id"))
     agent = next(log.items("agent"), None)
     if isinstance(agent, dict):
-        yield Session(session, text_of(agent.get("name")), text_of(agent.get("model_name")))
+        yield RunInfo(session, text_of(agent.get("name")), text_of(agent.get("model_name")))
     yield from tolerantly(_step, log.items("steps.item"))
     # Only those that the file embeds: a `trajectory_path` could name any file or address.
     if log.mentions("subagent_trajectories"):

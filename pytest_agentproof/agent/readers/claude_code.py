@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, Session, Skipped, moment
+from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, RunInfo, Skipped, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader, newest_first
 from pytest_agentproof.agent.results import result_of, status_of, text_of
@@ -79,7 +79,7 @@ class _Transcript:
         elif kind not in _BOOKKEEPING:
             yield Skipped(f"unknown event {kind!r}")
         elif entry.get("subtype") == "init":
-            yield Session(cwd=text_of(entry.get("cwd")))
+            yield RunInfo(cwd=text_of(entry.get("cwd")))
 
     def _is_new(self, entry: Entry) -> bool:
         if "toolUseResult" in entry:  # a result does no harm twice, and need not be remembered
@@ -94,7 +94,7 @@ class _Transcript:
         if not synthetic and (self._model is None or (not self._model and message.get("model"))):
             self.session = text_of(entry.get("sessionId") or entry.get("session_id"))
             self._model = text_of(message.get("model"))
-            yield Session(self.session, "Claude Code", self._model, cwd)
+            yield RunInfo(self.session, "Claude Code", self._model, cwd)
         thread, content = self._thread_of(entry), message["content"]
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             if block["type"] == "tool_use":

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_agentproof.agent.activity import command_line, patched_files
-from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, Session, Skipped, moment
+from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, RunInfo, Skipped, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader, newest_first
 from pytest_agentproof.agent.results import arguments_of, header_of, result_of, status_of, text_of
@@ -56,7 +56,7 @@ class _Rollout:
         self._time = moment(entry.get("timestamp"))
         if kind in ("session_meta", "turn_context") or (kind is None and "id" in entry):
             self._cwd = text_of(payload.get("cwd")) or self._cwd
-            yield Session(text_of(payload.get("id")), "Codex", text_of(payload.get("model")), self._cwd)
+            yield RunInfo(text_of(payload.get("id")), "Codex", text_of(payload.get("model")), self._cwd)
         elif kind == "event_msg":
             yield from self._notice(payload)
         elif "record_type" not in entry:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_agentproof.agent.events import Call, Effect, Event, Message, Session, Skipped
+from pytest_agentproof.agent.events import Call, Effect, Event, Message, RunInfo, Skipped
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader
 from pytest_agentproof.agent.readers.codex import action_result
@@ -12,7 +12,7 @@ from pytest_agentproof.agent.results import text_of
 def _events(entry: Entry) -> Iterator[Event]:
     kind = entry["type"]
     if kind == "thread.started":
-        yield Session(text_of(entry.get("thread_id")), "Codex")
+        yield RunInfo(text_of(entry.get("thread_id")), "Codex")
     elif kind == "item.completed":
         yield from _item(entry["item"], str(entry["item"]["id"]))
     elif not kind.startswith(("turn.", "item.")):

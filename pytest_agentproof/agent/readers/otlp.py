@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, Session, moment
+from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, RunInfo, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader
 from pytest_agentproof.agent.results import arguments_of, result_of, text_of
@@ -41,7 +41,7 @@ def _spans(log: LogFile) -> Iterator[Any]:
 def _read(log: LogFile) -> Iterator[Event]:
     """In two passes: parents end last, and only they tell whose call a span is."""
     trace = _Trace()
-    yield from (event for event in tolerantly(trace.link, _spans(log)) if isinstance(event, Session))
+    yield from (event for event in tolerantly(trace.link, _spans(log)) if isinstance(event, RunInfo))
     yield from tolerantly(trace.events, _spans(log))
 
 
@@ -49,14 +49,14 @@ class _Trace:
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
 
-    def link(self, span: Entry) -> Iterator[Session]:
+    def link(self, span: Entry) -> Iterator[RunInfo]:
         values = _attributes(span)
         is_agent = values.get("gen_ai.operation.name") == "invoke_agent"
         conversation = text_of(values.get("gen_ai.conversation.id"))
         self._links[span.get("spanId", "")] = _Link(text_of(span.get("parentSpanId")), conversation, is_agent)
         if is_agent or "gen_ai.request.model" in values:
             agent, model = values.get("gen_ai.agent.name"), values.get("gen_ai.request.model")
-            yield Session(
+            yield RunInfo(
                 conversation, text_of(agent), text_of(model), text_of(values.get("process.working_directory"))
             )
 

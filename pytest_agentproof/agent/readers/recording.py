@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from pytest_agentproof.agent.events import Call, Event, Message, Session, Skipped, moment
+from pytest_agentproof.agent.events import Call, Event, Message, RunInfo, Skipped, moment
 from pytest_agentproof.agent.logfile import LogFile
 from pytest_agentproof.agent.readers import Reader
 from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import JOURNAL, RECORDINGS, Recording
 from pytest_agentproof.agent.recording.lineage import latest, parents, threads
 from pytest_agentproof.agent.recording.matching import own_words
-from pytest_agentproof.agent.recording.wire.dialect import string
+from pytest_agentproof.agent.recording.wire.lenient import string
 from pytest_agentproof.agent.results import result_of
 
 _WRITTEN_COMMAND = re.compile(r"^```\w*(?:sh|bash_command)\n(.*?)\n```", re.MULTILINE | re.DOTALL)
@@ -22,7 +22,7 @@ def _read(log: LogFile) -> Iterator[Event]:
     parent_of, thread_of = parents(calls), threads(calls)
     model = next((string(call.request.body, "model") for call in calls if not thread_of[call.number]), "")
     cwd = "/".join(filter(None, [started.tops[0], started.folder]))
-    yield Session(started.name, " ".join(started.command[:1]), model, cwd)
+    yield RunInfo(started.name, " ".join(started.command[:1]), model, cwd)
     continued = {parent.number for parent in parent_of.values()}
     for call in calls:
         if not call.succeeded:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, Session, Skipped, moment
+from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, RunInfo, Skipped, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader
 from pytest_agentproof.agent.results import status_of, text_of
@@ -30,7 +30,7 @@ def _read(log: LogFile) -> Iterator[Event]:
 def _events(entry: Entry) -> Iterator[Event]:
     kind, time, thread = entry.get("type"), moment(entry.get("time")), text_of(entry.get("thread"))
     if "agentproof_log" in entry:
-        yield Session(*(text_of(entry.get(key)) for key in ("id", "agent", "model", "cwd")))
+        yield RunInfo(*(text_of(entry.get(key)) for key in ("id", "agent", "model", "cwd")))
     elif kind == "message" and entry["role"] in ("user", "agent", "assistant"):
         yield Message("user" if entry["role"] == "user" else "agent", text_of(entry["text"]), time, thread)
     elif kind == "call":

@@ -11,7 +11,7 @@ _LEAD, _WIDTH = 24, 70
 
 
 @dataclass(frozen=True)
-class Difference:
+class JsonDifference:
     place: str
     recorded: Json
     now: Json
@@ -24,7 +24,7 @@ class Difference:
         return f"{printable(self.place)} was {recorded} and is now {now}"
 
 
-def differences(recorded: Json, now: Json, place: str = "") -> Iterator[Difference]:
+def differences(recorded: Json, now: Json, place: str = "") -> Iterator[JsonDifference]:
     """In the order of the recorded value. Null and absent are the same, as they are to the model APIs."""
     if isinstance(recorded, dict) and isinstance(now, dict):
         for key in recorded | now:
@@ -33,7 +33,7 @@ def differences(recorded: Json, now: Json, place: str = "") -> Iterator[Differen
         for index, (old, new) in enumerate(zip_longest(recorded, now)):
             yield from differences(old, new, f"{place}[{index}]")
     elif recorded != now or json_type(recorded) != json_type(now):
-        yield Difference(place, recorded, now)
+        yield JsonDifference(place, recorded, now)
 
 
 def common_length(one: Sequence[object], other: Sequence[object]) -> int:

@@ -8,17 +8,19 @@ from typing import Self
 
 from pytest_agentproof.agent.recording.entries import Ending, Source
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES, dialect_at
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, Turn
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Turn
+from pytest_agentproof.agent.recording.wire.lenient import Object
 from pytest_agentproof.agent.recording.wire.rewriting import Rewriter
 from pytest_agentproof.agent.recording.wire.sse import events_from_the_end, events_in, stream_of
-from pytest_agentproof.record.base import Json
+from pytest_agentproof.contract.limits import nests_deeper
 
 STREAM = "text/event-stream"
 _DEEPEST = 150
+"""Bodies are walked by recursion, which deeper JSON would overflow."""
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     method: str
     target: str
     """The path and the query."""
@@ -54,7 +56,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     status: int
     headers: dict[str, str]
     content: bytes
@@ -64,7 +66,7 @@ class Reply:
     """The connection broke before the body's end."""
 
     @classmethod
-    def refusal(cls, request: Request, status: int, code: str, message: str) -> Self:
+    def refusal(cls, request: ModelRequest, status: int, code: str, message: str) -> Self:
         """An error in the shape that the request's client expects."""
         error = (MESSAGES if request.is_anthropic else CHAT).error(f"agentproof: {message}", code)
         final = {"x-should-retry": "false"} if status < 500 else {}
@@ -107,11 +109,11 @@ class Reply:
 class Exchange:
     number: int
     """Model calls count from 1, in the order in which they were made. Any other request has 0."""
-    request: Request
+    request: ModelRequest
     time: float = 0
     tree: str | None = None
     """The files as they were when the request was made."""
-    reply: Reply | None = None
+    reply: ModelReply | None = None
     """None for the call that was in flight when the recorder died."""
     ending: Ending = "whole"
     first_byte: float | None = None
@@ -138,13 +140,4 @@ def _object_in(content: bytes) -> Object | None:
         parsed = json.loads(content)
     except (ValueError, RecursionError):
         return None
-    return parsed if isinstance(parsed, dict) and _shallow([parsed]) else None
-
-
-def _shallow(level: list[Json]) -> bool:
-    """Whether code that recurses can walk these values."""
-    for _ in range(_DEEPEST):
-        inner = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
-        if not (level := [item for item in inner if isinstance(item, dict | list)]):
-            return True
-    return False
+    return parsed if isinstance(parsed, dict) and not nests_deeper(parsed, _DEEPEST) else None

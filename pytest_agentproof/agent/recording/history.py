@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from pytest_agentproof.agent.recording.differences import common_length
 from pytest_agentproof.agent.recording.entries import Run
-from pytest_agentproof.agent.recording.wire.dialect import Object
+from pytest_agentproof.agent.recording.wire.lenient import Object
 from pytest_agentproof.record.base import Json
 
 Fields: TypeAlias = dict[str, Run | tuple[Run, ...]]

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 
 from pytest_agentproof.agent.recording import entries
 from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Proved, Started
-from pytest_agentproof.agent.recording.exchange import Exchange, Reply, Request
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.history import unfold
-from pytest_agentproof.agent.recording.wire.dialect import Object
+from pytest_agentproof.agent.recording.wire.lenient import Object
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import shown
 from pytest_agentproof.files import make_ignored_folder
@@ -155,7 +155,7 @@ def _exchanges(journal: Path, lines: list[tuple[int, Entry]]) -> tuple[Exchange,
         try:
             if isinstance(entry, Asked):
                 bodies[entry.id] = unfold(entry.fields, bodies)
-                request = Request(entry.method, entry.target, entry.headers, bodies[entry.id], entry.sha256)
+                request = ModelRequest(entry.method, entry.target, entry.headers, bodies[entry.id], entry.sha256)
                 calls += bool(request.dialect)
                 tree = entry.checkpoint.tree if entry.checkpoint else None
                 exchanges[entry.id] = Exchange(calls if request.dialect else 0, request, entry.time, tree)
@@ -170,7 +170,7 @@ def _exchanges(journal: Path, lines: list[tuple[int, Entry]]) -> tuple[Exchange,
 
 def _answered(exchange: Exchange, entry: Answered) -> Exchange:
     content = base64.b64decode(entry.body) if entry.base64 else entry.body.encode()
-    reply = Reply(
+    reply = ModelReply(
         entry.status, entry.headers, content, entry.source, entry.stands_for, dropped=entry.ending == "dropped"
     )
     return replace(exchange, reply=reply, ending=entry.ending, first_byte=entry.first_byte, answered=entry.time)

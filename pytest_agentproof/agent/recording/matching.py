@@ -12,9 +12,10 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import groupby, zip_longest
 
-from pytest_agentproof.agent.recording.differences import Difference, differences
-from pytest_agentproof.agent.recording.exchange import Exchange, Request
-from pytest_agentproof.agent.recording.wire.dialect import Object, Turn, inside, objects, string
+from pytest_agentproof.agent.recording.differences import JsonDifference, differences
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
+from pytest_agentproof.agent.recording.wire.dialect import Turn
+from pytest_agentproof.agent.recording.wire.lenient import Object, inside, objects, string
 from pytest_agentproof.record.base import Json
 
 _INCIDENTAL_FIELDS = frozenset(
@@ -51,7 +52,7 @@ class Fit(IntEnum):
 class Match:
     exchange: Exchange
     fit: Fit
-    difference: Difference | None = None
+    difference: JsonDifference | None = None
     """The latest, since each request repeats the differences of those before it."""
 
 
@@ -74,7 +75,7 @@ class Matcher:
         calls = (exchange for shelf in self._shelves.values() for exchange in shelf if exchange.number)
         return sorted((call for call in calls if call not in self._used), key=lambda call: call.number)
 
-    def take(self, request: Request) -> Match | Miss:
+    def take(self, request: ModelRequest) -> Match | Miss:
         asked, shelf = _Question(request), self._shelves.get(_shelf(request), [])
         fresh = [exchange for exchange in shelf if exchange not in self._used]
         if match := _best(asked, fresh):
@@ -96,7 +97,7 @@ class Matcher:
         return Miss(f"the nearest is {nearest.exchange}, but {next(nearest.conflicts(asked))}")
 
 
-def _shelf(request: Request) -> Hashable:
+def _shelf(request: ModelRequest) -> Hashable:
     """What any two requests that match have in common, and that is quick to tell."""
     return request.method, request.path, len(request.dialect.history(request.body)) if request.dialect else 0
 
@@ -120,7 +121,7 @@ def _best(asked: "_Question", exchanges: list[Exchange]) -> Match | None:
 
 @dataclass(frozen=True)
 class _Question:
-    request: Request
+    request: ModelRequest
     exchange: Exchange | None = None
 
     @cached_property
@@ -145,19 +146,19 @@ class _Question:
         rest = {k: v for k, v in self.body.items() if k not in (dialect.history_field, dialect.system_field)}
         return rest | facts | {"tools": sorted(string(tool, "name") or string(tool, "type") for tool in tools)}
 
-    def conflicts(self, asked: "_Question") -> Iterator[Difference]:
+    def conflicts(self, asked: "_Question") -> Iterator[JsonDifference]:
         """Differences that rule this recorded request out."""
         yield from differences(self.terms, asked.terms)
         observes = False
         for number, (old, new) in enumerate(zip_longest(self.turns, asked.turns), 1):
             if old is None or new is None or old.role != new.role:
-                yield Difference(f"turn {number}", *(turn and f"{turn.role}: {turn.text}" for turn in (old, new)))
+                yield JsonDifference(f"turn {number}", *(turn and f"{turn.role}: {turn.text}" for turn in (old, new)))
                 return
             if conflict := _conflict(old, new, observes=observes):
-                yield Difference(f"turn {number} ({old.role})", *conflict)
+                yield JsonDifference(f"turn {number} ({old.role})", *conflict)
             observes = old.role == "assistant" and not self.terms["tools"] and bool(_WRITTEN_COMMAND.search(old.text))
         if (old_shelf := _shelf(self.request)) != (new_shelf := _shelf(asked.request)):
-            yield next(differences(self.body, asked.body), Difference("the request", old_shelf, new_shelf))
+            yield next(differences(self.body, asked.body), JsonDifference("the request", old_shelf, new_shelf))
 
     def likeness(self, other: "_Question") -> float:
         texts = (" ".join(" ".join([turn.text, *turn.anchor]) for turn in side.turns) for side in (self, other))

@@ -6,12 +6,12 @@ The journal and the upstream see the recorded checkout's paths throughout. Only 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_agentproof.agent.recording.exchange import Exchange, Reply, Request
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.matching import Match, Matcher, Miss
 from pytest_agentproof.agent.recording.paths import mover
 from pytest_agentproof.agent.recording.secrets import Secrets
-from pytest_agentproof.agent.recording.wire.dialect import Object
+from pytest_agentproof.agent.recording.wire.lenient import Object
 from pytest_agentproof.agent.recording.wire.rewriting import Rewriter
 
 
@@ -50,10 +50,10 @@ class Player:
     def unasked(self) -> list[Exchange]:
         return self._matcher.unused
 
-    def as_recorded(self, request: Request) -> Request:
+    def as_recorded(self, request: ModelRequest) -> ModelRequest:
         return request.rewritten(self._out_of_copy)
 
-    def answer(self, request: Request) -> Reply | None:
+    def answer(self, request: ModelRequest) -> ModelReply | None:
         """None for a request that a fork sends upstream."""
         self._calls += bool(request.dialect)
         self._secrets.learn_from(request.target, request.headers)
@@ -69,21 +69,21 @@ class Player:
             self.inexact.append(found)
         if self._substitute and call is self._substitute.call and request.dialect:
             self.forked = True
-            reply = Reply.supplied(
+            reply = ModelReply.supplied(
                 request.dialect, self._substitute.document, streamed=bool(request.body.get("stream"))
             )
             return replace(reply, stands_for=call.number)
         return call.reply and replace(call.reply, source="replayed", stands_for=call.number)
 
-    def _missed(self, request: Request, miss: Miss) -> Reply:
+    def _missed(self, request: ModelRequest, miss: Miss) -> ModelReply:
         subject = f"call {self._calls}" if request.dialect else "this request"
         message = f"no recorded reply fits {subject}: {miss.reason}."
         self._tell(f"agentproof: {message}")
         if request.dialect:
             self.misses.append(message)
-        return replace(Reply.refusal(request, 400, "replay_miss", message), source="replayed")
+        return replace(ModelReply.refusal(request, 400, "replay_miss", message), source="replayed")
 
-    def for_upstream(self, request: Request) -> Object | None:
+    def for_upstream(self, request: ModelRequest) -> Object | None:
         """The body to send. None for one that is no JSON, which goes as it came."""
         if request.sha256:
             return None
@@ -102,7 +102,7 @@ class Player:
         earlier = {key: value for key, value in replaced.items() if key == "previous_response_id"}
         return rest | earlier | {dialect.history_field: history}
 
-    def for_agent(self, request: Request, reply: Reply) -> Reply:
+    def for_agent(self, request: ModelRequest, reply: ModelReply) -> ModelReply:
         if reply.source == "replayed":
             reply = reply.rewritten(Rewriter(self._secrets.reveal), request.dialect)
         return reply.rewritten(self._into_copy, request.dialect)

@@ -3,18 +3,18 @@
 import asyncio
 import json
 import os
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
+from anyio.from_thread import start_blocking_portal
 from yarl import URL
 
-from pytest_agentproof.agent.recording.exchange import STREAM, Reply, Request
+from pytest_agentproof.agent.recording.exchange import STREAM, ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.player import Player
 from pytest_agentproof.agent.recording.recorder import Recorder
 from pytest_agentproof.agent.recording.upstream import Upstreams, gateway_to, is_loopback
@@ -37,18 +37,9 @@ def serve(
     recorder: Recorder, upstreams: Upstreams | None, player: Player | None = None, port: int = 0
 ) -> Iterator[str]:
     """Yields the proxy's address. Requests that `player` does not answer go to `upstreams`."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="agentproof-proxy", daemon=True)
-    thread.start()
-    stack = AsyncExitStack()
-    try:
-        opening = stack.enter_async_context(_listening(recorder, upstreams, player, port))
-        yield asyncio.run_coroutine_threadsafe(opening, loop).result()
-    finally:
-        asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
+    listening = _listening(recorder, upstreams, player, port)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(listening) as address:
+        yield address
 
 
 @asynccontextmanager
@@ -84,7 +75,7 @@ class _Visit:
     """One request on its way through."""
 
     incoming: web.Request
-    request: Request
+    request: ModelRequest
     recorder: Recorder
     first_byte: float = field(init=False, default=0)
     _answered: Future[None] | None = field(init=False, default=None)
@@ -96,13 +87,13 @@ class _Visit:
         self.first_byte = time.time()
         await _done(self._asked)
 
-    async def keep(self, reply: Callable[[], Reply]) -> None:
+    async def keep(self, reply: Callable[[], ModelReply]) -> None:
         """Only the first time counts."""
         if self._answered is None:
             self._answered = self.recorder.answered(self._id, self.request, reply(), self.first_byte)
         await _done(self._answered)
 
-    async def kept(self, reply: Reply) -> Reply:
+    async def kept(self, reply: ModelReply) -> ModelReply:
         await self.may_reply()
         await self.keep(lambda: reply)
         return reply
@@ -116,17 +107,19 @@ class _Proxy:
     player: Player | None
 
     async def handle(self, incoming: web.Request) -> web.StreamResponse:
-        request = Request(incoming.method, incoming.rel_url.raw_path_qs, _by_name(incoming.headers))
+        request = ModelRequest(incoming.method, incoming.rel_url.raw_path_qs, _by_name(incoming.headers))
         if refusal := _turned_away(incoming, request):
             return await _send(incoming, refusal)
         raw = await incoming.read()
         content = unpacked(raw, request.headers.get("content-encoding", ""))
-        request = Request.parse(request.method, request.target, request.headers, raw if content is None else content)
+        request = ModelRequest.parse(
+            request.method, request.target, request.headers, raw if content is None else content
+        )
         if self.player:
             return await self._play(self.player, _Visit(incoming, self.player.as_recorded(request), self.recorder), raw)
         visit = _Visit(incoming, request, self.recorder)
         async with self._forwarded(visit, raw) as upstream:
-            if not isinstance(upstream, Reply):
+            if not isinstance(upstream, ModelReply):
                 return await _relay(visit, upstream)
         return await _send(incoming, await visit.kept(upstream))
 
@@ -137,17 +130,17 @@ class _Proxy:
             async with self._forwarded(
                 visit, raw if body is None else json.dumps(body).encode(), plain=body is not None
             ) as upstream:
-                reply = upstream if isinstance(upstream, Reply) else await upstream.finished()
+                reply = upstream if isinstance(upstream, ModelReply) else await upstream.finished()
         return await _send(visit.incoming, player.for_agent(visit.request, await visit.kept(reply)))
 
     @asynccontextmanager
     async def _forwarded(
         self, visit: _Visit, body: bytes, *, plain: bool = False
-    ) -> AsyncIterator["_Download | Reply"]:
+    ) -> AsyncIterator["_Download | ModelReply"]:
         """The upstream's response, or the proxy's own reply where there is none."""
         request = visit.request
         if not (url := self.upstreams and self.upstreams.url_for(request)):
-            yield Reply.refusal(
+            yield ModelReply.refusal(
                 request, 404, "no_upstream", f"{request.path} belongs to no provider. Name one with --upstream."
             )
             return
@@ -165,7 +158,7 @@ class _Proxy:
             )
         except _BROKEN as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
-            yield Reply.refusal(request, 502, "no_reply", f"{URL(url).origin()} did not answer: {cause}.")
+            yield ModelReply.refusal(request, 502, "no_reply", f"{URL(url).origin()} did not answer: {cause}.")
             return
         download = _Download(response)
         try:
@@ -175,15 +168,19 @@ class _Proxy:
             response.release()
 
 
-def _turned_away(incoming: web.Request, request: Request) -> Reply | None:
+def _turned_away(incoming: web.Request, request: ModelRequest) -> ModelReply | None:
     # A web page can reach loopback too, directly or under a name of its own.
     hosts = [f"//{incoming.host}", *incoming.headers.getall("Origin", [])]
     if not all(map(_names_loopback, hosts)):
-        return Reply.refusal(request, 403, "not_local", "this proxy serves only 127.0.0.1. Use the address as given.")
+        return ModelReply.refusal(
+            request, 403, "not_local", "this proxy serves only 127.0.0.1. Use the address as given."
+        )
     if request.headers.get("upgrade", "").lower() == "websocket":
-        return Reply.refusal(request, 426, "websocket", "a WebSocket cannot be recorded. Have the client use HTTP.")
+        return ModelReply.refusal(
+            request, 426, "websocket", "a WebSocket cannot be recorded. Have the client use HTTP."
+        )
     if (incoming.content_length or 0) > LARGEST_BODY:
-        return Reply.refusal(request, 413, "too_large", f"a request may have up to {LARGEST_BODY // 2**20} MiB.")
+        return ModelReply.refusal(request, 413, "too_large", f"a request may have up to {LARGEST_BODY // 2**20} MiB.")
     return None
 
 
@@ -220,15 +217,15 @@ class _Download:
         """A long stream takes a while to search for secrets."""
         return len(self._received) <= _SHORT_STREAM or self.upstream.content_type != STREAM
 
-    async def finished(self) -> Reply:
+    async def finished(self) -> ModelReply:
         await self.reading
         return self.reply()
 
-    def reply(self) -> Reply:
+    def reply(self) -> ModelReply:
         headers, content = _by_name(self.upstream.headers), bytes(self._received)
         if (plain := unpacked(content, headers.get("content-encoding", ""))) is not None:
             headers.pop("content-encoding", None)
-        return Reply(self.upstream.status, headers, content if plain is None else plain, dropped=not self.whole)
+        return ModelReply(self.upstream.status, headers, content if plain is None else plain, dropped=not self.whole)
 
 
 async def _relay(visit: _Visit, download: _Download) -> web.StreamResponse:
@@ -255,7 +252,7 @@ async def _relay(visit: _Visit, download: _Download) -> web.StreamResponse:
     return outgoing
 
 
-async def _send(incoming: web.Request, reply: Reply) -> web.StreamResponse:
+async def _send(incoming: web.Request, reply: ModelReply) -> web.StreamResponse:
     skipped = _NOT_REPLAYED if reply.source == "replayed" else _HOP_BY_HOP | {"content-length"}
     headers = {name: value for name, value in reply.headers.items() if name not in skipped}
     if not reply.dropped:

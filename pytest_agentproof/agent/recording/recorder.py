@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_agentproof.agent.recording import journal
 from pytest_agentproof.agent.recording.checkpoints import Keeper
 from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Run
-from pytest_agentproof.agent.recording.exchange import Reply, Request
+from pytest_agentproof.agent.recording.exchange import ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.history import History
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.errors import Refusal
@@ -32,12 +32,12 @@ class Recorder:
         self._worker = ThreadPoolExecutor(1, "agentproof-scribe")
         self._failure: Exception | None = None
 
-    def asked(self, request: Request) -> tuple[int, Future[None]]:
+    def asked(self, request: ModelRequest) -> tuple[int, Future[None]]:
         """The request's id, and when its checkpoint is taken. No reply may reach the agent before that."""
         number = next(self._ids)
         return number, self._write(partial(self._asked, number, request, time.time()))
 
-    def answered(self, number: int, request: Request, reply: Reply, first_byte: float) -> Future[None]:
+    def answered(self, number: int, request: ModelRequest, reply: ModelReply, first_byte: float) -> Future[None]:
         return self._write(partial(self._answered, number, request, reply, first_byte, time.time()))
 
     def end(self, exit_code: int | None) -> None:
@@ -68,7 +68,7 @@ class Recorder:
                 continue
         return None
 
-    def _asked(self, number: int, request: Request, moment: float) -> Asked:
+    def _asked(self, number: int, request: ModelRequest, moment: float) -> Asked:
         checkpoint = self._checkpoint() if request.dialect else None
         keys = self._secrets.learn_from(request.target, request.headers)
         fields = self._history.fold(number, request.body)
@@ -90,7 +90,9 @@ class Recorder:
     def _hidden(self, run: Run) -> Run:
         return Run(new=tuple(map(self._secrets.hider.value, run.new))) if run.new else run
 
-    def _answered(self, number: int, request: Request, reply: Reply, first_byte: float, moment: float) -> Answered:
+    def _answered(
+        self, number: int, request: ModelRequest, reply: ModelReply, first_byte: float, moment: float
+    ) -> Answered:
         content = reply.rewritten(self._secrets.hider, request.dialect).content
         try:
             body, binary = content.decode(), False

@@ -28,7 +28,7 @@ from pytest_agentproof.installation import version
 
 
 @dataclass
-class Session:
+class RunningProxy:
     folder: Path
     addresses: Addresses
     exit_code: int | None = None
@@ -40,12 +40,12 @@ class Session:
 @contextmanager
 def serving(
     recorder: Recorder, upstreams: Upstreams | None, player: Player | None = None, port: int = 0
-) -> Iterator[Session]:
+) -> Iterator[RunningProxy]:
     """The journal gets its end on every way out."""
     session = None
     try:
         with serve(recorder, upstreams, player, port) as url:
-            session = Session(recorder.folder, Addresses(url))
+            session = RunningProxy(recorder.folder, Addresses(url))
             yield session
     finally:
         recorder.end(session.exit_code if session else None)
@@ -66,7 +66,7 @@ def new_recording(project: Project, name: str) -> Iterator[Path]:
 @contextmanager
 def recording_in(
     cwd: Path, name: str, upstream: str | None, *, command: Sequence[str] = (), port: int = 0
-) -> Iterator[Session]:
+) -> Iterator[RunningProxy]:
     project, upstreams = Project.around(cwd), Upstreams.choose(upstream, os.environ)
     repository = project.repository
     commit = repository.head

@@ -4,11 +4,12 @@ import hashlib
 import json
 from pathlib import Path
 
-from pytest_agentproof.agent.recording.exchange import Exchange, Reply
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.player import Substitute
 from pytest_agentproof.agent.recording.wire import DIALECTS
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, ToolCall, Turn, inside, objects, string
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, ToolCall, Turn
+from pytest_agentproof.agent.recording.wire.lenient import Object, inside, objects, string
 from pytest_agentproof.agent.results import arguments_of
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import excerpt, shown, typed
@@ -53,7 +54,7 @@ def _text_of(file: Path) -> str:
 def _parsed(file: Path, text: str, dialect: Dialect) -> Json:
     """JSON, a saved stream, or else the model's words as they are."""
     if text.lstrip().startswith(("event:", "data:")):
-        stream = Reply(200, {}, f"{text.strip()}\n\n".encode())
+        stream = ModelReply(200, {}, f"{text.strip()}\n\n".encode())
         if stream.ending(dialect) != "whole":
             raise Unreadable(f"{file} is no whole stream of {dialect.title}: its last event is missing.")
         return stream.document(dialect)

@@ -7,7 +7,7 @@ from typing import Self
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from pytest_agentproof.agent.recording.exchange import Request
+from pytest_agentproof.agent.recording.exchange import ModelRequest
 from pytest_agentproof.errors import WrongUsage
 
 # The SDKs read the first name of each, and LiteLLM also reads the second.
@@ -33,7 +33,7 @@ class Upstreams:
         }
         return cls(**chosen)
 
-    def url_for(self, request: Request) -> str | None:
+    def url_for(self, request: ModelRequest) -> str | None:
         """None where the provider is in doubt: one's key must not reach the other."""
         if request.is_anthropic:
             return self.anthropic.removesuffix("/v1/messages").removesuffix("/v1") + request.target

@@ -15,7 +15,7 @@ from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.contract.variables import PLACEHOLDER, Variables, names_in
-from pytest_agentproof.drivers.http import Request as Action
+from pytest_agentproof.drivers.http import HttpAction
 from pytest_agentproof.record.base import Json
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -35,7 +35,7 @@ class Request:
     @classmethod
     def of(cls, step: Step, case: Case) -> Self | None:
         """None unless it goes to the app."""
-        if not issubclass(step.action, Action):
+        if not issubclass(step.action, HttpAction):
             return None
         rest = _with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
         path, _, query = re.sub(r"^\$\{\{\s*url\s*\}\}", "", as_text(rest.pop(step.action.key))).partition("?")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from pytest_agentproof.contract.routes import Route, matching
-from pytest_agentproof.drivers.session import Session
+from pytest_agentproof.drivers.session import AttemptContext
 from pytest_agentproof.record.steps import Routed
 from pytest_agentproof.runtime import network
 
@@ -18,20 +18,20 @@ _BLOCK = Route.model_validate({"block": True})
 _CODE = {"document": "text/html", "script": "text/javascript", "stylesheet": "text/css"}
 
 
-class Match(NamedTuple):
+class RouteMatch(NamedTuple):
     written: str
     """The key in `given.routes`. Empty where `network: local` decided."""
     route: Route
 
 
-class Reply(NamedTuple):
+class RouteReply(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes
 
 
 class Router:
-    def __init__(self, session: Session, routes: Mapping[str, Route]) -> None:
+    def __init__(self, session: AttemptContext, routes: Mapping[str, Route]) -> None:
         self._session = session
         self._routes = routes
         self.is_local = session.instance.copy.config.network == "local"
@@ -42,7 +42,7 @@ class Router:
     def is_needed(self) -> bool:
         return self.is_local or bool(self._routes)
 
-    def match(self, method: str, url: str) -> Match | None:
+    def match(self, method: str, url: str) -> RouteMatch | None:
         parts = urlsplit(url)
         paths = [parts.path, unquote(parts.path)]
         paths += [f"{path}?{parts.query}" for path in paths if parts.query]
@@ -51,8 +51,8 @@ class Router:
         written = matching(self._routes, method, targets)
         route = self._routes[written] if written else None
         if (route is None or route.only_delays) and self.is_outside(url):
-            return Match("", _BLOCK)
-        return Match(written, route) if written and route else None
+            return RouteMatch("", _BLOCK)
+        return RouteMatch(written, route) if written and route else None
 
     def is_outside(self, url: str) -> bool:
         """Local ports are left to the check for servers that this run did not start."""
@@ -73,7 +73,7 @@ class Router:
     def has_replaced(self, url: str) -> bool:
         return url.partition("#")[0] in self._replaced
 
-    def note(self, match: Match, method: str, url: str, kind: str) -> None:
+    def note(self, match: RouteMatch, method: str, url: str, kind: str) -> None:
         route = match.route
         if not route.only_delays:
             self._replaced.add(url.partition("#")[0])
@@ -87,7 +87,7 @@ class Router:
         self.routed[routed] = None
 
 
-def reply_of(route: Route, url: str, kind: str, origin: str | None) -> Reply:
+def reply_of(route: Route, url: str, kind: str, origin: str | None) -> RouteReply:
     usual = _CODE.get(kind) or mimetypes.guess_type(urlsplit(url).path)[0] or "text/plain"
     headers = {
         "content-type": "application/json" if route.is_json else f"{usual}; charset=utf-8",
@@ -96,4 +96,4 @@ def reply_of(route: Route, url: str, kind: str, origin: str | None) -> Reply:
         **{name.lower(): value for name, value in route.headers.items()},
     }
     body = json.dumps(route.json_) if route.is_json else route.body or ""
-    return Reply(route.status or 200, headers, body.encode())
+    return RouteReply(route.status or 200, headers, body.encode())

@@ -13,7 +13,7 @@ from playwright.async_api import Browser, Error, Playwright, async_playwright
 from pytest_agentproof.drivers.browser.interception import Interceptor
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, NO_BROWSER, BrowserOptions, executable
 from pytest_agentproof.drivers.browser.tab import Tab
-from pytest_agentproof.drivers.session import Session
+from pytest_agentproof.drivers.session import AttemptContext
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.processes import Stopped, Supervisor
 
@@ -55,7 +55,7 @@ class SharedBrowser:
         """Launch while the sides are being built. A failure shows when a contract needs the browser."""
         asyncio.run_coroutine_threadsafe(self._running(), self._loop)
 
-    def open(self, session: Session) -> Tab:
+    def open(self, session: AttemptContext) -> Tab:
         try:
             try:
                 return self._open(session)
@@ -67,7 +67,7 @@ class SharedBrowser:
             reason = "\n".join(str(error).split("\n")[:12]) or "it does not answer"
             raise SideError(f"The browser could not open a page: {reason}") from None
 
-    def _open(self, session: Session) -> Tab:
+    def _open(self, session: AttemptContext) -> Tab:
         playwright, browser = self.call(self._running(), _LAUNCH_SECONDS)
         tab = Tab(self.call, session, self._interceptor)
         self.call(tab.open(browser, playwright.devices, self.options), _OPEN_SECONDS)

@@ -24,7 +24,7 @@ from pytest_agentproof.drivers.browser.routing import Router, reply_of
 from pytest_agentproof.drivers.browser.tabs import Tabs
 from pytest_agentproof.drivers.browser.traffic import Traffic
 from pytest_agentproof.drivers.failure import ActionFailed, TabClosed
-from pytest_agentproof.drivers.session import Session
+from pytest_agentproof.drivers.session import AttemptContext
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.steps import PageView
 from pytest_agentproof.runtime import network
@@ -46,7 +46,10 @@ class Tab:
     tabs: Tabs
 
     def __init__(
-        self, call: Callable[[Coroutine[Any, Any, Any], float], Any], session: Session, interceptor: Interceptor | None
+        self,
+        call: Callable[[Coroutine[Any, Any, Any], float], Any],
+        session: AttemptContext,
+        interceptor: Interceptor | None,
     ) -> None:
         self._call = call
         self._session = session

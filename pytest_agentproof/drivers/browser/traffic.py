@@ -8,7 +8,7 @@ from playwright.async_api import BrowserContext, ConsoleMessage, Error, Page, Re
 
 from pytest_agentproof.drivers.browser.interception import sha256
 from pytest_agentproof.drivers.browser.routing import Router
-from pytest_agentproof.drivers.session import SAFE_METHODS, Session
+from pytest_agentproof.drivers.session import SAFE_METHODS, AttemptContext
 from pytest_agentproof.runtime import network
 from pytest_agentproof.runtime.provenance import Body
 
@@ -16,7 +16,7 @@ _MOST_ERRORS = 200
 
 
 class Traffic:
-    def __init__(self, session: Session, router: Router) -> None:
+    def __init__(self, session: AttemptContext, router: Router) -> None:
         self.session = session
         self.router = router
         self.headers: Mapping[str, str] = {}

@@ -14,7 +14,7 @@ _KINDS = {"+": "add", "-": "del", " ": "same"}
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffLine:
     kind: str
     """`add`, `del`, `same`, or `meta` for a header or a remark."""
     text: str
@@ -22,10 +22,10 @@ class Line:
     """On the after side, or for a removed line on the before side."""
 
 
-def lines(diff: str, hunks: Iterable[Hunk] = ()) -> Iterator[Line | Hunk]:
+def lines(diff: str, hunks: Iterable[Hunk] = ()) -> Iterator[DiffLine | Hunk]:
     """Each of `hunks` comes just before the line at which it starts."""
     if diff.startswith(("- ", "+ ")):  # changed lines alone, with no numbers
-        yield from (Line(_KINDS.get(text[:1], "meta"), text) for text in diff.split("\n"))
+        yield from (DiffLine(_KINDS.get(text[:1], "meta"), text) for text in diff.split("\n"))
         return
     waiting = sorted(hunks, key=lambda hunk: hunk.line, reverse=True)
     old = new = 0
@@ -35,7 +35,7 @@ def lines(diff: str, hunks: Iterable[Hunk] = ()) -> Iterator[Line | Hunk]:
             old, new = max(1, int(header[1])), max(1, int(header[2]))
         while kind != "meta" and waiting and waiting[-1].line <= new:
             yield waiting.pop()
-        yield Line(kind, text.removesuffix("\r"), {"meta": None, "del": old}.get(kind, new))
+        yield DiffLine(kind, text.removesuffix("\r"), {"meta": None, "del": old}.get(kind, new))
         old += kind in ("del", "same")
         new += kind in ("add", "same")
     yield from reversed(waiting)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentproof.agent.recording.bisection import narrow
-from pytest_agentproof.agent.recording.exchange import Exchange, Reply, Request
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.lineage import actors, parents, threads
 from pytest_agentproof.agent.recording.wire import CHAT, RESPONSES
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall, Turn
@@ -17,8 +17,8 @@ def run(*steps):
         history = histories.setdefault(task, [{"role": "user", "content": task}])
         made = (ToolCall(f"c{len(history)}", "bash", {}),) if does == "tool" else ()
         document = CHAT.compose(Turn("assistant", "Well.", made), "m", str(number))
-        reply = Reply(429 if does == "fails" else 200, {}, json.dumps(document).encode())
-        request = Request("POST", "/v1/chat/completions", body={"messages": list(history)})
+        reply = ModelReply(429 if does == "fails" else 200, {}, json.dumps(document).encode())
+        request = ModelRequest("POST", "/v1/chat/completions", body={"messages": list(history)})
         calls.append(Exchange(number, request, number, reply=reply, first_byte=number + 0.5))
         history += [*CHAT.output(document), {"role": "tool", "content": "ok"}] if made else []
     return calls
@@ -41,9 +41,11 @@ def test_a_side_request_or_a_failed_call_is_not_blamed():
 
 
 def test_a_parent_can_be_named_by_its_response_id():
-    reply = Reply(200, {}, json.dumps(RESPONSES.compose(Turn("assistant", "Hm."), "m", "1")).encode())
+    reply = ModelReply(200, {}, json.dumps(RESPONSES.compose(Turn("assistant", "Hm."), "m", "1")).encode())
     bodies = [{"input": "Go."}, {"input": "On.", "previous_response_id": "resp_1"}]
-    calls = [Exchange(n, Request("POST", "/v1/responses", body=body), reply=reply) for n, body in enumerate(bodies, 1)]
+    calls = [
+        Exchange(n, ModelRequest("POST", "/v1/responses", body=body), reply=reply) for n, body in enumerate(bodies, 1)
+    ]
     assert parents(calls) == {2: calls[0]}
 
 

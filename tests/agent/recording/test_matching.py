@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_agentproof.agent.recording.exchange import Exchange, Request
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
 from pytest_agentproof.agent.recording.matching import Fit, Matcher, Miss
 
 SYSTEM = "You are a careful coding agent who reads before editing and who runs the tests after each change. "
@@ -14,12 +14,12 @@ def asking(task="Fix the coupon.", result=None, *, system=SYSTEM, call="t1", **f
             {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call, "content": result}]},
         ]
     body = {"model": "m", "system": system, "tools": [{"name": "bash"}], "messages": messages} | fields
-    return Request("POST", "/v1/messages", body=body)
+    return ModelRequest("POST", "/v1/messages", body=body)
 
 
 def chatting(*texts):
     messages = [{"role": ("user", "assistant")[place % 2], "content": text} for place, text in enumerate(texts)]
-    return Request("POST", "/v1/chat/completions", body={"model": "m", "messages": messages})
+    return ModelRequest("POST", "/v1/chat/completions", body={"model": "m", "messages": messages})
 
 
 def matcher(*requests):
@@ -106,6 +106,6 @@ def test_the_closest_of_several_fits_is_taken():
 
 
 def test_a_side_request_may_be_made_any_number_of_times():
-    models = Request("GET", "/v1/models")
+    models = ModelRequest("GET", "/v1/models")
     shelf = Matcher([Exchange(0, models)])
     assert [shelf.take(models).fit for _ in range(3)] == [Fit.EXACT] * 3

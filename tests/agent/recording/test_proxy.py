@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from pytest_agentproof.agent.recording import record
-from pytest_agentproof.agent.recording.exchange import Request
+from pytest_agentproof.agent.recording.exchange import ModelRequest
 from pytest_agentproof.agent.recording.launching import Addresses
 from pytest_agentproof.agent.recording.upstream import Upstreams
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES
@@ -203,7 +203,7 @@ def test_a_journal_that_cannot_be_written_does_not_stop_the_agent(project):
     ],
 )
 def test_each_provider_has_its_own_upstream(environment, target, headers, url):
-    assert Upstreams.choose(None, environment).url_for(Request("POST", target, headers)) == url
+    assert Upstreams.choose(None, environment).url_for(ModelRequest("POST", target, headers)) == url
 
 
 def test_other_settings_do_not_lead_past_the_proxy():

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_agentproof.agent.recording.exchange import Exchange, Request
+from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
 from pytest_agentproof.agent.recording.player import Player
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.agent.recording.substitute import read_substitute
@@ -17,7 +17,9 @@ SHORT = {"text": "Voilà.", "tool_calls": [{"id": "c1", "name": "bash", "argumen
 
 
 def recorded(dialect, **body):
-    call = Exchange(1, Request("POST", f"/v1{dialect.path}", body={"model": "m", "tools": [{"name": "bash"}]} | body))
+    call = Exchange(
+        1, ModelRequest("POST", f"/v1{dialect.path}", body={"model": "m", "tools": [{"name": "bash"}]} | body)
+    )
     return SimpleNamespace(name="first", calls=[call], exchanges=[call], started=SimpleNamespace(tops=["/app"]))
 
 
@@ -66,6 +68,6 @@ def test_the_provider_is_not_asked_for_a_response_that_it_never_gave(tmp_path):
     substitute = read_substitute(original, 1, tmp_path / "reply.txt")
     player = Player(original, ["/app"], "/copy", Secrets({}), substitute=substitute, tell=print)
     asked = {"input": "On.", "previous_response_id": substitute.document["id"]}
-    body = player.for_upstream(Request("POST", "/v1/responses", body=asked))
+    body = player.for_upstream(ModelRequest("POST", "/v1/responses", body=asked))
     assert body["previous_response_id"] == "resp_real"
     assert [turn.text for turn in RESPONSES.turns(body)] == ["Go.", "Made up.", "On."]

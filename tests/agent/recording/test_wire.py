@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_agentproof.agent.recording.exchange import Reply, Request
+from pytest_agentproof.agent.recording.exchange import ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.paths import mover
 from pytest_agentproof.agent.recording.wire import CHAT, DIALECTS, MESSAGES, dialect_at, encodings
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall, Turn
@@ -28,7 +28,7 @@ def running(command, text="Look."):
 
 
 def stream(text):
-    return Reply(200, {"content-type": "text/event-stream; charset=utf-8"}, text.encode())
+    return ModelReply(200, {"content-type": "text/event-stream; charset=utf-8"}, text.encode())
 
 
 @given(st.sampled_from(DIALECTS), st.text(max_size=20), st.text(max_size=20), st.integers(3, 30))
@@ -109,7 +109,7 @@ def test_only_model_calls_have_a_dialect():
 
 @pytest.mark.parametrize("depth", [400, 100_000])
 def test_a_body_too_deep_to_walk_is_known_by_its_digest(depth):
-    request = Request.parse("POST", "/v1/messages", {}, b'{"a":' * depth + b"1" + b"}" * depth)
+    request = ModelRequest.parse("POST", "/v1/messages", {}, b'{"a":' * depth + b"1" + b"}" * depth)
     assert (request.body, len(request.sha256)) == ({}, 64)
 
 
