@@ -11,9 +11,9 @@ from operator import attrgetter
 import yaml
 
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.places import CODE, is_own
 from pytest_agentproof.proof.undeclared import undeclared_imports
 from pytest_agentproof.record.base import Note, Place
-from pytest_agentproof.runners.places import CODE, is_own
 from pytest_agentproof.syntax import parse
 
 _NAMED = 5

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from pytest_agentproof.runners.places import PROSE
+from pytest_agentproof.places import PROSE
 
 _BLOCK = (
     rb'test +("|\{|\w+ *\{)|(@\w+ +|\w+ +)*unittest\s*(\{|$)|if \(import\.meta\.vitest'

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.paths import joined, matches
+from pytest_agentproof.places import LIKE_A_TEST
 from pytest_agentproof.runners import inline
 from pytest_agentproof.runners.cargo.boundary import RustFiles
 from pytest_agentproof.runners.files import text_of
@@ -25,9 +26,6 @@ from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
-_USUAL = re.compile(
-    r"(^|/)([Tt]ests?|spec|testdata|__snapshots__|[^/]*\.\w*Tests?)/|([a-z]Tests?|[._](test|spec))\.\w+$"
-)
 _MAY_HAVE_STOPPED = (
     "A test is red, so the command may have stopped there, and tests or steps that it did not reach are not judged. "
     "Have it run all tests and exit with 0 when only tests fail, as `--no-fail-fast || test $? = 100` does for nextest."
@@ -38,7 +36,7 @@ class JUnitFiles(RustFiles):
     def usual_test_side(self, path: str) -> bool:
         if not self.suite.has(path):
             return False
-        is_usual = _USUAL.search(path.removeprefix(self.suite.folder)) or path in self._changed_tests
+        is_usual = LIKE_A_TEST.search(path.removeprefix(self.suite.folder)) or path in self._changed_tests
         return bool(is_usual) or self.is_rust_test_side(path)
 
     @cached_property
@@ -172,7 +170,7 @@ class JUnitRunner(SuiteRunner):
         by_stem: dict[str, list[str]] = {}
         for path in sorted(self._files):
             is_named = matches(path, self.suite.files, self.suite.folder)
-            if is_named or _USUAL.search(path.removeprefix(self.suite.folder)):
+            if is_named or LIKE_A_TEST.search(path.removeprefix(self.suite.folder)):
                 by_stem.setdefault(_stem(path), []).append(path)
         return by_stem
 

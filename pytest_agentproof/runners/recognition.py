@@ -10,9 +10,9 @@ from pytest_agentproof import runners
 from pytest_agentproof.contract.settings import SuiteSpec
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
+from pytest_agentproof.places import PROSE, is_aside, is_sample
 from pytest_agentproof.runners.files import Suite
 from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
-from pytest_agentproof.runners.places import PROSE, is_aside, is_sample
 from pytest_agentproof.runners.suite import SuiteRunner
 
 __all__ = ["is_sample", "known_runners", "suites_of"]

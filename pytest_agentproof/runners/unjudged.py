@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import joined, within
+from pytest_agentproof.places import is_own
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
 from pytest_agentproof.runners.languages import LANGUAGES, Language, command_suite, language_of
-from pytest_agentproof.runners.places import is_own
 from pytest_agentproof.runners.suite import SuiteRunner
 
 _NAMED_A_TEST = re.compile("|".join(f"(?:{language.name})" for language in LANGUAGES))

@@ -17,6 +17,7 @@ from pytest_agentproof.analysis.strength.trials import Trials
 from pytest_agentproof.events import Channel, Progressed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.strength import gap, graded
+from pytest_agentproof.places import LIKE_A_TEST
 from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
@@ -35,7 +36,6 @@ _OTHER_CODE = re.compile(
 _TOOLING = re.compile(
     r"(^|/)(setup\.py|noxfile\.py|conf\.py|[^/]*\.config\.\w+|\.[^/]*|[^/]*\.d\.[cm]?ts|[^/]*\.min\.\w+)$"
     r"|^(docs?|examples?|benchmarks?|\.github)/"
-    r"|(^|/)(tests?|__tests__|e2e)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$"
 )
 _LEFT_OVER = {"fate": "untried", "reason": f"A run tries at most {MOST_MUTANTS} mutants."}
 _TOO_MANY_SUSPECTS = f"A run confirms at most {_MOST_SUSPECTS} suspects in a file."
@@ -98,7 +98,7 @@ def measure(
 
 
 def _is_own(patch: Patch, path: str) -> bool:
-    return bool((inside := patch.inside(path)) and not _TOOLING.search(inside))
+    return bool((inside := patch.inside(path)) and not _TOOLING.search(inside) and not LIKE_A_TEST.search(inside))
 
 
 def _sources(checks: Checks, paths: Sequence[str], loaded: frozenset[str]) -> tuple[list[Source], dict[str, str]]:

@@ -1,6 +1,6 @@
 "use strict";
 const path = require("node:path");
-const { request, isPiped, write, begin, described, appended } = require("./journal.cjs");
+const { request, isPiped, write, begin, keepAllTests, described, appended } = require("./journal.cjs");
 
 const STATUS = { passed: "passed", failed: "failed" };
 const titlesOf = (test) => [...test.ancestorTitles, test.title];
@@ -52,6 +52,7 @@ class Reporter {
 }
 
 function configured(config) {
+  if (config.collectCoverage) keepAllTests();
   const reporters = (config.reporters ?? [["default", {}]]).filter((each) => isPiped || !/^(default|summary|github-actions)$/.test([each].flat()[0]));
   const others = request.without.map(({ titles }) => escaped(titles.join(" ")));
   return Object.freeze({

@@ -39,6 +39,15 @@ function begin(runner) {
   if (!request.isWhole) exitWithZero();
 }
 
+// Call this where coverage is measured. A floor needs all tests, so a whole run then leaves out no other shard's.
+function keepAllTests() {
+  if (!request.isWhole) return;
+  process.env.AGENTPROOF_ALL_TESTS = "1";
+  request.isPartial = request.without.length > 0;
+  leftOut.clear();
+}
+if (process.env.AGENTPROOF_ALL_TESTS) keepAllTests();
+
 function isWanted(file) {
   try {
     return !leftOut.has(realpathSync(file));
@@ -84,4 +93,4 @@ function compared(error, message) {
 
 const appended = (output, more) => `${output ?? ""}${more}`.slice(-MOST_OUTPUT);
 
-module.exports = { request, isPiped, write, leaveChildrenAlone, exitWithZero, begin, isWanted, without, setArguments, described, appended };
+module.exports = { request, isPiped, write, leaveChildrenAlone, exitWithZero, begin, keepAllTests, isWanted, without, setArguments, described, appended };

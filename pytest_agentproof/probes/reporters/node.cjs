@@ -2,7 +2,7 @@
 const { spawnSync } = require("node:child_process");
 const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
-const { request, isPiped, write, begin, exitWithZero, without, described, appended } = require("./journal.cjs");
+const { request, isPiped, write, begin, exitWithZero, keepAllTests, without, described, appended } = require("./journal.cjs");
 
 const pathOf = (file) => (file?.startsWith("file:") ? fileURLToPath(file) : file && path.resolve(file));
 const isOn = (mark) => mark !== undefined && mark !== false;
@@ -20,6 +20,7 @@ function start() {
   const kept = reporters.filter(([, place]) => isPiped || !/^std(out|err)$/.test(place));
   const hiding = /^--(test|watch|test-update-snapshots)$/;
   const options = without(given, hiding, /^--test-(reporter(-destination)?|rerun-failures)$/);
+  if (options.includes("--experimental-test-coverage")) keepAllTests();
   begin("node");
   const { status, signal } = spawnSync(
     process.execPath,

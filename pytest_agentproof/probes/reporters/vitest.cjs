@@ -10,7 +10,7 @@ function start() {
   if (/^(watch|dev)$/.test(words[0])) words[0] = "run";
   const keepsReporters = isPiped || words.some((word) => word.startsWith("--outputFile"));
   words = without(words, /^(-w|--(watch|run|ui))$/, keepsReporters ? undefined : /^--reporter$/);
-  if (request.isPartial) words = [...without(words, /^--(no-)?coverage(\.enabled)?$/), "--coverage.enabled=false"];
+  if (!request.isWhole || request.without.length) words = [...without(words, /^--(no-)?coverage(\.enabled)?$/), "--coverage.enabled=false"];
   setArguments(words, [`--reporter=${path.join(__dirname, "vitest.mjs")}`, "--run"]);
   return true;
 }

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 
-const { request, write, isWanted, described, appended } = createRequire(import.meta.url)("./journal.cjs");
+const { request, write, keepAllTests, isWanted, described, appended } = createRequire(import.meta.url)("./journal.cjs");
 const fileOf = (specification) => specification.moduleId ?? specification[1];
 const errorsOf = (task) => (task.result?.errors ?? []).map(described);
 
@@ -25,6 +25,7 @@ export default class Reporter {
 
   onInit(vitest) {
     const config = (this.config = vitest.config);
+    if (config.coverage?.enabled) keepAllTests();
     this.allowsObsolete = config.snapshotOptions.updateSnapshot !== "none";
     for (const each of [config, ...vitest.projects.map((project) => project.config)]) {
       Object.assign(each, { bail: 0, changed: false });

@@ -3,7 +3,7 @@
 const { realpathSync } = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
-const { request, write, leaveChildrenAlone, exitWithZero } = require("./journal.cjs");
+const { request, write, leaveChildrenAlone, exitWithZero, keepAllTests } = require("./journal.cjs");
 
 const RUNNERS = {
   "./mocha.cjs": /^mocha\/(bin\/_?mocha|lib\/cli\/cli)\b/,
@@ -72,7 +72,10 @@ function watch() {
   // Many programs start Jest inside their own process, and all of them have it read its configuration.
   if (JEST.test(program)) process.argv.push(...request.arguments);
   onRequire((name, parent, exported) => name === "jest-config" && /@jest[\\/]core/.test(parent) ? require("./jest.cjs").configuring(exported) : null);
-  if (request.isPartial && /^(c8|nyc)\/bin\//.test(program)) dropCoverageFloor(entry, program);
+  if (/^(c8|nyc)\/bin\//.test(program)) {
+    keepAllTests();
+    if (request.isPartial) dropCoverageFloor(entry, program);
+  }
   if (!request.isWhole) passStep(program);
 }
 

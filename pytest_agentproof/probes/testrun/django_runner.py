@@ -15,7 +15,7 @@ from typing import Any
 from . import request, tracing
 from .leftovers import Leftovers
 from .outcome import Outcome, failing_line
-from .request import REQUEST, TOP, chosen_ids, end_of, in_project, relative, repeatable, shown, within, write
+from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
 
 TRACER = tracing.Tracer(TOP, REQUEST["cache"]) if REQUEST["trace"] else None
 LEFTOVERS = Leftovers()
@@ -33,7 +33,7 @@ def file_of(module: str) -> str:
 
 def is_covered(file: str) -> bool:
     is_named = within(file, REQUEST["paths"]) or any(within(path, [file]) for path in REQUEST["paths"])
-    return is_named and not within(file, REQUEST["ignore"])
+    return is_named and not within(file, ignored())
 
 
 def described(test: Any) -> dict[str, str]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator, Iterator
+from functools import cached_property
 from typing import Any
 
 import pytest
 
-from .request import REQUEST, TOP, chosen_ids, in_project, relative, rootless
+from .request import REQUEST, TOP, chosen_ids, ignored, in_project, relative, rootless
 
 
 class Selection:
@@ -17,10 +18,14 @@ class Selection:
     def __init__(self) -> None:
         self.paths = {os.path.normpath(os.path.join(TOP, path)) for path in REQUEST["paths"]}
         self.ways = {folder for path in self.paths for folder in self.upwards(path)}
-        self.ignored = {os.path.normpath(os.path.join(TOP, path)) for path in REQUEST["ignore"]}
         self.collected: list[pytest.Item] = []
         self.wanted: list[pytest.Item] = []
         """Those that the project deselects too."""
+
+    @cached_property
+    def ignored(self) -> set[str]:
+        """Asked for as collection begins, by when pytest-cov has started."""
+        return {os.path.normpath(os.path.join(TOP, path)) for path in ignored()}
 
     @staticmethod
     def upwards(path: str) -> Iterator[str]:

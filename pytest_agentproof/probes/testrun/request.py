@@ -48,6 +48,13 @@ class LentPytest:
         return machinery.PathFinder.find_distributions(type(context)(name=context.name, path=[REQUEST["our_packages"]]))
 
 
+def ignored() -> list[str]:
+    """Paths whose tests do not run. Under coverage, a shard runs the others' too, since a floor needs all tests."""
+    coverage = getattr(sys.modules.get("coverage"), "Coverage", None)
+    is_measured = REQUEST["everything"] and coverage is not None and coverage.current() is not None
+    return [*REQUEST["ignore"], *(() if is_measured else REQUEST["other_shards"])]
+
+
 def wait_for_the_runner() -> None:
     if REQUEST["runner"] == "django":
         from . import django_runner

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from pytest_agentproof.git.repository import Change, Entry
 from pytest_agentproof.judge.attempts import Attempt, Run
+from pytest_agentproof.places import CODE, PROSE
 from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.runners.places import CODE, PROSE
 from pytest_agentproof.runners.suite import SuiteRunner
 
 Files: TypeAlias = dict[str, Entry | None]

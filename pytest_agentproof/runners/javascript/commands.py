@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.paths import within
+from pytest_agentproof.places import is_aside
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.start import Command, Start
 from pytest_agentproof.runners.javascript.tools import PLAYWRIGHT, TOOLS, Tool, tools_named_in
-from pytest_agentproof.runners.places import is_aside
 
 _RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?workspaces?|turbo|lerna|nx|cd)\b")
 

@@ -8,6 +8,7 @@ from functools import cache, cached_property, lru_cache
 
 from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.paths import joined, within, within_any
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.runners import inline
 from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
 from pytest_agentproof.runners.javascript import boundary
@@ -15,7 +16,6 @@ from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.file import Script
 from pytest_agentproof.runners.javascript.packages import MANIFEST, Manifest, Packages
 from pytest_agentproof.runners.javascript.tools import MOCHA, PLAYWRIGHT, TOOLS, VITEST, Tool, tools_named_in
-from pytest_agentproof.runners.places import PROSE
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.syntax import SCRIPTS
 

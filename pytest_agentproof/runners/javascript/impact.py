@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within_any
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.javascript import boundary
 from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
@@ -13,7 +14,6 @@ from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.packages import MANIFEST
 from pytest_agentproof.runners.javascript.plain_data import is_plain_data
 from pytest_agentproof.runners.parsed import ParsedImpact
-from pytest_agentproof.runners.places import PROSE
 
 SHARED_PROCESS = "a process that other files' tests share"
 

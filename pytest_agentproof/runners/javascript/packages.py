@@ -14,9 +14,9 @@ from typing import Any
 
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.paths import joined, within, within_any
+from pytest_agentproof.places import is_aside, is_sample
 from pytest_agentproof.runners.javascript.boundary import by_name
 from pytest_agentproof.runners.javascript.tools import NODE, TOOLS, Tool, tools_named_in
-from pytest_agentproof.runners.places import is_aside, is_sample
 from pytest_agentproof.runtime.packages import Package
 from pytest_agentproof.syntax import SCRIPTS
 

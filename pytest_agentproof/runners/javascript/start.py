@@ -34,6 +34,7 @@ _VARIABLES = {
     "NX_DAEMON": "false",
     "NX_NO_CLOUD": "true",
     "AGENTPROOF_IN_RUNNER": "",
+    "AGENTPROOF_ALL_TESTS": "",
 }
 _PNPM_VARIABLES = {"npm_config_manage_package_manager_versions": "false", "npm_config_verify_deps_before_run": "false"}
 # Package managers repeat each script, and say which one failed.

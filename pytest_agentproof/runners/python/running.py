@@ -41,7 +41,8 @@ def run_watched(
         **_request(runner, checks, copy),
         "journal": str(launch.journal),
         **more,
-        "ignore": [*checks.ignore, *runner.suite.excluded, *more.get("ignore", ())],
+        "ignore": [*runner.suite.excluded, *more.get("ignore", ())],
+        "other_shards": checks.ignore,
     }
     (launch.folder / "request").write_text(json.dumps(request), encoding="utf-8")
     env = {**variables, "AGENTPROOF_TESTS": str(launch.folder / "request")}
@@ -80,7 +81,7 @@ def _request(runner: PythonRunner, checks: Selection, copy: Copy) -> dict[str, A
         "paths": [""] if is_whole else checks.paths,
         "only": None if checks.only is None or is_whole else sorted(checks.only),
         "without": sorted(checks.without),
-        "everything": is_whole and not (checks.ignore or checks.without),
+        "everything": is_whole and not checks.without,
         "unskip": checks.unskip,
         "stop_at": [] if is_whole else sorted(checks.stop_at),
         "trace": checks.trace,

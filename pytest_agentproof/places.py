@@ -1,9 +1,16 @@
-"""What a path's name suggests: prose, code, or a folder whose tests are not the project's own."""
+"""What a path's name suggests: prose, code, a test, or a folder whose tests are not the project's own.
+
+A suite knows its own test side better: see `SuiteFiles`.
+"""
 
 import re
 
 PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/.]*(\.txt)?$)")
 CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|astro|s?css|go|rs|java|kt|cs|rb|php|sh|swift|[ch](c|pp|xx)?)$")
+LIKE_A_TEST = re.compile(
+    r"(^|/)([Tt]ests?|spec|testdata|__(tests|mocks|snapshots)__|e2e|[^/]*\.\w*Tests?)/"
+    r"|(^|/)(test_[^/]*|conftest\.py)$|([a-z]Tests?|[._](test|test-d|spec))\.\w+$"
+)
 _SAMPLE = re.compile(
     r"\{\{|/(node_modules|_?vendor(ed)?|third[_-]?party|Pods|site-packages|(__)?fixtures(__)?|testdata|templates)/"
 )
