@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 from functools import cache
+from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -38,4 +39,6 @@ def _compiled(pattern: str, root: str) -> GitIgnoreSpec:
 def outermost(folders: Iterable[str]) -> list[str]:
     """Those that are within no other."""
     every = set(folders)
-    return sorted(folder for folder in every if not within_any(folder, every - {folder}))
+    if "" in every:
+        return [""]
+    return sorted(folder for folder in every if every.isdisjoint(map(str, PurePosixPath(folder).parents)))

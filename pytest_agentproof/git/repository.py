@@ -16,6 +16,7 @@ from pytest_agentproof.git.cache import cache_of
 from pytest_agentproof.git.command import Git, GitFailed, null_separated
 from pytest_agentproof.git.retention import limit_objects
 from pytest_agentproof.git.secret_files import is_env_file, placeholder_for
+from pytest_agentproof.git.worktrees import worktrees
 
 SUBMODULE = "160000"
 SYMLINK = "120000"
@@ -88,9 +89,7 @@ class Repository:
         """This checkout and every other that shares its repository."""
         if not (self.common_dir / "worktrees").is_dir():
             return [self.top]
-        lines = self.git("worktree", "list", "--porcelain").split("\n")
-        listed = [Path(line.removeprefix("worktree ")).resolve() for line in lines if line.startswith("worktree ")]
-        return list(dict.fromkeys([self.top, *listed]))
+        return list(dict.fromkeys([self.top, *(worktree.top for worktree in worktrees(self.top))]))
 
     @contextmanager
     def _private_index(self) -> Iterator[Git]:

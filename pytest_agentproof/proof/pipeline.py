@@ -59,6 +59,7 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
         differences=differences,
         builds={side: outputs for each in proved for side, outputs in each.builds.items()} | session.pool.builds,
         notes=(
+            *session.pool.changed_in_checkout(),
             *found.notes,
             *silenced(patch, session.pool.python),
             *lacking_in_run(patch, found.contracts, found.tests),

@@ -1,6 +1,5 @@
 """Running any of a proof's contracts and tests on any tree. This is all that an analysis needs."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -14,8 +13,6 @@ from pytest_agentproof.runtime.confinement import confined
 from pytest_agentproof.runtime.confinement.refusal import Refused
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.pool import Pool
-
-_TOOL_CACHE = re.compile(r"(^|/)(__pycache__|node_modules/\.(cache|vite))")
 
 
 @dataclass
@@ -85,8 +82,7 @@ class Checks:
                 result.refused += confinement.refused
         if is_own:
             own.switch_to(own.spec.tree)
-        unrestored = (path for path in confinement.left_changed(copy.top) if path not in copy.inventory.stamps)
-        result.left_traces = not all(map(_TOOL_CACHE.search, unrestored))
+        result.left_traces = any(path not in copy.inventory.stamps for path in confinement.left_changed(copy.top))
 
     def _run(
         self, ids: Collection[str], how: Selection, new_copy: Callable[[], AbstractContextManager[Copy]]

@@ -4,12 +4,12 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pytest_agentproof.contract.settings import Config
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.paths import within
+from pytest_agentproof.paths import outermost, within
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.mirror import Scan, copy_path, mirror, scan
@@ -102,11 +102,6 @@ def ignored_among(repository: Repository, paths: Iterable[Path]) -> list[Path]:
     inside = [path for path in inside if not repository.cache.is_relative_to(path)]
     ignored = [path for path in inside if repository.git.ignores(path.relative_to(repository.top).as_posix())]
     return [*ignored, *filter(os.path.exists, (Path(f"{path}-wal") for path in ignored))]
-
-
-def outermost(paths: Iterable[str]) -> list[str]:
-    unique = set(paths)
-    return sorted(path for path in unique if unique.isdisjoint(map(str, PurePosixPath(path).parents)))
 
 
 def stays_inside(top: Path, path: str) -> bool:

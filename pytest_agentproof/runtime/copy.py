@@ -23,6 +23,7 @@ from pytest_agentproof.git.cache import MAKE_ROOM, remedy_for
 from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.record.steps import Output
+from pytest_agentproof.runtime import installs
 from pytest_agentproof.runtime.base_packages import with_overlay
 from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, is_free, matching
 from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command, tail
@@ -34,7 +35,7 @@ from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, own_cargo_fo
 from pytest_agentproof.runtime.processes import Supervisor
 from pytest_agentproof.runtime.products import NATIVE_SOURCES, Products
 from pytest_agentproof.runtime.provenance import Loads, Provenance
-from pytest_agentproof.runtime.shield import Shield, editable_files, site_folders
+from pytest_agentproof.runtime.shield import Shield
 
 _KEPT_OUTPUT = 20_000
 _LEAST_ROOM = 2**20
@@ -359,22 +360,18 @@ class Copy:
     def _is_installed(self, python: str) -> bool:
         """Whether this interpreter, left to itself, would find some other version of the project."""
         interpreter = self.root / python if Path(python).name != python else Path(self.python)
-        sites = site_folders(interpreter)
-        names = {info.name.partition("-")[0].lower() for site in sites for info in site.glob("*.dist-info")}
-        if not interpreter.is_relative_to(self.top) and names & self.probes.distributions.keys():
+        if not interpreter.is_relative_to(self.top) and installs.has_any(interpreter, self.probes.distributions):
             return True
-        files = [file for site in sites for file in editable_files(site)]
-        texts = [file.read_text(errors="replace").replace("\\\\", "\\") for file in files]
-        return any(str(other) in text for text in texts for other in self._others)
+        return installs.leads_to_any(interpreter, self._others)
 
     def was_written_to(self) -> bool:
-        return any(self.inventory.differences())
+        return bool(self.inventory.differences())
 
     def keep_writes(self) -> None:
         """The copy as it is now is what every contract starts from."""
         self._withdraw_data()
         made = self.config.build or self.config.setup or (self.borrowed and self.borrowed.copied) or self.builds
-        self.inventory = Inventory(self.top, self._borrowed, None if made else self.folder.path / "inventory")
+        self.inventory = Inventory(self.top, self._borrowed)
         self.provenance = Provenance(self.inventory, self._others)
         checkout = self.folder.checkout
         written = [*checkout.untracked(), *checkout.modified()] if made else []

@@ -9,10 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.paths import within
-from pytest_agentproof.runtime.borrowing import outermost
-from pytest_agentproof.runtime.inventory import Stamp, stamp_of
+from pytest_agentproof.paths import outermost, within
 from pytest_agentproof.runtime.mirror import Scan, walk
+from pytest_agentproof.runtime.stamps import Stamp, stamp_of
 
 MOST_BYTES = 500 * 2**20
 MOST_FILES = 10_000

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from pytest_agentproof.files import remove, write_atomically
-from pytest_agentproof.runtime.inventory import Stamp, open_folder, stamp_of
 from pytest_agentproof.runtime.relocation import Relocation
+from pytest_agentproof.runtime.stamps import Listing, Stamp, listing_of, listings_below, stamp_of
 
-Listing: TypeAlias = dict[str, Stamp]
-"""One folder's entries by name."""
 Scan: TypeAlias = dict[str, Listing]
 """The listings of a folder and all below it, parents first, by paths such as "" and "a/b/"."""
 
@@ -30,29 +28,13 @@ def scan(source: Path) -> Scan:
 
 def walk(source: Path) -> Iterator[tuple[str, Listing]]:
     """Links are not followed. Sockets, pipes and the caches in node_modules are left out."""
-    folders, top = [""], f"{source}/"
-    while folders:
-        folder = folders.pop()
-        try:
-            listing = _list(top + folder)
-        except (FileNotFoundError, PermissionError):  # such as a container's volume, which no test can read either
-            listing = {}
-        left_out = _NODE_CACHES if f"{top}{folder}".endswith("node_modules/") else ()
-        listing = {name: stamp for name, stamp in listing.items() if name not in left_out and _is_copyable(stamp)}
-        yield folder, listing
-        folders += [f"{folder}{name}/" for name, stamp in listing.items() if stamp is None]
 
+    def is_wanted(folder: str, name: str, stamp: Stamp) -> bool:
+        is_cache = name in _NODE_CACHES and f"{source}/{folder}".endswith("node_modules/")
+        return not is_cache and (stamp is None or stat.S_ISREG(stamp[3]) or stat.S_ISLNK(stamp[3]))
 
-def _list(folder: str) -> Listing:
-    with open_folder(folder) as entries:
-        return {
-            entry.name: None if entry.is_dir(follow_symlinks=False) else stamp_of(entry.stat(follow_symlinks=False))
-            for entry in entries
-        }
-
-
-def _is_copyable(stamp: Stamp) -> bool:
-    return stamp is None or stat.S_ISREG(stamp[3]) or stat.S_ISLNK(stamp[3])
+    # A locked folder, such as a container's volume, counts as empty: no test can read it either.
+    return ((folder, listing or {}) for folder, listing in listings_below(source, is_wanted))
 
 
 def mirror(source: Path, wanted: Scan, place: Path, memory: Path, relocation: Relocation) -> bool:
@@ -68,7 +50,7 @@ def mirror(source: Path, wanted: Scan, place: Path, memory: Path, relocation: Re
     stamps = {}
     for folder, theirs in wanted.items():
         here = f"{place}/{folder}"
-        ours, (last_theirs, last_ours) = _list(here), remembered.get(folder, ({}, {}))
+        ours, (last_theirs, last_ours) = listing_of(here), remembered.get(folder, ({}, {}))
         if (theirs, ours) != (last_theirs, last_ours):
             current = {
                 name
@@ -80,7 +62,7 @@ def mirror(source: Path, wanted: Scan, place: Path, memory: Path, relocation: Re
             for name in theirs.keys() - current:
                 with contextlib.suppress(FileNotFoundError):  # it has gone from the checkout since the scan
                     _copy_entry(f"{source}/{folder}{name}", here + name, theirs[name], relocation)
-            ours = _list(here)
+            ours = listing_of(here)
         stamps[folder] = theirs, ours
     if stamps != remembered:
         write_atomically(memory, marshal.dumps(stamps))

@@ -2,12 +2,14 @@
 
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.inventory import Inventory
+from pytest_agentproof.runtime.stamps import Stamp
 
 if TYPE_CHECKING:
     from inotify_simple import INotify  # type: ignore[import-untyped]
@@ -16,19 +18,16 @@ Stamps: TypeAlias = dict[str, tuple[int, int] | None]
 
 
 def stamps_of_state(state: Path) -> Stamps:
-    return _stamps(state, list(Inventory(state, ()).stamps))
+    return _without_reads(Inventory(state, ()).stamps)
 
 
-def _stamps(top: Path, paths: list[str]) -> Stamps:
-    """Without the files that SQLite makes or touches when it only reads."""
-    stamps: Stamps = {}
-    for path in (path for path in paths if not path.endswith("-shm")):
-        stamps[path] = None
-        with suppress(OSError):
-            if not (top / path).is_dir():
-                status = (top / path).lstat()
-                stamps[path] = status.st_size, status.st_mtime_ns
-    return {path: stamp for path, stamp in stamps.items() if not path.endswith("-wal") or (stamp and stamp[0])}
+def _without_reads(stamps: Mapping[str, Stamp]) -> Stamps:
+    """Sizes and times of change, without the files that SQLite makes or touches when it only reads."""
+    return {
+        path: stamp and stamp[:2]
+        for path, stamp in stamps.items()
+        if not path.endswith("-shm") and (not path.endswith("-wal") or (stamp and stamp[0]))
+    }
 
 
 class CopyWrites:
@@ -47,9 +46,9 @@ class CopyWrites:
             if self._events is None or self._events.read(timeout=0):
                 inventory = self._copy.inventory
                 self._watch(["", *(path for path, stamp in inventory.stamps.items() if stamp is None)])
-                new, changed = inventory.differences()
-                self._watch([path for path in new if (inventory.top / path).is_dir()])
-                self._stamps = _stamps(inventory.top, [*new, *changed])
+                differences = inventory.differences()
+                self._watch([path for path in differences if (inventory.top / path).is_dir()])
+                self._stamps = _without_reads(differences)
             return self._stamps
 
     def _watch(self, folders: list[str]) -> None:

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from pytest_agentproof.runtime.shield import site_folders
+from pytest_agentproof.runtime.installs import site_folders
 from tests.runtime.sides import contents, run
 
 
@@ -82,3 +82,21 @@ def test_without_a_namespace_an_editable_install_is_pointed_back(workspace, side
             environment / "a.pth",
         )
     assert (environment / "a.pth").read_text() == f"{workspace.root}\n"
+
+
+@pytest.fixture
+def by_absolute_path(workspace):
+    """A contract whose shell line empties a file of the checkout, and looks there for one that the patch adds."""
+    workspace.write({"notes": "mine"}).commit().write({"new": ""})
+    line = f'cd "{workspace.root}"; : >notes; test -e new'
+    return workspace.require("has", f"when: {{run: '{line}'}}\nthen: {{exit_code: 0}}")
+
+
+def test_the_base_does_not_find_the_patchs_new_file_in_the_checkout(by_absolute_path, sides):
+    require_namespace(sides.before())
+    assert (by_absolute_path.check().verdicts, by_absolute_path.read("notes")) == ({"has": "fixed"}, "mine")
+
+
+def test_without_a_namespace_a_change_to_the_checkout_is_reported(by_absolute_path):
+    by_absolute_path.env["AGENTPROOF_NAMESPACE"] = "off"
+    assert "changed during the proof: notes." in by_absolute_path.check().report["notes"][0]["message"]

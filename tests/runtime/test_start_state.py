@@ -2,7 +2,6 @@
 
 import pytest
 
-from pytest_agentproof.runtime import inventory
 from pytest_agentproof.runtime.commands import SideError
 from tests.runtime.shop import shop
 from tests.runtime.sides import run
@@ -93,17 +92,3 @@ def test_changed_dependencies_and_an_edit_to_the_wrong_file_are_told(workspace):
     notes = {name: " ".join(note["message"] for note in proof.contract(name)["notes"]) for name in proof.verdicts}
     assert "Add 'setup'" in notes["price"]
     assert "the wrong file was probably edited" in notes["used"]
-
-
-def test_a_remembered_inventory_follows_what_git_has_changed_since(workspace, sides, monkeypatch):
-    monkeypatch.setattr(inventory, "_WORTH_REMEMBERING", 0)
-    monkeypatch.setattr(inventory, "_COARSEST_CLOCK", 0)
-    workspace.write(dict.fromkeys(["same/a", "edited/a", "spoilt/a", "shrunk/a", "shrunk/b", "gone/a"], "old")).commit()
-    with sides.after() as side:
-        run(side, "sh", "-c", "echo more >> spoilt/a")
-    workspace.write({"edited/a": "newer", "shrunk/b": None, "gone/a": None, "same/new/a": ""})
-    side = sides.after()
-    assert (side.folder.path / "inventory").exists()
-    assert not side.was_written_to()
-    run(side, "sh", "-c", "printf new > shrunk/a")
-    assert side.inventory.differences() == ([], ["shrunk/a"])

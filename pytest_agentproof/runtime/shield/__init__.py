@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.installs import point_back
 from pytest_agentproof.runtime.relocation import is_environment
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class Shield:
             _keep_bytecode(self._layers / "environment", self._environment)
         remove(self._layers)
         if not self._prefix.is_relative_to(self._folder.path):
-            _point_back(self._python, self._folder.top, self._checkout)
+            point_back(self._python, self._folder.top, self._checkout)
 
 
 def _keep_bytecode(layer: Path, environment: Path) -> None:
@@ -101,22 +102,3 @@ def _keep_bytecode(layer: Path, environment: Path) -> None:
         with contextlib.suppress(OSError):
             if compiled.is_file() and place.parent.parent.is_dir():
                 write_atomically(place, compiled.read_bytes())
-
-
-def _point_back(python: Path, top: Path, checkout: Path) -> None:
-    """Where `pip install -e .` did reach a shared environment, make that lead to the checkout and not to the copy."""
-    ours, theirs = os.fsencode(top), os.fsencode(checkout)
-    for site in site_folders(python):
-        for file in (*editable_files(site), *site.glob("*.egg-link")):
-            if ours in (content := file.read_bytes()):
-                write_atomically(file, content.replace(ours, theirs))
-
-
-def site_folders(python: Path) -> list[Path]:
-    prefix = python.parent.parent
-    return [*prefix.glob("lib/*/*-packages"), *prefix.glob("Lib/site-packages")]
-
-
-def editable_files(site: Path) -> list[Path]:
-    """The files by which an editable install names the project's folder."""
-    return [*site.glob("*.pth"), *site.glob("*editable*.py")]

@@ -35,14 +35,18 @@ class Namespace:
     def __init__(self, pid: int) -> None:
         kinds = ("user", "mnt") if os.geteuid() else ("mnt",)  # root needs no user namespace, and so keeps every right
         self._descriptors = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
-        for descriptor in self._descriptors:
+        self._root = os.open(f"/proc/{pid}/root", os.O_PATH)
+        for descriptor in (*self._descriptors, self._root):
             weakref.finalize(self, os.close, descriptor)
 
     def enter(self, cwd: Path) -> None:
         """Runs in a new process, between fork and exec."""
         for descriptor in self._descriptors:
             _checked(_libc.setns(descriptor, 0))
-        os.chdir(cwd)  # entering has led to the root
+        # Entering has led to the namespace's own root, which in a chroot is not ours.
+        os.fchdir(self._root)
+        os.chroot(".")
+        os.chdir(cwd)
 
 
 def new_namespace(overlays: Sequence[Overlay], shared: Sequence[Path], scratch: Path) -> Namespace | None:
