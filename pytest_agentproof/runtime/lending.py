@@ -171,6 +171,13 @@ class Lending:
                     self._lent.append(path)
                     (self._top / path).mkdir() if (self._checkout / path).is_dir() else (self._top / path).touch()
                 self.mark_outdated()
+                self._keep_sources_newer()
+
+    def _keep_sources_newer(self) -> None:
+        """A tool such as make goes by times, and this copy's files may have been written long before the lent ones."""
+        for path, time in self._products.source_times.items():
+            if (_time_of(self._top / path) or time) < time:
+                os.utime(self._top / path, ns=(time, time))
 
     def _take_from_shelf(self, path: str) -> None:
         source, place, shelved = self._checkout / path, self._top / path, self._shelf(path)

@@ -20,6 +20,7 @@ NATIVE_SOURCES = (
     *(".zig", ".cmake", "CMakeLists.txt", "meson.build", "Cargo.toml", "Cargo.lock", "binding.gyp"),
 )
 _LIBRARIES = (*EXTENSION_SUFFIXES, ".dylib", ".dll", ".node", ".wasm")
+_SECOND = 10**9
 _OBJECTS = (".o", ".obj", ".a")
 _VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
 _WEB_SOURCE = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|astro|coffee|s?css|less|html|json|graphql)$")
@@ -172,6 +173,21 @@ class Products:
         paths = [f":(glob){joined(folder, pattern)}" for pattern in _TEST_FILES]
         return self.patch.repository.git.ask("grep", "-qIF", *words, self.patch.after.tree.id, "--", *paths) is None
 
+    @cached_property
+    def source_times(self) -> dict[str, int]:
+        """The least time that a tracked file may have in a copy, so that no ignored file looks up to date wrongly.
+
+        That is its time in the checkout. A file that the patch changes is newer than all ignored files, which were
+        made from at most one of its versions.
+        """
+        made = [_written(self.top / file) for path in self.for_tests for file in self.ignored.files_in(path)]
+        if not made:
+            return {}
+        oldest, times = min(made), {path: _written(self.top / path) for path in self.patch.after.tree.files()}
+        later = max(made) + _SECOND
+        changed = {change.path: max(later, times.get(change.path, 0)) for change in self.patch.changes}
+        return {path: time for path, time in times.items() if time > oldest} | changed
+
     def changed_source(self, product: Product) -> str:
         return next((change.path for change in self.patch.changes if product.is_source(change.path)), "")
 
@@ -203,4 +219,7 @@ def _ends_with(endings: Iterable[str]) -> Callable[[str], bool]:
 
 def _written(path: Path) -> int:
     """For a file that was removed, when its folder changed."""
-    return next(each for each in (path, *path.parents) if each.exists()).stat().st_mtime_ns
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return _written(path.parent)

@@ -76,3 +76,15 @@ def test_a_tool_that_is_called_by_its_full_path_still_blocks(workspace):
 
     workspace.edit("cart/price_test.go", "t.Fail()", "return")
     assert "changed" in [edit.kind for edit in judge(workspace, "affected").edits]
+
+
+def test_make_generates_an_ignored_file_again_on_each_side(workspace):
+    files = {
+        "contracts/agentproof.yaml": "suites: [{runner: command, run: make}]",
+        "Makefile": "test: price\n\tgrep 25 price\nprice: price.in\n\tcp price.in price\n",
+        "price.in": "25",
+        ".gitignore": "price",
+    }
+    judge(workspace.write(files).commit().write({"a.txt": ""}), "affected")  # the copies are now older than `price`
+    workspace.write({"price.in": "15"}).write({"price": "15"})
+    assert verdicts(judge(workspace, "affected")) == {"make": "regressed!"}

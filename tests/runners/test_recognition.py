@@ -13,6 +13,7 @@ SETTINGS = "contracts/agentproof.yaml"
 JEST = {"web/package.json": package("jest"), "web/a.test.js": "it('a', () => { expect(1).toBe(2) })"}
 PYTEST = {"tests/test_a.py": ""}
 E2E = {"package.json": '{"scripts": {"e2e": "playwright test"}}', "e2e/a.spec.js": "import '@playwright/test'"}
+GRUNT = {"package.json": package("grunt test", devDependencies={"grunt": "*"})}
 BOTH = {"package.json": package("jest && playwright test")}
 EXAMPLE = {"examples/a/go.mod": "", "examples/a/a_test.go": ""}
 COMMANDS = "suites: [{runner: command, run: make lint}, {runner: command, run: make}]"
@@ -36,8 +37,9 @@ def suites(workspace):
         (JEST, {"web/package.json": package("vitest")}, ["jest web"]),
         ({"package.json": package("ava")}, {}, ["npm"]),
         ({"package.json": package('echo "Error: no test specified" && exit 1')}, {}, []),
-        (PYTEST | {"package.json": package("grunt test")}, {}, ["pytest"]),
-        (PYTEST | {"package.json": package("grunt test")}, {"a.js": ""}, ["npm", "pytest"]),
+        (PYTEST | GRUNT, {}, ["pytest"]),
+        (PYTEST | GRUNT, {"a.js": ""}, ["npm", "pytest"]),
+        (PYTEST | GRUNT | {"node_modules/grunt/a.js": "", ".gitignore": "node_modules"}, {}, ["npm", "pytest"]),
         (PYTEST | E2E, {}, ["pytest"]),
         (PYTEST | E2E, {"e2e/a.spec.js": "import '@playwright/test'\n\n"}, ["playwright", "pytest"]),
         (PYTEST | EXAMPLE, {}, ["pytest"]),

@@ -98,7 +98,7 @@ class JavaScriptFiles(SuiteFiles):
         """Whether the project's own command is most likely another suite's, and the patch leaves this one alone."""
         if self.packages(self.patch.before).manifest(self.suite.folder).has_test_script:
             is_touched = any(self.suite.has(c.path) and c.path.endswith((*CODE, MANIFEST)) for c in self.changes)
-            return beside_another_language and not self.tools and not is_touched
+            return beside_another_language and not (self.tools or is_touched or self.is_installed)
         return self.tools == {PLAYWRIGHT} and not self.test_changes
 
     @cached_property
