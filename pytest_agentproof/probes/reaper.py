@@ -79,7 +79,7 @@ def end(sessions: set[int], mark: bytes) -> None:
 
 
 def remove_files(news: list[dict[str, Any]]) -> None:
-    for file in (file for item in news for file in item.get("remove", ())):
+    for file in next((item["remove"] for item in reversed(news) if "remove" in item), ()):
         with contextlib.suppress(OSError):
             if os.path.realpath(folder := os.path.dirname(file)) == folder:
                 os.remove(file)

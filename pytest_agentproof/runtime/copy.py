@@ -1,8 +1,6 @@
 """One tree, made runnable: copied, set up and built."""
 
 import contextlib
-import hashlib
-import json
 import os
 import shutil
 import sys
@@ -17,8 +15,7 @@ from typing import Literal, Self
 from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.contract.variables import Undefined, Variables
 from pytest_agentproof.errors import Refusal
-from pytest_agentproof.files import remove, write_atomically
-from pytest_agentproof.git import dependencies
+from pytest_agentproof.files import remove
 from pytest_agentproof.git.cache import MAKE_ROOM, remedy_for
 from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.paths import within_any
@@ -33,8 +30,9 @@ from pytest_agentproof.runtime.lending import Lending
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, own_cargo_folders, passed_on, plain_environment
 from pytest_agentproof.runtime.processes import Supervisor
-from pytest_agentproof.runtime.products import NATIVE_SOURCES, Products
+from pytest_agentproof.runtime.products import Products
 from pytest_agentproof.runtime.provenance import Loads, Provenance
+from pytest_agentproof.runtime.setup import Setup
 from pytest_agentproof.runtime.shield import Shield
 
 _KEPT_OUTPUT = 20_000
@@ -113,6 +111,12 @@ class Copy:
             borrowed.remove_copies()
             remove(self.folder.backup)
 
+    def _remove_secrets_at_end(self, apart: Sequence[str]) -> None:
+        """`apart` has what `setup` made, such as a .env from a template. Without that, it would have to run again."""
+        private = self.spec.products.patch.mask.private_files if self.spec.products else ()
+        paths = [path for path in private if not within_any(path, apart)]
+        self.supervisor.remove_at_end(place / path for path in paths for place in (self.top, self.folder.backup))
+
     def _lower_shield(self) -> None:
         shield, self.supervisor.shield = self.supervisor.shield, None
         if shield:
@@ -176,24 +180,22 @@ class Copy:
     def _build(self) -> None:
         self.builds, self.tree, self._lending = [], self.spec.tree, None
         self._lower_shield()
-        key, kept = self._kept_setup()
+        setup = Setup(self.spec, self.folder)
         self.borrowed = borrowed = self._to_borrow()
-        private = self.spec.products.patch.mask.private_files if self.spec.products else ()
-        self.supervisor.remove_at_end(place / path for path in private for place in (self.top, self.folder.backup))
-        self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*(kept or ()), *borrowed.mirrored])
-        if kept and not all(os.path.lexists(self.top / path) for path in kept):
-            remove(self.folder.setup_stamp)
+        self._remove_secrets_at_end(apart=setup.made)
+        self.folder.check_out(self.spec.tree, self.spec.commit, keep=[*setup.made, *borrowed.mirrored])
+        if not all(os.path.lexists(self.top / path) for path in setup.made):
+            setup.forget()
             self.folder.check_out(self.spec.tree, self.spec.commit, keep=borrowed.mirrored)
-            kept = None
         self.root.mkdir(parents=True, exist_ok=True)
         borrowed.bring()
         self._bring_named_paths(borrowed)
         tools = self.folder.relocation.tool_folders(self._inherited)
         self.supervisor.shield = shield = Shield(self.folder, Path(self.python), tools, self._absent_files)
-        if kept is None:
-            kept = self._set_up(key)
+        setup.run_if_due(self._run_setup)
+        self._remove_secrets_at_end(apart=setup.made)
         shield.cover_environment()
-        self.installed, self._borrowed = kept, [*kept, *borrowed.mirrored]
+        self.installed, self._borrowed = setup.made, [*setup.made, *borrowed.mirrored]
         self._install_probes()
         lending = Lending(self.spec.products, self.folder, self.tree) if self.spec.products else None
         if lending:
@@ -294,32 +296,8 @@ class Copy:
         )
         self._env |= self.spec.lines.variables(self.probes.folder) if self.spec.lines else {}
 
-    def _kept_setup(self) -> tuple[str, list[str] | None]:
-        """The key of this tree's setup, and what an earlier setup with that key left in the copy; None if it is due."""
-        if not self.config.setup:
-            remove(self.folder.setup_stamp)
-            return "", []
-        repository, project = self.spec.repository, Path(self.spec.project)
-        patterns = [f":(glob){Path(os.path.normpath(project / p)).as_posix()}" for p in self.config.setup_inputs]
-        # Installing a project compiles its native sources.
-        usual = [*dependencies.PATHSPECS, *(f":(glob)**/*{ending}" for ending in NATIVE_SOURCES)]
-        inputs = repository.files(self.spec.tree, *(patterns or usual))
-        facts = [self.config.setup, self.config.python, self.spec.python, self.spec.project, inputs]
-        key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-        with contextlib.suppress(OSError, ValueError):
-            stamp = json.loads(self.folder.setup_stamp.read_bytes())
-            if stamp["key"] == key:
-                return key, list(stamp["kept"])
-        remove(self.folder.setup_stamp)
-        return key, None
-
-    def _set_up(self, key: str) -> list[str]:
-        there = set(self.folder.checkout.untracked())
-        for command in self.config.setup:
-            self.must_run("setup", Line.of(command, self.variables), self.root, self._plain_environment())
-        kept = [path for path in self.folder.checkout.untracked() if path not in there]
-        write_atomically(self.folder.setup_stamp, json.dumps({"key": key, "kept": kept}))
-        return kept
+    def _run_setup(self, command: str | Sequence[str]) -> None:
+        self.must_run("setup", Line.of(command, self.variables), self.root, self._plain_environment())
 
     def must_run(self, purpose: str, line: Line, cwd: Path, env: Mapping[str, str]) -> None:
         done = run_command(self.supervisor, line, cwd=cwd, env=env, timeout=self.config.timeouts.build)

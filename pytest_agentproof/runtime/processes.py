@@ -196,7 +196,7 @@ class Supervisor:
         return _marked(env, self._token)
 
     def remove_at_end(self, files: Iterable[Path]) -> None:
-        """Also if the run is killed. A path that leads through a link or `..` is left alone."""
+        """Also if the run is killed. Each call replaces the last. A path through a link or `..` is left alone."""
         self._begin()
         with self._lock:
             self._tell({"remove": list(map(str, files))})
