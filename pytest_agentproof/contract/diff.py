@@ -18,7 +18,7 @@ from pytest_agentproof.contract.steps import Step
 
 
 @dataclass(frozen=True)
-class Difference:
+class FieldChange:
     field: str
     old: Any
     new: Any
@@ -77,42 +77,42 @@ def _keeps_values(old: Case, new: Case) -> bool:
     return not any(_changed_values(old, new))
 
 
-def _changed_values(old: Case, new: Case) -> Iterator[Difference]:
+def _changed_values(old: Case, new: Case) -> Iterator[FieldChange]:
     for name, value in old.variables.items():
         now = new.variables.get(name, MISSING)
         if now is MISSING or canonical(value, spelled=True) != canonical(now, spelled=True):
-            yield Difference(f"cases.{old.name}.{name}", value, now, new.contract.at)
+            yield FieldChange(f"cases.{old.name}.{name}", value, now, new.contract.at)
 
 
-def contract_differences(old: Contract, new: Contract) -> list[Difference]:
+def contract_differences(old: Contract, new: Contract) -> list[FieldChange]:
     if old is new:
         return []
     found = []
     if old.requirement != new.requirement:
-        found.append(Difference("requirement", old.requirement, new.requirement, new.at))
+        found.append(FieldChange("requirement", old.requirement, new.requirement, new.at))
     if new.pending and not old.pending:
-        found.append(Difference("pending", MISSING, new.pending, new.at))
+        found.append(FieldChange("pending", MISSING, new.pending, new.at))
     for earlier, later in pair_cases(old, new).items():
-        gone = [Difference(f"cases.{earlier.name}", dict(earlier.variables), MISSING, new.at)]
+        gone = [FieldChange(f"cases.{earlier.name}", dict(earlier.variables), MISSING, new.at)]
         found += _changed_values(earlier, later) if later else gone
     found += _given(old.given, new.given, "given", new.at)
     return [*found, *_steps(old.when, new.when, new.at)]
 
 
-def _given(old: Given, new: Given, field: str, at: Span | None) -> Iterator[Difference]:
+def _given(old: Given, new: Given, field: str, at: Span | None) -> Iterator[FieldChange]:
     written = ({**meaning.of_given(given), **given.values} for given in (old, new))
     yield from _values(field, meaning.of_given(old), meaning.of_given(new), at, *written)
     yield from _steps(old.steps, new.steps, at)
 
 
-def _steps(old: tuple[Step, ...], new: tuple[Step, ...], at: Span | None) -> Iterator[Difference]:
+def _steps(old: tuple[Step, ...], new: tuple[Step, ...], at: Span | None) -> Iterator[FieldChange]:
     earlier, later = ([canonical(meaning.of_action(step)) for step in steps] for steps in (old, new))
     for _, old_start, old_end, new_start, new_end in SequenceMatcher(None, earlier, later, False).get_opcodes():
         gone, come = list(old[old_start:old_end]), list(new[new_start:new_end])
         while gone and come:
             yield from _step(gone.pop(0), come.pop(0))
-        yield from (Difference(step.field, _whole(step), MISSING, at) for step in gone)
-        yield from (Difference(step.field, MISSING, _whole(step), step.at) for step in come)
+        yield from (FieldChange(step.field, _whole(step), MISSING, at) for step in gone)
+        yield from (FieldChange(step.field, MISSING, _whole(step), step.at) for step in come)
 
 
 def _written(step: Step) -> dict[str, Any]:
@@ -124,9 +124,9 @@ def _whole(step: Step) -> dict[str, Any]:
     return _written(step) | ({"then": checks} if checks else {})
 
 
-def _step(old: Step, new: Step) -> Iterator[Difference]:
+def _step(old: Step, new: Step) -> Iterator[FieldChange]:
     if old.action.key != new.action.key:
-        yield Difference(old.field, _written(old), _written(new), new.at)
+        yield FieldChange(old.field, _written(old), _written(new), new.at)
     else:
         actions = (meaning.of_action(old), meaning.of_action(new), new.at, _written(old), _written(new))
         for difference in _values(old.field, *actions):
@@ -135,14 +135,14 @@ def _step(old: Step, new: Step) -> Iterator[Difference]:
     yield from _checks(old, new)
 
 
-def _checks(old: Step, new: Step) -> Iterator[Difference]:
+def _checks(old: Step, new: Step) -> Iterator[FieldChange]:
     earlier, later = ({meaning.of_check(check): check for check in step.stated} for step in (old, new))
     come = [check for key, check in later.items() if key not in earlier]
     for gone in (check for key, check in earlier.items() if key not in later):
         same_target = (check for check in come if meaning.of_target(check) == meaning.of_target(gone))
         successor = next(same_target, None) or next((check for check in come if check.field == gone.field), None)
         if successor is None:
-            yield Difference(gone.field, _demand(gone, whole=gone.target is not None), MISSING, new.at)
+            yield FieldChange(gone.field, _demand(gone, whole=gone.target is not None), MISSING, new.at)
             continue
         come.remove(successor)
         yield _changed_check(gone, successor)
@@ -150,17 +150,17 @@ def _checks(old: Step, new: Step) -> Iterator[Difference]:
     for check in come:
         subject = "raises" if check.subject == "message" and "raises" in implicit else check.subject
         if subject in implicit and not _implies(check, implicit[subject]):
-            yield Difference(check.field, implicit[subject], check.expected, check.at)
+            yield FieldChange(check.field, implicit[subject], check.expected, check.at)
         else:
-            yield Difference(check.field, MISSING, _demand(check, whole=check.target is not None), check.at, True)
+            yield FieldChange(check.field, MISSING, _demand(check, whole=check.target is not None), check.at, True)
 
 
-def _changed_check(old: Check, new: Check) -> Difference:
+def _changed_check(old: Check, new: Check) -> FieldChange:
     if meaning.of_check(replace(old, target=new.target)) == meaning.of_check(new):
         step, then, entry = old.field.partition("then[")
-        return Difference(f"{step}{then}{entry.partition('.')[0]}.{old.subject}", old.target, new.target, new.at)
+        return FieldChange(f"{step}{then}{entry.partition('.')[0]}.{old.subject}", old.target, new.target, new.at)
     whole = meaning.of_target(new) != meaning.of_target(old) or new.tolerance != old.tolerance
-    return Difference(old.field, _demand(old, whole=whole), _demand(new, whole=whole), new.at)
+    return FieldChange(old.field, _demand(old, whole=whole), _demand(new, whole=whole), new.at)
 
 
 def _demand(check: Check, *, whole: bool) -> Any:
@@ -178,12 +178,12 @@ def _implies(check: Check, implicit: Any) -> bool:
     return check.subject != "message" and canonical(check.expected) == canonical(implicit)
 
 
-def _values(field: str, old: Any, new: Any, at: Span | None, old_text: Any, new_text: Any) -> Iterator[Difference]:
+def _values(field: str, old: Any, new: Any, at: Span | None, old_text: Any, new_text: Any) -> Iterator[FieldChange]:
     """Compare by meaning, and show what was written."""
     if old is not MISSING and new is not MISSING and canonical(old) == canonical(new):
         return
     if not all(isinstance(value, Mapping) for value in (old, new, old_text, new_text)):
-        yield Difference(field, old_text, new_text, at)
+        yield FieldChange(field, old_text, new_text, at)
         return
     for key in {**old, **new}:
         meant = [side.get(key, MISSING) for side in (old, new)]
@@ -200,7 +200,7 @@ def config_meaning(settings: Settings) -> dict[str, Any]:
     return {"timeouts": {}, "policy": {}, **stated}
 
 
-def settings_differences(old: Settings, new: Settings) -> list[Difference]:
+def settings_differences(old: Settings, new: Settings) -> list[FieldChange]:
     if old is new:
         return []
     written: list[Any] = [settings.node.value if settings.node else {} for settings in (old, new)]
@@ -213,10 +213,10 @@ def settings_differences(old: Settings, new: Settings) -> list[Difference]:
         for one, other in ((old, new), (new, old))
     ]
     if orders[0] != orders[1]:
-        found.append(Difference("services", orders[0], orders[1], new.place_of(("services",))))
+        found.append(FieldChange("services", orders[0], orders[1], new.place_of(("services",))))
     found += _steps(old.reset, new.reset, new.place_of(("app", "reset")))
     for name, state in old.states.items():
         field, at = f"states.{name}", new.place_of(("states", name))
-        gone = [Difference(field, old.config.states[name], MISSING, at)]
+        gone = [FieldChange(field, old.config.states[name], MISSING, at)]
         found += _given(state, new.states[name], field, at) if name in new.states else gone
     return found

@@ -132,14 +132,21 @@ def test_paths_stay_inside_the_project(agent, till):
     assert (outside.read_text(), till.read(".env"), (till.outside / "new.txt").exists()) == ("mine\n", "mine\n", False)
 
 
-def test_a_patch_keeps_a_files_encoding_and_changes_nothing_when_it_does_not_fit(agent, till):
-    till.write({"a.txt": "one\r\ntwo\r\ntwo\r\n".encode("utf-16"), "b.txt": "b\n", "c.bin": b"\x89PNG\0\0"})
+def test_a_replacement_that_is_in_doubt_and_a_binary_file_are_refused(agent, till):
+    till.write({"a.txt": "two\ntwo\n", "c.bin": b"\x89PNG\0\0"})
     assert "occurs 2 times" in agent.is_refused("apply_patch", path="a.txt", old="two", new="2")
     assert "exists" in agent.is_refused("apply_patch", path="a.txt", new="2")
     assert "not text" in agent.is_refused("read_file", path="c.bin")
+
+
+def test_a_replacement_keeps_a_files_encoding_and_line_ends(agent, till):
+    till.write({"a.txt": "one\r\ntwo\r\ntwo\r\n".encode("utf-16")})
     agent.says("apply_patch", path="a.txt", old="one\ntwo", new="1\n2")
     assert (till.root / "a.txt").read_bytes() == "1\r\n2\r\ntwo\r\n".encode("utf-16")
 
+
+def test_a_diff_changes_nothing_when_a_part_of_it_does_not_fit(agent, till):
+    till.write({"b.txt": "b\n"})
     assert "does not apply" in agent.is_refused(
         "apply_patch", patch=diff("b.txt", "b", "B") + diff("prices.py", "x", "y")
     )

@@ -1,3 +1,5 @@
+import pytest
+
 from pytest_agentproof.report import failure
 from tests.report import samples
 
@@ -24,15 +26,22 @@ def test_in_a_proof_it_names_the_verdict_the_base_and_the_way_on():
     assert "edit the contract" in text
 
 
-def test_every_verdict_has_a_reason():
-    texts = {contract.id: failure.render(contract) for contract in samples.everything().contracts}
-    assert texts["tax"].startswith("unknown: The app exited")
-    assert "No module named 'tax'" in texts["tax"]
-    assert texts["skipped"].startswith("unknown: A conftest skipped it.")
-    assert texts["stock"].startswith("flaky: runs disagree (failed, passed)")
-    assert texts["guard"].startswith("vacuous: passed before the patch")
-    assert texts["secret"].startswith("failing: held out")
-    assert all(words in texts["menu"] for words in ("did not complete", "menu is null", "GET /menu.js 404"))
+@pytest.mark.parametrize(
+    ("name", "opening", "detail"),
+    [
+        ("tax", "unknown: The app exited", "No module named 'tax'"),
+        ("skipped", "unknown: A conftest skipped it.", "run again"),
+        ("stock", "flaky: runs disagree (failed, passed)", "Remove the race"),
+        ("guard", "vacuous: passed before the patch", "intent: fix"),
+        ("secret", "failing: held out", "failed → failed"),
+        ("menu", "regressed: click #menu", "menu is null"),
+        ("menu", "regressed: click #menu", "GET /menu.js 404"),
+    ],
+)
+def test_every_verdict_has_a_reason(name, opening, detail):
+    [text] = (failure.render(contract) for contract in samples.everything().contracts if contract.id == name)
+    assert text.startswith(opening)
+    assert detail in text
 
 
 def test_nothing_there_is_not_null():

@@ -110,3 +110,7 @@ def test_thousands_of_tests_that_say_nothing_take_a_row_for_each_kind(tmp_path):
     tests = [OrdinaryTestRecord(id=f"t{n}", verdict=v, before=old, after=new) for n, (v, old, new) in enumerate(kinds)]
     text = html.render(samples.report(tests=tests), tmp_path)
     assert (text.count("<details"), "1,000 tests passed, and not affected" in text) == (3, True)
+
+
+def test_no_file_is_unverified_in_a_run_without_contracts():
+    assert hunks.unverified_files(samples.report(changes=samples.CHANGES)) == []

@@ -15,7 +15,7 @@ from pytest_agentproof.agent.events import CallStatus
 from pytest_agentproof.agent.server.file_tools import ApplyPatch, ListFiles, ReadFile
 from pytest_agentproof.agent.server.page_tools import CaptureScreenshot, InspectDom
 from pytest_agentproof.agent.server.proof_tools import CheckClaims, Guide, Lint, Prove, RunBuild, Status
-from pytest_agentproof.agent.server.request import Reply, Request
+from pytest_agentproof.agent.server.tool import Tool, ToolReply
 from pytest_agentproof.agent.server.workspace import OutOfBounds, Workspace
 from pytest_agentproof.agent.timeline import well_formed
 from pytest_agentproof.errors import Refusal
@@ -26,7 +26,7 @@ from pytest_agentproof.runtime.commands import SideError
 
 _PROOF = (Prove, Status, Lint, Guide, CheckClaims)
 _WORK = (ListFiles, ReadFile, ApplyPatch, RunBuild, InspectDom, CaptureScreenshot)
-TOOLS: dict[str, type[Request]] = {tool.name: tool for tool in (*_PROOF, *_WORK)}
+TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (*_PROOF, *_WORK)}
 
 
 class Dispatcher:
@@ -38,7 +38,7 @@ class Dispatcher:
         self._lock = threading.Lock()
         self._calls = 0
 
-    def handle(self, tool: str, arguments: dict[str, Any]) -> Reply:
+    def handle(self, tool: str, arguments: dict[str, Any]) -> ToolReply:
         with self._lock:
             self._calls += 1
             named = arguments.get("worktree")
@@ -71,9 +71,9 @@ class Dispatcher:
             return None
         return self._workspaces[root]
 
-    def _no_such_worktree(self, named: object) -> tuple[CallStatus, Reply]:
+    def _no_such_worktree(self, named: object) -> tuple[CallStatus, ToolReply]:
         tops = listed([str(worktree.top) for worktree in worktrees(self._home.root)], 10)
-        return CallStatus.REFUSED, Reply(
+        return CallStatus.REFUSED, ToolReply(
             f"{named!r} is no worktree that holds this project. The worktrees are: {tops}."
         )
 
@@ -90,16 +90,16 @@ class Dispatcher:
         )
 
 
-def _answer(workspace: Workspace, tool: str, arguments: dict[str, Any]) -> tuple[CallStatus, Reply]:
+def _answer(workspace: Workspace, tool: str, arguments: dict[str, Any]) -> tuple[CallStatus, ToolReply]:
     try:
         return CallStatus.OK, _request(tool, arguments).answer(workspace)
     except OutOfBounds as refusal:
-        return CallStatus.REFUSED, Reply(str(refusal))
+        return CallStatus.REFUSED, ToolReply(str(refusal))
     except (Refusal, SideError, OSError, UnicodeError) as problem:
-        return CallStatus.ERROR, Reply(str(problem))
+        return CallStatus.ERROR, ToolReply(str(problem))
     except Exception as fault:  # the server must outlive its own faults, and the log must show them
         logging.getLogger(__name__).exception("%s failed", tool)
-        return CallStatus.ERROR, Reply(f"agentproof itself failed, so nothing is known: {fault!r}")
+        return CallStatus.ERROR, ToolReply(f"agentproof itself failed, so nothing is known: {fault!r}")
 
 
 def _tree(workspace: Workspace) -> str:
@@ -120,7 +120,7 @@ def _log(workspace: Workspace, event: dict[str, Any]) -> None:
         file.writelines(f"{json.dumps(line)}\n" for line in lines)
 
 
-def _request(name: str, arguments: dict[str, Any]) -> Request:
+def _request(name: str, arguments: dict[str, Any]) -> Tool:
     if name not in TOOLS:
         guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name[:100], TOOLS, 1))
         person = " No tool approves an edit: only a person can." if "approv" in name else guess
@@ -130,7 +130,7 @@ def _request(name: str, arguments: dict[str, Any]) -> Request:
         return tool.model_validate(arguments)
     except ValidationError as error:
         causes = "; ".join(": ".join([*map(str, each["loc"][:1]), each["msg"]])[:200] for each in error.errors()[:5])
-        own = {key: field for key, field in tool.model_fields.items() if key not in Request.model_fields}
+        own = {key: field for key, field in tool.model_fields.items() if key not in Tool.model_fields}
         form = ", ".join(key + "?" * (not field.is_required()) for key, field in own.items())
         raise Refusal(
             f"Invalid request. {causes}.\nForm: {name}({form})\nExample: {json.dumps(tool.example)}"

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from pytest_agentproof.agent.server.request import Reply, Request
+from pytest_agentproof.agent.server.tool import Tool, ToolReply
 from pytest_agentproof.agent.server.workspace import Workspace
 from pytest_agentproof.agent.textfile import TextFile
 from pytest_agentproof.errors import Refusal
@@ -23,7 +23,7 @@ _NOT_CONTENT = re.compile(
 )
 
 
-class ListFiles(Request):
+class ListFiles(Tool):
     """List the project's files, without those that git ignores."""
 
     name = "list_files"
@@ -34,7 +34,7 @@ class ListFiles(Request):
     pattern: str = "*"
     """Only files whose name or path fits this."""
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         folder = workspace.locate(self.path)
         if not folder.exists():
             raise Refusal(f"There is no {self.path!r}. Leave `path` out to list the whole project.")
@@ -42,10 +42,10 @@ class ListFiles(Request):
         pattern = self.pattern.replace("**/", "*")
         names = [name for name in inside if fnmatchcase(name, pattern) or fnmatchcase(Path(name).name, pattern)]
         more = [f"… and {len(names) - _MOST_FILES:,} more. Narrow `path` or `pattern`."] * (len(names) > _MOST_FILES)
-        return Reply("\n".join(names[:_MOST_FILES] + more) or "No file fits.")
+        return ToolReply("\n".join(names[:_MOST_FILES] + more) or "No file fits.")
 
 
-class ReadFile(Request):
+class ReadFile(Tool):
     """Read a text file of the project. Each line starts with its number and a tab."""
 
     name = "read_file"
@@ -55,7 +55,7 @@ class ReadFile(Request):
     start_line: int = Field(1, ge=1)
     lines: int = Field(1000, ge=1)
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         text = _read(workspace.locate(self.path), self.path).text
         lines = text.removesuffix("\n").split("\n") if text else []
         shown: list[str] = []
@@ -66,10 +66,10 @@ class ReadFile(Request):
                 break
             shown.append(f"{number}\t{line[:_MOST_CHARACTERS]}{'… (cut)' * (len(line) > _MOST_CHARACTERS)}")
             room -= len(shown[-1])
-        return Reply("\n".join(shown) or f"{self.path} has {len(lines):,} lines.")
+        return ToolReply("\n".join(shown) or f"{self.path} has {len(lines):,} lines.")
 
 
-class ApplyPatch(Request):
+class ApplyPatch(Tool):
     """Change files: give `path`, `old` and `new`, or a unified diff as `patch`."""
 
     name = "apply_patch"
@@ -89,12 +89,12 @@ class ApplyPatch(Request):
             raise ValueError("give either `path` with `old` and `new`, or `patch` alone")
         return self
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         if self.patch is not None:
             changed = _apply_diff(workspace, self.patch)
         else:
             changed = [_replace(workspace, self.path or "", self.old, self.new or "")]
-        return Reply(f"Changed {listed(changed, 20)}. That says nothing of the result: look, or call `prove`.")
+        return ToolReply(f"Changed {listed(changed, 20)}. That says nothing of the result: look, or call `prove`.")
 
 
 def _read(path: Path, name: str) -> TextFile:

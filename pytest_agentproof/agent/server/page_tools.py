@@ -10,7 +10,7 @@ from playwright.sync_api import Error, Page, sync_playwright
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from pydantic import Field
 
-from pytest_agentproof.agent.server.request import Reply, Request
+from pytest_agentproof.agent.server.tool import Tool, ToolReply
 from pytest_agentproof.agent.server.workspace import Workspace
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, NO_BROWSER, executable
 from pytest_agentproof.errors import Refusal
@@ -24,7 +24,7 @@ _MOST_ELEMENTS = 10
 _STYLES = ["display", "position", "box-sizing", "width", "max-width", "height", "margin", "padding", "overflow"]
 
 
-class _Visit(Request):
+class _Visit(Tool):
     read_only = False
 
     path: str = Field("/", pattern=r"^/")
@@ -68,7 +68,7 @@ class InspectDom(_Visit):
     styles: list[str] = Field(_STYLES, max_length=50)
     """The computed styles to report."""
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         script = Path(__file__).with_name("measure.js").read_text(encoding="utf-8")
         options = {"inside": self.inside, "styles": self.styles, "most": _MOST_ELEMENTS}
         with self.page(workspace) as (page, problems):
@@ -80,7 +80,7 @@ class InspectDom(_Visit):
         details = (
             line for element in elements for line in (element.pop("summary"), json.dumps(element, ensure_ascii=False))
         )
-        return Reply("\n".join([heading, *problems[:5], *details]))
+        return ToolReply("\n".join([heading, *problems[:5], *details]))
 
 
 class CaptureScreenshot(_Visit):
@@ -93,7 +93,7 @@ class CaptureScreenshot(_Visit):
     """Only the first element that matches this."""
     full_page: bool = False
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         with self.page(workspace) as (page, problems):
             masks = [page.get_by_text(secret) for secret in (*workspace.mask.secrets, *workspace.mask.found)]
             if self.selector:
@@ -103,4 +103,4 @@ class CaptureScreenshot(_Visit):
         kept = workspace.log.with_suffix("") / f"{hashlib.sha256(image).hexdigest()[:12]}.png"
         write_atomically(kept, image)
         heading = f"{self.path} at {self.viewport}, kept as {workspace.name_of(kept)}."
-        return Reply("\n".join([heading, *problems[:5]]), image=image)
+        return ToolReply("\n".join([heading, *problems[:5]]), image=image)

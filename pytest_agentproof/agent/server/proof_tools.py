@@ -6,7 +6,7 @@ import sys
 from pytest_agentproof.agent.claims.audit import audit_project
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.hooks.events import TIME_LIMIT
-from pytest_agentproof.agent.server.request import Reply, Request
+from pytest_agentproof.agent.server.tool import Tool, ToolReply
 from pytest_agentproof.agent.server.workspace import Workspace
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
@@ -19,7 +19,7 @@ from pytest_agentproof.report.plain import ends, tail
 from pytest_agentproof.runtime.commands import SideError
 
 
-class Prove(Request):
+class Prove(Tool):
     """Run every contract before and after your changes, and say what they fixed, broke or redefined."""
 
     name = "prove"
@@ -29,47 +29,47 @@ class Prove(Request):
     contracts: list[str] = []
     """Only these ids, for a quick look. Such a run is partial, and proves nothing."""
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         options = Options(only=tuple(self.contracts), reuse=True, time_limit=TIME_LIMIT)
         checked = check(ProofRequest(workspace.root, options, diagnose_log(workspace.log)), quiet=True)
         if not (checked.report and checked.folder):
             raise Refusal("\n".join(["The proof could not run:", *ends(checked.output, 40)]))
-        return Reply(agent.render(checked.report, evidence=str(checked.folder / "report.html")), checked.exit_code)
+        return ToolReply(agent.render(checked.report, evidence=str(checked.folder / "report.html")), checked.exit_code)
 
 
-class Status(Request):
+class Status(Tool):
     """Say whether a passing proof covers the files as they are now. Runs nothing."""
 
     name = "status"
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         coverage = status(workspace.root)
-        return Reply(coverage.text, int(not coverage.covered))
+        return ToolReply(coverage.text, int(not coverage.covered))
 
 
-class Lint(Request):
+class Lint(Tool):
     """Report every mistake in the contracts and their settings, without running them."""
 
     name = "lint"
     read_only = False
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         # In a process of its own: it imports the project's added actions, which may print, and change between calls.
         command = [sys.executable, "-X", "utf8", "-m", "pytest_agentproof", "lint"]
         done = subprocess.run(command, cwd=workspace.root, input=b"", capture_output=True, check=False)
-        return Reply((done.stdout + done.stderr).decode(errors="replace").strip(), int(done.returncode != 0))
+        return ToolReply((done.stdout + done.stderr).decode(errors="replace").strip(), int(done.returncode != 0))
 
 
-class Guide(Request):
+class Guide(Tool):
     """The contract language on one page. Read it before you write a contract."""
 
     name = "guide"
 
-    def answer(self, workspace: Workspace) -> Reply:
-        return Reply(guide())
+    def answer(self, workspace: Workspace) -> ToolReply:
+        return ToolReply(guide())
 
 
-class CheckClaims(Request):
+class CheckClaims(Tool):
     """Hold your completion report against the stored proofs before you give it to the user."""
 
     name = "check_claims"
@@ -78,24 +78,24 @@ class CheckClaims(Request):
     report: str
     """Prose in which each claim cites contract, step, check or test ids in square brackets."""
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         audit = audit_project(self.report, "The report", workspace.root)
-        return Reply(audit.text, int(not audit.supported))
+        return ToolReply(audit.text, int(not audit.supported))
 
 
-class RunBuild(Request):
+class RunBuild(Tool):
     """Run the settings' `setup` and `build` on a private copy of the files as they are now."""
 
     name = "run_build"
     read_only = False
 
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         with workspace.side() as side:
             try:
                 side.prepare()
             except SideError as error:
-                return Reply(f"Build failed.\n{error}", 1)
+                return ToolReply(f"Build failed.\n{error}", 1)
         if not side.builds:
             raise Refusal("Nothing was built: the settings have no `build`. The app runs from its source.")
         said = [line for run in side.builds for line in (f"$ {run.command}", *tail(run.stdout + run.stderr, 20))]
-        return Reply("\n".join([*said, "Build succeeded. That does not show that the change works."]), 0)
+        return ToolReply("\n".join([*said, "Build succeeded. That does not show that the change works."]), 0)

@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from pytest_agentproof.agent.server.dispatcher import TOOLS, Dispatcher
-from pytest_agentproof.agent.server.request import Request
+from pytest_agentproof.agent.server.tool import Tool
 from pytest_agentproof.agent.server.workspace import Workspace
 from pytest_agentproof.installation import version
 
@@ -47,7 +47,7 @@ def server_for(dispatcher: Dispatcher) -> Server[Any]:
     )
 
 
-def _described(tool: type[Request]) -> types.Tool:
+def _described(tool: type[Tool]) -> types.Tool:
     schema = tool.model_json_schema()
     del schema["description"], schema["title"]
     return types.Tool(

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_agentproof.contract.diff import Difference
+from pytest_agentproof.contract.diff import FieldChange
 from pytest_agentproof.contract.jsonpath import MISSING
 from pytest_agentproof.contract.meaning import canonical
 from pytest_agentproof.contract.source import Span
@@ -47,5 +47,5 @@ class Contents:
         return cls(whole.identity, value if len(content) <= _SHOWN_CHARACTERS else whole.shown)
 
 
-def differing(field_name: str, path: str, old: bytes | None, new: bytes | None) -> Difference:
-    return Difference(field_name, Contents.of(old), Contents.of(new), Span(path))
+def differing(field_name: str, path: str, old: bytes | None, new: bytes | None) -> FieldChange:
+    return FieldChange(field_name, Contents.of(old), Contents.of(new), Span(path))

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal, TypeAlias
 
 from pytest_agentproof.contract import diff, meaning
-from pytest_agentproof.contract.diff import Difference
+from pytest_agentproof.contract.diff import FieldChange
 from pytest_agentproof.contract.expectations import Expectations
 from pytest_agentproof.contract.jsonpath import MISSING
 from pytest_agentproof.contract.model import Case, Contract
@@ -26,7 +26,7 @@ class Amendment:
 
     subject: str
     category: Category
-    difference: Difference
+    difference: FieldChange
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class History:
 
     def _lineage(self, version: Version, earlier: Contract, later: Contract | None) -> Lineage:
         if later is None:
-            gone = Difference("contract", earlier.requirement, MISSING, earlier.at)
+            gone = FieldChange("contract", earlier.requirement, MISSING, earlier.at)
             return Lineage(version, earlier, None, (Amendment(earlier.id, "contract", gone),))
         if version.expectations is self.patch.after.expectations:
             return Lineage(version, earlier, later, ())
@@ -129,7 +129,7 @@ class History:
                 )
                 if new and before != after:
                     at = Span(f"{now.snapshot_folder(new)}/{successor}")
-                    yield Amendment(new.id, "snapshot", Difference(f"snapshot {stem}", before, after, at))
+                    yield Amendment(new.id, "snapshot", FieldChange(f"snapshot {stem}", before, after, at))
 
     def _reaches(self, amendment: Amendment, earlier: Contract, later: Contract, expectations: Expectations) -> bool:
         field = amendment.difference.field

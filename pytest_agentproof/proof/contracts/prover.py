@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pytest_agentproof.contract import meaning
-from pytest_agentproof.contract.diff import Difference
+from pytest_agentproof.contract.diff import FieldChange
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.events import CONTRACTS, Channel, ContractJudged, Event, Progressed
 from pytest_agentproof.git.expectations import HELD_OUT
@@ -192,7 +192,7 @@ class Prover:
 
     def _drift(self, case: Case, patched: Execution) -> tuple[Edit, ...]:
         drift = patched.baselines.drift.items()
-        differences = [Difference(field, old, new, case.contract.at) for field, (old, new) in drift]
+        differences = [FieldChange(field, old, new, case.contract.at) for field, (old, new) in drift]
         return tuple(
             as_edit(Amendment(case.id, "contract", d), Outcome.FAILED, self.runner.folder) for d in differences
         )

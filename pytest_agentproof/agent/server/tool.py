@@ -1,4 +1,4 @@
-"""What a tool is: a request whose fields are its arguments, and whose docstring is its description."""
+"""The base class of an MCP tool. Its fields are the tool's arguments, and its docstring is the description."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pytest_agentproof.agent.server.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Reply:
+class ToolReply:
     text: str
     exit_code: int | None = None
     """Of a check. One that fails is still an answer, and no error of the tool."""
@@ -18,7 +18,7 @@ class Reply:
     failed: bool = False
 
 
-class Request(BaseModel):
+class Tool(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     name: ClassVar[str]
@@ -30,5 +30,5 @@ class Request(BaseModel):
     """The absolute path of the git worktree that you work in, if you moved to one after this server started."""
 
     @abstractmethod
-    def answer(self, workspace: Workspace) -> Reply:
+    def answer(self, workspace: Workspace) -> ToolReply:
         """Raises `Refusal` with what to do instead."""
