@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+import re
 import shlex
 import shutil
 import sys
@@ -45,21 +46,40 @@ def backend_of(project: Path) -> str:
 
 def compiles(project: Path) -> bool:
     """Whether a Python project says that its wheel has compiled modules."""
-    files = [file for file in (project / "setup.py", project / "pyproject.toml") if file.is_file()]
-    text = "".join(file.read_text(errors="replace") for file in files).replace("-", "_")
+    text = _manifests(project).replace("-", "_")
     return backend_of(project).startswith(_COMPILING_BACKENDS) or "ext_modules" in text or "rust_extensions" in text
+
+
+def _manifests(project: Path) -> str:
+    files = (project / "setup.py", project / "pyproject.toml")
+    return "".join(file.read_text(errors="replace") for file in files if file.is_file())
 
 
 def build_extensions(project: Path, python: str, run: Run, scratch: Path, into: Path) -> None:
     """Build the project's wheel, and unpack its extension modules. Nothing is installed in the interpreter."""
     try:
-        run([python, "-c", _CALL_BACKEND, backend_of(project), str(scratch)], project)
-    except SideError:  # an installer gives the backend an environment of its own, so it is seldom there
-        run(_frontend(python, scratch), project)
+        _build_wheel(project, python, run, scratch)
+    except SideError:
+        # Some projects run Cython from a Makefile, and their wheel's build only compiles its output.
+        outputs = (source.with_suffix(suffix) for source in project.rglob("*.pyx") for suffix in (".c", ".cpp"))
+        missing = [file for file in outputs if not file.exists() and re.search(rf"\b{re.escape(file.name)}\b", _manifests(project))]
+        if not missing:
+            raise
+        for file in missing:
+            language = ["--cplus"] if file.suffix == ".cpp" else []
+            run([python, "-m", "cython", *language, str(file.with_suffix(".pyx"))], project)
+        _build_wheel(project, python, run, scratch)
     for file in scratch.glob("*.whl"):
         with zipfile.ZipFile(file) as wheel:
             modules = [name for name in wheel.namelist() if name.endswith(EXTENSION_SUFFIXES) or "libs/" in name]
             wheel.extractall(into, modules)
+
+
+def _build_wheel(project: Path, python: str, run: Run, out: Path) -> None:
+    try:
+        run([python, "-c", _CALL_BACKEND, backend_of(project), str(out)], project)
+    except SideError:  # an installer gives the backend an environment of its own, so it is seldom there
+        run(_frontend(python, out), project)
 
 
 def _frontend(python: str, out: Path) -> list[str]:
