@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 import sys
+import traceback
 import unittest
 from collections.abc import Iterator, Sequence
 from importlib import machinery
@@ -14,12 +15,11 @@ from typing import Any
 
 from . import request, tracing
 from .leftovers import Leftovers
-from .outcome import Outcome, failing_line
 from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
+from .outcome import Outcome, failing_line, is_of_something_missing
 
 TRACER = tracing.Tracer(TOP, REQUEST["cache"]) if REQUEST["trace"] else None
 LEFTOVERS = Leftovers()
-UNBOUND = re.compile(r"unexpected keyword argument|positional arguments? but|missing \d+ required|multiple values for")
 
 
 def file_of(module: str) -> str:
@@ -83,22 +83,14 @@ def message_of(raised: Any) -> str:
 
 
 def failure_of(test: Any, raised: Any) -> dict[str, Any]:
-    error, trace, frames = raised[1], raised[2], []
-    while trace:
-        frames.append(trace.tb_frame.f_code)
-        trace = trace.tb_next
+    frames = [frame.f_code for frame, _ in traceback.walk_tb(raised[2])]
     file = described(test)["defined_in"]
-    owner = getattr(error, "obj", sys)  # of None or a list, a missing attribute shows a wrong result
-    is_missing = isinstance(error, AttributeError) and (
-        type(owner).__module__ != "builtins" or isinstance(owner, (type, type(sys)))
-    )
-    is_unbound = isinstance(error, TypeError) and bool(UNBOUND.search(str(error)))
     in_test = bool(frames) and relative(frames[-1].co_filename) == file
     return {
         "status": "error" if any(code.co_name in ("setUp", "tearDown") for code in frames) else "failed",
         "message": message_of(raised),
         "where": failing_line(raised[2], (file,)),
-        "blocked": in_test and (is_missing or is_unbound or isinstance(error, ImportError)),
+        "blocked": in_test and is_of_something_missing(raised[1]),
     }
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from collections import Counter
 from collections.abc import Mapping
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any
 
 from .request import relative, repeatable, write
 
 _RED = ("failed", "error")
+_UNBOUND = re.compile(r"\(\) (missing \d+ required|takes |got (an unexpected keyword|multiple values|some positional))")
 
 
 class Outcome:
@@ -46,6 +48,15 @@ class Outcome:
         facts = self.facts or {"status": "not_run", "message": "It was set up, and never called."}
         write("ended", id=self.name, **facts, retries=self.retries, **more)
         return str(facts["status"])
+
+
+def is_of_something_missing(error: BaseException) -> bool:
+    """Whether an error says that a module, a name or a signature is not there."""
+    if isinstance(error, AttributeError):
+        owner = getattr(error, "obj", re)  # of None or a list, it shows a wrong result
+        is_namespace = isinstance(owner, (type, ModuleType)) or type(owner).__module__ != "builtins"
+        return is_namespace or "does not have" in str(error)
+    return isinstance(error, ImportError) or (isinstance(error, TypeError) and bool(_UNBOUND.search(str(error))))
 
 
 def failing_line(trace: TracebackType | None, files: tuple[str, ...]) -> str:

@@ -14,10 +14,9 @@ from typing import Any
 
 import pytest
 
-from .outcome import failing_line
+from .outcome import failing_line, is_of_something_missing
 from .request import REQUEST, relative, repeatable
 
-UNBOUND = re.compile(r"\(\) (missing \d+ required|takes |got (an unexpected keyword|multiple values|some positional))")
 NOT_FINISHED = "A hook reported a pass, but the test's function did not run to its end."
 OVERRULED = "A hook reported a pass, but the test failed: "
 
@@ -51,25 +50,18 @@ class Watchdog:
         if report.failed:
             files = (str(item.path), getattr(self.code.get(item), "co_filename", ""))
             report.agentproof_where = failing_line(call.excinfo and call.excinfo.tb, tuple(map(relative, files)))
-            report.agentproof_blocked = call.excinfo is not None and never_arrived(call.excinfo, item)
+            report.agentproof_blocked = call.excinfo is not None and failed_on_missing_symbol(call.excinfo, item)
             report.agentproof_doubt = OVERRULED + message_of(report)
         else:
             report.agentproof_doubt = NOT_FINISHED if report.when == "call" and item in self.unfinished else ""
 
 
-def never_arrived(raised: pytest.ExceptionInfo[BaseException], item: pytest.Item) -> bool:
+def failed_on_missing_symbol(raised: pytest.ExceptionInfo[BaseException], item: pytest.Item) -> bool:
     """Whether the test itself asked for a module, name or signature that is not there."""
     error, place = raised.value, str(raised.traceback[-1].path)
     if place != str(item.path) and os.path.basename(place) not in ("conftest.py", "mock.py", "monkeypatch.py"):
         return isinstance(error, ImportError) and "importlib" in place
-    if isinstance(error, AttributeError):
-        owner = getattr(error, "obj", sys)  # of None or a list, it shows a wrong result
-        return (
-            isinstance(owner, (type, type(sys)))
-            or type(owner).__module__ != "builtins"
-            or "does not have" in str(error)
-        )
-    return isinstance(error, ImportError) or (isinstance(error, TypeError) and bool(UNBOUND.search(str(error))))
+    return is_of_something_missing(error)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ The notes that make up a trace are listed in probes/testrun/tracing.py.
 """
 
 import ast
-import copy
 import re
 import sys
 from collections import defaultdict
@@ -32,39 +31,27 @@ class Outline:
     """A module, split into what runs as it is imported and the bodies of its functions."""
 
     top_level: str
-    functions: dict[str, list[Function]]
-    """By the name that their note has. Several may share one, as a property's do."""
-    texts: dict[str, str]
+    functions: dict[str, str]
+    """Their text, by the name that their note has. Several may share one, as a property's do."""
     helpers: frozenset[str]
     """Private functions and imports of the standard library, which do nothing until some other code names them."""
 
     @classmethod
     @lru_cache(maxsize=32)  # a warm run compares each version with several others
     def of(cls, content: bytes | None) -> "Outline":
-        module, functions, texts = parse(content or b""), defaultdict(list), defaultdict[str, str](str)
+        module, functions = parse(content or b""), defaultdict[str, str](str)
         lines = decode_source(content).split("\n") if content and module.body else []
         for name, function in _outermost_functions(module, ""):
-            functions[name].append(copy.copy(function))
-            texts[name] += "\n".join(lines[function.lineno - 1 : function.end_lineno])
+            functions[name] += "\n".join(lines[function.lineno - 1 : function.end_lineno])
             start = int(ast.get_docstring(function) is not None)
             # Fixtures and frameworks ask whether a function is a generator, without calling it.
-            nodes = ast.walk(function) if "yield" in texts[name] else ()
+            nodes = ast.walk(function) if "yield" in functions[name] else ()
             yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
             function.body = [*function.body[:start], ast.Expr(ast.Constant(yields))]
         helpers = [node for node in module.body if _is_inert(node)]
         rest = ast.dump(ast.Module([node for node in module.body if node not in helpers], []))
         # What this Python cannot parse, the project's may.
-        return cls(
-            rest if module.body else repr(content), dict(functions), dict(texts), frozenset(map(ast.dump, helpers))
-        )
-
-    def differing(self, other: "Outline") -> set[str]:
-        """The names of the functions that the two do not have in common."""
-        edited = {name for name, _ in self.texts.items() ^ other.texts.items()}
-        return {name for name in edited if self._meaning(name) != other._meaning(name)}
-
-    def _meaning(self, name: str) -> list[str]:
-        return [ast.dump(function) for function in self.functions.get(name, ())]
+        return cls(rest if module.body else repr(content), dict(functions), frozenset(map(ast.dump, helpers)))
 
 
 def _outermost_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, Function]]:
@@ -99,12 +86,12 @@ class PythonImpact(Impact):
         return {path: (Outline.of(old.get(path)), Outline.of(new.get(path))) for path in paths}
 
     @cached_property
-    def new_functions(self) -> set[str]:
+    def _new_functions(self) -> set[str]:
         outlines = self._outlines.items()
         return {f"{path}::{name}" for path, (old, new) in outlines for name in new.functions.keys() - old.functions}
 
     def reached_new_code(self, attempt: Attempt) -> bool:
-        return not self.new_functions.isdisjoint(attempt.used or ())
+        return not self._new_functions.isdisjoint(attempt.used or ())
 
     def reached_changed_code(self, attempt: Attempt) -> bool:
         if attempt.used is None or PROCESS in attempt.used:
@@ -224,4 +211,4 @@ def _changed_functions(path: str, old: Outline, new: Outline) -> set[str]:
     # A helper may be added. One that goes may have been imported elsewhere.
     if old.top_level != new.top_level or not old.helpers <= new.helpers:
         raise _AffectsAll(f"{path} changed outside the bodies of its functions")
-    return old.differing(new)
+    return {name for name, _ in old.functions.items() ^ new.functions.items()}
