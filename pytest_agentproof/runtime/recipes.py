@@ -62,7 +62,11 @@ def build_extensions(project: Path, python: str, run: Run, scratch: Path, into: 
     except SideError:
         # Some projects run Cython from a Makefile, and their wheel's build only compiles its output.
         outputs = (source.with_suffix(suffix) for source in project.rglob("*.pyx") for suffix in (".c", ".cpp"))
-        missing = [file for file in outputs if not file.exists() and re.search(rf"\b{re.escape(file.name)}\b", _manifests(project))]
+        missing = [
+            file
+            for file in outputs
+            if not file.exists() and re.search(rf"\b{re.escape(file.name)}\b", _manifests(project))
+        ]
         if not missing:
             raise
         for file in missing:
