@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import re
 import sys
 import traceback
 import unittest
@@ -15,8 +14,8 @@ from typing import Any
 
 from . import request, tracing
 from .leftovers import Leftovers
-from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
 from .outcome import Outcome, failing_line, is_of_something_missing
+from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
 
 TRACER = tracing.Tracer(TOP, REQUEST["cache"]) if REQUEST["trace"] else None
 LEFTOVERS = Leftovers()

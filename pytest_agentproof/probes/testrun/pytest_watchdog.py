@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dis
 import os
-import re
 import sys
 import threading
 from collections.abc import Generator, Iterator

@@ -97,19 +97,22 @@ class FirstRuns:
         self.before, self.original = self.runs.mix(patch.after, patch.before), self.runs.mix(patch.before, patch.after)
         self.base = self.runs.mix(patch.before, self._base_alone)
         self.scope = self._scope(after)
+        # The base's own packages can change a verdict if nothing else differs, or if it fails with the patch's.
+        pool = self.runs.pool
+        if pool.shared_manifests and not self._changes_code():
+            pool.give_base_its_packages(self.runs.events.announce)
         before = self._before(after)
-        if self.runs.pool.shared_manifests and self._depends_on_packages(before):
-            self.runs.pool.give_base_its_packages(self.runs.events.announce)
-            if self.runs.pool.has_own_packages:
+        if pool.shared_manifests and before.red:
+            pool.give_base_its_packages(self.runs.events.announce)
+            if pool.has_own_packages:
                 self._whole_runs.clear()
                 before = self._before(after)
         return self.compared(before)
 
-    def _depends_on_packages(self, before: Run) -> bool:
-        """Whether the base's packages can change a verdict: it fails with the patch's, or nothing else differs."""
+    def _changes_code(self) -> bool:
         manifests = self.runner.patch.changed_dependencies
-        code = (change.path for change in self.runner.files.source_changes if change.path not in manifests)
-        return bool(before.red) or not any(map(self.runner.files.is_code, code))
+        others = (change.path for change in self.runner.files.source_changes if change.path not in manifests)
+        return any(map(self.runner.files.is_code, others))
 
     def _scope(self, after: Run) -> tuple[str, ...]:
         """The files and folders whose originals must run."""
