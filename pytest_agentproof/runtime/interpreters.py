@@ -44,7 +44,8 @@ def project_interpreter(patch: Patch, *, under_pytest: bool = False) -> Interpre
     folders = [folder for folder in (patch.root, *patch.root.parents) if folder.is_relative_to(patch.repository.top)]
     own = (found for folder in folders for found in _of_folder(folder, patch))
     usual = next(_active(), None) or next(own, None)
-    for_tests = next((found for folder in folders for found in _of_tox_or_nox(folder, patch)), None)
+    made = (found for folder in folders for found in _of_tox_or_nox(folder, patch))
+    for_tests = max(made, key=lambda found: found.has("pytest"), default=None)
     # Such a project's usual environment often has only the tool that makes the one for the tests.
     if usual and for_tests and not usual.has("pytest") and (usual.has("tox", "nox") or for_tests.has("pytest")):
         return for_tests
