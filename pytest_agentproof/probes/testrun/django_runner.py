@@ -17,7 +17,7 @@ from .leftovers import Leftovers
 from .outcome import Outcome, failing_line, is_of_something_missing
 from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
 
-TRACER = tracing.Tracer(TOP, REQUEST["cache"]) if REQUEST["trace"] else None
+TRACER = tracing.Tracer(TOP) if REQUEST["trace"] else None
 LEFTOVERS = Leftovers()
 
 

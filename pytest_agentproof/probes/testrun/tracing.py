@@ -53,7 +53,7 @@ class _Keeping:
 
 
 class Tracer:
-    def __init__(self, top: str, _cache: str = "") -> None:
+    def __init__(self, top: str) -> None:
         self.top = top + os.sep
         self.notes: dict[str, None] = {}
         self.shared: set[str] = set()
