@@ -1,5 +1,6 @@
 """Display blocks as lines of text, for a terminal, a coding agent or a CI log."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -69,10 +70,7 @@ class Screen:
             yield self.paint(one_line(block.title), "plain")
         match block:
             case Paragraph(text, tone):
-                # Paths, digests and options are never split, so that they can be copied.
-                text = one_line(text, _LONGEST_PARAGRAPH)
-                lines = textwrap.wrap(text, self.width, break_long_words=False, break_on_hyphens=False)
-                yield from (self.paint(line, tone) for line in lines)
+                yield from (self.paint(line, tone) for line in _wrapped(text, self.width))
             case Fact(label, value):
                 yield f"{one_line(label)} {self.paint(one_line(value, _LONGEST_PARAGRAPH), bold=True)}"
             case Quote(quoted):
@@ -97,6 +95,14 @@ class Screen:
         with console.capture() as captured:
             console.print(grid)
         return [line.rstrip() for line in captured.get().splitlines()]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Paths, digests, options and code between backticks are never split, so that they can be copied."""
+    glued = re.sub("`[^`]{1,100}`", lambda code: code[0].replace(" ", "\0"), one_line(text, _LONGEST_PARAGRAPH))
+    indent = "  " if text.startswith("•") else ""
+    lines = textwrap.wrap(glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _columns(blocks: list[Block]) -> tuple[int, int]:

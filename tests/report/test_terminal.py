@@ -3,6 +3,7 @@ import re
 import pytest
 
 from pytest_agentproof.excerpt import cells
+from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import ChangedFile, Gate, Hunk
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
@@ -179,3 +180,8 @@ def test_a_tests_edit_is_a_diff_that_shows_where_long_lines_part():
     long, gone = Edit(**same, old="x" * 150 + "25", new="x" * 150 + "15"), Edit(**same, old="import sh", new=None)
     lines = screen(samples.report(edits=(long, gone))).splitlines()
     assert [line[:4] + line[-3:] for line in lines if line[:4] in ("  - ", "  + ")] == ["  - x25", "  + x15", "  -  sh"]
+
+
+def test_a_line_to_copy_is_never_wrapped():
+    line = "`suites: [{runner: pytest, run: tox -e py}]`"
+    assert line in screen(samples.report(notes=[Note(kind="tests", message=f"To run tox too, add {line}.")]), width=40)
