@@ -6,6 +6,7 @@ orders from here. So restarts happen inside the command, while the servers and f
 
 import json
 import os
+import posixpath
 import shlex
 import shutil
 import sys
@@ -167,6 +168,9 @@ class WrappedRunner(SuiteRunner):
     watched: ClassVar[str]
     """A pattern for the start of the calls to take over. Each argument is followed by a newline."""
     not_installed: ClassVar[str]
+    manifests: ClassVar[tuple[str, ...]]
+    offline: ClassVar[Mapping[str, str]]
+    """The variables that keep the tool from downloading."""
     session: ClassVar[type[Session]]
     _seen: Sequence[SeenCall] = ()
 
@@ -175,9 +179,10 @@ class WrappedRunner(SuiteRunner):
         """A script may call the tool by its full path. Its exit code then stands for the suite."""
         return not self.suite.run or bool(self._seen)
 
-    @abstractmethod
     def variables(self, copy: Copy) -> dict[str, str]:
-        """For the suite's command."""
+        """For the suite's command. Only the base may download, and only packages that the patch has replaced."""
+        differs = any(posixpath.basename(change.path) in self.manifests for change in self.files.changes)
+        return {} if self.suite.run or (differs and copy.spec.side == "before") else dict(self.offline)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return keeping_failures(self._attempts(checks, copy))

@@ -8,7 +8,8 @@ from tests.runners.support import ONCE, edits, needs_go
 HEAD = 'package cart\n\nimport "testing"\n\n'
 BASE = {
     "go.mod": "module shop\n\ngo 1.19\n",
-    "cart/cart.go": "package cart\n\nfunc Total(price, n, coupon int) int { return (price - coupon) * n }\n",
+    "cart/cart.go": "package cart\n\ntype Cart struct{}\n"
+    "func Total(price, n, coupon int) int { return (price - coupon) * n }\n",
     "cart/a_test.go": HEAD + 'func TestPanics(t *testing.T) { panic("always") }\n',
     "cart/cart_test.go": HEAD
     + """func TestTotal(t *testing.T) {
@@ -29,7 +30,9 @@ HANGING = {"A": "", "Hangs": "for {}", "Z": ""}
 def test_nothing_hides_a_test(workspace):
     workspace.write(ONCE | BASE).commit()
     workspace.edit("cart/cart.go", "(price - coupon) * n }", "price*n - coupon }\nfunc Label() string { return `a` }")
+    workspace.edit("cart/cart.go", "struct{}", "struct{ Gift bool }")
     new = 'func TestLabel(t *testing.T) { if strings.ToUpper(Label()) != "A" { t.Fail() } }\nfunc TestRewritten'
+    new = f"func TestGift(t *testing.T) {{ var c Cart; if c.Gift {{ t.Fail() }} }}\n{new}"
     for old, changed in [("!= 2", "!= 1"), ('"testing"', '("strings"; "testing")'), ("func TestRewritten", new)]:
         workspace.edit("cart/cart_test.go", old, changed)
     workspace.edit("cart/tagged_test.go", "package", "//go:build never\n\npackage")
@@ -43,6 +46,7 @@ def test_nothing_hides_a_test(workspace):
         "TestTotal/coupon": "fixed",
         "TestTotal/plain": "held",
         "TestLabel": "added",
+        "TestGift": "added",
         "TestRewritten": "redefined",
         "TestStock": "pending",
         "TestFees": "held",

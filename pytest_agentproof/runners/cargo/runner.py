@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from types import MappingProxyType
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
@@ -19,6 +20,8 @@ from pytest_agentproof.runtime.copy import Copy
 class CargoRunner(WrappedRunner):
     name = "cargo"
     usual_command = "cargo test"
+    manifests = ("Cargo.toml", "Cargo.lock")
+    offline = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
     session = CargoSession
     program = "cargo"
     watched = r"([-+].*\n)*(test|t)\n"
@@ -57,4 +60,4 @@ class CargoRunner(WrappedRunner):
         if self.suite.run:
             return {}
         target = copy.folder.path / "cargo_tests" / self.suite.folder
-        return {"CARGO_TARGET_DIR": str(target), "CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}
+        return {"CARGO_TARGET_DIR": str(target), "RUSTUP_AUTO_INSTALL": "0", **super().variables(copy)}

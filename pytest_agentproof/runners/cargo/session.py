@@ -36,6 +36,7 @@ _MISSING = frozenset(
 )
 _EXAMPLE = re.compile(r"(.+?) - (?:(.+) )?\(line (\d+)\)")
 _PANIC = re.compile(r"(?ms)^thread '.*?' (?:\(\d+\) )?panicked at (\S+?):(\d+):\d+:\n(.*?)(?=^stack back|^note: |\Z)")
+_FOREIGN_FRAME = re.compile(r"\n +\d+: .*\n +at /rustc/.*")
 _OTHER_FAILURE = re.compile(r"(?m)^(Error: |note: (test|panic) did not|error(\[E\d+\])?: |fatal runtime error: ).*")
 
 
@@ -170,7 +171,7 @@ class CargoSession(Session):
         return test
 
     def _attempt(self, test: Test, status: Status, lines: Sequence[str]) -> Attempt:
-        printed = self._call.launch.readable("\n".join(lines)).strip()
+        printed = _FOREIGN_FRAME.sub("", self._call.launch.readable("\n".join(lines))).strip()
         if status is not Status.FAILED:
             return Attempt(status, printed if status is Status.SKIPPED else "", test)
         found = _PANIC.search(printed) or _OTHER_FAILURE.search(printed)

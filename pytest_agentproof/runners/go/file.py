@@ -45,6 +45,12 @@ class GoFile(ParsedFile["Node"]):
         """What it declares for the other files of its package too."""
         return sorted(map(plain, self._others))
 
+    @property
+    def fields(self) -> set[str]:
+        """The names of its structs' fields."""
+        found = (node for each in self._declarations for node in walk(each) if node.type == "field_declaration")
+        return {text(name) for node in found for name in node.children_by_field_name("name")}
+
     def _code(self, function: "Node") -> Code:
         reached, statements = self._reached(function), list(_statements(function.child_by_field_name("body")))
         output = [" ".join(found[0].rstrip("}").split())] if (found := _OUTPUT.search(text(function))) else []

@@ -67,6 +67,16 @@ class GoImpact(ParsedImpact):
         return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
 
     def reached_new_code(self, attempt: Attempt) -> bool:
-        if not self.new_names or not within_any(attempt.test.file, self.files.changed_scope):
+        if not within_any(attempt.test.file, self.files.changed_scope):
             return False
-        return not self.new_names.isdisjoint(re.findall(r"(\w+)[({]", "\n".join(self.lines_of(attempt))))
+        code = "\n".join(self.lines_of(attempt))
+        calls, fields = re.findall(r"(\w+)[({]", code), re.findall(r"(?<=\.)\w+|\w+(?=:)", code)
+        return not self.new_names.isdisjoint(calls) or not self._new_fields.isdisjoint(fields)
+
+    @cached_property
+    def _new_fields(self) -> set[str]:
+        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
+        was, now = (
+            {name for c in side.tree.read(paths).values() for name in parsed(c).fields} for side in self.files.sides
+        )
+        return now - was

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from types import MappingProxyType
 
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
@@ -18,6 +19,8 @@ from pytest_agentproof.runtime.copy import Copy
 class GoRunner(WrappedRunner):
     name = "go"
     usual_command = "go test ./..."
+    manifests = ("go.mod", "go.work")
+    offline = MappingProxyType({"GOPROXY": "off"})
     session = GoSession
     program = "go"
     watched = r"(-C[=\n].*\n)?test\n"
@@ -47,6 +50,3 @@ class GoRunner(WrappedRunner):
         )
         is_changed = any(self.suite.has(change.path) for change in self.files.changes)
         return has_tests or is_changed or self.suite.named or self.suite.folder == self.patch.project
-
-    def variables(self, copy: Copy) -> dict[str, str]:
-        return {} if self.suite.run else {"GOPROXY": "off"}  # nothing is downloaded unasked
