@@ -39,7 +39,9 @@ _VARIABLES = {
 _PNPM_VARIABLES = {"npm_config_manage_package_manager_versions": "false", "npm_config_verify_deps_before_run": "false"}
 # Package managers repeat each script, and say which one failed.
 _ECHOES = re.compile(r"(?m)^(\[\S+\] )?(> [^\d\s].*|\$ .*|npm (error|ERR!|warn) .*|info Visit .*|Done in .*|)\n")
-_NOT_FOUND = re.compile(r"([\w.@/-]+): (?:command )?not found|'(\S+)' is not recognized|Command not found: (\S+)")
+_NOT_FOUND = re.compile(
+    r"([\w.@/-]+): (?:command )?not found(?!:)|'(\S+)' is not recognized|[Cc]ommand not found: (\S+)"
+)
 
 
 @dataclass(frozen=True)
