@@ -13,6 +13,7 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import Test
 from pytest_agentproof.judge.tests.code import Code, TestFile
 from pytest_agentproof.paths import matches, within, within_any
+from pytest_agentproof.places import CODE
 from pytest_agentproof.runtime.copy import Copy
 
 _TESTS = re.compile(r"(.*?/)??(tests?|benches)(?=/)")
@@ -147,6 +148,11 @@ class SuiteFiles:
     @cached_property
     def test_side(self) -> frozenset[str]:
         return frozenset([*(change.path for change in self.test_changes), *self.partial_changes])
+
+    @property
+    def source_with_tests(self) -> set[str]:
+        """The files of code whose inner tests changed. The report counts them as source, so that they are measured."""
+        return {path for path in self.partial_changes if CODE.search(path) and ".config." not in path}
 
     @cached_property
     def source_changes(self) -> list[Change]:

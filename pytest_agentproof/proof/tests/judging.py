@@ -68,7 +68,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
             *known_failures(shown, first, options),
         ),
         notes,
-        runner.files.test_side,
+        runner.files.test_side - runner.files.source_with_tests,
         frozenset(first.runs.loaded),
         {name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
         first.unrun,

@@ -7,12 +7,11 @@ from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.judge.tests.comparison import Compared
 from pytest_agentproof.judge.tests.renames import defined_in, renamed, replaced_words
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
-
-_PROSE = (".md", ".rst", ".txt", ".adoc")
 
 
 def following_a_rename(first: FirstRuns, edited: Collection[Compared]) -> tuple[set[Compared], dict[str, str]]:
@@ -47,7 +46,7 @@ def _renames(runner: SuiteRunner, versions: Collection[tuple[str, str]]) -> dict
     """From a name that the changed source no longer defines, to one that it newly does."""
     patch, paths = (
         runner.patch,
-        [change.path for change in runner.files.source_changes if not change.path.endswith(_PROSE)],
+        [c.path for c in runner.files.source_changes if not PROSE.search(c.path) and not c.path.endswith(".txt")],
     )
     was, now = (
         defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in (patch.before, patch.after)

@@ -15,14 +15,13 @@ from importlib.util import decode_source
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run, Test
 from pytest_agentproof.paths import within
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.python.boundary import enclosing_test_package, module_name
 from pytest_agentproof.runners.python.files import PythonFiles, rules_its_folder
 from pytest_agentproof.runners.python.journal import LEFTOVERS, PROCESS
 from pytest_agentproof.runners.python.module import Function, is_plain_data, parse
 
-# Only Python code would read these, and that is seen. Any other file may be read by a compiled library.
-_PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/]*$)")
 _MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|VERSION[^/]*|CHANGE[^/]*)$")
 
 
@@ -192,7 +191,8 @@ class PythonImpact(Impact):
         """Those that show that a test met this change."""
         path = change.path
         aliases = self.patch.after.tree.aliases(path)
-        is_prose = all(_PROSE.search(each) and not each.endswith(".py") for each in (path, *aliases))
+        # Only Python code would read prose, and that is seen. Any other file may be read by a compiled library.
+        is_prose = all(PROSE.search(each) and not each.endswith(".py") for each in (path, *aliases))
         if change.old.mode != change.new.mode:
             listed = (note.removeprefix("list:").strip(".") for note in seen if note.startswith("list:"))
             if is_prose and change.status == "added" and not any(within(path, folder) for folder in listed):
