@@ -9,6 +9,7 @@ import click
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import SAMPLES, chosen_log
 from pytest_agentproof.cli.output import deliver
+from pytest_agentproof.git.env_files import masker_around
 from pytest_agentproof.report import doctor
 
 
@@ -30,7 +31,7 @@ def command(log: Path | None, form: str | None, output: Path | None, strict: boo
     simple format. Without it, this project's latest run is read. No model and no network are involved.
     """
     path = chosen_log(log, sample)
-    diagnosis = diagnose_log(path)
+    diagnosis = masker_around(Path.cwd())(diagnose_log(path))
     match form or (output and {".md": "markdown", ".html": "html", ".json": "json"}.get(output.suffix.lower())):
         case "json":
             text = json.dumps(diagnosis)

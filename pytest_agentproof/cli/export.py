@@ -10,6 +10,7 @@ from pytest_agentproof.agent.finder import SAMPLES, chosen_log
 from pytest_agentproof.agent.spans import request_of, spans_of
 from pytest_agentproof.agent.timeline import read_timeline
 from pytest_agentproof.cli.output import deliver
+from pytest_agentproof.git.env_files import masker_around
 from pytest_agentproof.report.plain import counted
 
 
@@ -34,7 +35,7 @@ def command(
     output unless --output or --endpoint is given. They hold whatever the agent read and wrote.
     """
     timeline = read_timeline(chosen_log(log, sample), whole=not no_content)
-    spans = list(spans_of(timeline, content=not no_content))
+    spans = masker_around(Path.cwd())(list(spans_of(timeline, content=not no_content)))
     if output or not endpoint:
         deliver(json.dumps(request_of(spans, timeline)), output, source=timeline.path)
     if endpoint:

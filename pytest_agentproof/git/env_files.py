@@ -5,7 +5,9 @@ import functools
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from pytest_agentproof.errors import Refusal
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.git.secret_files import is_env_file, may_hold_settings, values_in
@@ -50,3 +52,11 @@ def _private_files(repository: Repository) -> Iterator[str]:
         for file in inside if 0 < len(inside) <= _MOST_ENTRIES else [path]:
             if (state in "?!A" and is_env_file(file)) or (state == "!" and may_hold_settings(repository.top / file)):
                 yield file
+
+
+def masker_around(folder: Path) -> Masker:
+    """For a command that also works outside a repository, where only the environment's secrets are known."""
+    try:
+        return masker_for(Tree(Repository.around(folder), "HEAD"))
+    except Refusal:
+        return Masker((), secrets_among(os.environ.items(), lambda _: False))

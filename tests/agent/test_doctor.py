@@ -64,3 +64,12 @@ def test_a_logs_text_stays_text_in_a_terminal_and_in_markdown(hostile):
 
 def test_a_logs_text_stays_text_in_the_page(hostile):
     assert ("<img" in in_html(hostile), "&lt;img" in in_html(hostile)) == (False, True)
+
+
+@pytest.mark.parametrize("command", [("doctor", "--format=json"), ("export",)])
+def test_a_secret_of_the_environment_is_masked(command, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    arguments = [*command, "--sample=failure"]
+    assert "test_prices" in CliRunner().invoke(agentproof, arguments).output
+    masked = CliRunner().invoke(agentproof, arguments, env={"SHOP_TOKEN": "test_prices"})
+    assert (masked.exit_code, "test_prices" in masked.output) == (0, False)
