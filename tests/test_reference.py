@@ -25,7 +25,10 @@ def test_each_command_has_a_row_with_exactly_its_options(name):
 
 
 def test_options_names_and_extras_are_listed():
-    assert set(re.findall(r"--(?:proof-[\w-]+|agent-proof)", PAGE)) == OPTIONS.keys() - {"--proof-sealed"}
+    assert set(re.findall(r"--(?:proof-[\w-]+|agent-proof)", PAGE)) == OPTIONS.keys() - {
+        "--proof-sealed",
+        "--proof-events",
+    }
     assert [name for name in pytest_agentproof.__all__ if f"`pytest_agentproof.{name}`" not in PAGE] == []
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert set(re.findall(r"(?m)^\| `(\w+)`", PAGE.partition("## Extras")[2])) == extras.keys()

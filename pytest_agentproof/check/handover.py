@@ -70,7 +70,7 @@ def relay(event: Event, file: Path) -> None:
             events.write(event.model_dump_json().encode() + b"\n")
 
 
-class Child:
+class ChildProof:
     """A process that relays its events through `events.jsonl` in a folder of its own."""
 
     def __init__(self, command: Sequence[str], folder: Path, cwd: Path, env: Mapping[str, str] | None) -> None:
@@ -97,7 +97,7 @@ class Child:
         self._events.close()
 
 
-def follow(children: Sequence[Child]) -> Iterator[Event]:
+def follow(children: Sequence[ChildProof]) -> Iterator[Event]:
     """Yield their events until all have ended. While none come, repeat the latest progress."""
     state, is_running = Progressed(), True
     while is_running:

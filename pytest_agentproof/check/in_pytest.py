@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_agentproof.check.extensions import extension_modules
-from pytest_agentproof.check.handover import EVENTS, Child, Handover, follow, sealed_environ
+from pytest_agentproof.check.handover import EVENTS, ChildProof, Handover, follow, sealed_environ
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.drivers.vocabulary import vocabulary
@@ -74,7 +74,7 @@ def _run(
             cwd, env, options = request.start, None, [f"--proof-{name}={value}" for name, value in asked.items()]
             command = [sys.executable, "-m", "pytest", *options, *map(str, request.paths)]
         command += ["--agent-proof", f"--proof-json={private / 'report.json'}", f"--proof-events={private / EVENTS}"]
-        child = stack.enter_context(contextlib.closing(Child(command, private, cwd, env)))
+        child = stack.enter_context(contextlib.closing(ChildProof(command, private, cwd, env)))
         yield from follow([child])
         code = child.process.returncode
         if not (private / "report.json").exists():

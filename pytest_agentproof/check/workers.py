@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from pytest_agentproof.check.handover import EVENTS, Child, Handover, follow, relay, sealed_environ
+from pytest_agentproof.check.handover import EVENTS, ChildProof, Handover, follow, relay, sealed_environ
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.events import CONTRACTS, ContractJudged, Event, Progressed
 from pytest_agentproof.git.patch import Patch
@@ -27,7 +27,7 @@ def prove_in_workers(session: Session) -> Iterator[Event]:
             work = [handover, str(session.folder), names[number::count]]
             (folder / "work.json").write_text(json.dumps(work), encoding="utf-8")
             command = [sys.executable, "-P", "-m", __name__, str(folder)]
-            children.append(stack.enter_context(closing(Child(command, folder, folder, sealed_environ()))))
+            children.append(stack.enter_context(closing(ChildProof(command, folder, folder, sealed_environ()))))
         for event in follow(children):
             if isinstance(event, ContractJudged) and event.is_final:
                 waiting.discard(event.contract.id)

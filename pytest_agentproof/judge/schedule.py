@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 @dataclass
-class History:
+class RunHistory:
     """The runs of one contract or test, and which questions about it are open. An outcome is a word like `passed`."""
 
     before: str = Status.ABSENT
@@ -90,7 +90,7 @@ class History:
         return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
 
 
-def next_step(history: History) -> Step | None:
+def next_step(history: RunHistory) -> Step | None:
     """Return the run that this check needs next, or None once its verdict can be given. The first row applies."""
 
     def count(rerun: Rerun, side: SideName = "after") -> int:
@@ -116,7 +116,7 @@ def next_step(history: History) -> Step | None:
     return next((step for applies, step in table if applies), None)
 
 
-def _unconfirmed(history: History) -> tuple[SideName, ...]:
+def _unconfirmed(history: RunHistory) -> tuple[SideName, ...]:
     """After a disagreement, one more run tells order from luck. Without neighbours, it can only be luck."""
     rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in _SIDES}
     if not history.has_neighbours and any(map(any, rounds.values())):

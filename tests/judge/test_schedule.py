@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_agentproof.judge.schedule import History, Rerun, next_step
+from pytest_agentproof.judge.schedule import Rerun, RunHistory, next_step
 from pytest_agentproof.proof.confirming import confirm
 
 WORDS = {"p": "passed", "f": "failed"}
@@ -91,12 +91,12 @@ def conclusions(history):
     ],
 )
 def test_the_runs_that_a_check_is_given(facts, before, after, runs, concluded):
-    history = History(**facts)
+    history = RunHistory(**facts)
     assert (played(history, before, after), conclusions(history)) == (runs, concluded)
 
 
 def test_checks_that_need_the_same_run_share_it():
-    histories, runs = {"a": History(**FIX), "b": History(**FIX), "held": History()}, []
+    histories, runs = {"a": RunHistory(**FIX), "b": RunHistory(**FIX), "held": RunHistory()}, []
     histories["b"].later[Rerun.CONFIRM, "before"].append("failed")
 
     def run(rerun, wanted):
@@ -109,7 +109,7 @@ def test_checks_that_need_the_same_run_share_it():
 
 @given(st.lists(st.booleans(), min_size=4, max_size=4), st.integers(0, 3), *[st.text("pf", min_size=1)] * 2)
 def test_it_always_ends_and_a_disagreement_is_never_overlooked(flags, rounds, before, after):
-    history = History("failed", "passed", flags[0], rounds, *flags[1:])
+    history = RunHistory("failed", "passed", flags[0], rounds, *flags[1:])
     assert len(played(history, before, after).split()) <= 30
     assert next_step(history) is None
     for side in ("before", "after"):

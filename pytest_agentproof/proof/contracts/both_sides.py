@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.judge.schedule import History, Rerun
+from pytest_agentproof.judge.schedule import Rerun, RunHistory
 from pytest_agentproof.proof.confirming import Outcomes, Wanted
 from pytest_agentproof.record.media import media_of
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status
@@ -36,10 +36,10 @@ class BothSides:
         self._early: dict[SideName, Future[SideRecord]] = {}
         self.sides = self._first(*recalled)
 
-    def history(self, *, is_flip: bool) -> History:
+    def history(self, *, is_flip: bool) -> RunHistory:
         """A reused side may have been confirmed already."""
         before, after = self.sides
-        history = History(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
+        history = RunHistory(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
         for name, side in zip(_SIDES, self.sides, strict=True):
             history.later[Rerun.CONFIRM, name] += side.runs[1:]
         return history

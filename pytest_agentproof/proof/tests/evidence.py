@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from pytest_agentproof.judge.attempts import UNFINISHED, Run, SideName
-from pytest_agentproof.judge.schedule import History, Rerun
+from pytest_agentproof.judge.schedule import Rerun, RunHistory
 from pytest_agentproof.judge.tests.comparison import Compared, Comparison
 from pytest_agentproof.judge.tests.verdicts import Evidence, judged
 from pytest_agentproof.judge.verdicts import FLIPS, PROOFS
@@ -51,13 +51,13 @@ def gather_evidence(
     return more, any(each.depends_on_order("before") or each.depends_on_order("after") for each in histories.values())
 
 
-def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[Compared], flaky: set[str]) -> dict[str, History]:
+def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[Compared], flaky: set[str]) -> dict[str, RunHistory]:
     """A flip's base side is confirmed once for all proofs on that base."""
-    rounds, base, histories = first.runner.patch.policy.confirm, first.before_run, dict[str, History]()
+    rounds, base, histories = first.runner.patch.policy.confirm, first.before_run, dict[str, RunHistory]()
     known = first.memory.base_run("confirmed", first.before.tree) or Run()
     for each in tests:
         test = each.after.test
-        histories[test.id] = history = History(
+        histories[test.id] = history = RunHistory(
             outcome_of(base.at(test)),
             outcome_of(first.after_run.at(test)),
             confirmations=0 if test.id in flaky else rounds,

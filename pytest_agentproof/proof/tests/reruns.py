@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, SideName, Status, Test
-from pytest_agentproof.judge.schedule import History, Rerun
+from pytest_agentproof.judge.schedule import Rerun, RunHistory
 from pytest_agentproof.judge.tests.failures import steady_part, way_of
 from pytest_agentproof.proof.confirming import Outcomes, Wanted, confirm
 from pytest_agentproof.runners.runner import Selection
@@ -79,7 +79,7 @@ def repeat_red(reruns: Reruns) -> Repeated:
     if not red or any(each.overdue for each in first.red.values() if each.test.is_command or first.broken):
         return Repeated(first)
     runs_whole = any(each.test.is_command for each in red.values())
-    histories = {name: History(is_red=True, has_neighbours=not runs_whole) for name in red}
+    histories = {name: RunHistory(is_red=True, has_neighbours=not runs_whole) for name in red}
     confirm(histories, reruns)
 
     again = reruns.runs[Rerun.PLAIN]
