@@ -1,7 +1,7 @@
 """Which differences come first, which need approval, and how those of several runs add up."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import get_args
 
 from pytest_agentproof.judge.approval import digest
@@ -12,27 +12,26 @@ NOTHING_COMPARED = "uncompared"
 
 
 def ranked(found: Iterable[Difference]) -> tuple[Difference, ...]:
-    """A new crash first, and what a check pins last. Within a kind the order stays."""
+    """A new crash first, and last what a check pins or what is like that. Within a kind the order stays."""
     distinct = {each.digest: each for each in sorted(found, key=lambda each: each.pinned)}
-    return tuple(sorted(distinct.values(), key=lambda each: (each.pinned, get_args(Kind).index(each.kind))))
+    return tuple(
+        sorted(distinct.values(), key=lambda each: (each.pinned, each.like_pinned, get_args(Kind).index(each.kind)))
+    )
 
 
-def to_approve(differences: Differences, source: Sequence[object]) -> list[Edit]:
-    """Under `require`. `source` stands for the changes that could alter behaviour."""
+def to_approve(differences: Differences, source: Sequence[object], functions: Collection[str] = ()) -> list[Edit]:
+    """Under `require`. `source` stands for the changes that could alter behaviour. `functions` had to be compared."""
     if source and not differences.compared.inputs:
         reasons = "; ".join(f"{each.subject} {each.reason}" for each in differences.skipped[:3])
         return [
-            Edit(
-                digest=digest(NOTHING_COMPARED, source),
-                subject="the patch",
-                category="difference",
-                kind=NOTHING_COMPARED,
-                field="behaviour",
-                old="as on the base",
-                new="unknown",
-                cause=f"Nothing could be compared: {reasons or 'no check reaches the change'}",
-            )
+            _uncompared("the patch", f"Nothing could be compared: {reasons or 'no check reaches the change'}", source)
         ]
+    reasons_for = {each.subject: f"it {each.reason}" for each in differences.skipped}
+    uncompared = [
+        _uncompared(name, f"It was not compared: {reasons_for.get(name, 'the search failed')}", [name, source])
+        for name in functions
+        if name not in differences.inputs
+    ]
     return [
         Edit(
             digest=each.digest,
@@ -46,7 +45,20 @@ def to_approve(differences: Differences, source: Sequence[object]) -> list[Edit]
         )
         for each in differences.found
         if not each.pinned
-    ]
+    ] + uncompared
+
+
+def _uncompared(subject: str, cause: str, source: Sequence[object]) -> Edit:
+    return Edit(
+        digest=digest(NOTHING_COMPARED, source),
+        subject=subject,
+        category="difference",
+        kind=NOTHING_COMPARED,
+        field="behaviour",
+        old="as on the base",
+        new="unknown",
+        cause=cause,
+    )
 
 
 def joined(parts: Sequence[Differences | None]) -> Differences | None:
@@ -70,5 +82,5 @@ def still_open(edits: Iterable[Edit], differences: Differences | None) -> list[E
     if differences is None:
         return list(edits)
     pinned = {each.digest for each in differences.found if each.pinned}
-    compared = bool(differences.compared.inputs)
-    return [edit for edit in edits if edit.digest not in pinned and not (compared and edit.kind == NOTHING_COMPARED)]
+    compared = {*differences.inputs, *(["the patch"] if differences.inputs else [])}
+    return [e for e in edits if e.digest not in pinned and not (e.kind == NOTHING_COMPARED and e.subject in compared)]

@@ -9,7 +9,7 @@ from importlib import import_module, machinery, util
 
 _PACKAGE = "agentproof_probes"
 _ALWAYS = ("finding", "loading", "children", "log")
-_ON_REQUEST = ("writes", "crashes", "hosts", "clock", "lines", "calls")
+_ON_REQUEST = ("writes", "crashes", "hosts", "clock", "lines")
 """Each of these runs if there is a variable of its name, such as AGENTPROOF_CLOCK."""
 
 

@@ -36,7 +36,9 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
     if session.depth.differences != "off" and not tests.partial:
         from pytest_agentproof.analysis.differences.compare import compare
 
-        differences, unpinned = compare(checks, session.contracts, found.judged, changes, session.depth, announce)
+        differences, unpinned = compare(
+            checks, session.contracts, found.judged, found.runs, changes, session.depth, announce
+        )
         found += Findings(edits=tuple(unpinned))
 
     gate, partial = _gate(session), found.partial or options.shard is not None

@@ -18,9 +18,13 @@ class Difference(Record):
     """Such as the message of the exception."""
     pinned: bool = False
     """A passing check makes this very call."""
+    like_pinned: bool = False
+    """It differs in the way that a passing check's own input does, so it is probably meant."""
     digest: str = ""
     contract: str = ""
-    """YAML to save. It expects what the base does, unless the base fails."""
+    """For a request or a page: YAML to save. It expects what the base does, unless the base fails."""
+    test: str = ""
+    """The same for a function: a Python test."""
 
 
 class Compared(Record):

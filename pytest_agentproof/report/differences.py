@@ -16,8 +16,8 @@ MEANINGS: dict[Kind, str] = {
     "recovers": "The base fails, and the patch answers.",
 }
 _FOR_AGENT = (
-    "Fix each difference that the task did not ask for. report.json has a contract that pins each, ready to save, in "
-    "differences.found[].contract. It expects the base's result: if the new one is meant, put that in."
+    "Fix each difference that the task did not ask for. report.json has a test or contract that pins each, in "
+    "differences.found[]. It expects the base's result: if the new one is meant, put that in."
 )
 _SHORT_CONTRACT = 400
 
@@ -42,8 +42,8 @@ def _blocks(report: Report, compared: Differences, room: Room) -> Iterator[Block
     yield from more(len(compared.skipped) - room.stories, "skipped subject")
     if room.for_agent and shown:
         yield Paragraph(_FOR_AGENT)
-        if 0 < len(shown[0].contract) <= _SHORT_CONTRACT:
-            yield Quote(lines_of(shown[0].contract), "The contract for the first")
+        if 0 < len(pin := shown[0].contract or shown[0].test) <= _SHORT_CONTRACT:
+            yield Quote(lines_of(pin), "To pin the first")
 
 
 def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
@@ -51,7 +51,7 @@ def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
         label(difference),
         tone(difference),
         where(difference),
-        change(difference),
+        change(difference) + (" (as with a check's own input)" if difference.like_pinned else ""),
         level="warning",
         advice=advice.how_to_approve(report) if waits else MEANINGS[difference.kind],
         anchor=f"/difference/{difference.digest}",
@@ -73,10 +73,10 @@ def summary(differences: Differences) -> str:
 
 def leading(report: Report) -> list[Difference]:
     """For each subject and kind, the smallest input that no check pins."""
-    first: dict[tuple[str, str], Difference] = {}
+    first: dict[tuple[str, str, bool], Difference] = {}
     for each in report.differences.found if report.differences else ():
         if not each.pinned:
-            first.setdefault((each.subject, each.kind), each)
+            first.setdefault((each.subject, each.kind, each.like_pinned), each)
     return list(first.values())
 
 
@@ -86,7 +86,13 @@ def is_one(edit: Edit) -> bool:
 
 
 def tone(difference: Difference) -> Tone:
-    return "plain" if difference.pinned else "bad" if difference.kind in ("raises", "still_fails") else "warn"
+    return (
+        "plain"
+        if difference.pinned or difference.like_pinned
+        else "bad"
+        if difference.kind in ("raises", "still_fails")
+        else "warn"
+    )
 
 
 def label(difference: Difference) -> str:

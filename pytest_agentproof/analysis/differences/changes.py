@@ -53,20 +53,8 @@ class Source:
         statements = (node.value if isinstance(node, ast.Expr) else node for node in self.module.body)
         return any(isinstance(node, ast.Call | ast.While | ast.With) for node in statements)
 
-    @cached_property
-    def names_by_line(self) -> dict[int, str]:
-        return {first_line(each): name for name, functions in self.functions.items() for each in functions}
-
     def lines_of(self, names: list[str]) -> list[tuple[int, int]]:
         return [(first_line(each), each.end_lineno or 0) for name in names for each in self.functions.get(name, ())]
-
-    def layout_of(self, owner: str) -> set[str]:
-        """Stands for what the instances of a class hold."""
-        methods = {name: each for name, each in self.functions.items() if name.rpartition(".")[0] == owner}
-        nodes = [node for each in methods.values() for method in each for node in ast.walk(method)]
-        first = [node for method in methods.get(f"{owner}.__init__", ()) for node in ast.walk(method)]
-        stores = (node for node in first if isinstance(node, ast.Assign | ast.AnnAssign) and _stored(ast.walk(node)))
-        return _stored(iter(nodes)) | {ast.dump(node.value) for node in stores if node.value}
 
 
 def first_line(function: Function) -> int:
@@ -77,10 +65,6 @@ def first_line(function: Function) -> int:
 def _names(node: ast.AST) -> set[str]:
     nodes = [each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute)]
     return {each.id if isinstance(each, ast.Name) else each.attr for each in nodes}
-
-
-def _stored(nodes: Iterator[ast.AST]) -> set[str]:
-    return {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
 
 
 def _differing(old: Mapping[str, list[Any]], new: Mapping[str, list[Any]]) -> set[str]:
@@ -114,11 +98,9 @@ class ChangedModule:
         users = [name for name, each in self.new.functions.items() if any(_names(f) & values for f in each)]
         return list(dict.fromkeys([*(name for name in self.new.functions if name in edited), *users]))
 
-    @cached_property
-    def reshaped(self) -> set[str]:
-        """Classes whose instances, as the patch makes them, the base's methods may not understand."""
-        owners = {name.rpartition(".")[0] for name in self.functions} - {""}
-        return {owner for owner in owners if self.old.layout_of(owner) != self.new.layout_of(owner)}
+    def function_at(self, line: int, *, old: bool) -> str:
+        source = self.old if old else self.new
+        return next(name for name in self.functions for first, last in source.lines_of([name]) if first <= line <= last)
 
     def edited(self, function: str, *, old: bool = False) -> list[ast.expr]:
         """The expressions of one side that the other lacks, or that name a changed constant."""
@@ -129,10 +111,6 @@ class ChangedModule:
     def edited_lines(self, *, old: bool) -> list[int]:
         edited = (each for function in self.functions for each in self.edited(function, old=old))
         return sorted({line for each in edited for line in range(each.lineno, (each.end_lineno or 0) + 1)})
-
-    def edited_names(self, function: str) -> list[str]:
-        edited = (*self.edited(function), *self.edited(function, old=True))
-        return sorted({name for each in edited for name in _names(each)} - {"self"})
 
     def constants(self, function: str) -> list[Any]:
         """Those that only one side has come first, and then those nearest to an edit."""

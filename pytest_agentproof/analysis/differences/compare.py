@@ -1,20 +1,24 @@
 """From a proof's passing checks to its differences, and to what of them needs approval."""
 
 import contextlib
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from pytest_agentproof.analysis.differences.changes import ChangedModule, Source
+from pytest_agentproof.analysis.differences.examples import call_of
 from pytest_agentproof.analysis.differences.findings import Findings
 from pytest_agentproof.analysis.differences.functions import Functions
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
 from pytest_agentproof.analysis.differences.neighbours import Hints
 from pytest_agentproof.analysis.differences.pages import compare_widths
 from pytest_agentproof.analysis.differences.replies import Replies
-from pytest_agentproof.analysis.differences.requests import Request
+from pytest_agentproof.analysis.differences.requests import Request, with_case
 from pytest_agentproof.analysis.differences.visiting import SIDES, Visitor
+from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.judge.attempts import Run
 from pytest_agentproof.judge.differences import to_approve
 from pytest_agentproof.judge.verdicts import PROOFS, standing
 from pytest_agentproof.record.differences import Differences
@@ -24,8 +28,10 @@ from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.confinement import confined, why_unavailable
+from pytest_agentproof.runtime.processes import Stopped
 
 _PROSE = re.compile(
     r"\.(md|rst|adoc)$|(^|/)(\.github/|\.gitignore$|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[A-Z]*(\.txt)?$)"
@@ -34,14 +40,15 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 _LITERALS = re.compile(r"""(?<![\w.])(\d{1,9}(?:\.\d{1,6})?)(?![\w.])|["']([^"'\n]{1,30})["']""")
 _MOST_CONTRACTS = 20
 _MOST_REQUESTS = 12
-_SECONDS = {"report": 6.0, "require": 60.0}
-"""For the search of all functions, where they are slow."""
+_SECONDS = {"report": 2.0, "require": 15.0}
+"""Of CPU, for the variants on each side."""
 
 
 def compare(
     checks: Checks,
     runner: ContractRunner,
     judged: Sequence[ContractRecord | OrdinaryTestRecord],
+    runs: Sequence[Run],
     changes: Sequence[ChangedFile],
     depth: Depth,
     announce: Callable[[str], None],
@@ -61,18 +68,18 @@ def compare(
     unreadable = [module.path for module in modules if not module.old.is_readable]
     for path in unreadable:
         findings.skip(path, "does not compile on the base")
-    if changed := [module for module in modules if module.functions and module.old.is_readable]:
-        tests = [
-            each for each in passing if isinstance(each, OrdinaryTestRecord) and each.runner in ("pytest", "django")
-        ]
-        # The base ran only those that the patch can affect.
-        ids = [each.id for each in contracts] + [each.id for each in [t for t in tests if t.before] or tests]
-        functions = Functions(checks, changed, hints, findings)
-        functions.compare(ids, _SECONDS[depth.differences], whole=depth.differences == "require")
+    changed = [module for module in modules if module.functions and module.old.is_readable]
+    functions = Functions(checks, changed, findings, _SECONDS[depth.differences])
+    if changed:
+        tests = [each for each in passing if isinstance(checks.known[each.id][0], PythonRunner)]
+        has_fix = any(each.verdict is Verdict.FIXED for each in tests)
+        with _skipped_on_failure(findings, "the changed functions"):
+            functions.compare(_likeliest(tests, runs, changed), _calls(runner, contracts), hints, has_fix=has_fix)
     code = {each.path: [each.new.blob] for each in patch.changes if each.path in {c.path for c in source}}
     code |= {module.path: module.changed_code for module in changed}
     findings.code_of = _code_behind(contracts, code)
-    _compare_contracts(runner, contracts, hints.plus(_literals(source)), findings)
+    with _skipped_on_failure(findings, "the contracts"):
+        _compare_contracts(runner, contracts, hints.plus(_literals(source)), findings)
     loaded = {
         item.source for each in contracts if each.id in findings.inputs and each.after for item in each.after.loaded
     }
@@ -83,13 +90,50 @@ def compare(
     blobs = [
         (each.path, each.old.blob, each.new.blob) for each in patch.changes if each.path in {c.path for c in source}
     ]
-    return differences, to_approve(differences, blobs) if depth.differences == "require" else []
+    due = [subject for (path, _), subject in functions.subjects.items() if path not in loaded]
+    return differences, to_approve(differences, blobs, due) if depth.differences == "require" else []
+
+
+@contextlib.contextmanager
+def _skipped_on_failure(findings: Findings, subject: str) -> Iterator[None]:
+    """The verdicts are known by now, and a fault in the search must not lose them."""
+    try:
+        yield
+    except Stopped:
+        raise
+    except Exception as error:
+        findings.skip(subject, f"could not be compared, since the search failed: {type(error).__name__}: {error}"[:300])
 
 
 def _modules(patch: Patch, source: Sequence[ChangedFile]) -> Iterator[ChangedModule]:
     paths = [change.path for change in source if change.path.endswith(".py")]
     old, new = (side.tree.read(paths) for side in (patch.before, patch.after))
     return (ChangedModule(path, Source(old.get(path)), Source(new[path])) for path in paths if path in new)
+
+
+def _likeliest(
+    tests: Sequence[ContractRecord | OrdinaryTestRecord], runs: Sequence[Run], changed: Sequence[ChangedModule]
+) -> list[str]:
+    """Return the ids of the tests that ran a changed function, and then of those that were not traced."""
+    notes = {f"{module.path}::{name}" for module in changed for name in module.functions}
+    used = {name: each.used for run in runs for name, each in run.attempts.items()}
+    # What ran outside any one test, as in a wide fixture, may reach them all.
+    is_shared = any(notes & run.shared for run in runs)
+    seen = [each.id for each in tests if notes & (used.get(each.id) or set())]
+    return [*seen, *(each.id for each in tests if each.id not in seen and (is_shared or used.get(each.id) is None))]
+
+
+def _calls(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> dict[str, list[str]]:
+    """Return the code of the contracts' `call` steps, by module."""
+    found: dict[str, list[str]] = {}
+    for case in (runner.cases[each.id] for each in contracts):
+        for step in (step for step in case.contract.when if step.action.key == "call"):
+            written = with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
+            module, _, function = written["call"].partition(":")
+            args = written.get("args", [])
+            code = call_of(function, args if isinstance(args, list) else [args], written.get("kwargs", {}))
+            found.setdefault(module, []).extend([] if "${{" in code else [code])
+    return found
 
 
 def _passes(judged: ContractRecord | OrdinaryTestRecord) -> bool:

@@ -5,12 +5,11 @@ import re
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from pytest_agentproof.analysis.differences.neighbours import LONGEST, Hints, neighbours
-from pytest_agentproof.analysis.differences.values import Made, Pickled, is_number, parts, source
+from pytest_agentproof.analysis.differences.values import is_number, parts, source
 
 _CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase, " \t\n\r", string.punctuation)
 _UNUSUAL = "é日\0"
@@ -20,24 +19,14 @@ _MOST_PARTS = 200
 """Of one argument, that other calls may borrow."""
 
 
-def _class_of(value: Any) -> object:
-    """An object may stand only for one of its own class, since no caller passes another."""
-    match value:
-        case Made(kind) | Pickled(new=Made(kind)):
-            return kind
-        case Pickled(content):
-            return content
-    return type(value)
-
-
 class Mutator:
     def __init__(self, hints: Hints, passed: Iterable[Any], chance: random.Random) -> None:
-        """`passed` has arguments of the checks' calls, whose parts fit best."""
+        """`passed` has the literals of the checks, whose parts fit best."""
         self._hints, self._chance = hints, chance
         self._alike = defaultdict[object, list[Any]](list)
         for part in (part for value in passed for part in islice(parts(value), _MOST_PARTS)):
             if not self._is_secret(part):
-                self._alike[_class_of(part)].append(part)
+                self._alike[type(part)].append(part)
         self._neighbours: dict[str, list[Any]] = {}
         self._characters = "".join(text for text in hints.texts if len(text) <= 2) or " "
 
@@ -52,7 +41,7 @@ class Mutator:
         choice = self._chance.choice
         if self._is_secret(value):
             return value
-        if (alike := self._alike[_class_of(value)]) and self._one_in(8):
+        if (alike := self._alike[type(value)]) and self._one_in(8):
             return choice(alike)
         match value:
             case list() | tuple() if value and not self._one_in(4):
@@ -61,12 +50,6 @@ class Mutator:
                 return dict([*value.items(), choice(entries)])
             case dict() if value and not self._one_in(4):
                 return dict(zip(value, self._with_one_mutated(list(value.values())), strict=True))
-            case Made(_, args, kwargs) if args or kwargs:
-                new = self._with_one_mutated([*args, *dict(kwargs).values()])
-                named = zip(dict(kwargs), new[len(args) :], strict=True)
-                return replace(value, args=tuple(new[: len(args)]), kwargs=tuple(named))
-            case Pickled(new=Made() as made):
-                return self.mutated(made)
         return self._as_a_whole(value)
 
     def _as_a_whole(self, value: Any) -> Any:
@@ -75,16 +58,10 @@ class Mutator:
                 return self._edited(value)[: max(LONGEST, len(value) + 20)]
             case int() | float() if is_number(value) and self._one_in(3):
                 return value + self._chance.randint(-20, 20)
-        if (key := source(value, runnable=True)) not in self._neighbours:
+        if (key := source(value)) not in self._neighbours:
             most = _MOST_NEIGHBOURS if is_number(value) else _MOST_NEIGHBOURS // 4
             self._neighbours[key] = list(islice(neighbours(value, self._hints), most)) or [value]
         return self._chance.choice(self._neighbours[key])
-
-    def with_option(self, options: dict[str, Any]) -> dict[str, Any]:
-        """For `**options`, whose keys no signature lists."""
-        names = self._hints.names or [text for text in self._hints.texts if text.isidentifier()]
-        values = (True, False, 0, 1, 2, self._chance.randint(3, 100))
-        return {**options, self._chance.choice(names[:8]): self._chance.choice(values)} if names else options
 
     def _with_one_mutated(self, items: Sequence[Any]) -> list[Any]:
         index = self._chance.randrange(len(items))

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
-from pytest_agentproof.analysis.differences.values import Made, Pickled, is_number, source
+from pytest_agentproof.analysis.differences.values import is_number, source
 
 T = TypeVar("T")
 LONGEST = 300
@@ -24,8 +24,6 @@ class Hints:
 
     numbers: tuple[float, ...] = ()
     texts: tuple[str, ...] = ()
-    names: tuple[str, ...] = ()
-    """Those on the edited lines."""
     is_secret: Callable[[str], bool] = lambda _: False
     """A neighbour of a secret would give it away, and no mask would know it."""
 
@@ -52,7 +50,7 @@ def interleaved(*groups: Iterable[T]) -> Iterator[T]:
 
 
 def neighbours(value: Any, hints: Hints) -> Iterator[Any]:
-    """Of the same type."""
+    """Yield values of the same type, the likeliest to matter first."""
     match value:
         case bool():
             yield not value
@@ -68,10 +66,8 @@ def neighbours(value: Any, hints: Hints) -> Iterator[Any]:
             yield from map(set, _lists(sorted(value, key=source), hints))
         case dict():
             yield from _mappings(value, hints)
-        case Made():
-            yield from _objects(value, hints)
-        case Pickled(new=Made() as new):
-            yield from (new, *_objects(new, hints))
+        case None:
+            yield from (0, "", 1, "a", [])
 
 
 def other_types(value: Any, hints: Hints) -> Iterator[Any]:
@@ -183,15 +179,3 @@ def _mappings(mapping: dict[Any, Any], hints: Hints) -> Iterator[dict[Any, Any]]
     without = ({name: item for name, item in mapping.items() if name != key} for key in keys)
     added = ({**mapping, text: mapping[keys[0]] if keys else 1} for text in hints.texts[:6] if text.isidentifier())
     return interleaved([{}], without, *map(at, keys), added)
-
-
-def _objects(made: Made, hints: Hints) -> Iterator[Made]:
-    def positional(index: int) -> Iterator[Made]:
-        for other in neighbours(made.args[index], hints):
-            yield replace(made, args=(*made.args[:index], other, *made.args[index + 1 :]))
-
-    def keyword(name: str, value: Any) -> Iterator[Made]:
-        for other in neighbours(value, hints):
-            yield replace(made, kwargs=tuple({**dict(made.kwargs), name: other}.items()))
-
-    return interleaved(*map(positional, range(len(made.args))), *(keyword(*each) for each in made.kwargs))

@@ -1,14 +1,17 @@
-"""For each difference, a contract that is ready to save."""
+"""For each difference, a test or contract that is ready to save."""
 
+import ast
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 
-from pytest_agentproof.analysis.differences.calls import Call, Trial
-from pytest_agentproof.analysis.differences.comparing import Way, noise_in
-from pytest_agentproof.analysis.differences.values import Made, Pickled, is_json, parts, source
+from pytest_agentproof.analysis.differences.comparing import Way
+from pytest_agentproof.analysis.differences.examples import names_in
+from pytest_agentproof.analysis.differences.trials import Trial
+from pytest_agentproof.analysis.differences.values import parts
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.reading import read_documents
 from pytest_agentproof.record.base import Json
@@ -74,52 +77,23 @@ def path_check(value: Json, way: Way) -> Json:
     return {"path": literal(path), "is": {"$absent": True} if part is ... else exactly(part)}
 
 
-def of_call(trial: Trial, kind: Kind) -> str:
-    """It expects what the base does, unless that is to fail."""
-    call, is_base = trial.call, kind != "recovers"
-    answers, runs = (trial.before, trial.observed[0]) if is_base else (trial.after, trial.observed[1])
-    parted = trial.parting(unordered=False) if kind == "value" else [("returns",)]
-    way, noise = parted[0], noise_in(runs)
-    requirement = f"{call.shown[:200]} {'gives what it did' if is_base else 'gives a result'}."
-    args, kwargs = call.arguments
-    data = [[value for _, value in args], dict(kwargs)]
-    is_callable = call.signature.how in ("function", "classmethod") and is_json(data) and way[0] == "returns"
-    if is_callable and _is_data(result := runs[0]["returns"]):
-        step = {"call": call.signature.subject, "args": literal(data[0]), "kwargs": literal(data[1])}
-        then = {"raises": None} if noise else {"returns": exactly(result)}
-        if noise and kind == "value" and not any(each[: len(way) - 1] == way[:-1] != way[:1] for each in noise):
-            then = path_check(result, way[1:])
-    else:
-        name = "result" if way[0] == "returns" else str(way[1])
-        printed = [each["printed"][name] for each in answers if "printed" in each]
-        how, text = printed[0] if printed else ("{}", None)
-        is_steady = text is not None and not noise and all(each == printed[0] for each in printed)
-        step = {"run": ["python", "-c", literal(_script(call, how, name))]}
-        then = {"stdout": literal(text)} if is_steady and "<root>" not in str(text) else {"exit_code": 0}
-    when = [{key: value for key, value in step.items() if value}]
-    return _written({"requirement": requirement, "when": when, "then": [then]})
-
-
-def _is_data(described: Json) -> bool:
-    keys = (key for part in parts(described) if isinstance(part, dict) for key in part)
-    return is_json(described) and not any(key.startswith(("(", "[")) for key in keys)
-
-
-def _script(call: Call, how: str, printed: str) -> str:
-    args, kwargs = call.arguments
-    module = call.signature.subject.partition(":")[0]
-    everything = list(parts([value for _, value in (*args, *kwargs)]))
-    modules = {module, *(part.kind.partition(":")[0] for part in everything if isinstance(part, Made))}
-    modules |= {"base64", "pickle"} if any(isinstance(part, Pickled) for part in everything) else set()
-    names = {name: "the_" + re.sub(r"\W", "_", name) for name, _ in (*args, *kwargs)}
-    made = call.written([names[name] for name, _ in args], [f"{n}={names[n]}" for n, _ in kwargs], f"{module}.")
-    lines = [
-        f"import {', '.join(sorted(modules))}",
-        *(f"{names[name]} = {source(value, runnable=True)}" for name, value in (*args, *kwargs)),
-        f"result = {made}",
-        f"print(ascii({how.format(names.get(printed, printed))}))",
-    ]
-    return "\n".join(lines) + "\n"
+def of_trial(trial: Trial, kind: Kind) -> str:
+    """Return a test that expects what the base does, unless that is to fail. Empty if no assertion can say it."""
+    host, answers = trial.host, trial.after if kind == "recovers" else trial.before
+    *earlier, last = ast.parse(trial.code).body
+    expected = {each["literal"] for each in answers}
+    text = expected.pop() if len(expected) == 1 and (kind != "value" or trial.parting()[0][0] == "result") else None
+    if isinstance(last, ast.Expr) and text and not re.search("<root>|<state>", text):
+        last = ast.Assert(ast.Compare(last.value, [ast.Eq()], [ast.parse(text, mode="eval").body]))
+    elif kind == "value":
+        return ""
+    unbound = {name for name in names_in(ast.parse(trial.code)) if f"\n{name} = " not in f"\n{trial.code}"}
+    parameters = ", ".join(name for name in host.parameters if name in {"self", *unbound})
+    function = re.split(r"\W", trial.code)[0]
+    heading = f"# Beside {host.name} in {host.file}" if host.file else f"from {host.name} import {function}\n\n"
+    name = "test_gives_a_result" if kind == "recovers" else "test_as_before"
+    body = textwrap.indent(ast.unparse(ast.Module([*earlier, last], [])), "    ")
+    return f"{heading}\ndef {name}({parameters}):\n{body}\n"
 
 
 def of_case(

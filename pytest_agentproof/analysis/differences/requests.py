@@ -37,7 +37,7 @@ class Request:
         """None unless it goes to the app."""
         if not issubclass(step.action, HttpAction):
             return None
-        rest = _with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
+        rest = with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
         path, _, query = re.sub(r"^\$\{\{\s*url\s*\}\}", "", as_text(rest.pop(step.action.key))).partition("?")
         if not path.startswith("/") or not isinstance(stated := rest.pop("query", {}), dict):
             return None
@@ -95,11 +95,11 @@ class Request:
                     yield replace(self, rest={**self.rest, "json": body}, is_odd=is_odd)
 
 
-def _with_case(value: Json, variables: Variables) -> Json:
+def with_case(value: Json, variables: Variables) -> Json:
     if isinstance(value, dict):
-        return {key: _with_case(item, variables) for key, item in value.items()}
+        return {key: with_case(item, variables) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_case(item, variables) for item in value]
+        return [with_case(item, variables) for item in value]
     names = {name.partition(".")[0] for name in names_in(value)}
     filled = variables.fill(value) if names and names <= variables.values.keys() else value
     return value if PLACEHOLDER.search(json.dumps(filled)) else json.loads(json.dumps(filled))

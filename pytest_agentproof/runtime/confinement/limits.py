@@ -35,6 +35,7 @@ class Confinement:
         temporary.mkdir()
         temporary.chmod(0o1777)  # a database may run as another user
         self.env = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
+        self.env["AGENTPROOF_REFUSALS"] = str(self.log)
         self.env |= {name: str(caches / name) for name in _TOOL_CACHES}
         self._folders = [str(folder.resolve()) for folder in folders]
         self._guard = Guard(self._folders, self.ports, self.note)

@@ -10,7 +10,7 @@ from pytest_agentproof.analysis.differences.changes import ChangedModule, Source
 from pytest_agentproof.analysis.differences.comparing import excerpts, parting, steady, without_places
 from pytest_agentproof.analysis.differences.neighbours import Hints, neighbours
 from pytest_agentproof.analysis.differences.requests import Request
-from pytest_agentproof.analysis.differences.values import as_recipe, from_recipe
+from pytest_agentproof.analysis.differences.values import source
 from pytest_agentproof.judge.differences import joined, still_open, to_approve
 from pytest_agentproof.record.differences import Compared, Difference, Differences, Skipped
 from pytest_agentproof.report.differences import change, where
@@ -28,8 +28,8 @@ def test_nothing_differs_from_itself(value):
 @given(data)
 def test_neighbours_keep_the_type_and_survive_the_way_to_a_side(value):
     for other in islice(neighbours(value, Hints((50, 0.5), ("x",))), 30):
-        assert type(other) is type(value)
-        assert repr(from_recipe(as_recipe(other))) == repr(other)
+        assert value is None or type(other) is type(value)
+        assert "nan" in source(other) or eval(source(other), {"inf": float("inf")}) == other
 
 
 def test_noise_hides_only_itself():
@@ -100,3 +100,10 @@ def test_a_difference_in_spaces_alone_can_be_seen():
 def test_a_long_result_beside_a_crash_is_shown_from_its_start():
     result = list(range(100))
     assert excerpts(result, result, [()])[0].startswith("[0, 1, 2")
+
+
+def test_each_function_that_was_not_compared_needs_approval_until_some_shard_compares_it():
+    one, other = (Differences(compared=Compared(subjects=1, inputs=9), inputs={name: 9}) for name in ("m:f", "m:g"))
+    edits = to_approve(one, ["m.py"], ["m:f", "m:g"])
+    assert [(edit.subject, edit.kind) for edit in still_open(edits, one)] == [("m:g", "uncompared")]
+    assert still_open(edits, joined([one, other])) == []

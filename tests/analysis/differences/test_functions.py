@@ -53,9 +53,6 @@ def free(order):
 def uncalled(n: int):
     return «abs(n)»«n»
 
-def label(n):
-    return «str(int(n))»«str(n)»
-
 def noisy(words):
     return {"id": uuid.uuid4().hex, "at": time.time(), "coin": os.urandom(1)[0] % 2, "here": __file__,
             "words": «list(set(words))»«list(dict.fromkeys(words))»}
@@ -95,33 +92,36 @@ def start(n):
         subprocess.run(["git", "init", f"OUTSIDE/git{n}"])
     return «n»«+n»
 
-def wrap(text, **options):
-    return «options.get("width", 0) > 0»«options.get("width", 0) > 1»
-
-def apply(n, **steps):
-    return «n»«+n»
-
-def through(n):
-    return apply(n)
-
-def twice(step, n):
-    return step(step(n)) if n «>»«>=» 0 else 0
-
 def unused(n):
     return «n»«+n»
 """
 TESTS = """
-import math
+import pytest
 from shop import *
 
-def test_it():
-    twice(lambda n: math.floor(n) + len([1]), 5)
-    Cart().add(2)
-    share(8, 2), fee(10, 1), free(Order(80)), label(42), noisy(["a", "b"]), stamped(3), gross(3), spin(3), hoard(3)
+@pytest.fixture
+def cart():
+    return Cart()
+
+@pytest.mark.parametrize("people", [2])
+def test_share(people):
+    assert share(8, people) == 16
+
+def test_cart(cart):
+    cart.add(2)
+    assert cart._items == [2]
+
+def test_pile():
+    pile = Pile()
+    pile.extend([1, 2])
+    assert pile.top(1) == [2]
+
+def test_values():
+    assert fee(10, 1) and free(Order(80)) and noisy(["a", "b"]) and stamped(3) and gross(3) and spin(3)
+    hoard(3), first_line(io.StringIO('a'))
+
+def test_effects():
     save(7), save_natively(7), connect(7), start(7)
-    wrap('a'), first_line(io.StringIO('a'))
-    (pile := Pile()).extend([1, 2]), pile.top(1)
-    apply(1, step=lambda n: n), through(1)
 """
 
 
@@ -152,11 +152,10 @@ def found(proof, name):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("share", ("raises", "share(8, 0)", "0", "ZeroDivisionError")),
-        ("free", ("value", "free(Order(total=50))", "True", "False")),
+        ("share", ("raises", "people = 0; share(8, people)", "0", "ZeroDivisionError")),
+        ("free", ("value", "free(Order(50))", "True", "False")),
         ("uncalled", ("value", "uncalled(-1)", "1", "-1")),
-        ("label", ("value", "label(42.5)", "'42'", "'42.5'")),
-        ("Cart.add", ("value", "Cart().add(0)", "self = Cart(_items=[0])", "self = Cart(_items=[1])")),
+        ("Cart.add", ("value", "cart.add(0); cart._items", "[0]", "[1]")),
         ("stamped", ("value", "stamped(0)", "{'id': '…', 'n': 0}", "{'id': '…', 'n': 1}")),
         ("gross", ("raises", "gross(0)", "0", "TypeError")),
         ("spin", ("raises", "spin(0)", "0", "hangs")),
@@ -166,12 +165,12 @@ def test_a_slip_is_found(proof, name, expected):
     assert expected in found(proof, name)
 
 
-def test_a_computed_boundary_is_found(proof):
+def test_a_boundary_is_found(proof):
     assert {each[2:] for each in found(proof, "fee")} == {("0", "5")}
 
 
-@pytest.mark.parametrize("name", ["wrap", "first_line", "Pile.top"])
-def test_a_slip_is_found_behind_an_option_or_in_an_object(proof, name):
+@pytest.mark.parametrize("name", ["first_line", "Pile.top"])
+def test_a_slip_is_found_in_an_object(proof, name):
     assert found(proof, name)
 
 
@@ -203,15 +202,21 @@ def test_the_kernel_limits_memory_and_compiled_code(proof):
 def test_a_crash_comes_first_and_needs_approval(proof):
     report = proof[1].report
     assert (report["result"], report["differences"]["found"][0]["kind"]) == ("needs_approval", "raises")
-    assert {edit["digest"] for edit in report["edits"]} == {each["digest"] for each in report["differences"]["found"]}
+    assert {edit["digest"] for edit in report["edits"]} >= {each["digest"] for each in report["differences"]["found"]}
 
 
-def test_each_ready_contract_holds_on_the_base_alone(proof):
+def test_a_function_that_was_not_compared_needs_approval(proof):
+    uncompared = {edit["subject"] for edit in proof[1].report["edits"] if edit["kind"] == "uncompared"}
+    assert uncompared == {"shop:save", "shop:unused"}
+
+
+def test_each_ready_test_holds_on_the_base_alone(proof):
     workspace, run, _ = proof
-    first = {each["subject"]: each["contract"] for each in reversed(run.report["differences"]["found"])}
-    names = ["share", "free", "Cart.add", "stamped", "twice"]
-    workspace.write({f"contracts/{name}.yaml": first[f"shop:{name}"].encode() for name in names})
-    assert workspace.check("--tests=off").verdicts == dict.fromkeys(names, "regressed")
+    first = {each["subject"]: each["test"] for each in reversed(run.report["differences"]["found"])}
+    names = ["share", "free", "uncalled", "Cart.add"]
+    tests = (first[f"shop:{name}"].replace("as_before", f"pin_{n}") for n, name in enumerate(names))
+    workspace.write({"tests/test_shop.py": "\n".join([TESTS, *tests]).encode()})
+    assert [test["verdict"] for test in workspace.check().report["tests"] if "pin_" in test["id"]] == ["regressed"] * 4
 
 
 def test_it_needs_approval_that_nothing_could_be_compared(workspace):
@@ -246,26 +251,6 @@ def test_a_new_order_differs_unless_the_old_one_was_that_of_a_set(workspace, old
     assert (list(run.report["differences"]["inputs"]), bool(run.report["differences"]["found"])) == (["a:f"], differs)
 
 
-def test_a_busy_test_runs_on_unwatched_and_the_next_is_recorded(workspace):
-    tests = f"""
-        import sys
-        from a import f
-
-        def test_busy():
-            for n in range(2_100_000):
-                abs(n)
-            with open({str(workspace.outside / "watched")!r}, "a") as file:
-                print(sys.getprofile(), file=file)
-
-        def test_f():
-            assert f(3) == 3
-    """
-    workspace.write({"a.py": "def f(n):\n    return n\n", "test_a.py": tests}).commit()
-    run = workspace.edit("a.py", "return n", "return n or 1").check("--differences=report", "--tests=all")
-    assert "f(0)" in {each["input"] for each in run.report["differences"]["found"]}
-    assert set((workspace.outside / "watched").read_text().split()) == {"None"}
-
-
 def test_a_path_of_the_copy_in_an_argument_is_no_difference(workspace):
     source = "class Loader:\n    pass\n\ndef f(loader):\n    return [loader.path]\n"
     tests = "from a import *\n\ndef test_f():\n    (loader := Loader()).path = __file__\n    assert f(loader)\n"
@@ -274,10 +259,19 @@ def test_a_path_of_the_copy_in_an_argument_is_no_difference(workspace):
     assert (list(differences["inputs"]), differences["found"]) == (["a:f"], [])
 
 
-def test_a_call_late_in_a_busy_test_is_compared_where_that_is_required(workspace):
-    tests = "from a import f\n\ndef test_busy():\n    for n in range(2_100_000):\n        abs(n)\n    assert f(3)\n"
+def test_a_contracts_call_is_varied(workspace):
+    workspace.write({"a.py": "def f(n):\n    return n\n"}).require(
+        "f", "when: {call: 'a:f', args: 3}\nthen: {returns: 3}"
+    )
+    run = workspace.commit().edit("a.py", "return n", "return n or 1").check("--differences=report")
+    assert [each["input"] for each in run.report["differences"]["found"]] == ["f(0)"]
+
+
+def test_what_only_repeats_the_fix_comes_after_what_is_new(workspace):
+    tests = (
+        "import unittest, a\nclass T(unittest.TestCase):\n    def test_f(self):\n        self.assertEqual(a.f(4), 5)\n"
+    )
     workspace.write({"a.py": "def f(n):\n    return n\n", "test_a.py": tests}).commit()
-    workspace.edit("a.py", "return n", "return n or 1")
-    [skipped] = workspace.check("--differences=report").report["differences"]["skipped"]
-    assert "--differences=require" in skipped["reason"]
-    assert "f(0)" in {each["input"] for each in workspace.check("--differences=require").report["differences"]["found"]}
+    run = workspace.edit("a.py", "return n", "return n + n // n").check("--differences=report")
+    found = [(each["input"], each["kind"], each["pinned"]) for each in run.report["differences"]["found"]]
+    assert found == [("a.f(0)", "raises", False), ("a.f(4)", "value", True)]
