@@ -22,6 +22,7 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.proof.approving import decided
+from pytest_agentproof.proof.comparing import comparisons_of
 from pytest_agentproof.proof.pipeline import conclude
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
@@ -101,6 +102,7 @@ def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJud
         "seconds": round(time.monotonic() - session.clock, 2),
         "options": options.model_copy(update={"url": None, "arguments": patch.mask(options.arguments)}),
         "notes": (*patch.mask((*request.notes, *scope)), *report.notes),
+        "comparisons": comparisons_of(patch),
         "agent": patch.mask(request.diagnosis),
     }
     report = decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")

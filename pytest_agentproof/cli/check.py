@@ -31,7 +31,7 @@ def _workers(_context: click.Context, _option: click.Parameter, value: str) -> i
     return max(1, int(value) if value.isdecimal() else os.cpu_count() or 1)
 
 
-def _interpreter(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+def interpreter(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
     if value and not shutil.which(value):
         raise click.BadParameter(f"there is no program {value}")
     return value and str(Path(shutil.which(value) or value).absolute())
@@ -50,7 +50,7 @@ def _proof_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--head", metavar="REF", help="The commit to check. By default, the working tree.")
 @click.option("--report-only", is_flag=True, help="Give the same report, and exit with 0 whatever its result.")
 @click.option(
-    "--python", metavar="PATH", callback=_interpreter, help="The project's interpreter. By default, it is found."
+    "--python", metavar="PATH", callback=interpreter, help="The project's interpreter. By default, it is found."
 )
 @click.option("--junitxml", type=click.Path(path_type=Path, resolve_path=True), help="Write a JUnit file here.")
 @click.option(

@@ -13,6 +13,7 @@ from pytest_agentproof.interpreter import collect_garbage_rarely, restart_in_utf
 SECTIONS = {
     "Prove a patch": {
         "check": "Run the proof out of the patch's reach: the required CI check.",
+        "compare": "Run the same code, command or steps on both sides.",
         "status": "Say whether a passing proof covers the tree as it is now.",
         "report": "Open or re-render a stored run.",
         "merge": "Join the shards of a CI matrix into one result.",

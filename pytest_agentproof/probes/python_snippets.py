@@ -29,7 +29,6 @@ from . import python_limits, python_values
 _FOLDER = os.environ["AGENTPROOF_SNIPPETS"]
 _MOST_STEPS = 20_000
 _MOST_CHARACTERS = 100_000
-_LONGEST_LITERAL = 2000
 _WALL_PER_CPU_SECOND = 8
 
 
@@ -106,7 +105,7 @@ class Fork:
         # A list or mapping that the snippet made may have been changed by what it was passed to.
         containers = {name: each for name, each in made.items() if type(each) in (list, dict, set)}
         seen.update({f"the {name}": python_values.described(each) for name, each in containers.items()})
-        return {"seen": seen, "literal": _literal(last[0]) if len(results) == 1 else None}
+        return {"seen": seen, "literal": python_values.literal(last[0]) if len(results) == 1 else None}
 
     def _is_the_tests_own(self, error: BaseException) -> bool:
         """A helper's failed assertion says what it got, so it is a result like any other."""
@@ -132,14 +131,6 @@ class Fork:
         return self._trace
 
 
-def _literal(value: Any) -> str | None:
-    """Return Python's text for plain data, or None for anything else."""
-    with contextlib.suppress(Exception):
-        if type(value) in python_values.PLAIN and len(text := ascii(value)) <= _LONGEST_LITERAL:
-            return text if python_values.described(ast.literal_eval(text)) == python_values.described(value) else None
-    return None
-
-
 def _as_code(value: Any, names: dict[str, Any]) -> str | None:
     """Return code that makes an equal value from these names, such as `dt.date(2020, 1, 2)`, if its repr is that."""
     aliases = {each.__name__: name for name, each in names.items() if isinstance(each, ModuleType)}
@@ -152,7 +143,7 @@ def _as_code(value: Any, names: dict[str, Any]) -> str | None:
         named = [
             re.sub(r"(?<![\w.'])\w+(?=\.[A-Za-z_])", imported, t) for t in (plain, f"{type(value).__module__}.{plain}")
         ]
-        for text in (plain, *named) if len(plain) <= _LONGEST_LITERAL and not callable(value) else ():
+        for text in (plain, *named) if len(plain) <= python_values.LONGEST_LITERAL and not callable(value) else ():
             with contextlib.suppress(Exception):
                 if python_values.described(eval(text, dict(names))) == wanted:
                     return text

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import collections.abc
+import contextlib
 import enum
 import inspect
 import io
@@ -12,10 +14,11 @@ import re
 from typing import Any
 
 _MOST_ITEMS = 300
+LONGEST_LITERAL = 2000
 _DEEPEST = 12
 _MOST_PARTS = 10_000
 _SCALARS = (type(None), bool, int, float, str)
-PLAIN = (*_SCALARS, bytes, dict, list, tuple, set)
+_PLAIN = (*_SCALARS, bytes, dict, list, tuple, set)
 _AGAIN = "(…)"
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _slots: dict[int, tuple[type, list[str]]] = {}
@@ -45,6 +48,14 @@ def _slots_of(kind: type) -> list[str]:
 def described(value: Any, *, consume: bool = False) -> Any:
     """JSON data that is equal for values that a caller cannot tell apart. `(Name)` is a key for what JSON lacks."""
     return value if type(value) is str else _Description(consume).of(value)
+
+
+def literal(value: Any) -> str | None:
+    """Return Python's text for plain data, or None for anything else."""
+    with contextlib.suppress(Exception):
+        if type(value) in _PLAIN and len(text := ascii(value)) <= LONGEST_LITERAL:
+            return text if described(ast.literal_eval(text)) == described(value) else None
+    return None
 
 
 class _Description:

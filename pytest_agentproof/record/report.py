@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.files import encoding_of
 from pytest_agentproof.record.base import Json, Note, Record
+from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.differences import Differences
 from pytest_agentproof.record.options import Depth, Options
 from pytest_agentproof.record.steps import Output, SideRecord
@@ -122,6 +123,8 @@ class Report(Record):
     strength: Strength = Strength()
     differences: Differences | None = None
     """Null unless they were asked for."""
+    comparisons: tuple[Comparison, ...] = ()
+    """What `agentproof compare` was asked on these trees. It decides nothing."""
     builds: dict[str, tuple[Output, ...]] = {}
     """The output of `setup`, `build` and `prepare`, under `before` and `after`."""
     notes: tuple[Note, ...] = ()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report import (
     advice,
+    comparisons,
     contracts,
     differences,
     edits,
@@ -41,6 +42,7 @@ def sections(report: Report, room: Room) -> list[Section]:
         Section("blocking", "What blocks", blocking),
         Section("results", "Other results" if blocking else "Results", others),
         differences.section(report, room),
+        comparisons.section(report, room),
         edits.section(report, room),
         strength.section(report, room),
         hunks.section(report, room),

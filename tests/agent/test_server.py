@@ -63,7 +63,7 @@ def test_an_agent_fixes_proves_and_reports_over_stdio(till):
     command = mcp.StdioServerParameters(command="agentproof", args=["mcp"], cwd=till.root / "contracts", env=till.env)
     with connected(command) as agent:
         assert [tool.name for tool in agent.tools()] == [
-            *("prove", "status", "lint", "guide", "check_claims"),
+            *("prove", "compare", "status", "lint", "guide", "check_claims"),
             *("list_files", "read_file", "apply_patch", "run_build", "inspect_dom", "capture_screenshot"),
         ]
         assert "requirement" in agent.says("guide")

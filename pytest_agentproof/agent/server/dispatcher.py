@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from pytest_agentproof.agent.events import CallStatus
 from pytest_agentproof.agent.server.file_tools import ApplyPatch, ListFiles, ReadFile
 from pytest_agentproof.agent.server.page_tools import CaptureScreenshot, InspectDom
-from pytest_agentproof.agent.server.proof_tools import CheckClaims, Guide, Lint, Prove, RunBuild, Status
+from pytest_agentproof.agent.server.proof_tools import CheckClaims, Compare, Guide, Lint, Prove, RunBuild, Status
 from pytest_agentproof.agent.server.tool import Tool, ToolReply
 from pytest_agentproof.agent.server.workspace import OutOfBounds, Workspace
 from pytest_agentproof.agent.timeline import well_formed
@@ -24,7 +24,7 @@ from pytest_agentproof.git.worktrees import worktree_around, worktrees
 from pytest_agentproof.report.plain import listed
 from pytest_agentproof.runtime.commands import SideError
 
-_PROOF = (Prove, Status, Lint, Guide, CheckClaims)
+_PROOF = (Prove, Compare, Status, Lint, Guide, CheckClaims)
 _WORK = (ListFiles, ReadFile, ApplyPatch, RunBuild, InspectDom, CaptureScreenshot)
 TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (*_PROOF, *_WORK)}
 

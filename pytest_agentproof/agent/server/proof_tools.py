@@ -1,7 +1,11 @@
-"""prove, status, lint, guide, check_claims and run_build. None of them takes an approval or a base."""
+"""prove, compare, status, lint, guide, check_claims and run_build. None of them takes an approval or a base."""
 
+import json
 import subprocess
 import sys
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from pytest_agentproof.agent.claims.audit import audit_project
 from pytest_agentproof.agent.diagnosis import diagnose_log
@@ -11,10 +15,12 @@ from pytest_agentproof.agent.server.workspace import Workspace
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.contract.guide import guide
+from pytest_agentproof.contract.shapes import one_or_many
 from pytest_agentproof.errors import Refusal
+from pytest_agentproof.proof.comparing import Inputs, compare
 from pytest_agentproof.proof.status import status
 from pytest_agentproof.record.options import Options
-from pytest_agentproof.report import agent
+from pytest_agentproof.report import agent, comparisons
 from pytest_agentproof.report.plain import ends, tail
 from pytest_agentproof.runtime.commands import SideError
 
@@ -35,6 +41,30 @@ class Prove(Tool):
         if not (checked.report and checked.folder):
             raise Refusal("\n".join(["The proof could not run:", *ends(checked.output, 40)]))
         return ToolReply(agent.render(checked.report, evidence=str(checked.folder / "report.html")), checked.exit_code)
+
+
+class Compare(Tool):
+    """Run the same inputs on the code before and after your changes. Try some that should not have changed."""
+
+    name = "compare"
+    example = {"code": ["from prices import total\ntotal(10, 0)"]}
+    read_only = False
+
+    code: tuple[str, ...] = ()
+    """Snippets of several lines, run from the project's root. Each top-level expression's value is compared."""
+    lang: Literal["python", "node"] = "python"
+    run: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    """Shell lines."""
+    steps: list[dict[str, Any]] | str = []
+    """A contract's steps, which go to both sides' apps."""
+    use: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    """Start states of the settings, for the steps."""
+
+    def answer(self, workspace: Workspace) -> ToolReply:
+        steps = self.steps if isinstance(self.steps, str) else json.dumps(self.steps)
+        inputs = Inputs(self.code, self.lang, self.run, (steps,) if self.steps else (), self.use)
+        found = compare(workspace.patch(), inputs).comparisons
+        return ToolReply(comparisons.render(found, width=10_000, color=False), int(not all(e.same for e in found)))
 
 
 class Status(Tool):

@@ -60,14 +60,18 @@ class Workspace:
             raise OutOfBounds(f"git ignores {name!r}, so it is no part of the patch, and may hold secrets.")
         return path
 
+    def patch(self, *, base_optional: bool = False) -> Patch:
+        with redirect_stdout(sys.stderr):  # the project's conftest may print, and standard output is the protocol's
+            actions = self.actions_of(self.root)
+        patch = Patch(self.repository, locate(self.repository, self.root, base_optional=base_optional), actions)
+        patch.require_readable()
+        self.mask = patch.mask
+        return patch
+
     @contextmanager
     def side(self) -> Iterator[Copy]:
         """A private copy of the files as they are now, not yet built."""
-        with redirect_stdout(sys.stderr):  # the project's conftest may print, and standard output is the protocol's
-            actions = self.actions_of(self.root)
-        patch = Patch(self.repository, locate(self.repository, self.root, base_optional=True), actions)
-        patch.require_readable()
-        self.mask = patch.mask
+        patch = self.patch(base_optional=True)
         with Pool(patch, project_interpreter(patch).path).new(patch.after, patch.after.tree.id, "tools") as copy:
             yield copy
 

@@ -15,7 +15,7 @@ from pytest_agentproof.analysis.differences.neighbours import Hints
 from pytest_agentproof.analysis.differences.pages import compare_widths
 from pytest_agentproof.analysis.differences.replies import Replies
 from pytest_agentproof.analysis.differences.requests import Request, with_case
-from pytest_agentproof.analysis.differences.visiting import SIDES, Visitor
+from pytest_agentproof.analysis.differences.visiting import Visitor, both_sides_confined
 from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Run
@@ -29,8 +29,7 @@ from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTest
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runners.python.runner import PythonRunner
-from pytest_agentproof.runtime.commands import SideError
-from pytest_agentproof.runtime.confinement import confined, why_unavailable
+from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.runtime.processes import Stopped
 
 _PROSE = re.compile(
@@ -215,21 +214,6 @@ def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hi
         if reason or number >= _MOST_REQUESTS:
             findings.skip(replies.request.subject, reason or f"is past the limit of {_MOST_REQUESTS} requests")
     if chosen and not reason:
-        with _both_sides_confined(runner):
+        with both_sides_confined(runner):
             for replies in islice(chosen.values(), _MOST_REQUESTS):
                 replies.compare(hints)
-
-
-@contextlib.contextmanager
-def _both_sides_confined(runner: ContractRunner) -> Iterator[None]:
-    """No instance is carried in or out, since a process stays as confined as it started."""
-    runner.stop_instances()
-    before, after = (runner.side(side).copy for side in SIDES)
-    for copy in (before, after):
-        with contextlib.suppress(SideError):  # each visit will report it
-            copy.prepare()
-    with confined(before), confined(after):
-        try:
-            yield
-        finally:
-            runner.stop_instances()

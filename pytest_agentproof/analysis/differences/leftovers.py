@@ -38,7 +38,7 @@ def may_leave_something(contract: Contract, settings: Settings) -> bool:
 
 
 def compare_leftovers(visitor: Visitor, findings: Findings) -> None:
-    name, look = visitor.case.id, partial(_left_behind, visitor.case.contract)
+    name, look = visitor.case.id, partial(left_behind, visitor.case.contract)
     try:
         before, after = ([visit.result()] for visit in visitor.both(look))
         if parting(before, after):
@@ -60,7 +60,7 @@ def compare_leftovers(visitor: Visitor, findings: Findings) -> None:
         findings.add(found, findings.code_of[name])
 
 
-def _left_behind(contract: Contract, scene: Scene) -> dict[str, Json]:
+def left_behind(contract: Contract, scene: Scene) -> dict[str, Json]:
     """Only places that hold something, so that an empty one is the same as none."""
     scene.timeout = scene.instance.copy.config.timeouts.action
     if any(spec.workers or spec.stub is not None for spec in scene.instance.copy.settings.processes.values()):

@@ -32,7 +32,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def _written(contract: Mapping[str, Any]) -> str:
+def as_yaml(contract: Mapping[str, Any]) -> str:
     return yaml.dump(_plain(contract), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
@@ -117,7 +117,7 @@ def of_case(
         "given": {**(start[0] if start else {}), **(given or {})},
         "when": [*when[:kept], *steps],
     }
-    return _written({key: value for key, value in contract.items() if value})
+    return as_yaml({key: value for key, value in contract.items() if value})
 
 
 def _listed(value: Json) -> list[Json]:

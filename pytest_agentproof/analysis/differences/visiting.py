@@ -1,6 +1,7 @@
 """Running a contract's steps on a fresh app only to get somewhere, and looking around there."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
@@ -17,6 +18,8 @@ from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.steps import SideRecord, Status, StepRecord
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.confinement import confined
 from pytest_agentproof.runtime.instance import Needs
 
 T = TypeVar("T")
@@ -132,3 +135,18 @@ def on_both_sides(runner: ContractRunner, work: Callable[[SideName], T]) -> list
     finally:
         earlier = before.result()
     return [earlier, after]
+
+
+@contextlib.contextmanager
+def both_sides_confined(runner: ContractRunner) -> Iterator[None]:
+    """No instance is carried in or out, since a process stays as confined as it started."""
+    runner.stop_instances()
+    before, after = (runner.side(side).copy for side in SIDES)
+    for copy in (before, after):
+        with contextlib.suppress(SideError):  # each visit will report it
+            copy.prepare()
+    with confined(before), confined(after):
+        try:
+            yield
+        finally:
+            runner.stop_instances()

@@ -1,0 +1,1 @@
+"""`agentproof compare`: the same code, command or steps on both sides."""

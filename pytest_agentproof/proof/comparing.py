@@ -1,0 +1,86 @@
+"""`agentproof compare`, and keeping what it compared for the next report of the same trees."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from pytest_agentproof.errors import Refusal, WrongUsage
+from pytest_agentproof.files import write_atomically
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.proof.runs import EVIDENCE, evidence_folder
+from pytest_agentproof.proof.session import Session
+from pytest_agentproof.record.comparisons import Comparison, Comparisons
+from pytest_agentproof.record.options import Options
+from pytest_agentproof.runtime.commands import SideError
+
+MOST_INPUTS = 50
+_KEPT = "comparisons"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    code: tuple[str, ...] = ()
+    lang: Literal["python", "node"] = "python"
+    run: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    use: tuple[str, ...] = ()
+
+
+def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparisons:
+    if not 0 < len(inputs.code) + len(inputs.run) + len(inputs.steps) <= MOST_INPUTS:
+        raise WrongUsage(f"Give between 1 and {MOST_INPUTS} pieces of code, commands or lists of steps to compare.")
+    if patch.is_empty:
+        raise WrongUsage("There is no patch: both sides are one tree. Name a base with --base.")
+    patch.require_readable()
+    with (
+        tempfile.TemporaryDirectory(prefix="agentproof-compare-") as scratch,
+        Session(patch, Options(python=python, strength="off"), Path(scratch)) as session,
+    ):
+        try:
+            found = patch.mask(tuple(_comparisons(session, inputs)))
+        except SideError as error:
+            raise Refusal(patch.mask(f"Nothing was compared. {error}")) from None
+    latest = {each.input: each for each in (*comparisons_of(patch), *found)}
+    file = evidence_folder(patch.root) / _KEPT / _name(patch)
+    for stale in set(file.parent.glob("*.json")) - {file}:
+        stale.unlink(missing_ok=True)
+    write_atomically(file, Comparisons(comparisons=tuple(latest.values())[-4 * MOST_INPUTS :]).model_dump_json())
+    return Comparisons(comparisons=found)
+
+
+def _comparisons(session: Session, inputs: Inputs) -> Iterator[Comparison]:
+    from pytest_agentproof.analysis.comparisons import programs
+    from pytest_agentproof.analysis.comparisons.answers import Answer, compared
+    from pytest_agentproof.analysis.comparisons.steps import Steps
+    from pytest_agentproof.analysis.differences.visiting import on_both_sides
+
+    runner, patch = session.contracts, session.patch
+    lists = {text: Steps(runner, text, inputs.use) for text in inputs.steps}  # so that a mistake is told at once
+    copies = {side.name: session.pool.kept(side) for side in (patch.before, patch.after)}
+
+    def ask(language: programs.Language, code: str, seed: int) -> list[Answer]:
+        return on_both_sides(runner, lambda side: programs.ask(copies[side], language, code, seed))
+
+    languages: dict[programs.Language, tuple[str, ...]] = {inputs.lang: inputs.code, "shell": inputs.run}
+    for language, codes in languages.items():
+        for code in codes:
+            yield compared(code, partial(ask, language, code), partial(programs.pin, language, code))
+    for text, steps in lists.items():
+        yield compared(text, steps.ask, steps.pin)
+
+
+def comparisons_of(patch: Patch) -> tuple[Comparison, ...]:
+    """Return what has been compared on these very trees."""
+    with contextlib.suppress(OSError, ValidationError):
+        return Comparisons.model_validate_json((patch.root / EVIDENCE / _KEPT / _name(patch)).read_bytes()).comparisons
+    return ()
+
+
+def _name(patch: Patch) -> str:
+    return f"{patch.location.before.tree[:16]}-{patch.location.after.tree[:16]}.json"
