@@ -24,6 +24,7 @@ OPTIONS = {
         "Measure whether the checks would notice a wrong fix. By default, as the policy says.", _DEMANDS
     ),
     "differences": Option("Look for what else behaves differently. By default, as the policy says.", _DEMANDS),
+    "pages": Option("Look for damage to the pages that contracts open. By default, as the policy says.", _DEMANDS),
     "url": Option("Use this running server as the after side.", "URL"),
     "holdout": Option("Add contracts from outside the repository, and hide their values.", "DIR"),
     "explain": Option("Find which hunks each flip depends on."),

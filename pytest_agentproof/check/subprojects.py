@@ -13,10 +13,12 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge import differences
 from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
 from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.pages import Pages
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.record.verdicts import Edit
@@ -64,6 +66,14 @@ def _renamed(strength: Strength, prefix: str) -> Strength:
     return strength.model_copy(update={"gaps": tuple(gaps)})
 
 
+def _with_prefix(pages: Pages, prefix: str) -> Pages:
+    found = []
+    for each in pages.found:
+        at = each.at and each.at.model_copy(update={"file": f"{prefix}/{each.at.file}"})
+        found.append(each.model_copy(update={"contract": f"{prefix}/{each.contract}", "at": at}))
+    return pages.model_copy(update={"found": tuple(found)})
+
+
 def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Report:
     """Add a subproject's findings to the report, and its screenshots to the report's folder."""
     if finished.problem:
@@ -87,6 +97,7 @@ def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Re
             "contracts": (*report.contracts, *contracts),
             "edits": tuple(differences.still_open([*report.edits, *edits], compared)),
             "differences": compared,
+            "pages": damage.joined([report.pages, inner.pages and _with_prefix(inner.pages, prefix)]),
             "changes": tuple(inner_changes.get(change.path, change) for change in report.changes),
             "strength": combined([report.strength, _renamed(inner.strength, prefix)]),
             "gate": report.gate.model_copy(update=gate),

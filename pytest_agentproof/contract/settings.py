@@ -198,6 +198,8 @@ class Policy(Shape):
     """Whether the checks would notice a wrong fix. With require, each gap needs approval."""
     differences: Annotated[Literal["off", "report", "require"], _FALSE_IS_OFF] = "off"
     """What else behaves differently. With require, each difference that no check pins needs approval."""
+    pages: Annotated[Literal["off", "report", "require"], _FALSE_IS_OFF] = "require"
+    """What else changed on the pages that contracts open. With require, damage needs approval."""
     confirm: StrictInt = Field(default=1, ge=0, le=20)
     """How many times a flip is run again."""
     approvers: Texts = ()

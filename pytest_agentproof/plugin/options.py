@@ -26,7 +26,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 # With any of these, a patch could help itself through addopts.
 _COMMAND_LINE_ONLY = (
     *("proof_base", "proof_approve", "proof_tests", "proof_strength", "proof_differences", "proof_url"),
-    *("proof_quick", "proof_sealed", "proof_events", "collectonly"),
+    *("proof_pages", "proof_quick", "proof_sealed", "proof_events", "collectonly"),
 )
 _FILTERS = ("-k", "-m", "--deselect", "--ignore", "--ignore-glob")
 _RERUNS = ("--lf", "--last-failed", "--sw", "--stepwise", "--sw-skip", "--stepwise-skip")

@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.judge import differences
 from pytest_agentproof.judge.approval import approve
+from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
 from pytest_agentproof.proof.approving import decided
 from pytest_agentproof.record.media import media_of
@@ -47,6 +48,7 @@ def merge(files: Sequence[Path], approvals: Sequence[str], folder: Path) -> Repo
         "tests": tuple(tests.values()),
         "edits": approve(differences.still_open(found.values(), compared), granted),
         "differences": compared,
+        "pages": damage.joined(report.pages for report in reports),
         "changes": tuple(change.model_copy(update={"loaded_by": loads[change.path]}) for change in first.changes),
         "strength": combined([report.strength for report in reports]),
         "notes": tuple(note for report in reports for note in report.notes),
@@ -93,6 +95,7 @@ def _gather_media(report: Report, source: Path, target: Path) -> None:
     names = [
         *(name for side in sides for name in media_of(side)),
         *(n for e in report.edits for n in e.images.values()),
+        *(n for each in (report.pages.found if report.pages else ()) for n in each.images.values()),
     ]
     for name in names:
         with contextlib.suppress(OSError):

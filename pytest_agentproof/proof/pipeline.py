@@ -10,6 +10,7 @@ from pytest_agentproof.paths import matches
 from pytest_agentproof.proof.changed_files import changed_files
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.ignored_files import lacking_in_run
+from pytest_agentproof.proof.pages import pages_of
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.proof.silenced import silenced
 from pytest_agentproof.proof.strength import strength_of
@@ -24,9 +25,10 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
     patch, options, announce = session.patch, session.options, session.events.announce
     narrowed = bool(options.only) or len(proved) < len(session.cases)
     is_first_shard = (options.shard or (1, 1))[0] == 1
+    pages, damage = pages_of(session, proved)  # first, while the contracts' apps still run
     found = Findings(partial=narrowed) + session.prover.findings(proved, with_removed=is_first_shard and not narrowed)
     tests = judge_tests(session.pool, options, "off" if narrowed else session.depth.tests, session.key, session.events)
-    found += tests
+    found += tests + damage
 
     # Further questions, each of which runs those checks on other trees.
     checks, changes = Checks(session.pool, found.ran), changed_files(patch, found)
@@ -59,6 +61,7 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
         hunks=hunks,
         strength=strength,
         differences=differences,
+        pages=pages,
         builds={side: outputs for each in proved for side, outputs in each.builds.items()} | session.pool.builds,
         notes=(
             *session.pool.changed_in_checkout(),

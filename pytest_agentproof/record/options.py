@@ -18,6 +18,7 @@ class Depth(Record):
     tests: Tests = "affected"
     strength: Demand = "report"
     differences: Demand = "off"
+    pages: Demand = "off"
 
     def less_than(self, other: "Depth") -> list[str]:
         """The options in which it looks less far, such as `tests=off`."""
@@ -36,6 +37,7 @@ class Options(Record):
     tests: Tests | None = None
     strength: Demand | None = None
     differences: Demand | None = None
+    pages: Demand | None = None
     url: str | None = None
     holdout: Path | None = None
     explain: bool = False

@@ -12,6 +12,7 @@ from pytest_agentproof.record.base import Json, Note, Record
 from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.differences import Differences
 from pytest_agentproof.record.options import Depth, Options
+from pytest_agentproof.record.pages import Pages
 from pytest_agentproof.record.steps import Output, SideRecord
 from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, OrdinaryTestRecord
@@ -125,6 +126,8 @@ class Report(Record):
     """Null unless they were asked for."""
     comparisons: tuple[Comparison, ...] = ()
     """What `agentproof compare` was asked on these trees. It decides nothing."""
+    pages: Pages | None = None
+    """Null if they are off, or no contract opens a page."""
     builds: dict[str, tuple[Output, ...]] = {}
     """The output of `setup`, `build` and `prepare`, under `before` and `after`."""
     notes: tuple[Note, ...] = ()

@@ -82,7 +82,16 @@ class Edit(Record):
     subject: str
     """A contract's id, a test's node id or a file."""
     category: Literal[
-        "contract", "settings", "snapshot", "data", "protected", "test", "strength", "difference", "known_failure"
+        "contract",
+        "settings",
+        "snapshot",
+        "data",
+        "protected",
+        "test",
+        "strength",
+        "difference",
+        "page",
+        "known_failure",
     ] = "contract"
     kind: str
     """`changed`, `removed` or `added`; for a test also `skipped` and `deselected`.

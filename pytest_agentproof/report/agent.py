@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.report import differences, edits, headline, known_failures, outline, overview, strength
+from pytest_agentproof.report import differences, edits, headline, known_failures, outline, overview, pages, strength
 from pytest_agentproof.report.blocks import Room
 from pytest_agentproof.report.plain import inert, one_line
 from pytest_agentproof.report.text import Screen
@@ -26,8 +26,14 @@ def gaps(report: Report) -> list[str]:
     return _SCREEN.lines(strength.gaps(report, _ROOM))
 
 
+def harm(report: Report) -> list[str]:
+    """The damage to pages and the new crashes, which no check shows. Empty if there is none."""
+    kinds = [pages] * bool(pages.damage(report)) + [differences] * bool(headline.crashes(report))
+    return [line for kind in kinds for line in _SCREEN.lines(kind.section(report, _ROOM).blocks)]
+
+
 def to_approve(report: Report) -> list[str]:
     """Everything that the run's digest covers, for the person to whom an agent hands over."""
     room = replace(_ROOM, entries=6, for_agent=False)
-    kinds = [edits, known_failures, *([differences] if any(map(differences.is_one, report.edits)) else [])]
+    kinds = [edits, known_failures, *(kind for kind in (pages, differences) if any(map(kind.is_one, report.edits)))]
     return [line for kind in kinds for line in _SCREEN.lines(kind.section(report, room).blocks)]

@@ -10,7 +10,7 @@ from pytest_agentproof.excerpt import shown
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview
+from pytest_agentproof.report import advice, differences, findings, overview, pages
 from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import clip, counted, ends, exactly, lines_of, listed
 
@@ -24,8 +24,8 @@ _FATES = {
 
 
 def shown_here(edits: Iterable[Edit]) -> list[Edit]:
-    """Without known failures and differences, which have their own sections. The edits that wait come first."""
-    others = (edit for edit in edits if not overview.is_known_failure(edit) and not differences.is_one(edit))
+    """Without known failures, pages and differences, which have their own sections. The edits that wait come first."""
+    others = (it for it in edits if not (overview.is_known_failure(it) or differences.is_one(it) or pages.is_one(it)))
     return sorted(others, key=lambda edit: edit.approved)
 
 

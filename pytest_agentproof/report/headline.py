@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_agentproof.record.differences import Difference
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import differences, known_failures, overview, strength
+from pytest_agentproof.report import differences, known_failures, overview, pages, strength
 from pytest_agentproof.report.blocks import Tone
 from pytest_agentproof.report.plain import counted, listed, one_line
 
@@ -29,9 +29,9 @@ def title(report: Report) -> str:
 
 
 def tone(report: Report) -> Tone:
-    """A new crash is never shown in green, even where it does not block."""
+    """A new crash or damage is never shown in green, even where it does not block."""
     tones: dict[Result, Tone] = {Result.NEEDS_APPROVAL: "warn", Result.PROVEN: "good", Result.UNPROVEN: "plain"}
-    return "bad" if _crashes(report) else tones.get(report.result, "bad")
+    return "bad" if crashes(report) or _only_reported(report) else tones.get(report.result, "bad")
 
 
 def meaning(report: Report) -> str:
@@ -45,8 +45,10 @@ def meaning(report: Report) -> str:
         return f"This patch is blocked. {_why_it_waits(report)}"
     if not report.judged:
         return "No contract or test ran, so nothing is known about this patch."
-    if _crashes(report):
+    if crashes(report):
         return "Nothing that ran blocks this patch, but it crashes on an input that worked before."
+    if _only_reported(report):
+        return "Nothing that ran blocks this patch, but it damages a page."
     if report.result is Result.PROVEN:
         return "Nothing blocks this patch, and something that did not pass before passes now."
     if report.partial:
@@ -60,6 +62,8 @@ def _why_it_waits(report: Report) -> str:
         return "The tests are not green, with or without it. Cure that, or have a person accept it."
     if categories == {"strength"}:
         return "The checks leave gaps. Close them, or have a person approve them."
+    if categories == {"page"}:
+        return "It damages a page. Repair that, or have a person approve it."
     if categories == {"difference"}:
         return "It is not shown to keep the behaviour that no check pins, and a person must approve that."
     return "It changes what is expected, and a person must approve that."
@@ -79,8 +83,13 @@ def caveats(report: Report) -> Iterator[str]:
         yield _NONE_FOUND
 
 
-def _crashes(report: Report) -> list[Difference]:
+def crashes(report: Report) -> list[Difference]:
     return [each for each in differences.leading(report) if each.kind == "raises"]
+
+
+def _only_reported(report: Report) -> bool:
+    """There is damage that nobody is asked to approve."""
+    return bool(pages.damage(report)) and not any(map(pages.is_one, report.edits))
 
 
 def worst(report: Report) -> str:
@@ -98,7 +107,8 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"{one_line(blockers[0].id, 150)} {_BLOCKS.get(blockers[0].verdict, 'fails')}{more}"
     if overview.lacks_required_proof(report):
         yield "proof is required, and nothing came out fixed or added"
-    yield from (f"{differences.where(each)} now crashes: {each.after}" for each in _crashes(report))
+    yield from (f"{differences.where(each)} now crashes: {each.after}" for each in crashes(report))
+    yield from (f"{each.element}: {each.after} at {each.width}" for each in pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):
         yield f"{listed(subjects, 1)} {'needs' if len(subjects) == 1 else 'need'} approval"

@@ -17,6 +17,7 @@ from pytest_agentproof.report import (
     hunks,
     known_failures,
     overview,
+    pages,
     strength,
     tests,
 )
@@ -41,6 +42,7 @@ def sections(report: Report, room: Room) -> list[Section]:
     every = [
         Section("blocking", "What blocks", blocking),
         Section("results", "Other results" if blocking else "Results", others),
+        pages.section(report, room),
         differences.section(report, room),
         comparisons.section(report, room),
         edits.section(report, room),

@@ -18,11 +18,13 @@ from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.status import covering_run
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.report import advice, agent, findings, headline, overview, strength
+from pytest_agentproof.report import advice, agent, findings, headline, overview, pages, strength
 from pytest_agentproof.report.plain import counted, ends
 
 _SENT_BACK = "You cannot stop yet: the proof of your changes does not pass."
 _WAY_OUT = "Fix this, then stop again. If you cannot, say plainly what still fails, and do not call the work done."
+_HARMED = "The checks pass, but your changes break something that they do not look at."
+_REPAIR = "Repair this, then stop again. You are asked only once: tell the user of anything that stays."
 _CLOSE_THE_GAPS = (
     "Close these gaps if you can, then stop again. You are asked only once: tell the user of any that stay."
 )
@@ -47,6 +49,8 @@ class _Proof:
     otherwise: Decision = Decision()
     gaps: str = ""
     """What the checks of a fix would miss."""
+    harm: str = ""
+    """Damage to pages, and new crashes."""
 
 
 def start_turn(root: Path, session: str) -> None:
@@ -64,6 +68,9 @@ def try_to_stop(root: Path, session: str, transcript: Path | None) -> Decision:
     if proof.failure and not stuck:
         turn.model_copy(update={"is_open": True, "blocks": (*turn.blocks, proof.signature)}).keep(root, session)
         return Decision(send_back=f"{_SENT_BACK}\n\n{proof.failure}\n\n{_WAY_OUT}")
+    if proof.harm and not turn.knows_harm and not stuck:
+        turn.model_copy(update={"is_open": True, "knows_harm": True}).keep(root, session)
+        return Decision(send_back=f"{_HARMED}\n\n{proof.harm}\n\n{_REPAIR}")
     if proof.gaps and not turn.knows_gaps and not stuck:
         turn.model_copy(update={"is_open": True, "knows_gaps": True}).keep(root, session)
         return Decision(send_back=f"{proof.gaps}\n\n{_CLOSE_THE_GAPS}")
@@ -115,7 +122,8 @@ def _judged(folder: Path, report: Report) -> _Proof:
         return _Proof(agent.render(report, evidence=page), _digest(list(_faults(report))))
     claims_a_fix = any(each.verdict in PROOFS for each in report.judged) or any(g.flips for g in report.strength.gaps)
     gaps = list(agent.gaps(report)) if claims_a_fix else []
-    return replace(_passing(page, report), gaps="\n".join([strength.headline(report), *gaps]) if gaps else "")
+    said = "\n".join([strength.headline(report), *gaps]) if gaps else ""
+    return replace(_passing(page, report), gaps=said, harm="\n".join(agent.harm(report)))
 
 
 def _passing(page: str, report: Report) -> _Proof:
@@ -138,6 +146,8 @@ def _hand_over(report: Report) -> Iterator[str]:
     only_known = all(map(overview.is_known_failure, report.edits))
     if only_known:
         yield f"agentproof: {headline.worst(report)}. Only you can accept that."
+    elif all(map(pages.is_one, report.edits)):
+        yield "agentproof: the patch damages a page. Only you can approve that."
     else:
         yield "agentproof: the patch changes what is expected. Only you can approve that."
     yield from agent.to_approve(report)

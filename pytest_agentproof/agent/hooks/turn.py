@@ -22,6 +22,8 @@ class Turn(Record):
     """A digest of the failure for each time that the agent was sent back."""
     knows_gaps: bool = False
     """It was sent back for the gaps of a weak proof, which happens once."""
+    knows_harm: bool = False
+    """It was sent back for damage to a page or a new crash, which also happens once."""
 
     @classmethod
     def recall(cls, root: Path, session: str) -> Self:

@@ -49,10 +49,10 @@ def _differences(visits: tuple[Visited, Visited], fixed: set[str]) -> dict[tuple
             visit.result()
     before, after = (_faults(visit.record) for visit in visits)
     found: dict[tuple[Kind, str], tuple[str, str]] = {}
-    for name in (name for name in after if name in before):
-        old, new = before[name], after[name]
+    for name, new in after.items():
+        old = before.get(name, "")
         if new and not old:
-            found["raises", name] = "fine", new
+            found["raises", name] = "fine" if name in before else "not measured", new
         elif new and name in fixed:
             found["still_fails", name] = old, new
         elif old and not new:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pytest_agentproof.analysis.differences.comparing import without_places
 from pytest_agentproof.contract.checks import Check
@@ -24,6 +24,7 @@ from pytest_agentproof.runtime.instance import Needs
 
 T = TypeVar("T")
 SIDES: tuple[SideName, SideName] = ("before", "after")
+AfterStep: TypeAlias = Callable[[int, StepRecord, Scene], None]
 _CHECK_SECONDS = 1.5
 """Checks only give the page time here, and many are expected to fail."""
 
@@ -35,6 +36,7 @@ class Unreachable(Exception):
 @dataclass
 class _Visit(Execution):
     look: Callable[[Scene], Json] = lambda _: None
+    after_step: AfterStep | None = None
     seen: list[Json] = field(default_factory=list)
     needs_app: bool = False
     """Even if none of the steps that are left does."""
@@ -52,10 +54,16 @@ class _Visit(Execution):
             super()._walk({name: step}, scene, done, waiting)
             if done[-1].status is Status.FAILED:
                 return
-        instance = scene.instance
-        places = {f":{port}": f":<{name} port>" for name, port in instance.ports.items()}
-        places |= {str(instance.state): "<state>", str(instance.copy.top): "<root>"}
-        self.seen = [without_places(self.look(scene), places)]
+            if self.after_step:
+                self.after_step(len(done) - 1, done[-1], scene)
+        self.seen = [without_places(self.look(scene), places_of(scene))]
+
+
+def places_of(scene: Scene) -> dict[str, str]:
+    """A name for each port and path that belongs to one side."""
+    instance = scene.instance
+    places = {f":{port}": f":<{name} port>" for name, port in instance.ports.items()}
+    return places | {str(instance.state): "<state>", str(instance.copy.top): "<root>"}
 
 
 @dataclass(frozen=True)
@@ -65,10 +73,14 @@ class Visited:
     seen: Sequence[Json]
     """Empty if an action did not complete."""
 
+    @property
+    def why_unreached(self) -> str:
+        why = self.record.error or next((f"'{s.title}' fails" for s in self.record.steps if s.error), "")
+        return "" if self.seen else f"cannot be reached on the {self.side} side: {why.partition(chr(10))[0][:200]}"
+
     def result(self) -> Json:
         if not self.seen:
-            why = self.record.error or next((f"'{s.title}' fails" for s in self.record.steps if s.error), "")
-            raise Unreachable(f"cannot be reached on the {self.side} side: {why.partition(chr(10))[0][:200]}")
+            raise Unreachable(self.why_unreached)
         return self.seen[0]
 
 
@@ -81,6 +93,12 @@ class Visitor:
         """Without this step of `when`, and those after it."""
         return self._with(when=self.case.contract.when[:index])
 
+    def through(self, index: int) -> "Visitor":
+        """Without the steps after this one. Those of `given` count too."""
+        start, kept = self.case.contract.start, index + 1
+        when = self.case.contract.when[: max(0, kept - len(start.steps))]
+        return self._with(start=replace(start, steps=start.steps[:kept]), when=when)
+
     def given(self, **values: Any) -> "Visitor":
         start = self.case.contract.start
         return self._with(start=replace(start, values={**start.values, **values}))
@@ -92,15 +110,23 @@ class Visitor:
     def file(self) -> bytes:
         return self.runner.patch.after.expectations.files[self.case.contract.at.file]
 
-    def visit(self, side: SideName, look: Callable[[Scene], Json] = lambda _: None) -> Visited:
+    def visit(
+        self,
+        side: SideName,
+        look: Callable[[Scene], Json] = lambda _: None,
+        *,
+        after_step: AfterStep | None = None,
+        fresh: bool = True,
+        hurried_at: str | None = None,
+    ) -> Visited:
         contract, runner, whole = self.case.contract, self.runner, self.runner.cases[self.case.id]
         start = replace(contract.start, steps=self._steps(contract.start.steps))
         case_run = runner.case_run(whole, runner.fixtures.get(whole.id, {}))
         case_run.case = self._with(start=start, when=self._steps(contract.when)).case
         case_run.expectations = _less_patient(case_run.expectations)
-        usual = case_run.on(runner.side(side), fresh=True)
+        usual = case_run.on(runner.side(side), fresh=fresh, hurried_at=hurried_at)
         given = {each.name: getattr(usual, each.name) for each in fields(usual) if each.init}
-        visit = _Visit(**given, look=look, needs_app=whole.contract.needs_app)
+        visit = _Visit(**given, look=look, after_step=after_step, needs_app=whole.contract.needs_app)
         return Visited(side, visit.run(), visit.seen)
 
     def both(self, look: Callable[[Scene], Json] = lambda _: None) -> tuple[Visited, Visited]:

@@ -1,6 +1,7 @@
 """What one contract's pages asked for, received and threw."""
 
 import contextlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from pytest_agentproof.runtime import network
 from pytest_agentproof.runtime.provenance import Body
 
 _MOST_ERRORS = 200
+_NO_ANSWER = (404, 405)
+_CANCELLED = re.compile(r"(?i)abort|cancel")
 
 
 class Traffic:
@@ -23,14 +26,16 @@ class Traffic:
         self.bodies: dict[Body, None] = {}
         self.page_errors: list[str] = []
         self.console_errors: list[str] = []
+        self.faults: dict[str, None] = {}
+        """Every error and failed request in words, whether or not a check has read it."""
         self.unanswered: set[Request] = set()
         self.foreign_address: str | None = None
         self._asked: set[str] = set()
 
     def watch(self, context: BrowserContext, *, read_bodies: bool) -> None:
         context.on("request", self._requested)
-        context.on("response", lambda response: self.unanswered.discard(response.request))
-        context.on("requestfailed", lambda request: self.unanswered.discard(request))
+        context.on("response", self._answered)
+        context.on("requestfailed", self._failed)
         context.on("weberror", self._threw)
         context.on("console", self._logged)
         context.on("page", self._opened)
@@ -41,6 +46,28 @@ class Traffic:
         self._asked.add(request.url.partition("#")[0])
         self.unanswered.add(request)
         self._called(request.url, request.method)
+
+    def _answered(self, response: Response) -> None:
+        request, status = response.request, response.status
+        self.unanswered.discard(request)
+        # To a form or a script, any other 4xx is the app's answer. A contract checks the status of a page itself.
+        answers = {"document": status < 500, "fetch": status not in _NO_ANSWER, "xhr": status not in _NO_ANSWER}
+        if status >= 500 or (status >= 400 and not answers.get(request.resource_type)):
+            self._note_failure(request, f"gives {status}")
+
+    def _failed(self, request: Request) -> None:
+        self.unanswered.discard(request)
+        if not _CANCELLED.search(request.failure or "abort"):
+            self._note_failure(request, "fails")
+
+    def _note_failure(self, request: Request, how: str) -> None:
+        name, is_own = self.session.name_of(request.url), self.session.on_app(request.url)
+        if is_own and name != "/favicon.ico" and not self.router.has_replaced(request.url):
+            self._note(f"{request.method} {name} {how}")
+
+    def _note(self, fault: str) -> None:
+        if len(self.faults) < _MOST_ERRORS:
+            self.faults[fault.partition("\n")[0]] = None
 
     def _called(self, url: str, method: str = "GET") -> None:
         if self.router.replaces(method, url):
@@ -61,9 +88,10 @@ class Traffic:
         socket.on("framesent", self._touch)
 
     def _threw(self, thrown: WebError) -> None:
-        error = thrown.error
+        error = f"{thrown.error.name}: {thrown.error.message}" if thrown.error.name else thrown.error.message
+        self._note(f"throws {error}")
         if len(self.page_errors) < _MOST_ERRORS:
-            self.page_errors.append(f"{error.name}: {error.message}" if error.name else error.message)
+            self.page_errors.append(error)
 
     def _logged(self, message: ConsoleMessage) -> None:
         # Some browsers ask for an icon by themselves.
@@ -72,6 +100,8 @@ class Traffic:
         caused = message.text.startswith("Failed to load resource") and self.router.has_replaced(
             message.location["url"]
         )
+        if wanted and not message.text.startswith("Failed to load resource"):
+            self._note(f"logs {message.text}")
         if wanted and not caused and len(self.console_errors) < _MOST_ERRORS:
             self.console_errors.append(message.text)
 

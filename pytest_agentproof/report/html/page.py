@@ -28,6 +28,7 @@ from pytest_agentproof.report import (
     known_failures,
     outline,
     overview,
+    pages,
     pairs,
     plain,
     strength,
@@ -108,7 +109,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     modules = [advice, curl, diagnosis, differences, diffs, drawing, edits, exchanges, findings, headline, hunks]
-    modules += [known_failures, overview, pairs, plain, strength, tests]
+    modules += [known_failures, overview, pages, pairs, plain, strength, tests]
     jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     jinja.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
     jinja.filters["kind"] = lambda block: type(block).__name__

@@ -1,0 +1,61 @@
+"""What else differs between two surveys. None of it is damage, and a change is told once, where it starts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_agentproof.judge.pages.elements import Element, Survey
+from pytest_agentproof.judge.pages.pairing import Pairs
+from pytest_agentproof.record.pages import Change
+
+_SLACK = 2
+
+
+class Changed(NamedTuple):
+    kind: Change
+    old: Element | None
+    new: Element | None
+    before: str
+    after: str
+
+
+def changes(before: Survey, after: Survey, pairs: Pairs) -> list[Changed]:
+    found = [Changed("added", None, each, "absent", "shown") for each in _only_here(after.elements, pairs.keys())]
+    found += [
+        Changed("removed", each, None, "shown", "absent") for each in _only_here(before.elements, {*pairs.values()})
+    ]
+    ordered = [(pairs[new], new) for new in after.elements if new in pairs]
+    found += [Changed("text", old, new, old.text[:200], new.text[:200]) for old, new in ordered if old.text != new.text]
+    stirred = {each for change in found for side in (change.old, change.new) if side for each in side.lineage}
+    told: set[object] = set()
+    for old, new in ordered:
+        # An inherited style, or one rule for many elements, changes the same values everywhere.
+        styles = {(name, old.style[name], now) for name, now in new.style.items() if old.style[name] != now}
+        if not styles and new.parent and old.parent and new not in stirred and old not in stirred:
+            is_own = new.is_drawn and abs(new.parent.box.width - old.parent.box.width) <= _SLACK
+            if is_own and abs(new.box.width - old.box.width) > _SLACK:
+                styles = {("width", f"{old.box.width}px", f"{new.box.width}px")}
+        if untold := sorted(styles - told):
+            found.append(Changed("style", old, new, *("; ".join(f"{it[0]}: {it[n]}" for it in untold) for n in (1, 2))))
+        if styles:
+            told |= styles
+            stirred.update(new.lineage)
+    return [*found, *_moved(ordered, stirred)]
+
+
+def _only_here(elements: Sequence[Element], paired: Collection[Element]) -> Iterator[Element]:
+    """The outermost of those that show something. A wrapper around old elements is nothing new."""
+    wrappers = {each for element in paired for each in element.lineage}
+    for element in elements:
+        if element not in wrappers and element.parent in wrappers and (element.words or element.is_drawn):
+            yield element
+
+
+def _moved(pairs: Sequence[tuple[Element, Element]], stirred: set[Element]) -> Iterator[Changed]:
+    """The first child that moved within a parent in which no other change explains that. The deepest come first."""
+    for old, new in sorted(pairs, key=lambda pair: -len(pair[1].lineage)):
+        if not old.parent or not new.parent or {old.parent, new.parent} & stirred or not new.box.width:
+            continue
+        x, y = (new.box[n] - new.parent.box[n] - old.box[n] + old.parent.box[n] for n in (0, 1))
+        if max(abs(x), abs(y)) > _SLACK and abs(new.parent.box.width - old.parent.box.width) <= _SLACK:
+            yield Changed("moved", old, new, *(f"at ({each.box.left}, {each.box.top})" for each in (old, new)))
+            stirred.update(new.parent.lineage)

@@ -1,0 +1,162 @@
+"""A survey: the elements that a page shows in one state at one width."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+_ROLES = {"a": "link", "img": "image", "input": "field", "textarea": "field", "p": "paragraph", "li": "list item"}
+_ROLES |= {"ul": "list", "ol": "list", "td": "cell", "th": "cell"} | {f"h{n}": "heading" for n in range(1, 7)}
+_GENERATED = re.compile(r"\d{2}|[:«]|^_r_")
+_WORDS_KEPT, _WORDS_SHOWN = 200, 40
+
+
+class Rect(NamedTuple):
+    """CSS pixels from the page's top left corner."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    def moved(self, x: int, y: int) -> "Rect":
+        return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+    def within(self, other: "Rect") -> "Rect":
+        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def past(self, holder: "Rect") -> dict[str, int]:
+        """By how much it sticks out at each edge."""
+        return {
+            "right": self.right - holder.right,
+            "left": holder.left - self.left,
+            "bottom": self.bottom - holder.bottom,
+            "top": holder.top - self.top,
+        }
+
+    def beyond(self, holder: "Rect", edge: str) -> "Rect":
+        """The part that lies past one edge."""
+        inner, pick = {"right": ("left", max), "left": ("right", min), "bottom": ("top", max), "top": ("bottom", min)}[
+            edge
+        ]
+        return self._replace(**{inner: pick(getattr(self, inner), getattr(holder, edge))})
+
+
+@dataclass(eq=False)
+class Element:
+    tag: str
+    box: Rect
+    path: str = ""
+    """Its place in the document, by which another load of the same side finds it."""
+    parent: "Element | None" = field(default=None, repr=False)
+    children: list["Element"] = field(default_factory=list, repr=False)
+    id: str = ""
+    classes: Sequence[str] = ()
+    role: str = ""
+    label: str = ""
+    """From an attribute, such as `alt`."""
+    text: str = ""
+    """Its own, without that of its children."""
+    text_box: Rect | None = None
+    font_size: float = 16
+    overflow: Sequence[Literal["visible", "scroll", "cut"]] = ("visible", "visible")
+    """Across, and down."""
+    position: str = "static"
+    opacity: float = 1
+    colour: Sequence[int] = (0, 0, 0, 255)
+    background: Sequence[int] = (0, 0, 0, 0)
+    has_picture: bool = False
+    has_outline: bool = False
+    """It has a border or a shadow, or draws itself as an image or a field does."""
+    has_ellipsis: bool = False
+    is_shifted: bool = False
+    """A transform, an offset or a negative margin has moved it."""
+    is_exempt: bool = False
+    """It is disabled, hidden from screen readers, cut to a shape, or animated without end."""
+    is_control: bool = False
+    is_dialog: bool = False
+    is_menu: bool = False
+    link: str = ""
+    covered_by: "Element | None" = field(default=None, repr=False)
+    broken_image: str = ""
+    style: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def lineage(self) -> tuple["Element", ...]:
+        """Itself, then its ancestors."""
+        return (self, *(self.parent.lineage if self.parent else ()))
+
+    def descendants(self) -> Iterator["Element"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+    @cached_property
+    def words(self) -> str:
+        """The beginning of all that it says."""
+        return (
+            " ".join(filter(None, [self.text, *(child.words for child in self.children)]))[:_WORDS_KEPT] or self.label
+        )
+
+    @property
+    def is_floating(self) -> bool:
+        return self.position in ("absolute", "fixed")
+
+    @property
+    def is_drawn(self) -> bool:
+        """Its box can be seen."""
+        behind = next((each.background for each in self.lineage[1:] if each.background[3]), (255, 255, 255, 255))
+        return self.has_outline or self.has_picture or (self.background[3] > 0 and [*self.background] != [*behind])
+
+    @property
+    def selector(self) -> str:
+        if self.id and not _GENERATED.search(self.id):
+            return f"#{self.id}"
+        return f".{self.classes[0]}" if self.classes else self.tag
+
+    @property
+    def name(self) -> str:
+        """Such as `link "Ask us" (.support)`."""
+        words = self.words if len(self.words) <= _WORDS_SHOWN else f"{self.words[: _WORDS_SHOWN - 1]}…"
+        parts = [self.role or _ROLES.get(self.tag, self.tag), words and f'"{words}"']
+        return " ".join(filter(None, [*parts, f"({self.selector[:60]})" if self.selector != self.tag else ""]))
+
+
+@dataclass(eq=False)
+class Survey:
+    elements: Sequence[Element]
+    """In the document's order, from the root."""
+    width: int
+    scrolls: Sequence[int] = (0, 0)
+    """How far the window can scroll to the left, and to the right."""
+    paper: Sequence[int] = (255, 255, 255)
+    """The colour behind everything."""
+    is_whole: bool = True
+    """False for a page with too many elements."""
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        """From survey.js, which names elements by their number."""
+        elements: list[Element] = []
+        for facts in data["elements"]:
+            parent = elements[facts["parent"]] if facts["parent"] >= 0 else None
+            boxes = {name: facts[name] and Rect(*facts[name]) for name in ("box", "text_box")}
+            elements.append(Element(**{**facts, **boxes, "parent": parent, "covered_by": None}))
+            if parent:
+                parent.children.append(elements[-1])
+        for element, facts in zip(elements, data["elements"], strict=True):
+            element.covered_by = elements[facts["covered_by"]] if facts.get("covered_by", -1) >= 0 else None
+        return cls(**{**data, "elements": elements})
+
+    @cached_property
+    def by_path(self) -> dict[str, Element]:
+        return {element.path: element for element in self.elements}

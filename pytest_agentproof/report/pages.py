@@ -1,0 +1,75 @@
+"""What the patch did to the pages that contracts open, as display blocks."""
+
+from collections.abc import Iterator
+
+from pytest_agentproof.record.pages import PageFinding, Pages
+from pytest_agentproof.record.report import Report
+from pytest_agentproof.record.verdicts import Edit
+from pytest_agentproof.report import advice, overview
+from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, more
+from pytest_agentproof.report.plain import counted, one_line
+
+_FOR_AGENT = "Repair each piece of damage that the task did not ask for. report.html shows both sides."
+_MOST_CHANGES = 5
+
+
+def section(report: Report, room: Room) -> Section:
+    pages = report.pages
+    return Section("pages", "Pages", list(_blocks(report, pages, room)) if pages else [])
+
+
+def _blocks(report: Report, pages: Pages, room: Room) -> Iterator[Block]:
+    if not pages.compared and not pages.skipped:
+        return
+    yield Paragraph(f"{summary(pages)}.")
+    waiting, harmed = {edit.digest for edit in overview.unapproved(report)}, damage(report)
+    shown = pages.found[: min(room.entries, len(harmed) + _MOST_CHANGES)]
+    yield from (_entry(report, each, waits=each.digest in waiting) for each in shown)
+    yield from more(len(pages.found) - len(shown), "finding")
+    if any(each.digest in waiting for each in harmed[len(shown) :]):
+        yield Paragraph(advice.READ_THE_REST)
+    yield from (Paragraph(f"Not compared: {one_line(each, 300)}") for each in pages.skipped[: room.stories])
+    yield from more(len(pages.skipped) - room.stories, "skipped page")
+    if room.for_agent and harmed:
+        yield Paragraph(_FOR_AGENT)
+
+
+def _entry(report: Report, finding: PageFinding, *, waits: bool) -> Entry:
+    cause = f"; {finding.rule}" * bool(finding.rule) + f" ({finding.at})" * bool(finding.at)
+    return Entry(
+        finding.kind,
+        "bad" if finding.damage else "plain",
+        finding.element,
+        f"{change(finding)} at {finding.width} on {finding.url}{cause}",
+        level="warning" if finding.damage else "",
+        advice=advice.how_to_approve(report) if waits else "",
+        at=finding.at,
+        anchor=f"/page/{finding.digest}",
+    )
+
+
+def change(finding: PageFinding) -> str:
+    if finding.damage or finding.kind in ("added", "removed"):
+        return one_line(finding.after)
+    return f"{one_line(finding.before, 100)} → {one_line(finding.after, 100)}"
+
+
+def summary(pages: Pages) -> str:
+    harmed = sum(each.damage for each in pages.found)
+    found = f"{counted(harmed, 'piece')} of damage" if harmed else "No damage"
+    others = f"; {counted(len(pages.found) - harmed, 'harmless change')}" if len(pages.found) > harmed else ""
+    return f"{found} in {counted(pages.compared, 'page view')}{others}"
+
+
+def damage(report: Report) -> list[PageFinding]:
+    return [each for each in report.pages.found if each.damage] if report.pages else []
+
+
+def unapproved_damage(report: Report) -> list[PageFinding]:
+    approved = {edit.digest for edit in report.edits if edit.approved}
+    return [each for each in damage(report) if each.digest not in approved]
+
+
+def is_one(edit: Edit) -> bool:
+    """Such an edit is shown among the pages, and not again among the edits."""
+    return edit.category == "page"

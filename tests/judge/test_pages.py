@@ -1,0 +1,78 @@
+"""Pairing, and which flaws are the patch's, on surveys that are written out here."""
+
+import pytest
+
+from pytest_agentproof.judge.pages.changes import changes
+from pytest_agentproof.judge.pages.damage import gist, new_flaws
+from pytest_agentproof.judge.pages.elements import Element, Rect, Survey
+from pytest_agentproof.judge.pages.flaws import flaws
+from pytest_agentproof.judge.pages.pairing import pair
+
+WHITE = (255, 255, 255, 255)
+
+
+def box(*children, tag="div", left=0, top=0, width=100, text="", **facts):
+    rect = Rect(left, top, left + width, top + 20)
+    element = Element(tag, rect, text=text, text_box=rect if text else None, children=list(children), **facts)
+    for child in children:
+        child.parent = element
+    return element
+
+
+def page(*children):
+    root = box(*children, tag="html", width=390)
+    elements = [root, *root.descendants()]
+    return Survey(elements, 390, scrolls=(0, max(each.box.right for each in elements) - 390))
+
+
+def row(name, *classes):
+    return box(box(tag="b", text=name), box(tag="button", text="Delete", classes=classes), tag="li", classes=classes)
+
+
+def test_rows_keep_their_buttons_through_a_wrapper_a_new_order_and_new_class_names():
+    before, after = page(row("Tea", "x1"), row("Milk", "x1")), page(box(row("Milk", "y2"), row("Tea", "y2")))
+    pairs = pair(before, after)
+    assert [pairs[each].parent.words for each in after.elements if each.tag == "button"] == [
+        "Milk Delete",
+        "Tea Delete",
+    ]
+    assert changes(before, after, pairs) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        pytest.param([box(text="A")], [box(text="A", width=500)], ["A"], id="newly too wide"),
+        pytest.param([box(text="A", width=400)], [box(text="A", width=500)], [], id="already too wide"),
+        pytest.param([box(text="A", width=500)], [box(box(text="A", width=500), width=500)], [], id="only wrapped"),
+        pytest.param(
+            [box(text="A"), box(text="B", left=100)],
+            [box(text="A", width=500), box(text="B", left=500)],
+            ["A"],
+            id="the cause, and not what it pushed",
+        ),
+        pytest.param([box(text="A")], [box(text="A", left=-500)], ["A"], id="pushed off to the left"),
+        pytest.param([box(text="A")], [box(text="A", left=-500, position="absolute")], [], id="put into a drawer"),
+        pytest.param([], [box(text="A", colour=WHITE)], ["A"], id="new and white on white"),
+        pytest.param([], [box(text="A", colour=WHITE, has_picture=True)], [], id="white on a picture"),
+        pytest.param(
+            [box(text="A", colour=WHITE)],
+            [box(text="A", colour=WHITE), box(text="B", colour=WHITE)],
+            [],
+            id="one more of what was already wrong",
+        ),
+    ],
+)
+def test_damage_is_what_the_patch_did(before, after, named):
+    before, after = page(*before), page(*after)
+    assert [flaw.element.words for flaw in new_flaws(flaws(before), flaws(after), pair(before, after))] == named
+
+
+def test_a_block_that_moves_is_one_change():
+    before, after = (page(box(box(text="A", top=top), box(text="B", top=top), top=top)) for top in (0, 50))
+    assert [(each.kind, each.new.words) for each in changes(before, after, pair(before, after))] == [("moved", "A B")]
+
+
+def test_an_error_is_the_same_in_another_build():
+    assert gist("GET /assets/logo-BxYzQwEr.png gives 404") == gist("GET /assets/logo-a8Kd_2Lp.png gives 404")
+    assert gist("logs No stock") != gist("logs No price")
