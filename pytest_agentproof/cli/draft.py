@@ -57,6 +57,12 @@ def command(name: str, copied: str | None, path: str, requirement: str | None) -
     click.echo(f"Wrote {shown}. Its checks say what the app does now, so change them to what it should do.")
     if document.secrets:
         click.echo(f"No secret was stored. Later runs need these environment variables: {', '.join(document.secrets)}")
+    if document.was_turned_away:
+        states = " or ".join(f"`given: {{use: {each}}}`" for each in patch.after.settings.states)
+        remedy = f"start from {states}" if states else "add the steps for that to `given`"
+        click.echo(
+            f"A fresh app does not know the copied session, so this checks what a stranger gets. To sign in, {remedy}."
+        )
     once = [sys.executable, "-m", "pytest", "--quiet", "--no-header", shown]
     raise click.exceptions.Exit(subprocess.run(once, env=os.environ | document.secrets, check=False).returncode)
 

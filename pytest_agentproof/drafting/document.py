@@ -27,6 +27,8 @@ class Document:
     """Addresses that stand for the app."""
     files: dict[str, bytes] = field(default_factory=dict)
     """For the data folder."""
+    was_turned_away: bool = False
+    """The app refused or redirected a copied request, with its credentials as without them."""
 
     def secret(self, name: str, value: str) -> Template:
         stem = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_").upper()

@@ -56,7 +56,8 @@
   }
 
   // A check names its element without the text that it checks, or a wrong text would be reported as no element.
-  function locatorOf(element, byItsText = true) {
+  // Nor is an editable box named by its text, which is its value.
+  function locatorOf(element, byItsText = !element.isContentEditable) {
     if (element === document.body || element === document.documentElement) return {selector: element.localName};
     const alone = onlyWayTo(element, document.body, byItsText);
     if (alone) return alone;
@@ -138,7 +139,8 @@
   on("input", (event, target) => {
     if (!takesText(target) || !(event.isTrusted || target === document.activeElement)) return;
     focused = {element: target, locator: named(focused, target)};
-    tell({kind: "fill", locator: focused.locator, value: target.value ?? target.innerText, secret: isPassword(target)});
+    tell({kind: "fill", locator: focused.locator, value: target.value ?? target.innerText, secret: isPassword(target),
+      newline: /^insert(Paragraph|LineBreak)$/.test(event.inputType)});
   });
   on("change", (event, target) => {
     if (target.matches("select")) tell({kind: "select", locator: locatorOf(target), value: [...target.selectedOptions].map((each) => each.label)});
@@ -153,7 +155,7 @@
     if (!event.isTrusted || event.isComposing || /^(Shift|Control|Alt|Meta|Tab|F\d+|CapsLock|Dead|Unidentified)$/.test(event.key)) return;
     // What a key does to a control is recorded as the control's new value.
     const isLine = target.matches("input") && takesText(target);
-    if (takesText(target) && !(event.key === "Escape" || event.key === "Enter" && (isLine || held.length) || isLine && /^Arrow(Up|Down)$/.test(event.key))) return;
+    if (takesText(target) && !(event.key === "Escape" || event.key === "Enter" && !event.shiftKey || isLine && /^Arrow(Up|Down)$/.test(event.key))) return;
     if (target.matches("select") || isToggle(target) || held.length && event.key !== "Enter") return;
     const key = [...held, event.key === " " ? "Space" : event.key].join("+");
     tell({kind: "press", key, locator: isPage ? null : named(focused, target)});

@@ -133,6 +133,8 @@ class Recorder:
     def _acted(self, event: dict[str, Any], locator: Any) -> None:
         steps, kind = self._steps, event["kind"]
         if kind == "fill":
+            if event["newline"]:  # Enter only broke the line, which the value has
+                self._drop({"press": "Enter", "on": locator})
             if not (steps and steps[-1].get("fill") == locator and "then" not in steps[-1]):
                 steps.append({"fill": locator})
             steps[-1]["with"] = event["value"]

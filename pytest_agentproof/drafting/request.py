@@ -27,6 +27,7 @@ _CHANGES = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[0-9a-f]{8}-[0-9a-f]{4}-"
 _NAMED_IN_TEXT = re.compile(r"""([\w-]+)(?:"\r?\n\r?\n|"\s*:\s*"|=(?!")|>)([^\r\n"&<]+)""")
 _MOST_ITEMS, _MOST_KEYS, _MOST_DEPTH, _LONGEST_TEXT = 3, 20, 4, 200
 _TIMEOUT = 30
+_TURNS_AWAY = (302, 303, 307, 401, 403)
 
 
 def draft(request: CopiedRequest, fresh_app: Callable[[], AbstractContextManager[str]]) -> Document:
@@ -45,7 +46,7 @@ def draft(request: CopiedRequest, fresh_app: Callable[[], AbstractContextManager
     checks = _checks([first, reply_to(request)])
     bare = replace(request, headers={n: v for n, v in request.headers.items() if not SECRET_NAME.search(n)})
     if bare != request and _checks([first, reply_to(bare)]) == checks:  # a browser sends its cookies, needed or not
-        request = bare
+        request, document.was_turned_away = bare, first["status"] in _TURNS_AWAY
     document.steps = [{**_step(request, document), "then": [checks]}]
     return document
 
@@ -80,8 +81,10 @@ def _checks(replies: Sequence[dict[str, Any]]) -> dict[str, Any]:
         return checks | {"status": {"$any_of": [first["status"], second["status"]]}}
     if first["location"] and first["location"] == second["location"]:
         checks["headers"] = {"location": first["location"]}
-    elif first["json"] is not MISSING and (steady := _steady(first["json"], second["json"])) is not MISSING:
+    if first["json"] is not MISSING and (steady := _steady(first["json"], second["json"])) is not MISSING:
         checks["json"] = steady
+    elif "headers" in checks:  # the body of a redirect is the framework's
+        return checks
     elif 0 < len(first["body"]) <= _LONGEST_TEXT and first["body"] == second["body"]:
         checks["body"] = first["body"]
     elif (heading := re.search(r"<(h1|title)[^>]*>([^<]{1,80})<", first["body"])) and heading[2] in second["body"]:
