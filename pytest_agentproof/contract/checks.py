@@ -62,8 +62,8 @@ class ElementCheck(Shape):
     """Its computed styles, by property."""
     aria: Json = None
     """Playwright's snapshot of its accessibility tree."""
-    screenshot: Text | None = None
-    """The name of a stored screenshot that it must look like."""
+    screenshot: Json = None
+    """The name of a stored screenshot that it must look like, or {$unchanged: true} for the base's pixels."""
     tolerance: Number = Field(default=0)
     """With screenshot: how many pixels may differ."""
     inside: Locator | None = None
@@ -190,7 +190,7 @@ def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, 
             raise Mistake(entry.keys["path"], f"'{action.key}' yields no JSON", "move this to the step that does")
     if "tolerance" in entry and "screenshot" not in entry:
         raise Mistake(entry.keys["tolerance"], "'tolerance' goes with 'screenshot'", "remove it")
-    if "screenshot" in entry and not is_snapshot_name(entry.value["screenshot"]):
+    if "screenshot" in entry and not _names_a_picture(entry.value["screenshot"]):
         raise Mistake(entry["screenshot"].at, "this is no snapshot name", "use letters, digits, spaces, . _ or -")
     checks: list[Check] = []
     for key in (key for key in entry.keys if key not in (subject, "tolerance")):
@@ -203,6 +203,11 @@ def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, 
         else:
             checks.append(replace(check, tolerance=entry.value.get("tolerance", 0) if key == "screenshot" else 0))
     return checks
+
+
+def _names_a_picture(value: Any) -> bool:
+    is_the_bases = isinstance(value, dict) and len(value) == 1 and value.get("$unchanged") is True
+    return is_the_bases or is_snapshot_name(value)
 
 
 def _leaves(check: Check, node: Node, gathering: Gathering) -> Iterator[Check]:

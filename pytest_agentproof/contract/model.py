@@ -158,7 +158,7 @@ class Case:
     @property
     def snapshots(self) -> set[str]:
         pictures = (c.expected for step in self.contract.steps for c in step.stated if c.aspect == "screenshot")
-        return {as_text(name) for name in (*self.operands("$snapshot"), *pictures)}
+        return {as_text(name) for name in (*self.operands("$snapshot"), *pictures) if not isinstance(name, dict)}
 
     @property
     def compares_with_base(self) -> bool:

@@ -22,6 +22,8 @@ class Route(Shape):
     """A JSON body."""
     body: Text | None = None
     """A text body."""
+    file: Text | None = None
+    """A file with the body, from the project's root."""
     headers: dict[str, Text] = {}
     """The reply's headers."""
     delay: Duration = 0
@@ -35,6 +37,8 @@ class Route(Shape):
             raise Wrong("a blocked request gets no answer", "keep one of the two")
         if self.is_json and self.body is not None:
             raise Wrong("'json' and 'body' exclude each other", "keep one")
+        if self.file is not None and (self.is_json or self.body is not None):
+            raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
         return self
 
     @property
@@ -43,7 +47,7 @@ class Route(Shape):
 
     @property
     def answers(self) -> bool:
-        return self.is_json or self.status is not None or self.body is not None or bool(self.headers)
+        return self.is_json or bool(self.headers) or (self.status, self.body, self.file) != (None, None, None)
 
     @property
     def only_delays(self) -> bool:

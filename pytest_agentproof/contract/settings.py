@@ -104,8 +104,16 @@ class Answer(Shape):
     """A JSON body."""
     body: Text | None = None
     """A text body."""
+    file: Text | None = None
+    """A file with the body, from the project's root."""
     headers: dict[str, Text] = {}
     """The reply's headers."""
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if self.file is not None and self.model_fields_set & {"json_", "body"}:
+            raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
+        return self
 
 
 Stub: TypeAlias = Annotated[

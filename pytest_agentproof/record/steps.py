@@ -117,6 +117,8 @@ class PageView(Record):
     page_errors: tuple[str, ...] = ()
     routed: tuple[Routed, ...] = ()
     """Those that are new in this step."""
+    missing_styles: tuple[str, ...] = ()
+    """The stylesheets that did not arrive in this step, unless a route of the contract saw to that."""
 
 
 class StepRecord(Record):

@@ -32,8 +32,9 @@ def unneeded(report: Report) -> list[Hunk]:
 def unverified(report: Report, room: Room) -> Iterator[Block]:
     named = " ".join(note.message for each in report.contracts for note in each.notes if note.kind == "wrong-file")
     if files := [file for file in unverified_files(report) if file not in named]:
-        said = f"• Unverified, as no contract loaded them: {listed(files, room.entries)}."
-        yield Paragraph(f"{said} {by_way_of_the_build(report)}")
+        built = by_way_of_the_build(report)
+        lead = "Not loaded as they are" if built else "Unverified, as no contract loaded them"
+        yield Paragraph(f"• {lead}: {listed(files, room.entries)}. {built}")
 
 
 def unverified_files(report: Report) -> list[str]:

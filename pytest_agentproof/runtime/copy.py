@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -35,6 +36,8 @@ from pytest_agentproof.runtime.provenance import Loads, Provenance
 from pytest_agentproof.runtime.setup import Setup
 from pytest_agentproof.runtime.shield import Shield
 
+_NODE_FRAME = re.compile(r"(?m)^[ \t]+at .*:\d+:\d+\)?$\n?")
+_PLACED_ERROR = re.compile(r"(?im)^(?=.*error)(?=.*[:(]\d+[:,]\d+).{1,400}$")
 _KEPT_OUTPUT = 20_000
 _LEAST_ROOM = 2**20
 
@@ -306,8 +309,11 @@ class Copy:
         if not done.succeeded:
             self.require_room()
             cause = done.failure.replace("its 'timeout'", "timeouts.build") or f"It exited with {done.exit_code}."
-            output = tail("\n".join(filter(None, [done.stdout, done.stderr])))
-            raise SideError(f"The {purpose} command `{line.shown}` failed. {cause}\n{output}".rstrip())
+            output = _NODE_FRAME.sub("", "\n".join(filter(None, [done.stdout, done.stderr])))
+            # Reports keep the first line, and may cut the middle of a log, where a compiler has its message.
+            if said := _PLACED_ERROR.search(output):
+                cause += f" {said[0].strip().replace(f'{self.root}{os.sep}', '')}"
+            raise SideError(f"The {purpose} command `{line.shown}` failed. {cause}\n{tail(output)}".rstrip())
 
     def new_log(self) -> Path:
         """A file for the probes to write to."""

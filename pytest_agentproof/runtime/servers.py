@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import mimetypes
 import socket
 import socketserver
 import ssl
@@ -94,7 +95,9 @@ class _PlainOrSecure(BaseHTTPRequestHandler):
             self.request.close()
 
 
-def serve_stub(port: int, routes: Mapping[str, Answer], tls: ssl.SSLContext | None = None) -> Server:
+def serve_stub(
+    port: int, routes: Mapping[str, Answer], files: Mapping[str, bytes], tls: ssl.SSLContext | None = None
+) -> Server:
     """With `tls`, the one port takes HTTPS as well."""
 
     class Stub(_PlainOrSecure):
@@ -124,8 +127,9 @@ def serve_stub(port: int, routes: Mapping[str, Answer], tls: ssl.SSLContext | No
         def reply(self, answer: Answer) -> None:
             is_json = "json_" in answer.model_fields_set
             body = (json.dumps(answer.json_) if is_json else answer.body or "").encode()
+            body, kind = (files[answer.file], mimetypes.guess_type(answer.file)[0]) if answer.file else (body, None)
             headers = {
-                "content-type": "application/json" if is_json else "text/plain; charset=utf-8",
+                "content-type": "application/json" if is_json else kind or "text/plain; charset=utf-8",
                 "content-length": str(len(body)),
                 # Pages call stubs too.
                 "access-control-allow-origin": self.headers.get("Origin", "*"),

@@ -48,6 +48,7 @@ class Service:
         self.server: Server | MailServer | None = None
         self.workers: list[Worker] = []
         self._key = "app" if name == "app" else f"services.{name}"
+        self._root = root
         self._supervisor = supervisor
         self._tls_for = tls_for
         self._env: Mapping[str, str] = {}
@@ -82,6 +83,14 @@ class Service:
         for line in (Line.of(command, self.variables) for command in self.spec.workers):
             self.workers.append(Worker(f"The worker `{line.shown}`", self._supervisor, line, cwd=self.cwd, env=env))
 
+    def _content_of(self, file: str) -> bytes:
+        try:
+            return (self._root / file).read_bytes()
+        except OSError as error:
+            raise SideError(
+                f"{self._key}.stub names the file '{file}', which cannot be read: {error.strerror}."
+            ) from None
+
     def _serve(self) -> "Server | MailServer":
         if self.spec.stub == "smtp":
             require_apps_extra("aiosmtpd", "A stub for mail")
@@ -91,7 +100,8 @@ class Service:
         if self.spec.stub is not None:
             written = {route: a.model_dump(by_alias=True, exclude_unset=True) for route, a in self.spec.stub.items()}
             routes = {route: Answer.model_validate(answer) for route, answer in self.variables.fill(written).items()}
-            return serve_stub(self.port, routes, self._tls_for(self.spec.hosts) if self.spec.hosts else None)
+            files = {each.file: self._content_of(each.file) for each in routes.values() if each.file}
+            return serve_stub(self.port, routes, files, self._tls_for(self.spec.hosts) if self.spec.hosts else None)
         folder = self.cwd / self.variables.text(self.spec.static or ".")
         if not folder.is_dir():
             raise SideError(

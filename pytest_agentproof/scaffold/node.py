@@ -119,8 +119,13 @@ def _served_by(package: Package, tool: _Tool) -> Proposal:
     # A development server listens at once, and keeps the first request waiting while it compiles.
     patient = {} if tool.built else {"ready": "/", "timeout": "3m"}
     serve = f"npx --no -- {tool.program} {tool.serve}"
+    # Source maps tell which changed lines of a bundle ran. npm hands the option to the script's last command.
+    script = package.scripts.get("build")
+    if tool.program == "vite" and re.search(r"vite build[^&|;]*$", script or "vite build"):
+        line = "npm run build -- --sourcemap" if script else "npx --no -- vite build --sourcemap"
+        settings["build"] = from_folder(package.folder, line)
     if tool.program == "vite" and _loads_from_its_deployment(package):
-        settings["build"] = from_folder(package.folder, "npx --no -- vite build --base /")
+        settings["build"] = from_folder(package.folder, "npx --no -- vite build --sourcemap --base /")
         serve += " --base /"
     settings["app"] = package.app(serve, **quiet, **patient)
     return page(f"{tool.name} ({package.manifest})", settings, advice=advice)

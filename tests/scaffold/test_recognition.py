@@ -148,7 +148,7 @@ def test_a_front_end_is_built_and_borrows_its_packages(workspace):
     found = proposal(workspace, {"web/package.json": package, "web/index.html": "", "web/yarn.lock": ""})
     assert found.settings == yaml.safe_load("""
         link: [web/node_modules]
-        build: cd web && npm run build
+        build: cd web && npm run build -- --sourcemap
         app:
           start: npx --no -- vite preview --host 127.0.0.1 --port ${{ port }} --strictPort
           cwd: web

@@ -49,6 +49,8 @@ class _Visit(Tool):
                     reply = page.goto(url.rstrip("/") + self.path, timeout=_LOAD)
                     if reply and not reply.ok:
                         problems.append(f"{self.path} answered with status {reply.status}.")
+                    if reply and reply.request.redirected_from:
+                        problems.append(f"{self.path} redirected to {page.url.removeprefix(url.rstrip('/'))}.")
                     page.set_default_timeout(_WAIT)
                     yield page, problems
                 except Error as error:

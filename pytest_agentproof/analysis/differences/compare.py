@@ -79,6 +79,8 @@ def compare(
     findings.code_of = _code_behind(contracts, code)
     with _skipped_on_failure(findings, "the contracts"):
         _compare_contracts(runner, contracts, hints.plus(_literals(source)), findings)
+    with _skipped_on_failure(findings, "the links and controls"):
+        _compare_controls(runner, [each for each in passing if isinstance(each, ContractRecord)], findings, code)
     loaded = {
         item.source for each in contracts if each.id in findings.inputs and each.after for item in each.after.loaded
     }
@@ -197,6 +199,23 @@ def _compare_contracts(
         findings.skip(judged.id, f"is past the limit of {_MOST_CONTRACTS} contracts")
 
 
+def _compare_controls(runner: ContractRunner, passing: list[ContractRecord], findings: Findings, code: object) -> None:
+    """Of every page, since a link may lead to changed code that its own page does not load."""
+    contracts = [each for each in passing if runner.cases[each.id].contract.uses_page and not runner.options.url]
+    if contracts and (reason := _why_not_varied(runner)):
+        findings.skip("each link and control", reason)
+    elif contracts:
+        from pytest_agentproof.analysis.differences.controls import compare_controls  # it imports Playwright
+
+        compare_controls(runner, contracts[:_MOST_CONTRACTS], findings, code)
+
+
+def _why_not_varied(runner: ContractRunner) -> str:
+    if unavailable := why_unavailable():
+        return f"is not varied. {unavailable.removesuffix('.')}"
+    return "may change state outside its copy: keep that in ${{ state }}" if runner.keeps_state_outside else ""
+
+
 def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hints, findings: Findings) -> None:
     steps = [(visitor, n, step) for visitor in visitors for n, step in enumerate(visitor.case.contract.when)]
     sent = [(visitor, n, request) for visitor, n, step in steps if (request := Request.of(step, visitor.case))]
@@ -205,11 +224,7 @@ def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hi
         body = request.rest.get("json")
         shape = request.subject, *request.query, *(body if isinstance(body, dict) else ())
         chosen.setdefault(shape, Replies(visitor, index, request, [each for *_, each in sent], findings))
-    reason = ""
-    if unavailable := why_unavailable():
-        reason = f"is not varied. {unavailable.removesuffix('.')}"
-    elif runner.keeps_state_outside:
-        reason = "may change state outside its copy: keep that in ${{ state }}"
+    reason = _why_not_varied(runner)
     for number, replies in enumerate(chosen.values()):
         if reason or number >= _MOST_REQUESTS:
             findings.skip(replies.request.subject, reason or f"is past the limit of {_MOST_REQUESTS} requests")

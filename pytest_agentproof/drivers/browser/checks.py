@@ -113,6 +113,8 @@ def _element(check: Check, expected: Any, scene: Scene, earlier: Reading | None)
         return _change(earlier, tab.do(elements.screenshot_of(tab, target, still=False)))
     of_all = check.aspect == "text" and _is_about_a_list(expected)
     styles = [*map(scene.variables.text, check.keys[:1]), *_keys_in(expected)] if check.aspect == "css" else []
+    if check.aspect == "css" and not styles and is_matcher(expected) and "$unchanged" in expected:
+        styles = [elements.EVERY_STYLE]
     if check.aspect == "css" and not styles:
         return Reading(MISSING, holds=False, detail="name the properties to check, as in css: {color: …}")
     found = tab.do(elements.aspect_of(tab, target, check.aspect, styles, of_all=of_all), _READ_SECONDS)

@@ -27,7 +27,8 @@ _READ = """(elements, properties) => elements.map(element => {
       : element.matches("input, textarea, select, output") ? element.value : null,
     framed: window !== top,
     attributes: Object.fromEntries([...element.attributes].map(each => [each.name, each.value])),
-    css: Object.fromEntries(properties.filter(name => name.startsWith("--") || name in style)
+    css: Object.fromEntries((properties[0] === "*" ? [...style] : properties)
+      .filter(name => name.startsWith("--") || name in style)
       .map(name => [name, style.getPropertyValue(name) || style[name] || ""])),
     box: {x, y, width, height},
     shown: element.checkVisibility?.({opacityProperty: true, visibilityProperty: true})
@@ -37,6 +38,7 @@ _READ = """(elements, properties) => elements.map(element => {
 _VIEWPORT = "({x: 0, y: 0, width: document.documentElement.clientWidth, height: innerHeight})"
 _VISIBILITY = resources.files(__package__).joinpath("visibility.js").read_text(encoding="utf-8")
 _QUICK_MS = 1000
+EVERY_STYLE = "*"
 
 
 class Unreadable(Exception):

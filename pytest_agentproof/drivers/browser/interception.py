@@ -16,7 +16,7 @@ from urllib.parse import urljoin, urlsplit
 from playwright.async_api import Browser, CDPSession, Error
 
 from pytest_agentproof.contract import limits
-from pytest_agentproof.drivers.browser.routing import Router, reply_of
+from pytest_agentproof.drivers.browser.routing import Router
 from pytest_agentproof.runtime import network
 
 _ENDLESS = re.compile(r"event-stream|x-mixed-replace")
@@ -93,7 +93,7 @@ class Interceptor:
             if match.route.block:
                 return "failRequest", {"errorReason": "BlockedByClient"}
             if not match.route.only_delays:
-                status, headers, body = reply_of(match.route, url, kind, sent.get("origin"))
+                status, headers, body = router.reply_of(match.route, url, kind, sent.get("origin"))
                 encoded = base64.b64encode(body).decode()
                 return "fulfillRequest", {"responseCode": status, "responseHeaders": _listed(headers), "body": encoded}
         added = {name: value for each in self.listeners for name, value in each.headers_for(url).items()}

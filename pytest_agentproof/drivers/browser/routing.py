@@ -34,6 +34,7 @@ class Router:
     def __init__(self, session: AttemptContext, routes: Mapping[str, Route]) -> None:
         self._session = session
         self._routes = routes
+        self._files = {each.file: session.find(each.file).read_bytes() for each in routes.values() if each.file}
         self.is_local = session.instance.copy.config.network == "local"
         self.routed: dict[Routed, None] = {}
         self._replaced: set[str] = set()
@@ -86,14 +87,13 @@ class Router:
         )
         self.routed[routed] = None
 
-
-def reply_of(route: Route, url: str, kind: str, origin: str | None) -> RouteReply:
-    usual = _CODE.get(kind) or mimetypes.guess_type(urlsplit(url).path)[0] or "text/plain"
-    headers = {
-        "content-type": "application/json" if route.is_json else f"{usual}; charset=utf-8",
-        "access-control-allow-origin": origin or "*",
-        "access-control-allow-credentials": "true",
-        **{name.lower(): value for name, value in route.headers.items()},
-    }
-    body = json.dumps(route.json_) if route.is_json else route.body or ""
-    return RouteReply(route.status or 200, headers, body.encode())
+    def reply_of(self, route: Route, url: str, kind: str, origin: str | None) -> RouteReply:
+        usual = _CODE.get(kind) or mimetypes.guess_type(route.file or urlsplit(url).path)[0] or "text/plain"
+        headers = {
+            "content-type": "application/json" if route.is_json else f"{usual}; charset=utf-8",
+            "access-control-allow-origin": origin or "*",
+            "access-control-allow-credentials": "true",
+            **{name.lower(): value for name, value in route.headers.items()},
+        }
+        text = json.dumps(route.json_) if route.is_json else route.body or ""
+        return RouteReply(route.status or 200, headers, self._files[route.file] if route.file else text.encode())

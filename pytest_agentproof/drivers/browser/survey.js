@@ -74,7 +74,7 @@
       has_picture: isShown && style.backgroundImage !== "none",
       colour: rgba(style.webkitTextFillColor), background: isShown ? rgba(style.backgroundColor) : [0, 0, 0, 0],
       is_exempt: moving.has(node) || style.clipPath !== "none" || style.clip !== "auto" || node.matches("[aria-hidden=true], [inert], :disabled"),
-      is_control: isShown && node.matches(CONTROL), link: node.matches("a[href]") ? String(node.href) : "",
+      is_control: isShown && node.matches(CONTROL), link: node.matches("a[href]") ? String(node.href).replace(`${location.origin}/`, "/") : "",
       is_dialog: isShown && node.matches("dialog, [role=dialog], [role=alertdialog], [aria-modal=true]"),
       is_menu: node.matches("[role=menu], [role=listbox], [role=tooltip], [popover]"),
       broken_image: isShown && node.localName === "img" && node.complete && !node.naturalWidth && isOwn(node.currentSrc)

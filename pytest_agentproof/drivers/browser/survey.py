@@ -45,6 +45,14 @@ class Surveyor:
         """The selector and the declarations of each rule for these elements and their ancestors, nearest first."""
         return [(selector, declarations) for selector, declarations in self._call("rules", paths)]
 
+    def click(self, path: str) -> None:
+        async def clicking() -> None:
+            node = await self._script.evaluate_handle("(survey, path) => survey.node(path)", path)
+            if element := node.as_element():
+                await element.click(timeout=3000)
+
+        self._tab.do(clicking(), _SECONDS)
+
     def shows(self, flaw: Flaw) -> bool:
         """Whether a user could see it. A flaw with no region was found by a hit test or by the browser itself."""
         if flaw.region is None:

@@ -20,7 +20,7 @@ from pytest_agentproof.drivers.browser.cookies import for_the_browser, for_the_j
 from pytest_agentproof.drivers.browser.coverage import Coverage
 from pytest_agentproof.drivers.browser.interception import Interceptor, with_headers
 from pytest_agentproof.drivers.browser.launch import BrowserOptions
-from pytest_agentproof.drivers.browser.routing import Router, reply_of
+from pytest_agentproof.drivers.browser.routing import Router
 from pytest_agentproof.drivers.browser.tabs import Tabs
 from pytest_agentproof.drivers.browser.traffic import Traffic
 from pytest_agentproof.drivers.failure import ActionFailed, TabClosed
@@ -178,7 +178,9 @@ class Tab:
             elif match.route.block:
                 await route.abort("blockedbyclient")
             else:
-                reply = reply_of(match.route, request.url, request.resource_type, request.headers.get("origin"))
+                reply = self._router.reply_of(
+                    match.route, request.url, request.resource_type, request.headers.get("origin")
+                )
                 await route.fulfill(status=reply.status, headers=reply.headers, body=reply.body)
 
     async def _refuse(self, socket: WebSocketRoute) -> None:
@@ -247,8 +249,16 @@ class Tab:
         self._shown = len(traffic.console_errors)
         routed = tuple(self._router.routed)[self._routed_shown :]
         self._routed_shown += len(routed)
+        lacking = tuple(traffic.missing_styles)
+        traffic.missing_styles.clear()
         return PageView(
-            url=self.url, screenshot=shot, console_errors=console, page_errors=thrown, routed=routed, **size
+            url=self.url,
+            screenshot=shot,
+            console_errors=console,
+            page_errors=thrown,
+            routed=routed,
+            missing_styles=lacking,
+            **size,
         )
 
     def forget_errors(self, *, console: int, thrown: int | None) -> None:

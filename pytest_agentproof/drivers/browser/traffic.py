@@ -28,6 +28,7 @@ class Traffic:
         self.console_errors: list[str] = []
         self.faults: dict[str, None] = {}
         """Every error and failed request in words, whether or not a check has read it."""
+        self.missing_styles: list[str] = []
         self.unanswered: set[Request] = set()
         self.foreign_address: str | None = None
         self._asked: set[str] = set()
@@ -62,6 +63,9 @@ class Traffic:
 
     def _note_failure(self, request: Request, how: str) -> None:
         name, is_own = self.session.name_of(request.url), self.session.on_app(request.url)
+        route = self.router.match(request.method, request.url)
+        if request.resource_type == "stylesheet" and not (route and route.written):
+            self.missing_styles.append(name)
         if is_own and name != "/favicon.ico" and not self.router.has_replaced(request.url):
             self._note(f"{request.method} {name} {how}")
 

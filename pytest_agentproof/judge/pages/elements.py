@@ -86,6 +86,7 @@ class Element:
     is_dialog: bool = False
     is_menu: bool = False
     link: str = ""
+    """Where it leads. On the page's own origin, a path."""
     covered_by: "Element | None" = field(default=None, repr=False)
     broken_image: str = ""
     style: Mapping[str, str] = field(default_factory=dict)

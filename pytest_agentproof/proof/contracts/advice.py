@@ -9,6 +9,8 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import Verdict
 
+_OF_LOOKS = ("inside", "clear_of", "box", "css", "screenshot")
+
 
 def about(
     patch: Patch, case: Case, judged: Verdict, before: SideRecord, after: SideRecord, absent: tuple[str, ...]
@@ -43,6 +45,13 @@ def _advice(
     if judged is Verdict.VACUOUS and before.outcome is Outcome.ERROR:
         remedy = "If the patch is what lets it build or start, drop `intent: fix`; otherwise fix the settings."
         yield "vacuous", f"The base could not run, so it cannot show the fault. {remedy}"
+    missing = dict.fromkeys(name for step in after.steps if step.page for name in step.page.missing_styles)
+    if missing and any(check.aspect in _OF_LOOKS for step in case.contract.steps for check in step.stated):
+        remedy = "For one from another host, add a route that answers with `file:`."
+        yield (
+            "no-stylesheet",
+            f"The page lacked the stylesheet {', '.join(missing)}, so users see another layout. {remedy}",
+        )
     if before.unstable:
         yield "unstable-base", f"On the base its runs disagree ({', '.join(before.runs)}), so they show nothing."
 

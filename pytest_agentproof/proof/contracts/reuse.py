@@ -111,7 +111,11 @@ def _sees_all_reads(case: Case, side: Side) -> bool:
     makes = settings.config.build or settings.config.setup or any(spec.prepare for spec in settings.processes.values())
     # What a worker has loaded by the end of an attempt depends on its timing, and it may be any program.
     has_workers = case.contract.needs_app and any(spec.workers for spec in settings.processes.values())
-    return not (makes or has_workers) and not any(
+    routes = case.contract.start.values.get("routes", {})
+    stubs = [each for spec in settings.processes.values() if isinstance(spec.stub, dict) for each in spec.stub.values()]
+    answers_with_files = not isinstance(routes, dict) or any(each.file for each in stubs)
+    answers_with_files = answers_with_files or any(each != "block" and "file" in each for each in routes.values())
+    return not (makes or has_workers or answers_with_files) and not any(
         step.action.key in _UNSEEN_ACTIONS or "files" in step.arguments or any(c.subject == "file" for c in step.stated)
         for step in steps
     )

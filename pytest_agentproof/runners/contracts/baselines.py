@@ -93,6 +93,15 @@ class RunBaselines:
         return content
 
     def unchanged(self, path: str, actual: Any) -> Any:
+        earlier = self.on_base(path, actual)
+        if not self.lenient:
+            return earlier
+        if json.dumps(earlier, sort_keys=True) != json.dumps(actual, sort_keys=True):
+            self.drift[(self.check.field if self.check else "") + path] = (earlier, actual)
+        return actual
+
+    def on_base(self, path: str, actual: Any) -> Any:
+        """What the base had here. On the base itself, that is `actual`."""
         where = self.check.field if self.check else ""
         if not self.memory.complete:
             self.memory.values[where, path] = actual
@@ -103,10 +112,6 @@ class RunBaselines:
                 f"$unchanged has nothing to compare with: the base produced no value for {where}. "
                 "State the expected value instead."
             )
-        if self.lenient:
-            if json.dumps(self.memory.values[where, path], sort_keys=True) != json.dumps(actual, sort_keys=True):
-                self.drift[where + path] = (self.memory.values[where, path], actual)
-            return actual
         return self.memory.values[where, path]
 
 

@@ -1,5 +1,6 @@
 """Evaluating one check against what a step observed."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -98,18 +99,24 @@ class Checker:
     def _against_picture(self, name: str, check: Check, actual: bytes) -> tuple[Reading, dict[str, str]]:
         from pytest_agentproof.judge.pictures import difference
 
-        snapshot, tolerance = as_text(check.expected), as_number(self.scene.variables.fill(check.tolerance))
+        is_stored, tolerance = not is_matcher(check.expected), as_number(self.scene.variables.fill(check.tolerance))
+        snapshot = as_text(check.expected) if is_stored else name.rpartition(".")[2]
         if not is_number(tolerance):
             raise Undecidable(f"'tolerance' cannot be {typed(tolerance)}. Fix the variable that supplies it.")
         try:
-            expected = self.baselines.picture(snapshot)
+            expected = self.baselines.picture(snapshot) if is_stored else self.baselines.on_base("", actual)
         except NoBaseline as absent:
             expected, found, detail = None, None, str(absent)
         else:
             found = difference(expected or b"", actual)
             detail = found.words
         holds = found is not None and found.pixels <= tolerance
-        if snapshot in self.baselines.updating:  # a picture that still fits is kept, so that noise makes no edit
+        if not holds and not is_stored and self.baselines.lenient:
+            seen = f"{detail} (picture {hashlib.sha256(actual).hexdigest()[:8]})"
+            self.baselines.drift[check.field], holds = ("as on the base", seen), True
+        if (
+            is_stored and snapshot in self.baselines.updating
+        ):  # a picture that still fits is kept, so that noise makes no edit
             self.baselines.taken[snapshot, True], holds = expected if holds else actual, True
         images = {}
         pictures = {"expected": expected, "actual": actual, "difference": found and found.picture}

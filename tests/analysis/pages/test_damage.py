@@ -99,3 +99,51 @@ def test_what_pages_hide_on_purpose_is_no_damage_and_noise_is_no_change(site):
         ("style", 'heading "Shop"')
     ]
     assert not [each for each in found if "Tea" in each["element"] or "#clock" in each["element"]]
+
+
+def test_a_link_and_a_button_that_no_contract_clicks_are_tried_under_differences(workspace):
+    server = """
+        from flask import Flask
+        app = Flask(__name__)
+        app.get("/", endpoint="home")(lambda: '''<a href=/help>Help</a> <a href=/old>Old</a>
+            <a href="mailto:a@b">Mail</a> <button onclick="confirm('Sure?') && this.remove()">Delete</button>''')
+        app.get("/help", endpoint="help")(lambda: "Ask us")
+        app.get("/old", endpoint="old")(lambda: 1 / 0)
+    """
+    settings = "app: {start: 'python -m flask --app server run --port ${{ port }}'}\n"
+    workspace.write({"server.py": server, "contracts/agentproof.yaml": settings})
+    workspace.require("opens", "when: {goto: /}\nthen: {element: button, count: 1}\n").commit()
+    workspace.edit("server.py", '"Ask us"', "missing").edit("server.py", "this.remove()", "this.erase()")
+    found = workspace.check("--differences=report").report["differences"]["found"]
+    assert {each["input"]: each["after"] for each in found if each["kind"] == "raises"} == {
+        'click link "Help" on /': "GET /help gives 500",
+        'click button "Delete" on /': "throws TypeError: this.erase is not a function",
+    }
+
+
+def test_pixels_are_compared_with_the_base_and_a_cdn_is_answered_from_files(workspace):
+    links = "".join(f"<link rel=stylesheet href=https://cdn.example/{name}.css>" for name in ("kit", "fonts"))
+    settings = "app: {static: site}\nnetwork: local\ntimeouts: {check: 0.3s}\n"
+    settings += "services: {kit: {stub: {GET /kit.css: {file: contracts/data/kit.css}}}}\n"
+    page = f"{links}<style>h2 {{ color: red }} h3 {{ color: red }}</style><h1>One</h1><h2>Two</h2><h3>Three</h3>"
+    workspace.write({"contracts/agentproof.yaml": settings, "site/index.html": page})
+    workspace.write({"contracts/data/kit.css": "h1 { color: rgb(1, 2, 3) }"}).require(
+        "looks",
+        """
+        given: {routes: {"https://cdn.example/kit.css": {file: contracts/data/kit.css}}}
+        when:
+          - get: ${{ kit.url }}/kit.css
+            then: {body: {$contains: rgb}, headers: {content-type: text/css}}
+          - goto: /
+        then:
+          - {element: h1, css: {color: "rgb(1, 2, 3)"}}
+          - {element: h2, screenshot: {$unchanged: true}, css: {$unchanged: true}}
+          - {element: h3, screenshot: {$unchanged: true}}
+        """,
+    ).commit()
+    run = workspace.edit("site/index.html", "red } h3 { color: red", "#f00 } h3 { color: blue").check()
+    [edit] = run.report["edits"]
+    assert (run.result, edit["old"]) == ("needs_approval", "as on the base"), run.text
+    assert "pixels differ" in edit["new"]
+    [note] = run.contract("looks")["notes"]
+    assert "lacked the stylesheet https://cdn.example/fonts.css," in note["message"]
