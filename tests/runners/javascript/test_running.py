@@ -285,3 +285,12 @@ FAILING_REPORTERS = {
 def test_a_reporter_of_the_project_can_fail_the_run(workspace, script):
     install(workspace).write({"package.json": package(script), **FAILING_REPORTERS[script]}).commit()
     assert verdicts(judge(workspace, "affected")) == {"passes": "held", "npm test": "failing"}
+
+
+def test_a_rewritten_test_inside_the_source_is_an_edit(workspace):
+    source = "export const fee = () => 1\n\nif (import.meta.vitest) {\n  const { it, expect } = import.meta.vitest\n"
+    source += "  it('charges', () => { expect(fee()).toBe(1) })\n}\n"
+    config = "export default { test: { includeSource: ['fee.js'] } }"
+    install(workspace).write({**ONCE, "package.json": package("vitest"), "vitest.config.mjs": config, "fee.js": source})
+    found = judge(workspace.commit().write({"fee.js": source.replace("1", "2")}), "affected")
+    assert edits(found) == {"charges": ("changed", "expect(fee()).toBe(1)", "expect(fee()).toBe(2)")}
