@@ -52,8 +52,8 @@ FAULTS = {
     "narrowed": "<style>{it} {{ display: block !important; width: 1.2em !important; min-width: 0 !important; "
     "flex: none !important; padding-inline: 0 !important; "
     "white-space: nowrap !important; overflow: hidden !important }}</style>",
-    "broken image": "<script>onload = () => document.querySelector('{it}').after("
-    "Object.assign(new Image(60, 60), {{src: 'moved.png', alt: 'Logo'}}))</script>",
+    "broken image": "<script>const timer = setInterval(() => document.querySelector('{it}')?.after("
+    "Object.assign(new Image(60, 60), {{src: 'moved.png', alt: 'Logo'}}, clearInterval(timer))))</script>",
 }
 
 

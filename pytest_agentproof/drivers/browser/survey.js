@@ -34,6 +34,12 @@
     return colours[colour] = [...canvas.getImageData(0, 0, 1, 1).data];
   };
 
+  const tintOf = (style) => {
+    const isGradient = !/url\(/.test(style.backgroundImage) && style.backgroundClip !== "text";
+    const stops = (isGradient && style.backgroundImage.match(/(rgba?|oklch|oklab|lab|lch|color)\([^()]*\)/g) || []).map(rgba);
+    return stops.length ? [0, 1, 2, 3].map((n) => Math.round(stops.reduce((sum, stop) => sum + stop[n], 0) / stops.length)) : null;
+  };
+
   const textBox = (node, texts) => {
     const range = node.ownerDocument.createRange();
     // Without the spaces at its ends, which may hang over an edge.
@@ -58,6 +64,7 @@
     const texts = childrenOf(node).filter((each) => each.nodeType === 3 && /\S/.test(each.data));
     const isShown = style.visibility === "visible", hasText = isShown && texts.length && !(Math.abs(parseFloat(style.textIndent)) > 500);
     const offsets = style.position === "relative" ? [style.left, style.top] : [];
+    const margins = [style.marginLeft, style.marginTop, style.marginRight, style.marginBottom];
     const isOwn = (url) => url.startsWith("data:") || url.startsWith(`${location.origin}/`);
     return {
       tag: node.localName, id: node.getAttribute("id") ?? "", classes: [...node.classList], role: node.getAttribute("role") ?? "",
@@ -66,12 +73,12 @@
       text: hasText ? texts.map((each) => each.data).join(" ").replace(/\s+/g, " ").trim() : "",
       box: boxOf(node), text_box: hasText ? textBox(node, texts) : null, font_size: parseFloat(style.fontSize),
       overflow: overflowOf(node, style), position: style.position, opacity: Number(style.opacity),
-      is_shifted: style.transform !== "none" || style.translate !== "none" || offsets.some(parseFloat)
-        || [style.marginLeft, style.marginTop, style.marginRight, style.marginBottom].some((each) => parseFloat(each) < 0),
+      shift: [style.transform, style.translate].some((each) => !/^(none|matrix\(1, 0, 0, 1, 0, 0\))$/.test(each)) ? 9999
+        : Math.max(0, ...offsets.map((each) => Math.abs(parseFloat(each) || 0)), ...margins.map((each) => -parseFloat(each) || 0)),
       has_ellipsis: style.textOverflow === "ellipsis" || style.webkitLineClamp !== "none" || style.maskImage !== "none",
       has_outline: isShown && (node.matches(OPAQUE) || style.boxShadow !== "none"
         || ["Left", "Right"].every((side) => parseFloat(style[`border${side}Width`]) && rgba(style[`border${side}Color`])[3])),
-      has_picture: isShown && style.backgroundImage !== "none",
+      has_picture: isShown && style.backgroundImage !== "none", tint: tintOf(style),
       colour: rgba(style.webkitTextFillColor), background: isShown ? rgba(style.backgroundColor) : [0, 0, 0, 0],
       is_exempt: moving.has(node) || style.clipPath !== "none" || style.clip !== "auto" || node.matches("[aria-hidden=true], [inert], :disabled"),
       is_control: isShown && node.matches(CONTROL), link: node.matches("a[href]") ? String(node.href).replace(`${location.origin}/`, "/") : "",

@@ -60,8 +60,8 @@ class Surveyor:
         region, path = self._revealed(flaw.element.path, flaw.element.box, flaw.region), flaw.element.path
         size = self._tab.page.viewport_size or {"width": 0, "height": 0}
         region = region.within(Rect(0, 0, size["width"], size["height"]))
-        if min(region.width, region.height) < 1:
-            return False
+        if min(region.width, region.height) < 1:  # text that is cut off outside the window is lost all the same
+            return flaw.kind == "clipped" and region.height > 0
         plain = self._screenshot(region)
         if flaw.kind == "unreadable":
             # Text that shows in no colour is behind something, which is another matter.

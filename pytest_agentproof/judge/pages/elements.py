@@ -75,11 +75,13 @@ class Element:
     colour: Sequence[int] = (0, 0, 0, 255)
     background: Sequence[int] = (0, 0, 0, 0)
     has_picture: bool = False
+    tint: Sequence[int] | None = None
+    """The mean colour of that picture, if it is a gradient."""
     has_outline: bool = False
     """It has a border or a shadow, or draws itself as an image or a field does."""
     has_ellipsis: bool = False
-    is_shifted: bool = False
-    """A transform, an offset or a negative margin has moved it."""
+    shift: float = 0
+    """How far an offset or a negative margin has moved it. A transform may have moved it any distance."""
     is_exempt: bool = False
     """It is disabled, hidden from screen readers, cut to a shape, or animated without end."""
     is_control: bool = False

@@ -51,15 +51,15 @@ def _holders(element: Element) -> Iterator[Element]:
     for ancestor in element.lineage[1:]:
         if position == "fixed" and ancestor.tag != "iframe":
             continue
-        if position != "absolute" or ancestor.position != "static" or ancestor.is_shifted or ancestor.tag == "iframe":
+        if position != "absolute" or ancestor.position != "static" or ancestor.shift or ancestor.tag == "iframe":
             yield ancestor
             position = ancestor.position
 
 
-def _is_placed(element: Element, holder: Element | None) -> bool:
-    """Whether a style has put it where it is, as with a drawer or a badge."""
+def _is_placed(element: Element, holder: Element | None, pixels: int) -> bool:
+    """Whether a style has put it this far out on purpose, as with a drawer or a badge."""
     way = element.lineage[: element.lineage.index(holder)] if holder else element.lineage
-    return any(each.is_floating or each.is_shifted for each in way)
+    return any(each.is_floating for each in way) or sum(each.shift for each in way) >= pixels / 2
 
 
 def _off_screen(element: Element, page: Survey, *, is_exempt: bool) -> Flaw | None:
@@ -76,7 +76,7 @@ def _off_screen(element: Element, page: Survey, *, is_exempt: bool) -> Flaw | No
         # No scrolling reaches it. That matters for words and controls, since decoration often bleeds off a page.
         lost = element.box if element.is_control else element.text_box
         if lost and not is_exempt and lost.past(screen)[edge] > _SLACK:
-            is_gone, is_placed = lost.past(screen)[edge] >= lost.width, _is_placed(element, None)
+            is_gone, is_placed = lost.past(screen)[edge] >= lost.width, _is_placed(element, None, pixels)
             if not (is_gone and is_placed):
                 return Flaw("overflow", element, words, None, edge, pixels, may_be_meant=is_gone or is_placed)
     return None
@@ -101,7 +101,7 @@ def _leaves(element: Element, ink: Rect, holder: Element) -> Flaw | None:
     for edge, pixels in ink.past(holder.box).items():
         # A line's box is taller than its letters. An avatar may hang half out of its card.
         slack = max(8, element.font_size * 0.6) if _AXES[edge] else _SLACK
-        if pixels > slack + _is_placed(element, holder) * 0.6 * (ink.width, ink.height)[_AXES[edge]]:
+        if pixels > slack + _is_placed(element, holder, pixels) * 0.6 * (ink.width, ink.height)[_AXES[edge]]:
             whose = "its own box" if holder is element else holder.selector
             words = f"{pixels} px past the {edge} edge of {whose}"
             return Flaw("overflow", element, words, holder, edge, pixels, ink.beyond(holder.box, edge))
@@ -119,7 +119,7 @@ def _clipped(element: Element) -> Flaw | None:
         pixels = text.past(holder.box)[edge]
         if pixels <= max(_SLACK, element.font_size * (0.5 if axis else 0.3)) or _is_in_a_carousel(element, holder):
             continue
-        is_gone, is_placed = pixels >= (text.width, text.height)[axis], _is_placed(element, holder)
+        is_gone, is_placed = pixels >= (text.width, text.height)[axis], _is_placed(element, holder, pixels)
         if not (is_gone and is_placed):
             words = f"{pixels} px cut off at the {edge}" + (f" by {holder.selector}" if holder is not element else "")
             region = text.beyond(holder.box, edge)
@@ -165,7 +165,8 @@ def _unreadable(element: Element, page: Survey) -> Flaw | None:
     for each in reversed(element.lineage):
         is_opaque = each.background[3] == 255
         ground = each.background[:3] if is_opaque else ground and _over(each.background, ground)
-        ground = None if each.has_picture else ground
+        if each.has_picture:
+            ground = each.tint and ground and _over(each.tint, ground)
     if ground is None:
         return None
     ink = _over(element.colour, ground, math.prod(each.opacity for each in element.lineage))
