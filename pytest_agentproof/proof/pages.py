@@ -22,7 +22,7 @@ def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages 
     from pytest_agentproof.analysis.pages.compare import compare  # it imports Playwright
 
     runner.fixtures = {each.contract.id: each.fixtures for each in proved}
-    pages = compare(runner, contracts, session.events.announce)
+    pages = compare(runner, contracts)
     return pages, Findings(edits=to_approve(pages.found) if session.depth.pages == "require" else ())
 
 

@@ -55,9 +55,11 @@ def change(finding: PageFinding) -> str:
 
 
 def summary(pages: Pages) -> str:
+    if not pages.compared:
+        return "No page could be compared"
     harmed = sum(each.damage for each in pages.found)
     found = f"{counted(harmed, 'piece')} of damage" if harmed else "No damage"
-    others = f"; {counted(len(pages.found) - harmed, 'harmless change')}" if len(pages.found) > harmed else ""
+    others = f"; {counted(len(pages.found) - harmed, 'other change')}" if len(pages.found) > harmed else ""
     return f"{found} in {counted(pages.compared, 'page view')}{others}"
 
 

@@ -1,7 +1,7 @@
 """Running a contract's steps on a fresh app only to get somewhere, and looking around there."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,8 +14,9 @@ from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.record.base import Json
+from pytest_agentproof.record.base import Json, Place
 from pytest_agentproof.record.steps import SideRecord, Status, StepRecord
+from pytest_agentproof.runners.contracts.checking import place
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.commands import SideError
@@ -99,6 +100,13 @@ class Visitor:
         when = self.case.contract.when[: max(0, kept - len(start.steps))]
         return self._with(start=replace(start, steps=start.steps[:kept]), when=when)
 
+    def without_checks_at(self, places: Collection[Place | None]) -> "Visitor":
+        def without(steps: Sequence[Step]) -> tuple[Step, ...]:
+            return tuple(replace(it, stated=tuple(c for c in it.stated if place(c.at) not in places)) for it in steps)
+
+        start = self.case.contract.start
+        return self._with(start=replace(start, steps=without(start.steps)), when=without(self.case.contract.when))
+
     def given(self, **values: Any) -> "Visitor":
         start = self.case.contract.start
         return self._with(start=replace(start, values={**start.values, **values}))
@@ -117,14 +125,13 @@ class Visitor:
         *,
         after_step: AfterStep | None = None,
         fresh: bool = True,
-        hurried_at: str | None = None,
     ) -> Visited:
         contract, runner, whole = self.case.contract, self.runner, self.runner.cases[self.case.id]
         start = replace(contract.start, steps=self._steps(contract.start.steps))
         case_run = runner.case_run(whole, runner.fixtures.get(whole.id, {}))
         case_run.case = self._with(start=start, when=self._steps(contract.when)).case
         case_run.expectations = _less_patient(case_run.expectations)
-        usual = case_run.on(runner.side(side), fresh=fresh, hurried_at=hurried_at)
+        usual = case_run.on(runner.side(side), fresh=fresh)
         given = {each.name: getattr(usual, each.name) for each in fields(usual) if each.init}
         visit = _Visit(**given, look=look, after_step=after_step, needs_app=whole.contract.needs_app)
         return Visited(side, visit.run(), visit.seen)

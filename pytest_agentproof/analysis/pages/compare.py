@@ -17,6 +17,7 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.changes import Changed, changes
 from pytest_agentproof.judge.pages.damage import joined
 from pytest_agentproof.judge.pages.pairing import pair
+from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.pages import PageFinding, Pages
 from pytest_agentproof.record.steps import CheckOutcome, SideRecord, Status
 from pytest_agentproof.record.verdicts import ContractRecord
@@ -27,9 +28,8 @@ _MOST_SUSPECTS, _MOST_CHANGES = 12, 50
 """Of one state at one width."""
 
 
-def compare(runner: ContractRunner, contracts: Sequence[ContractRecord], announce: Callable[[str], None]) -> Pages:
+def compare(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> Pages:
     comparison, parts = _Comparison(runner), [Pages()]
-    announce("comparing the pages")
     for contract in contracts:
         try:
             parts.append(comparison.of(contract))
@@ -59,7 +59,7 @@ class _Comparison:
         visitor = Visitor(self._runner, case).through(steps[-1])
 
         def walk(side: SideName, wanted: Callable[[int, int], Sequence[int]]) -> Look:
-            return Look(visitor, side, wanted).walk(_failing(contract.before) if side == "before" else None)
+            return Look(visitor.without_checks_at(_failing(getattr(contract, side))), side, wanted).walk()
 
         looks = on_both_sides(self._runner, partial(walk, wanted=lambda n, own: _widths(own) if n in steps else []))
         before, after = (look.sights for look in looks)
@@ -67,11 +67,11 @@ class _Comparison:
         spots = [spot for spot in after if spot in before and self._is_new(before[spot], after[spot])]
         differing = [spot for spot in spots if before[spot].digest != after[spot].digest]
 
-        found = list(self._damage(visitor, contract, differing, before, after))
+        skipped = [f"{contract.id}: {look.problem}" for look in looks if look.problem][:1]
+        found = list(self._damage(visitor, contract, differing, before, after, skipped))
         if changed := _changes(differing, before, after):  # a second load of the base tells what is only noise
             again = walk("before", lambda step, _: [spot.width for spot in changed if spot.step == step]).sights
             found += _steady(contract.id, changed, before, again, after)
-        skipped = [f"{contract.id}: {look.problem}" for look in looks if look.problem][:1]
         skipped += {
             f"{after[it].url} has too many elements, so its end is left out"
             for it in spots
@@ -92,6 +92,7 @@ class _Comparison:
         spots: Sequence[Spot],
         before: dict[Spot, Sight],
         after: dict[Spot, Sight],
+        skipped: list[str],
     ) -> Iterator[PageFinding]:
         old_errors = [error for sight in before.values() for error in sight.errors]
         height = next((step.page.height for step in (contract.after.steps if contract.after else ()) if step.page), 720)
@@ -103,9 +104,12 @@ class _Comparison:
                 if kept := [it for it in new.values() if not _is_expected(it.error, visitor.case)][:_MOST_SUSPECTS]:
                     suspected[spot] = kept
                     known.update(new)
-            for suspect, finding in Confirmation(visitor, suspected, self._sources).confirmed((width, height)):
+            confirmation = Confirmation(visitor, suspected, self._sources)
+            for suspect, finding in confirmation.confirmed((width, height)):
                 self._confirmed.add(suspect.key)
                 yield finding
+            urls = sorted({after[spot].url for spot in confirmation.unreached})
+            skipped += [f"{url} may be damaged at {width}, but a fresh start did not get there again" for url in urls]
 
 
 def _widths(own: int) -> list[int]:
@@ -130,10 +134,10 @@ def _impossible(record: SideRecord | None) -> float:
     return next((number for number, step in enumerate(steps) if step.status is Status.FAILED), float("inf"))
 
 
-def _failing(record: SideRecord | None) -> str | None:
-    """The step whose checks the base fails, so that it is no use to wait for them."""
+def _failing(record: SideRecord | None) -> list[Place | None]:
+    """The checks that a side fails, for which it is no use to wait."""
     steps = record.steps if record else ()
-    return next((step.id for step in steps if any(c.outcome is CheckOutcome.FAILED for c in step.checks)), None)
+    return [check.at for step in steps for check in step.checks if check.outcome is CheckOutcome.FAILED]
 
 
 def _is_expected(error: str, case: Case) -> bool:

@@ -57,11 +57,12 @@ class Confirmation:
     visitor: Visitor
     suspected: Mapping[Spot, Sequence[Suspect]]
     sources: Sources
+    unreached: set[Spot] = field(default_factory=set)
     _evidence: dict[tuple[SideName, Spot, object], _Evidence] = field(default_factory=dict)
 
     def confirmed(self, size: tuple[int, int]) -> Iterator[tuple[Suspect, PageFinding]]:
         """A script may lay a page out only as it loads, so resizing is left for steps that fail at this size."""
-        waiting = set(self.suspected)
+        waiting = self.unreached = set(self.suspected)
         for visitor in (self.visitor.given(viewport=f"{size[0]}x{size[1]}"), self.visitor):
             if not waiting:
                 return

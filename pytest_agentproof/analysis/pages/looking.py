@@ -56,8 +56,8 @@ class Look:
     _is_error_page: bool = False
     _latest: dict[int, Sight] = field(default_factory=dict)
 
-    def walk(self, hurried_at: str | None = None) -> "Look":
-        visited = self.visitor.visit(self.side, after_step=self._look, fresh=bool(self.inspect), hurried_at=hurried_at)
+    def walk(self) -> "Look":
+        visited = self.visitor.visit(self.side, after_step=self._look, fresh=bool(self.inspect))
         self.problem = self.problem or visited.why_unreached
         return self
 
