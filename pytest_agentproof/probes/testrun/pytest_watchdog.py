@@ -42,6 +42,7 @@ class Watchdog:
             result = yield
         if not result.excinfo and not (frames and returned(frames[0])):
             self.unfinished.add(item)
+        frames.clear()  # or the test's objects would live on into later tests, until the next garbage collection
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:

@@ -55,3 +55,22 @@ def test_a_shipped_test_package_is_source_where_it_is_tested_or_loaded_and_not_w
     findings = judge(shop.write({"web/app.py": f"{app}from web.test import wanted\n"}), "affected")
     found = {"test_client": "fixed", "test_signals": "fixed", "test_wanted": "redefined", "test_plain": "held"}
     assert verdicts(findings) == found
+
+
+def test_watching_a_test_keeps_none_of_its_objects_alive(workspace):
+    """A receiver of Django's signals, for one, stays connected for as long as it lives."""
+    tests = """
+        import gc, weakref
+
+        gc.disable()
+        alive = weakref.WeakSet()
+        class Receiver: pass
+
+        def test_connects():
+            receiver = Receiver()
+            alive.add(receiver)
+
+        def test_is_alone(): assert not alive
+    """
+    workspace.write({**NO_CONFIRMING, "test_signals.py": tests}).commit()
+    assert verdicts(judge(workspace.write({"conftest.py": "WATCHED = 1"})))["test_is_alone"] == "held"
