@@ -114,12 +114,13 @@
   const lyingOver = (control) => {
     const rect = control.getClientRects()[0], root = control.getRootNode();
     if (!rect) return null;
-    const tops = [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.25], [0.5, 0.75]].map(([x, y]) => {
-      const stack = root.elementsFromPoint(rect.x + rect.width * x, rect.y + rect.height * y);
-      const isItsOwn = lineage(stack[0]).some((each) => each === control || each.control === control);
-      return stack.includes(control) && !isItsOwn ? stack[0] : null;
-    });
-    return tops.filter(Boolean).length >= 3 ? tops[0] : null;
+    const over = ([x, y]) => {
+      const point = [rect.x + rect.width * x, rect.y + rect.height * y], top = root.elementFromPoint(...point);
+      const isItsOwn = lineage(top).some((each) => each === control || each.control === control);
+      return !isItsOwn && root.elementsFromPoint(...point).includes(control) ? top : null;
+    };
+    const top = over([0.5, 0.5]);
+    return top && [[0.2, 0.5], [0.8, 0.5], [0.5, 0.25], [0.5, 0.75]].filter(over).length >= 2 ? top : null;
   };
   const coverOf = (control) => {
     const [, top, , bottom] = boxOf(control);

@@ -12,7 +12,7 @@ from pytest_agentproof.judge.pages.flaws import Flaw
 from pytest_agentproof.judge.pictures import difference
 
 _SCRIPT = resources.files(__package__).joinpath("survey.js").read_text(encoding="utf-8")
-_SECONDS = 15
+_SECONDS = 45
 _FAINT = 40
 """Of 255, in any one channel. Text that differs less from its ground cannot be read."""
 _TEXT_IN = (
