@@ -15,11 +15,19 @@ if TYPE_CHECKING:
     from typing import Any
 
 _VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
+_MATURINS = 'from .{0} import * __doc__ = {0}.__doc__ if hasattr({0}, "__all__"): __all__ = {0}.__all__'
 usual_find_spec = machinery.PathFinder.find_spec
 
 
 def _is_compiled(path: str) -> bool:
     return path.endswith(tuple(machinery.EXTENSION_SUFFIXES))
+
+
+def _is_maturins(path: str) -> bool:
+    """Whether this is the `__init__.py` that maturin writes around the extension of a project with no Python source."""
+    name = os.path.basename(os.path.dirname(path))
+    with open(os.fsencode(path), "rb") as file:  # named in bytes, so that no probe notes it
+        return file.read().split() == os.fsencode(_MATURINS.format(name)).split()
 
 
 def _built_here(name: str) -> machinery.ModuleSpec | None:
@@ -118,7 +126,7 @@ class SideFinder:
             return _compiled_elsewhere(spec)
         if mapped:
             return _spec_at(name, mapped, is_package=bool(spec.submodule_search_locations))
-        if is_installed_copy and os.path.basename(origin) not in _VERSION_MODULES:
+        if is_installed_copy and os.path.basename(origin) not in _VERSION_MODULES and not _is_maturins(origin):
             report("installed", origin)
         if bypassed and all(map(is_own, bypassed)) and not is_installed(origin):
             # An editable install of another clone offers what this side's package lacks.

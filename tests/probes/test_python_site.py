@@ -240,3 +240,16 @@ def test_a_deployed_copy_with_another_version_is_named_and_a_namesake_is_not(wor
     assert f"{deployed}/shop/price.py was loaded from outside" in run(after, "python", deployed / "app.py").wrong_code
     (workspace.outside / "app.py").write_text("'another program'")
     assert run(after, "python", workspace.outside / "app.py").wrong_code == ""
+
+
+def test_the_module_that_maturin_writes_is_no_stale_copy_unless_it_has_more(workspace, sides):
+    workspace.write({".gitignore": ".venv/\n", "pyproject.toml": '[project]\nname = "fares"\n'}).commit()
+    venv.create(workspace.root / ".venv", symlinks=True)
+    site = next(workspace.root.glob(".venv/lib/*/site-packages")).relative_to(workspace.root)
+    text = 'from .fares import *\n\n__doc__ = fares.__doc__\nif hasattr(fares, "__all__"):\n    __all__ = fares.__all__'
+    workspace.write({f"{site}/fares/__init__.py": text, f"{site}/fares-1.dist-info/RECORD": "fares/__init__.py,,\n"})
+    side = sides.after(SETTINGS)
+    assert run(side, "python", "-c", "import importlib.util as u; u.find_spec('fares')").wrong_code == ""
+    workspace.write({f"{site}/fares/__init__.py": f"{text}\nRATE = 3"})
+    done = run(side, "python", "-c", "import importlib.util as u; u.find_spec('fares')")
+    assert "is an installed copy" in done.wrong_code
