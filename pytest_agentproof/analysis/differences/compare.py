@@ -21,6 +21,7 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Run
 from pytest_agentproof.judge.differences import to_approve
 from pytest_agentproof.judge.verdicts import PROOFS, standing
+from pytest_agentproof.places import LIKE_A_TEST, PROSE
 from pytest_agentproof.record.differences import Differences
 from pytest_agentproof.record.options import Depth
 from pytest_agentproof.record.report import ChangedFile
@@ -32,11 +33,8 @@ from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.runtime.processes import Stopped
 
-_PROSE = re.compile(
-    r"\.(md|rst|adoc)$|(^|/)(\.github/|\.gitignore$|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[A-Z]*(\.txt)?$)"
-)
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 _LITERALS = re.compile(r"""(?<![\w.])(\d{1,9}(?:\.\d{1,6})?)(?![\w.])|["']([^"'\n]{1,30})["']""")
+_FAILED = "could not be compared, since the search failed"
 _MOST_CONTRACTS = 20
 _MOST_REQUESTS = 12
 _SECONDS = {"report": 2.0, "require": 15.0}
@@ -53,9 +51,9 @@ def compare(
     announce: Callable[[str], None],
 ) -> tuple[Differences, list[Edit]]:
     patch, findings = checks.pool.patch, Findings()
-    source = [change for change in changes if change.role == "implementation" and not _PROSE.search(change.path)]
+    source = [change for change in changes if change.role == "implementation" and not PROSE.search(change.path)]
     if depth.tests == "off":  # then no runner has said which files are its own
-        source = [change for change in source if not _TEST_FILE.search(change.path)]
+        source = [change for change in source if not LIKE_A_TEST.search(change.path)]
     modules = list(_modules(patch, source))
     source = [change for change in source if change.path not in {each.path for each in modules if each.is_same}]
     if not source:
@@ -92,6 +90,7 @@ def compare(
         (each.path, each.old.blob, each.new.blob) for each in patch.changes if each.path in {c.path for c in source}
     ]
     due = [subject for (path, _), subject in functions.subjects.items() if path not in loaded]
+    due += [each.subject for each in differences.skipped if each.reason.startswith(_FAILED)]
     return differences, to_approve(differences, blobs, due) if depth.differences == "require" else []
 
 
@@ -103,7 +102,7 @@ def _skipped_on_failure(findings: Findings, subject: str) -> Iterator[None]:
     except Stopped:
         raise
     except Exception as error:
-        findings.skip(subject, f"could not be compared, since the search failed: {type(error).__name__}: {error}"[:300])
+        findings.skip(subject, f"{_FAILED}: {type(error).__name__}: {error}"[:300])
 
 
 def _modules(patch: Patch, source: Sequence[ChangedFile]) -> Iterator[ChangedModule]:

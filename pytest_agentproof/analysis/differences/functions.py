@@ -174,11 +174,11 @@ class Functions:
 
     def _report(self, trials: list[Trial], *, has_fix: bool) -> None:
         by_subject, stops = defaultdict[str, list[Trial]](list), Counter[tuple[str, str]]()
+        counts = Counter[str]()
         for trial in (each for each in trials if each.before and each.after):
             reached = self._reached(trial.after[0]) or self._reached(trial.before[0], old=True)
-            for subject in reached if trial.is_valid else ():
-                self._findings.count(subject, 1)
             if reached and trial.is_valid:
+                counts.update(reached)
                 by_subject[reached[0]].append(trial)
             stops.update((subject, trial.stopped) for subject in reached[:1] if trial.stopped)
         for (subject, reason), times in stops.items():
@@ -191,6 +191,8 @@ class Functions:
         self._confirm([each for some in suspects.values() for each in some])
         for subject, some in suspects.items():
             self._add(subject, some, resembling)
+        for subject, inputs in counts.items():  # only now, since a search that broke off has compared nothing
+            self._findings.count(subject, inputs)
 
     def _confirm(self, trials: list[Trial]) -> None:
         """Each from a fresh start, and under other seeds for hashes where the order of a set may explain it."""
