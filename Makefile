@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo stories shop test lint bench soak browser runners
+.PHONY: demo stories shop test quick lint bench soak browser runners
 
 demo: browser
 	@$(BIN)/python -m example_app.demo $(STORY)
@@ -15,6 +15,9 @@ shop: $(INSTALLED)
 
 test: lint runners
 	$(BIN)/pytest -n 3
+
+quick: $(INSTALLED)
+	$(BIN)/pytest -m quick -n 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -119,7 +119,7 @@ def test_approving_and_claiming(shop):
 def test_differences_and_shards(shop):
     shop.write({"prices.py": blocks(page("tutorial.md"), "python")[-1], ".gitignore": "__pycache__/\nshard-*\n"})
     for line in lines_of("differences.md"):
-        typed(line).assert_refused(0, "VALUE  total(")
+        typed(line).assert_refused(0, "1 of them pinned by a check")
     shard, merge = lines_of("performance.md")
     assert typed(shard, part=("2/8", "1/1")).code == 0
     typed(merge).assert_refused(0, "1 fixed: proven")

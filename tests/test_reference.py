@@ -21,7 +21,7 @@ def test_each_command_has_a_row_with_exactly_its_options(name):
     row = re.search(rf"(?m)^\| \[?`{name}\b[^|]*\|([^|]*)\|", PAGE.partition("## agentproof")[2])
     options = [each for each in agentproof.get_command(None, name).params if isinstance(each, click.Option)]
     shared = {option.replace("proof-", "") for option in re.findall(r"--proof-[\w-]+", PAGE) if name == "check"}
-    assert set(re.findall(r"--[\w-]+", row[1])) | shared == {max(option.opts, key=len) for option in options}
+    assert set(re.findall(r"-[\w-]+", row[1])) | shared == {max(option.opts, key=len) for option in options}
 
 
 def test_options_names_and_extras_are_listed():

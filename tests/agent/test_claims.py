@@ -131,7 +131,6 @@ def test_without_passing_evidence_no_success_is_supported(parts):
 
 
 def test_the_command_holds_a_report_against_a_real_proof(till):
-    till.measures_strength = True
     (till.outside / "done.md").write_bytes("I fixed the coupon [coupon.when1.check1].\r\n".encode("utf-16"))
     till.edit("prices.py", "(price - coupon) * quantity", "price * quantity - coupon").check()
     done = till.agentproof("claims", till.outside / "done.md")

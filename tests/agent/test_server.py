@@ -99,7 +99,7 @@ def test_an_invalid_request_gets_the_form_and_an_example_and_is_logged(agent, ti
 
 @pytest.mark.parametrize("tool", TOOLS.values())
 def test_each_example_is_a_valid_request(tool):
-    assert tool.model_validate(tool.example).model_dump(exclude_unset=True) == tool.example
+    assert tool.model_validate(tool.example).model_dump(mode="json", exclude_unset=True) == tool.example
 
 
 def test_no_tool_approves(agent):

@@ -111,7 +111,6 @@ SCRIPT = """
 
 @pytest.fixture
 def project(workspace):
-    workspace.measures_strength = True
     return workspace
 
 

@@ -25,3 +25,10 @@ def test_an_addition_fits_the_schema_and_is_an_edit(additions, field):
 def test_a_stub_for_mail_receives_no_requests():
     contract = "requirement: r\nwhen: {received: mail}\nthen: {requests: []}"
     assert "check 'messages'" in refusal_of({"agentproof.yaml": "services: {mail: {stub: smtp}}", "a.yaml": contract})
+
+
+def test_pages_are_required_unless_the_policy_says_otherwise():
+    policies = (
+        suite_of({"agentproof.yaml": text}).settings.config.policy for text in ("{}", "policy: {pages: report}")
+    )
+    assert [policy.pages for policy in policies] == ["require", "report"]

@@ -88,11 +88,20 @@ def test_a_proof_leaves_the_users_files_and_tests_alone(workspace):
     assert workspace.git("status", "--porcelain") == before
 
 
-def test_refusals_and_an_empty_project(workspace):
+def test_an_empty_project_exits_as_pytest_does_with_no_tests(workspace):
     assert workspace.commit().prove().code == 5
+
+
+def test_a_proof_refuses_to_update_snapshots(workspace):
     start(workspace).prove("--snapshot-update").assert_refused(4, "--snapshot-update")
+
+
+def test_an_option_of_a_proof_needs_a_proof(workspace):
     workspace.run("pytest", "--proof-base=main").assert_refused(4, "--agent-proof")
-    run = workspace.edit(COUPON, "returns", "retruns").prove()
+
+
+def test_a_mistake_in_a_contract_is_told_once(workspace):
+    run = start(workspace).edit(COUPON, "returns", "retruns").prove()
     run.assert_refused(2, f"{COUPON}:3:8", "did you mean 'returns'?")
     assert run.text.count("did you mean") == 1
 

@@ -75,21 +75,36 @@ def reused(run):
     return {contract["id"] for contract in run.report["contracts"] if contract["before"]["reused"]}
 
 
-def test_the_before_side_is_reused_until_something_that_it_depends_on_changes(workspace):
-    workspace.env["GREETING"] = "hello"
-    start(workspace, {".gitignore": ".env\n", ".env": "1", "contracts/agentproof.yaml": "copy: [.env]"})
-    workspace.require("broken", "given: {steps: {run: exit 1}}\nwhen: {run: 'true'}\nthen: {exit_code: 0}")
+def test_a_before_side_is_reused_unless_it_erred_or_is_an_unconfirmed_flip(workspace):
+    start(workspace).require("broken", "given: {steps: {run: exit 1}}\nwhen: {run: 'true'}\nthen: {exit_code: 0}")
     assert reused(workspace.prove()) == set()
     first = fix(workspace).prove()
-    assert reused(first) == {"plain"}, "a flip is not taken unconfirmed, and an error not at all"
+    assert reused(first) == {"plain"}
     second = workspace.write({"notes.txt": "One more edit."}).prove()
     assert (reused(second), second.verdicts) == ({"plain", "coupon"}, first.verdicts)
     assert reused(workspace.edit(COUPON, "25}", "25, raises: null}").prove()) == {"plain"}
-    assert reused(workspace.prove("--proof-no-cache")) == reused(workspace.check()) == set()
-    assert reused(workspace.write({".env": "22"}).prove()) == set()
-    assert reused(workspace.write({"contracts/data/rates.csv": "1"}).prove()) == set()
-    workspace.env["GREETING"] = "goodbye"
-    assert reused(workspace.prove()) == set()
+
+
+@pytest.fixture
+def proved_once(workspace):
+    start(workspace, {".gitignore": ".env\n", ".env": "1", "contracts/agentproof.yaml": "copy: [.env]"})
+    assert workspace.write({"notes.txt": "A patch."}).prove().verdicts["plain"] == "held"
+    return workspace
+
+
+def test_nothing_is_reused_by_check_or_without_the_cache(proved_once):
+    assert reused(proved_once.prove("--proof-no-cache")) == reused(proved_once.check()) == set()
+    assert reused(proved_once.prove()) == {"plain", "coupon"}
+
+
+@pytest.mark.parametrize("path", [".env", "contracts/data/rates.csv"])
+def test_nothing_is_reused_once_a_copied_file_or_data_has_changed(proved_once, path):
+    assert reused(proved_once.write({path: "22"}).prove()) == set()
+
+
+def test_nothing_is_reused_once_a_variable_has_changed(proved_once):
+    proved_once.env["GREETING"] = "goodbye"
+    assert reused(proved_once.prove()) == set()
 
 
 COUNTER = """

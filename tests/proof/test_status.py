@@ -14,34 +14,41 @@ from tests.runtime.sides import sides
 __all__ = ["sides"]
 
 
-def test_only_a_complete_passing_run_covers_a_tree(workspace, sides):
-    workspace.measures_strength = True
+@pytest.fixture
+def priced(workspace, sides):
     workspace.write({"price": "1"}).require("other", "when: {run: 'true'}\nthen: {exit_code: 0}").commit()
-    workspace.write({"price": "2"}).require("price", "when: {run: cat price}\nthen: {stdout: 2}")
-    assert workspace.prove("-k", "price").code == 0
-    workspace.agentproof("status").assert_refused(1, "no complete run", "pytest --agent-proof")
+    return workspace.write({"price": "2"}).require("price", "when: {run: cat price}\nthen: {stdout: 2}")
 
-    assert workspace.check("--tests=off").code == 0
-    assert "tests=off, which is less than the policy" in status(workspace.root).text
 
-    assert workspace.check().code == 0
-    assert status(workspace.root).covered
-    workspace.write({"price": "3", "notes\x1b.txt": ""})
-    late = status(workspace.root)
-    assert not late.covered
-    assert "changed  price" in late.text
-    assert "added    notes" in late.text
+def test_a_narrowed_run_covers_nothing(priced):
+    assert priced.prove("-k", "price").code == 0
+    priced.agentproof("status").assert_refused(1, "no complete run", "pytest --agent-proof")
+
+
+def test_a_run_that_looks_less_far_than_the_policy_covers_nothing(priced):
+    assert priced.check("--tests=off").code == 0
+    assert "tests=off, which is less than the policy" in status(priced.root).text
+
+
+def test_a_run_that_blocks_covers_nothing(priced):
+    assert priced.write({"price": "3"}).prove().code == 1
+    assert "blocks" in status(priced.root).text
+
+
+def test_a_passing_run_covers_its_tree_and_later_changes_are_named(priced):
+    assert priced.check().code == 0
+    assert status(priced.root).covered
+    late = status(priced.write({"price": "3", "notes\x1b.txt": ""}).root)
+    assert (late.covered, "changed  price" in late.text, "added    notes" in late.text) == (False, True, True)
     assert "\x1b" not in late.text
 
-    assert workspace.prove().code == 1
-    assert "blocks" in status(workspace.root).text
-    workspace.write({"price": "2", "notes\x1b.txt": None}).commit()
-    top, workspace.root = workspace.root, workspace.root / "contracts"
-    assert workspace.agentproof("status").code == 0
 
-    assert workspace.agentproof("clean").code == 0
-    assert (stored_runs(top), pruning.caches()) == ([], [])
-    assert not status(top).covered
+def test_a_committed_tree_stays_covered_from_any_folder_until_it_is_cleaned(priced):
+    assert priced.check().code == 0
+    top, priced.root = priced.commit().root, priced.root / "contracts"
+    assert priced.agentproof("status").code == 0
+    assert priced.agentproof("clean").code == 0
+    assert (stored_runs(top), pruning.caches(), status(top).covered) == ([], [], False)
 
 
 def test_a_damaged_report_covers_nothing(workspace, sides):

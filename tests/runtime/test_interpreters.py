@@ -33,7 +33,7 @@ def test_each_folder_of_a_workspace_uses_its_own_environment_and_says_so(project
 def test_the_active_environment_comes_first(project):
     project.env["VIRTUAL_ENV"] = environment(project.outside / "active", "active")
     done = project.write({"test_it.py": TEST.format("active")}).commit().check()
-    assert (done.code, "(the active environment)" in done.text) == (0, True), done.text
+    assert (done.code, "(the active environment)" in " ".join(done.text.split())) == (0, True), done.text
 
 
 def test_an_environment_that_only_starts_tox_gives_way_to_the_one_for_tests(project):

@@ -49,7 +49,6 @@ HARMLESS = """
 
 @pytest.fixture
 def site(workspace):
-    workspace.compares_pages = True
     return workspace.write({"contracts/agentproof.yaml": "app: {static: site}\n", "site/style.css": STYLE}).require(
         "opens", "given: {viewport: 390x700}\nwhen: {goto: /}\nthen: {element: main, count: 1}\n"
     )

@@ -1,5 +1,6 @@
 """Judging a workspace's ordinary tests in this process."""
 
+import os
 from contextlib import closing
 
 from pytest_agentproof.drivers.vocabulary import vocabulary
@@ -10,6 +11,7 @@ from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.proof.tests.suites import judge_tests
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.runtime.pool import Pool
+from tests.harness import LEAN_PYTEST
 
 
 def patch_of(workspace, folder=""):
@@ -18,7 +20,7 @@ def patch_of(workspace, folder=""):
 
 
 def judge(workspace, mode="changed", folder="", *, remember=False, **options):
-    with closing(Pool(patch_of(workspace, folder))) as pool:
+    with closing(Pool(patch_of(workspace, folder), environ=LEAN_PYTEST | dict(os.environ))) as pool:
         return judge_tests(pool, Options(**options), mode, "one environment" if remember else None, Channel())
 
 
