@@ -16,6 +16,7 @@ def test_the_nearest_package_is_the_project_unless_contracts_lie_above_it(worksp
     monkeypatch.setenv("AGENTPROOF_CACHE_DIR", workspace.env["AGENTPROOF_CACHE_DIR"])
     marks = {"js/package.json": PACKAGE, "go/go.mod": "", "rs/Cargo.toml": "", "py/pyproject.toml": ""}
     inner = {"js/dist/package.json": '{"type": "module"}', "go/cmd/main.go": "", "bare/package.json": "{}"}
+    marks["nx/package.json"] = '{"scripts": {"test:lib": "vitest"}}'
     workspace.write({"pytest.ini": "", **marks, **inner}).commit()
 
     def project_from(folder):
@@ -25,6 +26,7 @@ def test_the_nearest_package_is_the_project_unless_contracts_lie_above_it(worksp
         return location.project
 
     assert list(map(project_from, ["js/dist", "go/cmd", "rs", "py", "bare"])) == ["js", "go", "rs", "py", ""]
+    assert project_from("nx") == "nx"
     workspace.write({"contracts/agentproof.yaml": "policy: {confirm: 0}"})
     assert project_from("js") == ""
 
