@@ -69,5 +69,5 @@ def test_a_terminal_gets_a_bar_in_which_a_tests_name_stays_text(at_once, monkeyp
     shown = console.Console(print, is_terminal=True)
     shown.show(Progressed(title="pytest", done=1, total=2, detail="now test[red]\x1b]0;title"))
     shown.close()
-    assert ("━" in screen.getvalue(), "1 of 2, now test[red]" in screen.getvalue()) == (True, True)
+    assert ("━" in screen.getvalue(), "1 of 2  pytest  now test[red]" in screen.getvalue()) == (True, True)
     assert "\x1b]0" not in screen.getvalue()

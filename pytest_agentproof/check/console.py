@@ -13,7 +13,7 @@ from pytest_agentproof.report import agent, terminal
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_BAR_AFTER_SECONDS = 1.0
+_BAR_AFTER_SECONDS, _FRAME_SECONDS = 1.0, 0.2
 _FIRST_LINE_SECONDS, _LATER_LINE_SECONDS = 5.0, 15.0
 
 
@@ -40,7 +40,7 @@ class Console:
 
     def _log(self, state: Progressed) -> None:
         self._line_due = time.monotonic() + _LATER_LINE_SECONDS
-        self._write_line(printable(f"{state.title}: {_counted(state)}"))
+        self._write_line(printable(f"{state.title}: {', '.join(filter(None, [_count(state), state.detail]))}"))
 
     def _draw(self, state: Progressed) -> None:
         from rich.progress import BarColumn, Progress, TextColumn
@@ -51,7 +51,9 @@ class Console:
             self._bar = Progress(BarColumn(20), text, auto_refresh=False, transient=True, expand=True)
             self._bar.add_task("", total=None)
             self._bar.start()
-        said = printable(f"{state.title}: {_counted(state)}")
+        self._bar_due = time.monotonic() + _FRAME_SECONDS
+        # The count comes first, since a narrow terminal cuts the line.
+        said = printable("  ".join(filter(None, [_count(state), state.title, state.detail])))
         self._bar.update(self._bar.task_ids[0], description=said, completed=state.done, total=state.total, refresh=True)
 
     def close(self) -> None:
@@ -60,9 +62,8 @@ class Console:
             self._bar = None
 
 
-def _counted(state: Progressed) -> str:
-    count = f"{state.done:,} of {state.total:,}" if state.total else f"{state.done:,} so far" if state.done else ""
-    return ", ".join(filter(None, [count, state.detail]))
+def _count(state: Progressed) -> str:
+    return f"{state.done:,} of {state.total:,}" if state.total else f"{state.done:,} so far" if state.done else ""
 
 
 def summary(finished: Finished, start: Path, *, width: int, color: bool) -> str:

@@ -59,6 +59,7 @@ def found(run):
 
 def test_a_difference_shows_both_answers_and_exits_with_1(run, found):
     assert (run.code, found["crash"]["before"]) == (1, "0")
+    assert found["crash"]["after"].endswith("by zero")
     assert "0 → ZeroDivisionError" in run.text
 
 

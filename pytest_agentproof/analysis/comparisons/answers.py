@@ -45,7 +45,7 @@ def compared(
 
 def _shown(seen: dict[str, Json]) -> str:
     """An exception comes first, since a long value would push it out of sight."""
-    values = seen.get("values", ())
+    values = seen.get("values", [])
     parts = [seen.get("raises"), *map(written, values if isinstance(values, list) else [values])]
     parts += [f"{name} {written(part)}" for name, part in seen.items() if name not in ("raises", "values")]
     return "; ".join(filter(None, parts)) or "nothing"
