@@ -68,7 +68,9 @@ class Surveyor:
             blank, loud = (self._restyled(path, _TEXT_IN.format(each), region) for each in ("transparent", "magenta"))
             return _differ(blank, loud) and not _differ(blank, plain)
         if flaw.kind == "clipped" and flaw.other:
-            return _differ(plain, self._restyled(flaw.other.path, "; overflow: visible !important", region))
+            # In a loud colour, since a button's white text would not show on the page around it.
+            uncut = f"{_TEXT_IN.format('magenta')}; overflow: visible !important"
+            return _differ(plain, self._restyled(flaw.other.path, uncut, region))
         return _differ(plain, self._restyled(path, "; opacity: 0 !important", region), 8)
 
     def marked(self, path: str, box: Rect, colour: str | None) -> bytes:

@@ -40,7 +40,8 @@ def flaws(page: Survey, *, after_interaction: bool = False) -> list[Flaw]:
         if element.broken_image:
             found.append(Flaw("error", element, f"broken image: {element.broken_image}"))
         if not is_exempt:
-            found += [_out_of_its_box(element), _clipped(element), _unreadable(element, page)]
+            # An element is named for its first flaw, and what is cut off may be out of a screenshot's reach.
+            found += [_clipped(element), _out_of_its_box(element), _unreadable(element, page)]
             found.append(None if has_dialog else _covered(element, page, after_interaction=after_interaction))
     return [flaw for flaw in found if flaw]
 
