@@ -33,9 +33,9 @@ def graded(lines: Iterable[ChangedLine], suspicious: Iterable[Gap], unmeasured: 
     lines = sorted(lines, key=lambda each: (each.path, each.line))
     gaps = sorted([*suspicious, *_gaps_in(lines)], key=lambda each: get_args(GapKind).index(each.kind))
     fates = Counter(each.fate for each in lines)
-    doubts = [*unmeasured.values(), *(each.reason for each in lines if each.fate == "untried")]
-    reason = next(iter(doubts), "The patch adds or changes no line of code.")
-    is_known = bool(gaps or (lines and not doubts))
+    doubts = [*unmeasured.values(), *(each.reason for each in lines if each.reason)]
+    reason = next(iter(doubts), "No mutant was tried." if lines else "The patch adds or changes no line of code.")
+    is_known = bool(gaps or (fates["killed"] and not doubts))
     return Strength(
         grade="weak" if gaps else "strong" if is_known else "unknown",
         reason="" if is_known else reason,

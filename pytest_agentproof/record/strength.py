@@ -23,7 +23,7 @@ class ChangedLine(Record):
     fate: Fate | None = None
     """What became of that mutant."""
     reason: str = ""
-    """Why the mutant is `untried`."""
+    """Why the mutant is `untried`, or why none was made of a line that could have one."""
     mutated_line: int = 0
     """Where a statement has several lines: the one that `mutant` replaces."""
     mutated_text: str = ""

@@ -1,6 +1,7 @@
 """The first words of every form of the report: the result, the worst finding, and whether the patch may merge."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from pytest_agentproof.record.differences import Difference
 from pytest_agentproof.record.report import Report, Result
@@ -84,7 +85,8 @@ def caveats(report: Report) -> Iterator[str]:
 
 
 def crashes(report: Report) -> list[Difference]:
-    return [each for each in differences.leading(report) if each.kind == "raises"]
+    """New failures, without those that a passing check asks for."""
+    return [each for each in differences.leading(report) if each.kind == "raises" and not each.like_pinned]
 
 
 def _only_reported(report: Report) -> bool:
@@ -93,12 +95,13 @@ def _only_reported(report: Report) -> bool:
 
 
 def worst(report: Report) -> str:
-    """A clause with no full stop. It holds other people's text."""
-    return one_line(next(_findings(report), "there is no patch"), 300)
+    """A clause with no full stop. It holds other people's text. A new crash is named even beside what blocks."""
+    crashing = (f"{differences.where(each)} now crashes: {each.after}" for each in crashes(report))
+    clauses = [one_line(each, 300) for found in (_blockers(report), crashing) for each in islice(found, 1)]
+    return "; ".join(clauses) or one_line(next(_lesser_findings(report), "there is no patch"), 300)
 
 
-def _findings(report: Report) -> Iterator[str]:
-    """The worst first."""
+def _blockers(report: Report) -> Iterator[str]:
     contracts = [each for each in overview.by_urgency(report.contracts) if each.blocks]
     tests = [each for each in overview.by_urgency(report.tests) if each.blocks]
     blockers: list[ContractRecord | OrdinaryTestRecord] = [*contracts, *tests]
@@ -107,7 +110,10 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"{one_line(blockers[0].id, 150)} {_BLOCKS.get(blockers[0].verdict, 'fails')}{more}"
     if overview.lacks_required_proof(report):
         yield "proof is required, and nothing came out fixed or added"
-    yield from (f"{differences.where(each)} now crashes: {each.after}" for each in crashes(report))
+
+
+def _lesser_findings(report: Report) -> Iterator[str]:
+    """The worst first."""
     yield from (f"{each.element}: {each.after} at {each.width}" for each in pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):

@@ -41,6 +41,8 @@ def render(report: Report) -> str:
         time=f"{report.seconds:.3f}",
         timestamp=_safe(report.started),
     )
+    properties = ElementTree.SubElement(suite, "properties")
+    ElementTree.SubElement(properties, "property", name="agentproof", value=_safe(headline.title(report)))
     suite.extend(map(_element, cases))
     return f'<?xml version="1.0" encoding="utf-8"?>{ElementTree.tostring(suites, encoding="unicode")}\n'
 

@@ -112,29 +112,20 @@ def _stretches(report: Report) -> Iterator[GapRange]:
 def headline(report: Report) -> str:
     """One sentence. Empty where there is nothing to say."""
     strength, is_proven = report.strength, report.result is Result.PROVEN
-    if strength.grade == "unknown" and strength.unmeasured:
-        known = f" Of the rest, {', and '.join(_strengths(report))}." if strength.changed_lines else ""
-        said = f"Proven, with unknown strength: {counted(len(strength.unmeasured), 'file')} could not be measured."
-        return said + known if is_proven else ""
-    if strength.grade == "unknown" and (untried := strength.mutants.untried) and is_proven:
-        mutants = counted(untried + strength.mutants.tried, "mutant")
-        return f"Proven, with unknown strength: {untried:,} of {mutants} could not be tried."
-    if strength.grade == "unknown" and not strength.mutants.untried:
-        asked = report.options.depth(report.gate.policy).strength != "off"
-        return (
-            one_line(f"Proven, with unknown strength. {strength.reason}", 400)
-            if is_proven and asked and strength.reason
-            else ""
-        )
+    depth, untried = report.options.depth(report.gate.policy), strength.mutants.untried
+    if not strength.changed_lines and not strength.gaps:
+        is_worth_saying = is_proven and depth.strength != "off" and strength.reason
+        return one_line(f"Proven, with unknown strength. {strength.reason}", 400) if is_worth_saying else ""
     facts = ", and ".join(_weaknesses(report) if strength.gaps else _strengths(report))
-    only_changed = strength.gaps and report.tests and report.options.depth(report.gate.policy).tests == "changed"
-    rest = [
-        "only changed tests ran" if only_changed else "",
-        f"{counted(strength.mutants.untried, 'mutant')} untried" if strength.mutants.untried else "",
+    limits = [
+        "only changed tests ran" if strength.gaps and report.tests and depth.tests == "changed" else "",
+        f"{counted(untried, 'mutant')} untried" if untried else "",
         f"{counted(len(strength.unmeasured), 'file')} not measured" if strength.unmeasured else "",
     ]
-    said = facts + (f" ({', '.join(filter(None, rest))})." if any(rest) else ".")
-    return f"Proven, {strength.grade}ly: {said}" if is_proven else said[0].upper() + said[1:]
+    said = facts + (f" ({', '.join(filter(None, limits))})." if any(limits) else ".")
+    # Checks that notice every mutant do not make a patch right, so a good grade gets no praise.
+    opening = {"weak": "Proven, weakly", "unknown": "Proven, with unknown strength"}.get(strength.grade)
+    return f"{opening}: {said}" if is_proven and opening else said[0].upper() + said[1:]
 
 
 def _weaknesses(report: Report) -> Iterator[str]:
@@ -157,7 +148,8 @@ def _weaknesses(report: Report) -> Iterator[str]:
 
 def _strengths(report: Report) -> Iterator[str]:
     lines, tried = report.strength.lines.changed, report.strength.mutants.tried
-    yield "the changed line was executed" if lines == 1 else f"all {lines:,} changed lines were executed"
+    changed = "measured" if report.strength.unmeasured else "changed"
+    yield f"the {changed} line was executed" if lines == 1 else f"all {lines:,} {changed} lines were executed"
     if tried:
         yield "the checks caught " + ("its mutant" if lines == 1 else f"{tried} of {counted(tried, 'mutant')}")
 

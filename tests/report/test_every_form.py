@@ -106,3 +106,11 @@ def test_a_new_crash_is_named_in_the_opening_of_a_run_that_passes(form):
     text = FORMS[form](samples.report("proven", contracts=[samples.coupon()], differences=samples.DIFFERENCES))
     assert text.index("it crashes") < text.index("15 → 25")
     assert "result good" not in text
+
+
+@pytest.mark.parametrize("form", ["terminal", "agent", "markdown"])
+def test_the_first_line_names_a_new_crash_even_beside_a_regression(form):
+    crash = {"subject": "cart:total", "kind": "raises", "input": "total([])", "before": "0", "after": "IndexError"}
+    report = samples.report(tests=[OrdinaryTestRecord(id="npm test", **REGRESSED)], differences={"found": [crash]})
+    first = FORMS[form](report).strip().splitlines()[0]
+    assert ("npm test regressed" in first, "IndexError" in first) == (True, True)

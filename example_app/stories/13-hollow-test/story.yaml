@@ -17,4 +17,4 @@ attempts:
     patch: fix.patch
     result: proven
     verdicts: {test_an_amount_is_shown_in_euros: fixed}
-    shows: ["Proven, strongly"]
+    shows: ["the checks caught"]

@@ -40,6 +40,7 @@ _TOOLING = re.compile(
 _LEFT_OVER = {"fate": "untried", "reason": f"A run tries at most {MOST_MUTANTS} mutants."}
 _TOO_MANY_SUSPECTS = f"A run confirms at most {_MOST_SUSPECTS} suspects in a file."
 _anchors = lru_cache(maxsize=1)(Anchors)  # files are taken one after the other
+_NO_PROOF = "Mutants are tried only where a check shows a fix."
 _NOT_ALL_RAN = "Tests that may reach it could not run."
 _NOTHING_SEEN = (
     "A check passes only with the patch, yet none was seen to load a changed file. The code may run elsewhere."
@@ -91,8 +92,11 @@ def measure(
             tried[each.source, each.statement] = _tried(each, reach, trials)
     for each in ranked:
         tried[each.source, each.statement] = _line(each.source, each.statement, ran=True).model_copy(update=_LEFT_OVER)
+    unmutated = {"reason": "" if mutate and stands else _NO_PROOF}
     lines = (
-        tried.get(key) or _line(*key, ran=seen) for key, seen in ran.items() if seen or key[0].path not in unmeasured
+        tried.get(key) or _line(*key, ran=seen).model_copy(update=unmutated)
+        for key, seen in ran.items()
+        if seen or key[0].path not in unmeasured
     )
     return graded(lines, suspicious, unmeasured)
 
