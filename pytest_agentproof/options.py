@@ -17,21 +17,25 @@ _DEMANDS = ("off", "report", "require")
 OPTIONS = {
     "base": Option("The commit to compare with. By default, from the CI event or the merge base.", "REF"),
     "json": Option("Also write report.json here.", "PATH"),
-    "approve": Option("Approve an edit, or all of a run's edits.", "DIGEST", repeatable=True),
+    "approve": Option(
+        "Approve an edit or accept a known failure, by the digest that the report gives.", "DIGEST", repeatable=True
+    ),
     "require": Option("Fail unless something is fixed or added."),
-    "tests": Option("Which ordinary tests to judge. By default, the policy's.", ("affected", "changed", "all", "off")),
+    "tests": Option(
+        "Which of the project's tests to run. By default, as the policy says.", ("affected", "changed", "all", "off")
+    ),
     "strength": Option(
         "Measure whether the checks would notice a wrong fix. By default, as the policy says.", _DEMANDS
     ),
     "differences": Option("Look for what else behaves differently. By default, as the policy says.", _DEMANDS),
     "pages": Option("Look for damage to the pages that contracts open. By default, as the policy says.", _DEMANDS),
-    "url": Option("Use this running server as the after side.", "URL"),
+    "url": Option("Check this running server instead of starting the patched app.", "URL"),
     "holdout": Option("Add contracts from outside the repository, and hide their values.", "DIR"),
-    "explain": Option("Find which hunks each flip depends on."),
-    "explain-budget": Option("How many subsets of the patch to try. By default, 40.", "N"),
-    "format": Option("agent: a few hundred tokens for a coding agent.", ("terminal", "agent")),
+    "explain": Option("Find which hunks of the patch fixed or broke each check."),
+    "explain-budget": Option("How many subsets of the patch to try when explaining. By default, 40.", "N"),
+    "format": Option("With 'agent', print a short report for a coding agent.", ("terminal", "agent")),
     "log": Option("Put the diagnosis of an agent's log into the report.", "LOG"),
     "no-cache": Option("Run everything, even where an earlier result fits. `agentproof check` always does."),
     "quick": Option("Run only the tests that the latest changes reach. The run is partial, and never proven."),
-    "serial": Option("One side and one contract at a time."),
+    "serial": Option("Run one side and one contract at a time."),
 }

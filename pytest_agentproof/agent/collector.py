@@ -53,7 +53,7 @@ def send(requests: Iterable[dict[str, Any]], endpoint: str, headers: Iterable[st
                     )
                 _confirm(reply, shown)
         except httpx.HTTPError as error:
-            raise NotAccepted(f"{shown} did not answer: {error}. See that it runs, or use --output.") from None
+            raise NotAccepted(f"{shown} did not answer: {error}. Check that it is running, or use --output.") from None
     return shown
 
 
@@ -98,7 +98,7 @@ def _confirm(reply: httpx.Response, shown: str) -> None:
             f"{shown} answered {reply.status_code}: {one_line(reply.text) or reply.reason_phrase}\n{advice}"
         )
     if "html" in reply.headers.get("content-type", ""):
-        raise NotAccepted(f"{shown} answered with a web page, so it is no OTLP endpoint. Check the address.")
+        raise NotAccepted(f"{shown} answered with a web page, so it is not an OTLP endpoint. Check the address.")
     try:
         partly = reply.json()["partialSuccess"]
         rejected = int(partly["rejectedSpans"])

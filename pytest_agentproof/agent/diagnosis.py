@@ -43,6 +43,7 @@ def _diagnosis(timeline: Timeline) -> Diagnosis:
         counts[rule] += 1
         if counts[rule] <= MOST_OF_A_RULE:
             findings.append(_finding(rule, finding))
+    cited = {number for finding in findings for number in finding["events"]}
     calls = [step for step in timeline.steps if step.kind == "call"]
     return {
         "schema_version": SCHEMA_VERSION,
@@ -54,7 +55,7 @@ def _diagnosis(timeline: Timeline) -> Diagnosis:
         "findings": findings,
         "calls": [{"id": well_formed(c.id), "tool": well_formed(c.tool), "status": c.status.value} for c in calls],
         "events": len(timeline.steps),
-        "timeline": [_event(step) for step in _worth_showing(timeline.steps, findings)],
+        "timeline": [_event(step, is_cited=step.number in cited) for step in _worth_showing(timeline.steps, findings)],
         "files_read": _files(timeline, Kind.READ),
         "files_edited": _files(timeline, Kind.EDIT),
         "commands": _commands(timeline),
@@ -63,10 +64,10 @@ def _diagnosis(timeline: Timeline) -> Diagnosis:
 
 
 def _summary(findings: int, calls: int, skipped: int) -> str:
-    where = counted(calls, "call") + (f", with {counted(skipped, 'event')} passed over" if skipped else "")
+    where = counted(calls, "call") + (f", with {counted(skipped, 'event')} skipped" if skipped else "")
     if findings:
         return f"{counted(findings, 'finding')} in {where}."
-    return f"These rules found nothing in {where}. That does not show that the work is correct."
+    return f"No rule found anything in {where}. That does not show that the work is correct."
 
 
 def _finding(rule: str, finding: Finding) -> dict[str, Any]:
@@ -97,13 +98,15 @@ def _worth_showing(steps: list[Step], findings: list[dict[str, Any]]) -> list[St
     return [steps[number - 1] for number in sorted(chosen)]
 
 
-def _event(step: Step) -> dict[str, Any]:
+def _event(step: Step, *, is_cited: bool) -> dict[str, Any]:
     time = None if step.time is None else datetime.fromtimestamp(step.time, UTC).isoformat(timespec="milliseconds")
     event = {"number": step.number, "kind": step.kind, "time": time, "thread": step.thread, "text": step.text}
     if step.kind == "call":
         event |= {"id": step.id, "tool": step.tool, "status": step.status.value, "exit_code": step.exit_code}
         event |= {"arguments": step.arguments, "output": step.output, "tree": step.tree}
-    return {key: cut(well_formed(value)) if isinstance(value, str) else value for key, value in event.items()}
+    event = {key: cut(well_formed(value)) if isinstance(value, str) else value for key, value in event.items()}
+    # A finding may quote any sentence of a message that it cites.
+    return event | {"text": well_formed(step.text)} if is_cited and step.kind == "agent" else event
 
 
 def _subjects(timeline: Timeline, kind: Kind) -> Iterator[tuple[Step, Act]]:

@@ -31,6 +31,6 @@ def _latest(start: Path) -> Path:
     if found := latest_log(*dict.fromkeys([start, project_root(start), top])):
         return found
     raise WrongUsage(
-        f"No run of Claude Code, Codex or `agentproof mcp`, and no recording, was found for {top}. "
+        f"Found no recording for {top}, and no log of Claude Code, Codex or `agentproof mcp`. "
         "Name a log's file, or try --sample=failure."
     )

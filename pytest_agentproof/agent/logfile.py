@@ -113,7 +113,7 @@ class LogFile:
                 elif isinstance(entry := _parsed(line), dict):
                     yield entry
                 elif line.strip():
-                    self.skipped["line that is no JSON object" if line.endswith("\n") else "cut-off last line"] += 1
+                    self.skipped["line that is not a JSON object" if line.endswith("\n") else "cut-off last line"] += 1
 
     @cached_property
     def _document(self) -> Any:
@@ -123,7 +123,7 @@ class LogFile:
             return json.loads(self._text(), strict=False)
         except json.JSONDecodeError as error:
             place = f"{self.path}:{error.lineno}:{error.colno}"
-            raise Unreadable(f"{place}: this is not JSON, so it is no agent's log: {error.msg}.") from None
+            raise Unreadable(f"{place}: this is not JSON, so it is not an agent's log: {error.msg}.") from None
         except (RecursionError, ValueError) as error:
             raise Unreadable(f"{self.path}: this JSON cannot be read: {error}.") from None
 

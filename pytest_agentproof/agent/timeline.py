@@ -120,8 +120,8 @@ def cut(text: str, limit: int = LONGEST_TEXT) -> str:
     """Both ends: a command's output starts with its first error and ends with its summary."""
     if len(text) <= limit:
         return text
-    half = (limit - 3) // 2
-    return f"{text[:half]} … {text[-half:]}"
+    half = (limit - 40) // 2
+    return f"{text[:half]} … ({len(text) - 2 * half:,} characters left out) … {text[-half:]}"
 
 
 def well_formed(text: str) -> str:

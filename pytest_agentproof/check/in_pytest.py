@@ -38,8 +38,8 @@ def prove_in_pytest(repository: Repository, location: Location, request: ProofRe
         yield (yield from _run(repository, location, request, trusted=True))
         return
     message = (
-        f"The patch changes {amendment.subject}, which would run inside the check, so the base's was used. "
-        f"It is loaded once its edit is approved: {awaited}"
+        f"The patch changes {amendment.subject}, which runs inside the check, so the base's version was used. "
+        f"To use the new one, approve its edit: {awaited}"
     )
     noted = replace(request, notes=(*request.notes, Note(kind="conftest", message=message)))
     try:

@@ -11,7 +11,7 @@ from pytest_agentproof.record.base import Note
 
 def scope_notes(patch: Patch, start: Path) -> Iterator[Note]:
     if patch.project:
-        said = f"Only {patch.project}/ was judged, with the whole repository's patch."
+        said = f"Only {patch.project}/ was judged, though its copies held the whole patch."
         if outside := [change.path for change in patch.changes if patch.inside(change.path) is None]:
             said += f" The patch also changes {listed(outside)}. Run from the repository's top to judge the rest."
         yield Note(kind="scope", message=said)

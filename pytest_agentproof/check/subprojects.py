@@ -35,7 +35,9 @@ def touched_by(patch: Patch) -> tuple[list[Location], list[Edit], list[Note]]:
         for each in sorted(touched - new - {location.moved_from for location in locations})
     ]
     untouched = [f"{patch.inside(each)}/" for each in sorted(new - touched)]
-    said = f"The patch leaves {listed(untouched)} alone, so its contracts did not run. Run a proof there to see them."
+    said = (
+        f"The patch does not change {listed(untouched)}, so its contracts did not run. Run a proof there to see them."
+    )
     return locations, removed, [Note(kind="subproject", message=said)] if untouched else []
 
 

@@ -38,7 +38,9 @@ def prove_in_workers(session: Session) -> Iterator[Event]:
         for position, name in enumerate(names):
             if name in waiting:
                 said = session.patch.mask(children[position % count].output)[-1500:]
-                yield session.prover.not_run(session.cases[name], f"Its worker ended before it did. {said}".strip())
+                yield session.prover.not_run(
+                    session.cases[name], f"The worker process ended before this contract finished. {said}".strip()
+                )
 
 
 def _work(folder: Path) -> None:

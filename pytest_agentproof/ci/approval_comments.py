@@ -30,7 +30,7 @@ def read_message(body: str) -> dict[str, str]:
 def _doubt(prose: str) -> str:
     if _REPORT.search(prose):
         return "it looks like a copy of the report"
-    return "it also speaks of not approving" if _REFUSAL.search(prose) else ""
+    return "the same comment also says not to approve" if _REFUSAL.search(prose) else ""
 
 
 def _own_lines(text: str) -> Iterator[str]:

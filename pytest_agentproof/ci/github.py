@@ -107,7 +107,7 @@ def _explanations(
 ) -> Iterator[str]:
     for quote, why in objections.items():
         if quote.digest in wanted and quote.digest not in granted:
-            yield f"{quote.login} named {quote.digest}, which is no approval: {why}."
+            yield f"{quote.login} named {quote.digest}, which does not count as an approval: {why}."
         elif quote.digest not in wanted and not why and not granted:
             yield f"{quote.login} approved {quote.digest}, but the edits have changed since and have a new digest."
     if not granted and (teams := [name for name in allowed if "/" in name]):

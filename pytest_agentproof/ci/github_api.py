@@ -99,7 +99,7 @@ def connect(environ: Mapping[str, str], token: str) -> Iterator[Api]:
     if not (address and repository):
         raise NoAnswer("GITHUB_API_URL and GITHUB_REPOSITORY are not both set. In a container, pass them on.")
     if not (token.isascii() and token.isprintable()):
-        raise NoAnswer("The token has characters that no token has. Set it again.")
+        raise NoAnswer("The token contains characters that a GitHub token cannot have. Set it again.")
     headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json", "User-Agent": "agentproof"}
     with httpx.Client(base_url=address, headers=headers, timeout=15) as client:
         yield Api(client, repository, environ.get("GITHUB_GRAPHQL_URL") or f"{address.removesuffix('/v3')}/graphql")

@@ -59,7 +59,9 @@ def _proof_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--shard", metavar="K/N", callback=_shard, help="Run one part of a CI matrix. Join them with `merge`.")
 @click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
 def command(json: str | None, log: str | None, report_only: bool, junitxml: Path | None, **given: Any) -> None:
-    """Run the proof with none of the patch's pytest configuration, plugins or conftest files.
+    """Run the tests and contracts before and after the patch, and say whether it may merge.
+
+    The exit code is 0 if it may, and 1 if it is blocked.
 
     ARGS go to the test runner, as in: agentproof check -- -m "not network"
     """

@@ -17,7 +17,7 @@ from pytest_agentproof.agent.finder import project_root
     "--report", type=click.Path(path_type=Path, readable=False), help="Use this report.json, not the stored runs."
 )
 def command(file: str, form: str, report: Path | None) -> None:
-    """Hold an agent's completion report against the evidence.
+    """Check the claims in an agent's final report against the evidence.
 
     FILE (or - for standard input) is Markdown, plain text or JSON that cites contract, step, check or test ids, such
     as "The coupon applies once [coupon]." Each claim is marked supported, contradicted, attempted, stale or

@@ -13,7 +13,7 @@ from pytest_agentproof.runtime import pruning
     "--all", "everywhere", is_flag=True, help="Remove the private copies of every checkout, not only this one."
 )
 def command(everywhere: bool) -> None:
-    """Remove this project's runs, private copies and kept results. Recordings stay."""
+    """Remove this project's runs, private copies and cached results. Recordings stay."""
     root, _ = on_disk(Path.cwd())
     caches = pruning.caches() if everywhere else pruning.caches_of(root)
     runs = remove_runs(root, keep=0)

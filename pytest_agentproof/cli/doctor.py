@@ -19,7 +19,7 @@ from pytest_agentproof.report import doctor
     "--format",
     "form",
     type=click.Choice(["terminal", "markdown", "html", "json"]),
-    help="Default: by the ending of --output, else terminal.",
+    help="Default: from the extension of --output, or else terminal.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to this file.")
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a finding.")

@@ -61,7 +61,8 @@ def command(name: str, copied: str | None, path: str, requirement: str | None) -
         states = " or ".join(f"`given: {{use: {each}}}`" for each in patch.after.settings.states)
         remedy = f"start from {states}" if states else "add the steps for that to `given`"
         click.echo(
-            f"A fresh app does not know the copied session, so this checks what a stranger gets. To sign in, {remedy}."
+            "A fresh app does not know the copied session, so this contract sees what a signed-out visitor "
+            f"sees. To sign in, {remedy}."
         )
     once = [sys.executable, "-m", "pytest", "--quiet", "--no-header", shown]
     raise click.exceptions.Exit(subprocess.run(once, env=os.environ | document.secrets, check=False).returncode)

@@ -12,7 +12,7 @@ from pytest_agentproof.interpreter import collect_garbage_rarely, restart_in_utf
 
 SECTIONS = {
     "Prove a patch": {
-        "check": "Run the proof out of the patch's reach: the required CI check.",
+        "check": "Run the tests before and after a patch, and say whether it may merge.",
         "compare": "Run the same code, command or steps on both sides.",
         "status": "Say whether a passing proof covers the tree as it is now.",
         "report": "Open or re-render a stored run.",
@@ -30,7 +30,7 @@ SECTIONS = {
     },
     "Work with a coding agent": {
         "doctor": "Find loops, errors and unsupported claims in an agent's log.",
-        "claims": "Hold an agent's completion report against the evidence.",
+        "claims": "Check the claims in an agent's final report against the evidence.",
         "hook": "Run the proof when an agent tries to stop.",
         "mcp": "Serve the proof and working tools over MCP.",
         "export": "Write an agent's run as OpenTelemetry spans.",
@@ -43,6 +43,10 @@ SECTIONS = {
         "proxy": "Record an agent that is started elsewhere.",
     },
 }
+_APPROVE = (
+    "`agentproof approve DIGEST` is a line for a pull request's comment, not a command. "
+    "In a shell, run: agentproof check --approve=DIGEST"
+)
 
 
 class Commands(click.Group):
@@ -50,6 +54,8 @@ class Commands(click.Group):
         return [name for section in SECTIONS.values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "approve":
+            raise click.UsageError(_APPROVE, ctx)
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{__package__}.{cmd_name}").command
@@ -71,9 +77,9 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="pytest-agentproof", prog_name="agentproof")
 def agentproof() -> None:
-    """Say what the evidence shows that a patch fixed, broke or redefined.
+    """Find out what a patch really fixed, what it broke, and which expectations it changed.
 
-    Start with `agentproof init`, then run `pytest --agent-proof`.
+    Start with `agentproof check`. It needs no settings.
     """
 
 

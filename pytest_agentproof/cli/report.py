@@ -18,12 +18,12 @@ _ENDINGS = {".md": "markdown", ".html": "html", ".json": "json"}
 
 @click.command()
 @click.argument("run", required=False)
-@click.option("--format", "form", type=click.Choice(FORMATS), help="Print it in this form instead of opening it.")
+@click.option("--format", "form", type=click.Choice(FORMATS), help="Print it in this format instead of opening it.")
 @click.option(
     "-o",
     "--output",
     type=click.Path(path_type=Path, dir_okay=False),
-    help="Write it to this file, by default in the form that the ending names.",
+    help="Write it to this file. Its extension sets the default format.",
 )
 @click.option("--list", "only_list", is_flag=True, help="List this project's stored runs, newest first.")
 def command(run: str | None, form: str | None, output: Path | None, only_list: bool) -> None:

@@ -191,7 +191,9 @@ def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, 
     if "tolerance" in entry and "screenshot" not in entry:
         raise Mistake(entry.keys["tolerance"], "'tolerance' goes with 'screenshot'", "remove it")
     if "screenshot" in entry and not _names_a_picture(entry.value["screenshot"]):
-        raise Mistake(entry["screenshot"].at, "this is no snapshot name", "use letters, digits, spaces, . _ or -")
+        raise Mistake(
+            entry["screenshot"].at, "this cannot be a snapshot's name", "use letters, digits, spaces, . _ or -"
+        )
     checks: list[Check] = []
     for key in (key for key in entry.keys if key not in (subject, "tolerance")):
         aspect = "" if key == "is" else key

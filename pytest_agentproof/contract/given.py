@@ -29,7 +29,7 @@ def _viewport(value: object) -> tuple[int, int]:
         value = f"{value['width']}x{value['height']}"
     if found := re.fullmatch(r"([1-9]\d{0,4}) ?[xX×] ?([1-9]\d{0,4})", str(value)):
         return int(found[1]), int(found[2])
-    raise Wrong("this is not a size", "write it like 390x844")
+    raise Wrong("this is not a viewport size", "write it like 390x844")
 
 
 Size: TypeAlias = Annotated[tuple[int, int], PlainValidator(_viewport), WithJsonSchema({"type": ["string", "object"]})]

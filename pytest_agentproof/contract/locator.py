@@ -65,7 +65,7 @@ class Element(Shape):
         if self.name is not None and self.role is None:
             raise Wrong("'name' goes with 'role'", 'write {role: button, name: …}, or "[name=…]" for the attribute')
         if all(getattr(self, way) is None for way in _WAYS):
-            raise Wrong("this names no element", f"give one of: {', '.join(_WAYS)}")
+            raise Wrong("this does not say which element to find", f"give one of: {', '.join(_WAYS)}")
         return self
 
     @classmethod

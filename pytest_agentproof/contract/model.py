@@ -30,7 +30,7 @@ def identifier(value: str) -> str:
 
 def _words(value: str) -> str:
     if not value.strip():
-        raise Wrong("it is empty", "say it in a sentence")
+        raise Wrong("it is empty", "state the requirement in a sentence")
     return " ".join(value.split())
 
 

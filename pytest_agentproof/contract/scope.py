@@ -7,7 +7,7 @@ from pytest_agentproof.contract.source import Mistake, Span, suggestion
 from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.contract.variables import BUILT_IN, Slot, pieces
 
-_IN_A_CONTRACT = "cases, given.fixtures and an earlier step's save define more"
+_IN_A_CONTRACT = "define it in 'cases', in given.fixtures, or with 'save' in an earlier step"
 
 
 class Scope:

@@ -13,7 +13,7 @@ from pytest_agentproof.contract.steps import Step, name_mistakes, parse_steps
 def load_settings(content: bytes, file: str, vocabulary: Vocabulary) -> Settings:
     with documents_in(content, file) as documents:
         if len(documents) > 1:
-            raise Mistake(documents[1].at, "the settings are one YAML document", "remove the --- line above")
+            raise Mistake(documents[1].at, "the settings must be a single YAML document", "remove the --- line above")
         return _settings(_without_empty_keys(documents[0]) if documents else Node({}, Span(file)), vocabulary)
 
 
@@ -79,7 +79,9 @@ def _service_mistakes(node: Node, config: Config) -> list[Mistake]:
         elif not config.services[name].runs:
             found.append(Mistake(at, f"nothing starts the service '{name}'", "add start, static or stub"))
         elif config.services[name].clock:
-            found.append(Mistake(at, "'clock' is a key of the app", "move it there; it then holds in services too"))
+            found.append(
+                Mistake(at, "'clock' is a key of the app", "move it there; it then applies to the services too")
+            )
         for host in config.services[name].hosts:
             if (owner := owners.setdefault(host, name)) != name:
                 found.append(Mistake(at, f"the stub '{owner}' has the host {host} already", "keep it in one"))

@@ -42,7 +42,7 @@ def _scalars(value: Any) -> Iterator[Any]:
 def _curly_quotes(value: Any, at: Span) -> Iterator[Mistake]:
     for text in (each.spelling for each in _scalars(value) if isinstance(each, CurlyQuoted)):
         fix = f'write "{text[1:-1]}", or "{text}" if they belong to the text'
-        yield Mistake(_narrowed(at, text), "warning: typographic quotes are no quotes in YAML", fix)
+        yield Mistake(_narrowed(at, text), "warning: YAML does not treat curly quotes as quotes", fix)
 
 
 def _lost_digits(value: Any, contract: Contract, at: Span) -> Iterator[Mistake]:
@@ -57,7 +57,7 @@ def _shell_slips(step: Step) -> Iterator[Mistake]:
     if not isinstance(line := step.arguments.get("run"), str):
         return
     if found := _CURLY_ARGUMENT.search(_STRAIGHT_QUOTED.sub("", line)):
-        problem = "warning: typographic quotes are no quotes in a shell"
+        problem = "warning: a shell does not treat curly quotes as quotes"
         yield Mistake(_narrowed(step.at, found[0]), problem, f'write "{found[0][1:-1]}"')
     for writer in (writer for writer in pipes.writers(line) if not writer.is_text_tool):
         fix = "drop the pipe and use a matcher, such as stdout: {$contains: …}, or write to a file first"

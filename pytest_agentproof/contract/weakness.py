@@ -31,7 +31,7 @@ def warnings_about(contract: Contract) -> Iterator[Mistake]:
     yield from slips_in(contract)
     first_on_page = next((step for step in contract.steps if step.uses_page), None)
     if first_on_page is None and contract.given.values.get("routes"):
-        fix = "they take only a page's requests; for the app's own calls, use a stub"
+        fix = "routes apply only to a page's requests; for the app's own calls, use a stub"
         yield Mistake(contract.at, "warning: no step opens a page, so 'routes' does nothing", fix)
     for step in contract.steps:
         for check in step.stated:
@@ -48,7 +48,7 @@ def _reason(check: Check, step: Step) -> str:
     saved_from = step.saves.get(sole_name(check.expected) or "")
     looks_at = check.target if check.subject == "path" else ".".join(["$", *check.keys])
     if saved_from == looks_at and check.subject in ("path", "json", "returns"):
-        return "this step saves the value from the very place that it checks"
+        return "this step compares a value with the copy that it has just saved"
     return _matches_anything(check.expected, "" if check.keys else check.aspect or check.subject)
 
 
@@ -66,9 +66,9 @@ def _matches_anything(expected: Any, name: str) -> str:
 def _holds_always(matcher: str, operand: Any, name: str) -> str:
     match matcher:
         case "$contains" | "$starts_with" | "$ends_with" if operand == "":
-            return "every text has the empty text"
+            return "every text contains the empty string"
         case "$matches" if isinstance(operand, str) and _fits_every_text(operand):
-            return "this regular expression fits every text"
+            return "this regular expression matches every text"
         case "$gt" | "$gte" | "$lt" | "$lte" if name in _RANGES and is_number(operand):
             least, most = _RANGES[name]
             holds = {"$gt": least > operand, "$gte": least >= operand, "$lt": most < operand, "$lte": most <= operand}

@@ -60,7 +60,7 @@ class HttpAction(Action):
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
         if sum(["json_" in self.model_fields_set, self.body is not None, bool(self.form or self.files)]) > 1:
-            raise Wrong("a request has one body", "keep json, body, or form and files")
+            raise Wrong("a request can have only one body", "keep json, body, or form and files")
         return self
 
     def perform(self, scene: Scene) -> Observed:
@@ -182,7 +182,7 @@ def _send(
             if "event-stream" not in reply.headers.get("content-type", ""):
                 raise
             raise ActionFailed(
-                f"The reply is a stream of events that goes on. Use `listen: {request.url.path}`."
+                f"The reply is an event stream that does not end. Use `listen: {request.url.path}`."
             ) from None
 
 

@@ -130,7 +130,7 @@ def _events(scene: Scene, url: str, headers: dict[str, str], deadline: float) ->
             kind = reply.headers.get("content-type", "no content type")
             if reply.status_code < 400 and "event-stream" not in kind:
                 raise ActionFailed(
-                    f"It answers {reply.status_code} with {kind}, which is no stream of events. "
+                    f"It answers {reply.status_code} with {kind}, which is not an event stream. "
                     "Use `get`, or for a WebSocket add `send: []`."
                 )
             yield reply.status_code, data_of_events(chunks()) if reply.status_code < 400 else ()

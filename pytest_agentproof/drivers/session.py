@@ -126,7 +126,7 @@ class AttemptContext:
     def foreign_error(self, who: str, url: str) -> SideError:
         address = urlsplit(url).netloc.rpartition("@")[2]
         return SideError(
-            f"{who} called {address}, which this run did not start, so it may be other code. "
+            f"{who} called {address}, which this run did not start, so the reply may not come from this side's code. "
             f"Use a relative address or a service's ${{{{ NAME.port }}}}, or set `external: [{address}]`."
         )
 

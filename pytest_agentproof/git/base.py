@@ -117,7 +117,7 @@ class _History:
             if self.repository.shallow:
                 raise self._shallow("The default branch is not here")
             raise WrongUsage(
-                "No branch here is recognisably the default one. Run `git config init.defaultBranch NAME` "
+                "The repository's default branch could not be found. Run `git config init.defaultBranch NAME` "
                 f"(in a clone of one branch, `git fetch {_EVERY_BRANCH}`), or {_NAME_IT}."
             )
         versions = branches.versions(name)
@@ -168,11 +168,11 @@ class _History:
 
     def _unknown_name(self, name: str) -> WrongUsage:
         if versions := Branches(self.repository).versions(name):
-            return WrongUsage(f"The base '{name}' is no local branch. Name {versions[0]} instead.")
+            return WrongUsage(f"The base '{name}' is not a local branch. Name {versions[0]} instead.")
         if self.repository.shallow:
             return self._shallow(f"The base '{name}' is not here")
         return WrongUsage(
-            f"The base '{name}' is no commit of this repository. "
+            f"The base '{name}' is not a commit of this repository. "
             "Look for its name with `git branch --all`, or get it with `git fetch`."
         )
 

@@ -17,11 +17,11 @@ _OFTEN = 2
 class Rerun(Enum):
     """Why a check runs again, in the order in which a proof asks. Unless it says `AMONG_ALL`, the check runs alone."""
 
-    PLAIN = "again, and without instruments"
-    PLAIN_AMONG_ALL = "without instruments, to tell order from luck"
-    INSTRUMENTED = "to tell our instruments from luck"
+    PLAIN = "again, without line tracing"
+    PLAIN_AMONG_ALL = "all together without line tracing, to see whether order matters"
+    INSTRUMENTED = "with line tracing, to see whether it causes the failure"
     CONFIRM = "again, to confirm"
-    AMONG_ALL = "to tell order from luck"
+    AMONG_ALL = "all together, to see whether order matters"
     SAMPLE = "to see how often they fail"
 
 

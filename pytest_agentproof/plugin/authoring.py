@@ -54,7 +54,9 @@ class Authoring:
         for path in (path for path in self.named if path.is_file() and path.is_relative_to(patch.root)):
             relative = path.relative_to(patch.root).as_posix()
             if expectations.layout.role(relative) is Role.CONTRACT and relative not in expectations.files:
-                raise pytest.UsageError(f"git ignores {relative}, so it is no contract. Take it out of .gitignore.")
+                raise pytest.UsageError(
+                    f"git ignores {relative}, so it does not count as a contract. Take it out of .gitignore."
+                )
         if not hasattr(self.config, "workerinput"):
             remove(self.folder)
         self.files = by_file(patch.root, expectations.cases)

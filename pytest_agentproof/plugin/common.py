@@ -90,7 +90,8 @@ def _arguments(request: pytest.FixtureRequest, fixture: str) -> dict[str, Any]:
     except pytest.FixtureLookupError as error:
         pytest.fail(
             f"The fixture '{fixture}' needs the fixture '{error.argname}', which this run lacks. Define that in the "
-            "contracts folder's conftest.py. If it is pytest-playwright's, leave out -p no:playwright, or add that "
+            "contracts folder's conftest.py. "
+            "If it comes from pytest-playwright, leave out -p no:playwright, or add that "
             f"plugin with: {install_command('playwright')}",
             pytrace=False,
         )

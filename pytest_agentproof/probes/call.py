@@ -112,7 +112,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     try:
         return {"returns": as_data(result), "raises": None}
     except RecursionError:
-        return {"failed": "What it returned contains itself, so it is no JSON data"}
+        return {"failed": "What it returned contains itself, so it cannot be turned into JSON"}
 
 
 def binds(function: Any, request: dict[str, Any]) -> bool:

@@ -27,7 +27,10 @@ def decided(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Repor
     edits = approve(report.edits, granted)
     report = with_approved_gaps(report.model_copy(update={"edits": edits}), granted)
     if stale := sorted(set(digests) - wanted):
-        message = f"The approval {', '.join(stale)} fits no edit of this run. They have changed: review them again."
+        message = (
+            f"The approval {', '.join(stale)} matches no edit of this run. "
+            "If the edits have changed, review them again."
+        )
         notes.append(Note(kind="approval", message=message))
     kept = [note for note in report.notes if note.kind != "approval"]
     return report.model_copy(

@@ -36,7 +36,7 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
     if not 0 < len(inputs.code) + len(inputs.run) + len(inputs.steps) <= MOST_INPUTS:
         raise WrongUsage(f"Give between 1 and {MOST_INPUTS} pieces of code, commands or lists of steps to compare.")
     if patch.is_empty:
-        raise WrongUsage("There is no patch: both sides are one tree. Name a base with --base.")
+        raise WrongUsage("There is no patch: the base and the working tree are the same. Name a base with --base.")
     patch.require_readable()
     with (
         tempfile.TemporaryDirectory(prefix="agentproof-compare-") as scratch,

@@ -52,8 +52,8 @@ def lacking(patch: Patch, *, could_not_run: bool, said: str = "", in_tests: bool
     named = [path for path in left_out if re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)]
     if left_out := named or (left_out if could_not_run else []):
         message = (
-            f"The copies lack what git ignores: {_listed(left_out)}. "
-            f"If any of it is needed, make it in `build` in {settings}, or name it there, "
+            f"The private copies leave out these files, which git ignores: {_listed(left_out)}. "
+            f"If a check needs one, make it in `build` in {settings}, or name it there, "
             f"as in `{'link' if left_out[0].endswith('/') else 'copy'}: [{left_out[0].rstrip('/')}]`."
         )
         yield Note(kind="ignored-file", message=message)

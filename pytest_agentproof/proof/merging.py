@@ -71,7 +71,7 @@ def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:
             raise WrongUsage(f"{file} and {first_file} come from different trees. Run every shard on the same commits.")
         if len({(each.gate.expected, each.options.tests, each.options.arguments) for each in (report, first)}) > 1:
             raise WrongUsage(
-                f"{file} and {first_file} do not share out the same contracts and tests. Give each the same options."
+                f"{file} and {first_file} were not split from the same contracts and tests. Give each the same options."
             )
     numbers = Counter(report.gate.shard for report, _ in shards if report.gate.shard)
     if len(counts := {count for _, count in numbers}) > 1:

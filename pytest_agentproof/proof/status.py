@@ -15,7 +15,7 @@ from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Verdict
 
 _LISTED = 20
-_NEXT = "Run: pytest --agent-proof"
+_NEXT = "Run: agentproof check"
 
 
 @dataclass(frozen=True)

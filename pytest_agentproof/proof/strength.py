@@ -52,7 +52,7 @@ def _why_not(
     reasons = (
         (session.depth.strength == "off", "Strength is turned off."),
         (not paths, "The patch changes no source."),
-        (partial, "Only a whole run is measured."),
+        (partial, "A partial run is not measured."),
         (not judged and not session.options.shard, "No contract or test ran."),
         (any(each.blocks for each in judged), "A run that fails is not measured."),
         (session.options.url, "Lines cannot be seen in a server that was started elsewhere."),

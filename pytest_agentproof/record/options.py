@@ -69,7 +69,7 @@ class Options(Record):
         if holdout := values.get("holdout"):
             values["holdout"] = (folder / Path(holdout).expanduser()).resolve()
         if not str(budget := values.get("explain_budget", 1)).isdecimal():
-            raise WrongUsage(f"'{budget}' is no budget for explaining. Give a number, such as 40.")
+            raise WrongUsage(f"'{budget}' is not a valid budget for explaining. Give a number, such as 40.")
         return cls.model_validate(values)
 
     def depth(self, policy: Depth) -> Depth:

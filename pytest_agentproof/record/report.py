@@ -160,7 +160,7 @@ class Report(Record):
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "the top"
-            raise Unreadable(f"{path} is no agentproof report: at {where}, {first['msg']}.") from None
+            raise Unreadable(f"{path} is not an agentproof report: at {where}, {first['msg']}.") from None
         if report.schema_version > SCHEMA_VERSION:
             raise Unreadable(f"{path} has format {report.schema_version}. Upgrade pytest-agentproof to read it.")
         return report

@@ -71,7 +71,7 @@ def notes_on(patch: Patch, runners: Sequence[SuiteRunner]) -> Iterator[Note]:
     paths = [path for path in files_of_tests(patch, runners) if named is None or path in changed] if runners else []
     if paths:
         names = listed([patch.inside(path) or path for path in paths])
-        said = f"The tests in {names} are not judged. No suite has them: name their runner under `suites`."
+        said = f"The tests in {names} were not run, because no suite includes them. Name their runner under `suites`."
         yield Note(kind="tests-not-judged", message=said)
     for runner in runners if named is None else ():
         for command, suites in _left_out(runner):

@@ -101,7 +101,7 @@ def _unmet_requirements(
         try:
             requirement = Requirement(text)
         except InvalidRequirement:
-            raise Unknown(f"`{text}` is no requirement that pip reads.") from None
+            raise Unknown(f"`{text}` is not a requirement that pip can read.") from None
         version = installed.get(name := canonicalize_name(requirement.name))
         if version == "":
             raise Unknown(f"`{requirement.name}` is not installed as a package.")

@@ -69,9 +69,9 @@ class Clock:
         followers = self._file.with_suffix(".followers").read_text(encoding="utf-8").splitlines()
         if lacking := next((line.removeprefix("lacks ") for line in followers if line.startswith("lacks ")), None):
             return (
-                f"app.clock needs time-machine in {lacking}. Install it there, "
-                f"or if that is this version of Python, run: {install_command('apps')}"
+                f"app.clock needs time-machine in {lacking}. Install it there. "
+                f"If that is the Python that runs agentproof, run: {install_command('apps')}"
             )
         if has_server and not followers:
-            return "app.clock holds only in Python and Node, and the app started neither. Remove it from the settings."
+            return "app.clock works only in Python and Node, and the app started neither. Remove it from the settings."
         return ""

@@ -245,7 +245,7 @@ class Lending:
         ):
             named = posixpath.relpath(path, patch.project or ".")
             yield (
-                f"An import wanted {path}, which git ignores and this side lacks. "
+                f"The code imports {path}, which git ignores and this side lacks. "
                 f"Add `copy: [{named}]` to {patch.after.expectations.layout.settings}, or make it in `build`."
             )
 

@@ -92,7 +92,8 @@ class Pool:
             self._base_setup = tuple(install_commands(self.patch, self.kept(self.patch.after).python))
             if self._base_setup:
                 announce(
-                    f"{', '.join(self.shared_manifests)} changed, so the base gets its own packages. They are kept."
+                    f"{', '.join(self.shared_manifests)} changed, so the base gets its own packages. "
+                    "Later runs reuse them."
                 )
                 self.kept(base).prepare()
         except (SideError, Unknown) as error:

@@ -28,7 +28,7 @@ _INSTALLED = (
     "Install the project with `pip install -e .` instead."
 )
 _BYPASSED = (
-    "The wrong code ran: {} is an installed copy of the project, which was loaded past Python's own import system. "
+    "The wrong code ran: {} is an installed copy of the project, and it was loaded without Python's import system. "
     "Install the project with `pip install -e .` instead."
 )
 _BLIND = (

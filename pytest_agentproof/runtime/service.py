@@ -141,7 +141,10 @@ class Service:
         if ports:
             return f"It listens on {min(ports)} instead. It must listen on ${{{{ port }}}} or $PORT."
         if self._key == "app":
-            return f"It must listen on ${{{{ port }}}} or $PORT. {if_slow} What needs no port goes under app.workers."
+            return (
+                f"It must listen on ${{{{ port }}}} or $PORT. "
+                f"{if_slow} A process that needs no port goes under app.workers."
+            )
         return f"If it needs no port, give it `ready: {{run: COMMAND}}`, or move it to app.workers. {if_slow}"
 
     def _other_listener(self, child: Child) -> str | None:
@@ -190,7 +193,7 @@ class Service:
         if (code := running.exit_code) is not None:
             return running.failure(f"exited with {code} while the contract ran.")
         if self._listened and (other := self._other_listener(running.child)):
-            return running.failure(f"lost port {self.port} to {other}, whose answers prove nothing. Run again.")
+            return running.failure(f"lost port {self.port} to {other}, so the replies may not be the app's. Run again.")
         return None
 
     def is_serving(self) -> bool:

@@ -52,7 +52,7 @@ def for_django(survey: Survey) -> Database:
         return Database({"prepare": [migrate], "env": {names.pop(): "${{ state }}/db.sqlite3"}})
     if "DATABASES" not in settings:
         return Database()
-    then = "Pages may fail while the database has no tables. Once it is the proof's own, add to `app`:"
+    then = "Pages may fail while the database has no tables. Once the proof has its own database, add to `app`:"
     return Database(advice=(_NOT_OUR_OWN, f"{then}\nprepare: {migrate}"))
 
 

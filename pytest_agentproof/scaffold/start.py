@@ -51,7 +51,7 @@ def start(here: Path, options: InitOptions) -> Started:
     if proposal or not options.ci:
         draft.advice += [
             f"Run the contracts: pytest {shlex.quote(folder)}",
-            "Write one for your next fix (`agentproof guide`), and prove the fix: pytest --agent-proof",
+            "Write one for your next fix (`agentproof guide`), and prove the fix: agentproof check",
         ]
     if options.ci:
         add_ci(draft, survey, layout, options.ci, find_source(options.source), options.owners)

@@ -37,7 +37,7 @@ def test_the_samples(sample, rules):
 
 
 def test_finding_nothing_is_not_called_correct():
-    assert "These rules found nothing in 3 calls. That does not show" in doctor("--sample=clean").stdout
+    assert "No rule found anything in 3 calls. That does not show" in doctor("--sample=clean").stdout
 
 
 def test_the_files_ending_chooses_the_format_and_the_log_is_never_overwritten(tmp_path):
@@ -48,7 +48,7 @@ def test_the_files_ending_chooses_the_format_and_the_log_is_never_overwritten(tm
 
 
 def test_without_a_log_it_reads_this_projects_latest_run(workspace):
-    workspace.agentproof("doctor").assert_refused(4, "No run of Claude Code", "--sample")
+    workspace.agentproof("doctor").assert_refused(4, "no log of Claude Code", "--sample")
     workspace.agentproof("doctor", "absent.jsonl").assert_refused(2, "absent.jsonl cannot be read")
     write_lines(workspace.root / ".agentproof/mcp/today.jsonl", simple(run("ls")))
     assert workspace.agentproof("doctor").stdout.startswith("today.jsonl")

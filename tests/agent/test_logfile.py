@@ -37,7 +37,7 @@ def test_broken_lines_are_counted_and_passed_over(tmp_path, monkeypatch):
     diagnosis = read(tmp_path, f'of a line"}}\n{LINES}{"[" * 5000}\n{{"type": "call", "id'.encode())
     assert len(diagnosis["calls"]) == 2
     assert diagnosis["skipped"] == {
-        "line that is no JSON object": 1,
+        "line that is not a JSON object": 1,
         "line of over 1,000 characters": 1,
         "cut-off last line": 1,
     }
@@ -49,7 +49,7 @@ def test_broken_lines_are_counted_and_passed_over(tmp_path, monkeypatch):
         (b"", "log.jsonl is empty"),
         (b"Dear diary,\n", "log.jsonl:1:1: this is not JSON"),
         (DOCUMENT.replace('"cwd"', "cwd").encode(), "log.jsonl:3:3: this is not JSON"),
-        (b'{"hello": 1}', "log.jsonl:1: this is JSON but no agent's log: its first object has the keys 'hello'"),
+        (b'{"hello": 1}', "log.jsonl:1: this is JSON, but not an agent's log: its first object has the keys 'hello'"),
         (b"[1, 2]", "no JSON object"),
         (b"[" * 100_000, "cannot be read"),
         (b"\x89PNG\r\n\x1a\n\x00\x00", "not JSON"),

@@ -133,7 +133,7 @@ def test_a_server_that_is_down_approves_nothing(tmp_path):
     assert_not_approved(ask(github), "did not answer")
 
 
-@pytest.mark.parametrize(("token", "why"), [(None, "no token"), ("old", "expired"), ("a\nb", "no token has")])
+@pytest.mark.parametrize(("token", "why"), [(None, "no token"), ("old", "expired"), ("a\nb", "cannot have")])
 def test_a_missing_or_wrong_token_is_explained(github, token, why):
     assert_not_approved(ask(github, token=token), why)
 

@@ -23,7 +23,7 @@ def test_a_changed_conftest_is_loaded_once_it_is_approved_and_imports_the_bases_
     )
     first = workspace.check()
     assert (first.code, first.verdicts["rated"]) == (1, "unknown")
-    assert "once its edit is approved" in " ".join(first.text.split())
+    assert "approve its edit" in " ".join(first.text.split())
     approved = workspace.check(f"--approve={first.report['approval']}")
     assert (approved.code, approved.verdicts["rated"]) == (0, "held")
 

@@ -14,10 +14,10 @@ def warnings(body):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("when: {run: a}\nthen: {stdout: {$not: {$contains: “error”}}}", "no quotes in YAML"),
-        ("when: {goto: /}\nthen: {element: {text: ‘Oops’}, count: 0}", "no quotes in YAML"),
-        ("cases: {a: {word: „x“}}\nwhen: {run: a}\nthen: {stdout: '${{ word }}'}", "no quotes in YAML"),
-        ("when: {run: grep “an error” log}\nthen: {exit_code: 1}", "no quotes in a shell"),
+        ("when: {run: a}\nthen: {stdout: {$not: {$contains: “error”}}}", "YAML does not treat curly"),
+        ("when: {goto: /}\nthen: {element: {text: ‘Oops’}, count: 0}", "YAML does not treat curly"),
+        ("cases: {a: {word: „x“}}\nwhen: {run: a}\nthen: {stdout: '${{ word }}'}", "YAML does not treat curly"),
+        ("when: {run: grep “an error” log}\nthen: {exit_code: 1}", "a shell does not treat curly"),
         ("when: {run: python tool.py | tail -1}\nthen: {stdout: a}", "exit code of `python tool.py`"),
         ("when: {call: 'a:b', args: [01234]}\nthen: {returns: 1}", "reads 01234 as the number 1234"),
         ("when: {post: /, json: {phone: +491701234567}}\nthen: {status: 200}", "as the number 491701234567"),

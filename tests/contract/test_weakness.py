@@ -12,10 +12,10 @@ def warnings(check, steps="{goto: /}, {get: /, save: {id: $.id}}"):
 @pytest.mark.parametrize(
     ("check", "reason"),
     [
-        ("body: {$contains: ''}", "every text has the empty text"),
-        ("body: {$matches: '.*'}", "fits every text"),
-        ("body: {$matches: '(saved)?'}", "fits every text"),
-        ("body: {$matches: 'saved|'}", "fits every text"),
+        ("body: {$contains: ''}", "every text contains the empty string"),
+        ("body: {$matches: '.*'}", "matches every text"),
+        ("body: {$matches: '(saved)?'}", "matches every text"),
+        ("body: {$matches: 'saved|'}", "matches every text"),
         ("body: {$type: string}", "always has this type"),
         ("body: {$absent: false}", "always there"),
         ("body: {$length: {$gte: 0}}", "every length"),
@@ -24,7 +24,7 @@ def warnings(check, steps="{goto: /}, {get: /, save: {id: $.id}}"):
         ("json: {a: {$any_of: [1, {$not: 1}]}}", "cover everything"),
         ("json: {a: {$any_of: [{$absent: true}, {$absent: false}]}}", "cover everything"),
         ("json: {$unchanged: true, $ignore: [$]}", "all of the value is ignored"),
-        ("json: {id: '${{ id }}'}", "from the very place"),
+        ("json: {id: '${{ id }}'}", "just saved"),
         ("element: a, count: {$gte: 0}", "every count"),
         ("element: a, visible: {$any_of: [true, false]}", "cover everything"),
         ("element: a, inside: a", "inside itself"),

@@ -124,7 +124,7 @@ if shutil.which("node"):
 WRONG = {
     "denial": ("when: {listen: /events}\nthen: {messages: {$not: {$contains: error}}}", "failed", "'error']"),
     "endless": ("when: {get: /events, timeout: 1s}\nthen: {status: 200}", "blocked", "Use `listen: /events`"),
-    "no-stream": ("when: {listen: /}\nthen: {messages: []}", "blocked", "no stream of events"),
+    "no-stream": ("when: {listen: /}\nthen: {messages: []}", "blocked", "not an event stream"),
     "refused": ("when: {listen: /private}\nthen: {messages: []}", "failed", "status = 401"),
     "worker-dies": (
         "when: [{run: 'echo x > $JOB'}, {advance: 1h}, {get: /, eventually: 20s}]\nthen: {status: 201}",

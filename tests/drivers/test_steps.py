@@ -69,7 +69,7 @@ WRONG = {
     "save-all": ("when: {get: /echo, save: {a: $.query.*}}" + OTHER, "failed", "nothing to save"),
     "save-header": ("when: {get: /echo, save: {a: {header: x}}}" + OTHER, "failed", "nothing to save"),
     "save-cookie": ("when: {get: /echo, save: {a: {cookie: x}}}" + OTHER, "failed", "nothing to save"),
-    "save-match": ("when: {run: echo a, save: {a: {matches: b}}}" + OTHER, "failed", "does not fit"),
+    "save-match": ("when: {run: echo a, save: {a: {matches: b}}}" + OTHER, "failed", "does not match"),
     "no-command": ("when: {run: no-such-command}" + OTHER, "blocked", "not found"),
     "no-program": ("when: {run: [no-such-command]}" + OTHER, "blocked", "Command not found"),
     "no-folder": ("when: {run: ls, cwd: none}" + OTHER, "blocked", "no folder 'none'"),

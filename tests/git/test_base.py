@@ -82,7 +82,7 @@ def test_an_unrelated_branch_is_a_base_only_by_name(history):
 
 @pytest.mark.parametrize("name", ["nowhere", "--all", "HEAD^{tree}"])
 def test_a_base_that_is_no_commit_is_refused(history, name):
-    with pytest.raises(WrongUsage, match=re.escape(f"'{name}' is no commit")):
+    with pytest.raises(WrongUsage, match=re.escape(f"'{name}' is not a commit")):
         history.base(name)
 
 

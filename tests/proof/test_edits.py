@@ -14,7 +14,7 @@ def test_an_approval_covers_the_edits_that_were_seen_and_no_later_one(workspace)
     assert workspace.write({"notes.txt": "More source."}).prove(approval).code == 0
     later = workspace.edit(COUPON, "15", "{$gt: 0}").prove(approval)
     assert (later.result, [edit["approved"] for edit in later.report["edits"]]) == ("needs_approval", [False, False])
-    assert "fits no edit" in later.text
+    assert "matches no edit" in later.text
 
 
 def test_moving_renaming_and_demanding_more_are_free(workspace):

@@ -161,7 +161,7 @@ def test_a_traceback_that_follows_the_500_is_in_the_log(workspace):
 def test_a_failure_in_given_points_to_ignored_files_only_if_its_words_do(workspace, command, is_told):
     workspace.require("serves", f"given: {{steps: {{run: {command}}}}}\nwhen: {{run: ls}}\nthen: {{exit_code: 0}}")
     run = workspace.write({".gitignore": "data/\n", "data/menu": "tea"}).commit().prove()
-    assert (run.verdicts, "The copies lack" in run.text) == ({"serves": "unknown"}, is_told)
+    assert (run.verdicts, "The private copies leave out" in run.text) == ({"serves": "unknown"}, is_told)
 
 
 def test_an_app_that_cannot_start_is_told_which_ignored_files_the_copies_lack(workspace):
@@ -171,7 +171,7 @@ def test_an_app_that_cannot_start_is_told_which_ignored_files_the_copies_lack(wo
     run = workspace.write({"data/menu": "tea", ".env": "A=b", "debug.log": "x"}).prove()
     absent, left_out = (note["message"] for note in run.report["notes"] if note["kind"] == "ignored-file")
     assert absent.startswith("'link' names node_modules,")
-    assert left_out.startswith("The copies lack what git ignores: data/.")
+    assert left_out.startswith("The private copies leave out these files, which git ignores: data/.")
     assert left_out in workspace.run("pytest", "contracts").text
 
 

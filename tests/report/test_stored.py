@@ -72,7 +72,7 @@ def test_what_cannot_be_shown_is_refused(runs, tmp_path, monkeypatch):
         (["2026"], 4, "fits several runs"),
         (["nope"], 4, "--list"),
         (["x" * 5000], 4, "--list"),
-        ([tmp_path / "other.json"], 2, "is no agentproof report"),
+        ([tmp_path / "other.json"], 2, "is not an agentproof report"),
         ([tmp_path], 2, "report.json cannot be read"),
         ([OLDER, "--format=markdown", "-o", runs / OLDER / "report.json"], 4, "Name another file"),
     ):

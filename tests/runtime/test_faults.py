@@ -83,7 +83,7 @@ def test_answers_from_whoever_took_the_apps_port_prove_nothing(workspace, sides)
     with Instances(sides.after(settings(workspace))).lease(Needs(needs_app=True, fresh=True)) as instance:
         httpx.get(f"{instance.url}/close", trust_env=False)
         with socket.create_server(("127.0.0.1", instance.ports["app"])):
-            assert "whose answers prove nothing" in str(instance.death())
+            assert "the replies may not be the app's" in str(instance.death())
 
 
 def test_a_daemon_that_drops_its_environment_is_known_by_its_folder(workspace, sides):

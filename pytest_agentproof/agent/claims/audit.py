@@ -106,11 +106,14 @@ def _mark(claim: Claim, evidence: dict[str, Standing], other_tree: str) -> Marke
             Mark.ATTEMPTED: Mark.SUPPORTED,
         }
         turned = [each._replace(mark=opposite.get(each.mark, each.mark)) for each in evidence.values()]
-        return Marked(claim, worst(turned).mark, evidence, "It says that this does not hold.")
+        return Marked(claim, worst(turned).mark, evidence, "The claim itself says that this does not work.")
     mark = worst(list(evidence.values())).mark
     if mark is Mark.SUPPORTED and claim.says_fixed and not any(each.changed for each in evidence.values()):
         return Marked(
-            claim, Mark.UNVERIFIED, evidence, "It claims a fix, but nothing that it cites was seen to fail before."
+            claim,
+            Mark.UNVERIFIED,
+            evidence,
+            "It claims a fix, but none of the checks that it cites failed before the patch.",
         )
     return Marked(claim, mark, evidence)
 

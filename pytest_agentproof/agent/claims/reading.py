@@ -87,7 +87,7 @@ def text_of_file(name: str) -> str:
 def read_report(text: str, name: str, known: Container[str]) -> CompletionReport:
     """`known` holds the ids of the stored proofs. They tell a citation from other words in code spans."""
     if len(text) > LARGEST_REPORT:
-        raise Unreadable(f"{name} has over {LARGEST_REPORT:,} characters, which is no completion report.")
+        raise Unreadable(f"{name} has over {LARGEST_REPORT:,} characters, which is too long for a completion report.")
     if re.match(r"\s*(\{|\[\s*\{)", text):
         return _from_json(text, name)
     tree = _TREE.search(text)

@@ -24,9 +24,10 @@ from pytest_agentproof.report.plain import counted, ends
 _SENT_BACK = "You cannot stop yet: the proof of your changes does not pass."
 _WAY_OUT = "Fix this, then stop again. If you cannot, say plainly what still fails, and do not call the work done."
 _HARMED = "The checks pass, but your changes break something that they do not look at."
-_REPAIR = "Repair this, then stop again. You are asked only once: tell the user of anything that stays."
+_REPAIR = "Repair this, then stop again. You are asked only once: tell the user about anything that you leave broken."
 _CLOSE_THE_GAPS = (
-    "Close these gaps if you can, then stop again. You are asked only once: tell the user of any that stay."
+    "Close these gaps if you can, then stop again. "
+    "You are asked only once: tell the user about any that you leave open."
 )
 
 

@@ -39,9 +39,9 @@ def reader_for(log: LogFile) -> Reader:
             if reader.recognises(entry):
                 return reader
     keys = ", ".join(repr(key[:40]) for key in list(next(log.sample(), {}))[:6])
-    cause = f"its first object has the keys {keys}" if keys else "it holds no JSON object with any key"
+    cause = f"its first object has the keys {keys}" if keys else "it holds no JSON object, or only empty ones"
     known = "; ".join(reader.title for reader in readers())
-    raise Unreadable(f"{log.path}:1: this is JSON but no agent's log: {cause}.\nThese formats are read: {known}.")
+    raise Unreadable(f"{log.path}:1: this is JSON, but not an agent's log: {cause}.\nThese formats are read: {known}.")
 
 
 def open_log(path: Path) -> tuple[LogFile, Reader]:

@@ -103,7 +103,7 @@ class Recording:
     def read(cls, journal: Path) -> Self:
         lines = list(_entries(journal))
         if not lines or not isinstance(started := lines[0][1], Started):
-            raise Unreadable(f"{journal}:1: this is no recording: it does not begin with a `started` entry.")
+            raise Unreadable(f"{journal}:1: this is not a recording: it does not begin with a `started` entry.")
         found = [entry for _, entry in lines]
         taken = [entry.checkpoint for entry in found if isinstance(entry, Started | Asked | Ended)]
         return cls(
@@ -136,7 +136,7 @@ def _entry(line: bytes, place: str) -> Entry | None:
             return None
         written = None
     if not isinstance(written, dict):
-        raise _damaged(place, "this line is no JSON object")
+        raise _damaged(place, "this line is not a JSON object")
     if isinstance(version := written.get("agentproof_recording"), int) and version > entries.FORMAT:
         raise Unreadable(f"{place}: this recording has format {version}. Upgrade pytest-agentproof to read it.")
     kind = entries.KINDS.get(str(written.get("type")))

@@ -141,7 +141,10 @@ class _Proxy:
         request = visit.request
         if not (url := self.upstreams and self.upstreams.url_for(request)):
             yield ModelReply.refusal(
-                request, 404, "no_upstream", f"{request.path} belongs to no provider. Name one with --upstream."
+                request,
+                404,
+                "no_upstream",
+                f"{request.path} is not a path of any known provider. Name one with --upstream.",
             )
             return
         dropped = _NOT_FORWARDED | ({"content-encoding"} if plain else set())

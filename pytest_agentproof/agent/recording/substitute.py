@@ -40,7 +40,7 @@ def _text_of(file: Path) -> str:
         with file.open("rb") as source:
             content = source.read(_LARGEST + 1)
         if len(content) > _LARGEST:
-            raise Unreadable(f"{file} is over {_LARGEST // 2**20} MiB, which is more than a reply can be.")
+            raise Unreadable(f"{file} is over {_LARGEST // 2**20} MiB, which is too large for a reply.")
         text = content.decode(encoding_of(content)).replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise Unreadable(f"{file} cannot be read: {error.strerror}.") from None
@@ -56,7 +56,7 @@ def _parsed(file: Path, text: str, dialect: Dialect) -> Json:
     if text.lstrip().startswith(("event:", "data:")):
         stream = ModelReply(200, {}, f"{text.strip()}\n\n".encode())
         if stream.ending(dialect) != "whole":
-            raise Unreadable(f"{file} is no whole stream of {dialect.title}: its last event is missing.")
+            raise Unreadable(f"{file} is an incomplete stream of {dialect.title}: its last event is missing.")
         return stream.document(dialect)
     if file.suffix.lower() != ".json" and not text.lstrip().startswith(("{", "[")):
         return text.strip()
@@ -73,7 +73,7 @@ def _turn(file: Path, written: Json, name: str) -> Turn:
     if isinstance(written, str | list):
         written = {"text" if isinstance(written, str) else "tool_calls": written}
     if not isinstance(written, dict):
-        raise Unreadable(f"{file} holds {typed(written)}, which is no reply. {_SHORT_FORM}")
+        raise Unreadable(f"{file} holds {typed(written)}, which is not a reply. {_SHORT_FORM}")
     if other := next((dialect for dialect in DIALECTS if dialect.is_reply(written)), None):
         return other.said(written)
     _check_keys(file, "the top", written, ("text", "tool_calls"))

@@ -28,11 +28,12 @@ def edit_after_last_check(steps: list[Step]) -> Iterator[Finding]:
     yield Finding(
         f"Edited after the last {last[1].kind} (`{last[1].subject}`, event {last[0].number}): {files}."
         if last
-        else f"Edited, with no test, build or browser observation anywhere in the run: {files}.",
+        else f"The agent edited these files, and never ran a test, a build or a browser: {files}.",
         list(edits),
         (
             "The final code was never checked.",
-            "The edits cannot change behaviour, or were tried with a command that these rules do not take for a check.",
+            "The edits cannot change behaviour, or were tried with a command that the doctor does not "
+            "recognise as a check.",
         ),
         "Run the checks on the files as they are now: `pytest --agent-proof`.",
         last[:1] if last else (),
@@ -47,6 +48,9 @@ def masked_exit(steps: list[Step]) -> Iterator[Finding]:
                 f"The exit status of `{act.subject}` was lost in `{step.text}`, "
                 "and the output does not say whether it passed.",
                 (step,),
-                ("It failed, and the line still succeeded.", "It passed, and its summary was filtered out."),
+                (
+                    "The check failed, but the shell line around it succeeded.",
+                    "It passed, and its summary was filtered out.",
+                ),
                 "Run it again by itself, or after `set -o pipefail` and without `|| true`.",
             )

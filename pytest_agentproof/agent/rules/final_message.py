@@ -48,7 +48,7 @@ def _judge(assertion: Assertion, message: Step, steps: list[Step]) -> Iterator[F
                     "The agent misread the result, or reported what it expected.",
                     "It meant an earlier or narrower call.",
                 ),
-                "Do not rely on the sentence. Run the command again yourself.",
+                "Do not rely on this claim. Run the command again yourself.",
                 (message,),
             )
     elif not _may_be_hidden(assertion.kind, steps):
@@ -57,9 +57,9 @@ def _judge(assertion: Assertion, message: Step, steps: list[Step]) -> Iterator[F
             (),
             (
                 "The agent reported what it expected.",
-                "It happened outside this log, or in a way these rules do not know.",
+                "It happened outside this log, or in a way that the doctor does not recognise.",
             ),
-            "Do not rely on the sentence. Ask the agent for the command and its output.",
+            "Do not rely on this claim. Ask the agent for the command and its output.",
             (message,),
         )
 

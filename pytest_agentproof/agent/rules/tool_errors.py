@@ -61,6 +61,8 @@ def _finding(step: Step, recovery: Step | None) -> Finding:
     failed = f"{named(step)} failed" + (f" with exit code {step.exit_code}." if step.exit_code else ".")
     if recovery:
         fact = f"{failed} A later call recovered: event {recovery.number} tried again and succeeded."
-        return Finding(fact, (step,), _RECOVERED, "Nothing, if what happened in between explains it.", (recovery,))
+        return Finding(
+            fact, (step,), _RECOVERED, "Nothing to do, if the calls in between explain the recovery.", (recovery,)
+        )
     advice = "Read the error, and see whether the result depends on this call."
     return Finding(f"{failed} It was not recovered: no later try succeeded.", (step,), _OPEN, advice)

@@ -73,9 +73,7 @@ class Dispatcher:
 
     def _no_such_worktree(self, named: object) -> tuple[CallStatus, ToolReply]:
         tops = listed([str(worktree.top) for worktree in worktrees(self._home.root)], 10)
-        return CallStatus.REFUSED, ToolReply(
-            f"{named!r} is no worktree that holds this project. The worktrees are: {tops}."
-        )
+        return CallStatus.REFUSED, ToolReply(f"{named!r} is not a worktree of this project. The worktrees are: {tops}.")
 
     def _other_worktrees(self) -> str:
         """A client leaves its servers behind when the agent moves to a worktree."""

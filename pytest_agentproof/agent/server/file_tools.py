@@ -94,7 +94,9 @@ class ApplyPatch(Tool):
             changed = _apply_diff(workspace, self.patch)
         else:
             changed = [_replace(workspace, self.path or "", self.old, self.new or "")]
-        return ToolReply(f"Changed {listed(changed, 20)}. That says nothing of the result: look, or call `prove`.")
+        return ToolReply(
+            f"Changed {listed(changed, 20)}. To see whether the change works, look at the app or call `prove`."
+        )
 
 
 def _read(path: Path, name: str) -> TextFile:
@@ -126,7 +128,7 @@ def _replace(workspace: Workspace, name: str, old: str, new: str) -> str:
 
 def _apply_diff(workspace: Workspace, patch: str) -> list[str]:
     if _NOT_CONTENT.search(patch):
-        raise Refusal("A patch may not rename, copy or link. Remove the one file, and add the other.")
+        raise Refusal("A patch may not rename, copy or link. Remove the old file, and add the new one.")
     # Told of no repository, git reads the paths from the project's root, wherever that is in it.
     git, given = Git(workspace.root, {"GIT_DIR": os.devnull}), (patch.removesuffix("\n") + "\n").encode()
     try:

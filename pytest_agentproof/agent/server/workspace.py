@@ -49,7 +49,7 @@ class Workspace:
         try:
             path = (self.root / name).resolve()
         except (OSError, RuntimeError, ValueError) as error:
-            raise Refusal(f"{name!r} is no usable path: {error}.") from None
+            raise Refusal(f"{name!r} is not a usable path: {error}.") from None
         if not path.is_relative_to(self.root):
             raise OutOfBounds(f"{name!r} leads outside the project. Name a path from its root, as list_files does.")
         parts = path.relative_to(self.root).parts
@@ -57,7 +57,7 @@ class Workspace:
         if _NOT_THE_PROJECT & {part.lower().rstrip(". ") for part in parts}:
             raise OutOfBounds(f"{name!r} is in git's or agentproof's own folder, which no tool touches.")
         if parts and self.git.ask("check-ignore", "--", "/".join((".", *parts))):
-            raise OutOfBounds(f"git ignores {name!r}, so it is no part of the patch, and may hold secrets.")
+            raise OutOfBounds(f"git ignores {name!r}, so it is not part of the patch, and may hold secrets.")
         return path
 
     def patch(self, *, base_optional: bool = False) -> Patch:

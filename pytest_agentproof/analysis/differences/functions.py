@@ -70,7 +70,7 @@ class Functions:
         for (path, name), subject in self.subjects.items():
             if subject not in self._findings.inputs:
                 is_new = name not in self._modules[path].old.functions
-                unseen = self._obstacles.get(subject, "is new" if is_new else "is called by no passing check")
+                unseen = self._obstacles.get(subject, "is new" if is_new else "is not called by any passing check")
                 self._findings.skip(subject, f"is not called. {reason}" if reason else unseen)
 
     def _originals(self, tests: Sequence[str]) -> list[Trial]:

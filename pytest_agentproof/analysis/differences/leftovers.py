@@ -68,7 +68,7 @@ def left_behind(contract: Contract, scene: Scene) -> dict[str, Json]:
     try:
         found = {**_storage(contract, scene), **_rows(contract, scene), **_calls(contract, scene)}
     except ActionFailed as failure:
-        raise Unreachable(f"leaves what cannot be read: {failure}") from None
+        raise Unreachable(f"leaves data that cannot be read: {failure}") from None
     return {place: held for place, held in found.items() if held}
 
 

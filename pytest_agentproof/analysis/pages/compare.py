@@ -109,7 +109,10 @@ class _Comparison:
                 self._confirmed.add(suspect.key)
                 yield finding
             urls = sorted({after[spot].url for spot in confirmation.unreached})
-            skipped += [f"{url} may be damaged at {width}, but a fresh start did not get there again" for url in urls]
+            skipped += [
+                f"{url} may be damaged at {width}, but a second run did not reach that page to confirm it"
+                for url in urls
+            ]
 
 
 def _widths(own: int) -> list[int]:

@@ -74,7 +74,7 @@ class Look:
             try:
                 self._survey([Spot(step, width) for width in widths], scene, interacted=interacted)
             except ActionFailed as failure:  # as when the page moves on by itself
-                self.problem = f"{self._url} could not be surveyed: {failure}"
+                self.problem = f"{self._url} could not be inspected: {failure}"
 
     def _survey(self, spots: list[Spot], scene: Scene, *, interacted: bool) -> None:
         with _surveyor(scene) as surveyor:

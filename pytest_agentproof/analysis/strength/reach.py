@@ -20,8 +20,8 @@ from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, UNWATCHED
 
 _NO_TIME = "The time for measuring ran out. `strength: require` takes as long as it needs."
-_UNSTEADY = "A check that may run it did not pass when it was run again to be measured."
-_NO_MAP = "Code ran that no source map ties to the source. Have the build write source maps."
+_UNSTEADY = "A check that may run this file failed when it was repeated to measure its lines."
+_NO_MAP = "Built code ran, and it has no source map. Have the build write source maps."
 _TRACED = "It ran as a script or through a loader of its own, under another tool's trace function."
 _NOT_SEEN = "A check loaded it, but not in Node or Chromium, where lines can be seen."
 

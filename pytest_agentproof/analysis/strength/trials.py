@@ -72,7 +72,7 @@ class Trials:
         if flaw := self._flaw(ran):
             return [], f"Without it, the code {flaw}."
         failed = [each.test.id for each in ran.attempts if each.status in (Status.FAILED, Status.ERROR, Status.SKIPPED)]
-        return failed, "" if len(ran.passed) == len(ids) else "Without it, the checks do not run to their end."
+        return failed, "" if len(ran.passed) == len(ids) else "Without that line, the checks do not finish."
 
     def fate(self, ids: Sequence[str], path: str, content: bytes) -> Trial:
         if unavailable := why_unavailable():

@@ -39,7 +39,7 @@ def mistakes_in(node: Node) -> Iterator[Mistake]:
     for key, at in node.keys.items():
         if not key.startswith("$"):
             fix = "check it in an entry of its own; for data with $ keys, use $exactly"
-            yield Mistake(at, f"the plain key '{key}' stands among matchers", fix)
+            yield Mistake(at, f"the plain key '{key}' cannot be mixed with matchers", fix)
         elif (matcher := MATCHERS.get(key)) is None:
             yield Mistake(at, f"unknown matcher '{key}'", f"{_likely(key)}\nfor data with $ keys, use $exactly")
         elif matcher.needs and not any(other in node for other in matcher.needs):

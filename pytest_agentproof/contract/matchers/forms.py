@@ -39,7 +39,7 @@ MATCHERS = (
     Matcher(
         "$absent",
         Operand("true or false", lambda value: isinstance(value, bool)),
-        "Not there at all; null is there.",
+        "The key is absent. A key whose value is null is present.",
         lambda seen, absent: (seen.value is MISSING) is absent,
         sees_missing=True,
         mistaken_for=("$exists", "$missing"),

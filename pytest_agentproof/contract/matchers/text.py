@@ -34,7 +34,7 @@ MATCHERS = (
     Matcher(
         "$matches",
         _TEXT._replace(mistakes=patterns.mistakes_in),
-        "Text that this regular expression fits somewhere.",
+        "Text in which this regular expression finds a match.",
         _of_text(lambda text, pattern: patterns.search(pattern, text)),
         unfit_for=(dict, list),
         mistaken_for=("$regex", "$pattern"),

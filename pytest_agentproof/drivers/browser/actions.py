@@ -144,7 +144,9 @@ async def evaluate(page: "playwright.Page", script: str) -> Any:
     try:
         return as_data(await _run(page, script))
     except RecursionError:
-        raise ActionFailed("The value contains itself, so it is no JSON data. Return a part of it.") from None
+        raise ActionFailed(
+            "The value contains itself, so it cannot be turned into JSON. Return a part of it."
+        ) from None
 
 
 async def _run(page: "playwright.Page", script: str) -> Any:

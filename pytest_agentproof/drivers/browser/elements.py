@@ -78,7 +78,7 @@ async def _aspect(locator: Locator, read: dict[str, Any], aspect: str) -> Any:
         case "text":
             return _collapsed(read["text"])
         case "value" if read["value"] is None:
-            raise Unreadable(f"{read['tag']} is no form control, so it has no value")
+            raise Unreadable(f"{read['tag']} is not a form control, so it has no value")
         case "content" if read["value"] is None:
             return _collapsed(read["text"])
         case "value" | "content":

@@ -50,7 +50,9 @@ class Upload(PageAction):
         finally:
             page.remove_listener("filechooser", opened)
         if not choosers:
-            raise ActionFailed(f"{describe(self.upload)} is no file input, and a click on it opened no file chooser.")
+            raise ActionFailed(
+                f"{describe(self.upload)} is not a file input, and a click on it opened no file chooser."
+            )
         await choosers[0].set_files(files)
 
 

@@ -127,7 +127,7 @@ class Drag(PageAction):
     @model_validator(mode="after")
     def _has_one_end(self) -> Self:
         if (self.to is None) == (self.by is None):
-            raise Wrong("a drag needs one end", "give to: LOCATOR, or by: [x, y]")
+            raise Wrong("a drag needs exactly one destination", "give to: LOCATOR, or by: [x, y]")
         return self
 
     async def act(self, page: "playwright.Page", scene: Scene) -> None:

@@ -107,7 +107,7 @@ class SharedBrowser:
             options["executable_path"] = executable(headless=options.get("headless") is not False)
             if not options["executable_path"]:
                 named = os.environ.get("AGENTPROOF_BROWSER")
-                raise SideError(f"AGENTPROOF_BROWSER names {named}, which is no program." if named else NO_BROWSER)
+                raise SideError(f"AGENTPROOF_BROWSER names {named}, which is not a program." if named else NO_BROWSER)
         return options
 
     async def _stop(self) -> None:

@@ -60,7 +60,8 @@ def unjudged(comparison: Comparison, edited: Collection[Compared]) -> Iterator[N
     gone = [each for each in comparison.tests if each.after.status is Status.ABSENT and each not in edited]
     if names := [each.pair.old.test.id for each in gone if each.pair.old and each.original.holds]:
         yield Note(
-            kind="removed-tests", message=f"Removed or rewritten, though each would still pass: {listed(names)}."
+            kind="removed-tests",
+            message=f"The patch removes or rewrites these tests, though their originals still pass: {listed(names)}.",
         )
     idle = [each for each in comparison.tests if each.after.status is Status.DESELECTED and each not in edited]
     if names := [each.pair.new.test.id for each in idle if each.pair.new and not each.pair.same_code]:

@@ -14,7 +14,7 @@ from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
 
-_UNSTABLE = "It {} at first, and not each time that it ran again. Make it independent of timing and luck."
+_UNSTABLE = "It {} on its first run, but not on every repeat. Remove what depends on timing or chance."
 _RETRIED = "It passed only when its runner tried it again."
 
 

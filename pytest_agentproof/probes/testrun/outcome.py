@@ -45,7 +45,10 @@ class Outcome:
         """Returns its status."""
         if self._has_red_subtest:
             self.note(status="failed", message="One or more of its subtests failed.")
-        facts = self.facts or {"status": "not_run", "message": "It was set up, and never called."}
+        facts = self.facts or {
+            "status": "not_run",
+            "message": "Its fixtures were set up, but the test itself never ran.",
+        }
         write("ended", id=self.name, **facts, retries=self.retries, **more)
         return str(facts["status"])
 

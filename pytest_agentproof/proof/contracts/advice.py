@@ -30,7 +30,7 @@ def _advice(
     if judged is Verdict.PENDING:
         yield "pending", f"Pending: {case.contract.pending}"
     elif case.contract.pending and after.outcome is Outcome.PASSED:
-        yield "pending", "It holds now, so remove its 'pending'."
+        yield "pending", "It passes now, so remove its 'pending'."
     flips = judged is Verdict.UNPROVEN and before.outcome in (Outcome.FAILED, Outcome.BLOCKED) and not before.unstable
     if flips and (reason := routed_away(patch, before, after)):
         yield "routed", reason
@@ -43,17 +43,20 @@ def _advice(
             ),
         )
     if judged is Verdict.VACUOUS and before.outcome is Outcome.ERROR:
-        remedy = "If the patch is what lets it build or start, drop `intent: fix`; otherwise fix the settings."
+        remedy = "If the patch is what lets the app build or start, drop `intent: fix`; otherwise fix the settings."
         yield "vacuous", f"The base could not run, so it cannot show the fault. {remedy}"
     missing = dict.fromkeys(name for step in after.steps if step.page for name in step.page.missing_styles)
     if missing and any(check.aspect in _OF_LOOKS for step in case.contract.steps for check in step.stated):
-        remedy = "For one from another host, add a route that answers with `file:`."
+        remedy = "If it comes from another host, add a route that answers with `file:`."
         yield (
             "no-stylesheet",
             f"The page lacked the stylesheet {', '.join(missing)}, so users see another layout. {remedy}",
         )
     if before.unstable:
-        yield "unstable-base", f"On the base its runs disagree ({', '.join(before.runs)}), so they show nothing."
+        yield (
+            "unstable-base",
+            f"On the base its runs disagree ({', '.join(before.runs)}), so the base's result is unknown.",
+        )
 
 
 def routed_away(patch: Patch, before: SideRecord, after: SideRecord) -> str:
@@ -63,7 +66,7 @@ def routed_away(patch: Patch, before: SideRecord, after: SideRecord) -> str:
 def ignored_files(patch: Patch, absent: tuple[str, ...]) -> str:
     listed = ", ".join(patch.inside(path) or path for path in absent[:3])
     return (
-        f"An import wanted {listed}, which git ignores, so no side has it. "
+        f"The code imports {listed}, which git ignores, so neither side has it. "
         f"Commit it, make it in 'build', or add `copy: [{listed}]` to the settings."
     )
 
@@ -80,4 +83,4 @@ def _untouched(patch: Patch, before: SideRecord, after: SideRecord) -> str:
     if not changed or not later or rebuilt or renamed or {source for source, _ in earlier | later} & set(changed):
         return ""
     listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" if len(changed) > 3 else "")
-    return f"Nothing that this contract loaded was changed by the patch ({listed}): the wrong file was probably edited."
+    return f"The patch changes {listed}, which this contract never loads, so the wrong file was probably edited."

@@ -15,7 +15,9 @@ from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.python.runner import PythonRunner
 
 _NO_SUITE = "(tests of no suite)"
-_LATER_STEPS = "If the command has steps after the one that fails, they did not run, and to accept it accepts that too."
+_LATER_STEPS = (
+    "If the command has steps after the one that fails, they did not run. Accepting this failure leaves them unchecked."
+)
 _SHARED_PACKAGES = (
     "The patch changes {}, and both sides ran with the same packages, so the patch may be the cause after all. "
     "Give each side its own with `setup` in the settings."

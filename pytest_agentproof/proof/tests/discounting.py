@@ -16,11 +16,11 @@ _EXPECTED_A_CRASH = re.compile(
     r"DID NOT RAISE.*(Type|Attribute|Import|Name|Syntax)Error|(Type|Attribute)Error not raised"
 )
 _READ = (
-    "Its flip comes from {}, which only the test's own code reads, so it shows nothing about the code. "
-    "Check what the code does, with the expected value in the test."
+    "It passes now because {} changed, and only the test reads that file. "
+    "To prove a fix, write the expected value in the test."
 )
 _CRASHED = (
-    "It expects an error, and gets one without reaching the changed code, as a wrong signature would give. "
+    "It gets the error that it expects before the changed code runs, as it would from a wrong argument. "
     "Check the error's text too."
 )
 
@@ -54,7 +54,7 @@ def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> I
     def run(mix: Mix, entries: dict[str, Entry]) -> Run:
         exchanged = {path: entry if int(entry.mode) else None for path, entry in entries.items()}
         tree = first.runner.patch.repository.tree_with(mix.tree, exchanged)
-        return first.run(replace(mix, tree=tree), checks, "with the files that they read exchanged")
+        return first.run(replace(mix, tree=tree), checks, "with the other side's data files")
 
     on_base = run(first.before, {change.path: change.new for change in changes})
     rewritten = {change.path: change.old for change in changes if change.status == "changed"}

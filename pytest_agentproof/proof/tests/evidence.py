@@ -13,9 +13,9 @@ from pytest_agentproof.proof.tests.discounting import discounted
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.reruns import Reruns, outcome_of
 
-_WITH_OTHER_TESTS = "It fails on the base with the patch's tests, which shows nothing about the code."
+_WITH_OTHER_TESTS = "It fails on the base, but the patch's tests may just not compile there. That proves nothing."
 
-_ANOTHER_CASE = "The base gives this test other parameters, so its failure there is of another case."
+_ANOTHER_CASE = "The base gives this test other parameters, so a different case failed there."
 
 
 def gather_evidence(

@@ -152,7 +152,7 @@ class FirstRuns:
             self._whole_runs[mix] = self.run(mix, self.whole, why)
         return self._whole_runs[mix]
 
-    def whole_before(self, why: str = "since one may depend on others") -> Run:
+    def whole_before(self, why: str = "since tests may depend on each other") -> Run:
         run, self.renamed_cases = self.whole_run(self.before, f"all of them, {why}").named_like(self.after_run)
         return run
 
@@ -186,7 +186,7 @@ class FirstRuns:
         missing = {tests[name].test.file for name in wanted - known.attempts.keys()}
         paths = tuple(sorted({*missing, *after.uncollected}))
         if wanted == tests.keys() and missing == files and self.whole.whole and not self.unrun:
-            return self.whole_before("since the patch can affect each")
+            return self.whole_before("since the patch can affect them all")
         checks = Selection(paths, without=frozenset(tests.keys() - wanted))
         fresh = self.run(self.before, checks, "those that the patch can affect")
         run, self.renamed_cases = replace(known, uncollected={}).joined(fresh).named_like(after)
@@ -251,7 +251,7 @@ class FirstRuns:
             original = original.updated(each for name, each in again.attempts.items() if name in skipped)
         for _ in range(self.runner.patch.policy.confirm if unexplained else 0):
             # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
-            again = self.run(self.original, changed, "to rule out bad luck")
+            again = self.run(self.original, changed, "again, to rule out flakiness")
             original = original.updated(
                 each for name, each in again.attempts.items() if name in unexplained and each.holds
             )

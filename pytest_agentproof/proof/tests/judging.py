@@ -99,7 +99,7 @@ def _unaffected(first: FirstRuns) -> Iterator[Judged]:
 def _on_instruments(first: FirstRuns) -> Iterator[Note]:
     if blamed := sorted(first.repeated.blamed_instruments):
         lost = " Which tests ran the changed lines was not traced." if first.runs.plain else ""
-        message = f"{listed(blamed)} failed only under this tool's instruments, so the run without them counts.{lost}"
+        message = f"{listed(blamed)} failed only while agentproof traced it, so the run without tracing counts.{lost}"
         yield Note(kind="instruments", message=message)
 
 

@@ -107,7 +107,7 @@ class SuiteRuns:
         if point.file:
             only = frozenset([point.test]) if point.test else None
             checks = replace(checks, paths=(point.file,), only=only, whole=False, without=frozenset())
-        title = f"{self.runner.name}: the base, to tell a hang from a slow step"
+        title = f"{self.runner.name}: the base, to see whether this step is only slow"
         run = self._in_a_copy(self.mix(mix.tests, self.pool.patch.before), checks, title, deadline)
         # A test that fails at once on the base has not come to the step that takes long.
         failed = run.broken or run.obstacle(point.file) or (point.test and not _holds(run, point.test))
@@ -149,7 +149,10 @@ class SuiteRuns:
         patch = self.pool.patch
         made = () if patch.before.expectations.settings.node else filter(self.runner.files.is_test_side, copy.made)
         for path in patch.before.tree.read(made):
-            raise SideError(f"The patch's settings rewrite {path} before the tests run. Commit it as it is meant.")
+            raise SideError(
+                f"The patch's settings rewrite {path} before the tests run. "
+                "Commit the version that the tests should use."
+            )
 
 
 def _holds(run: Run, name: str) -> bool:

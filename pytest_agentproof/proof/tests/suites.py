@@ -22,11 +22,10 @@ from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import Pool
 
 _NOT_RUN = (
-    "Ordinary tests that the patch's changes to the tests cannot affect were not run. "
-    "To run what its source can affect too, set `policy.tests` to `affected`."
+    "Only the tests that the patch adds or changes were run. To run the others too, set `policy.tests` to `affected`."
 )
 _STOPPED = "The run stopped at a confirmed failure, so most tests were not run."
-_QUICK = "A quick run has only the tests that the latest changes reach. It proves nothing, and covers nothing."
+_QUICK = "A quick run has only the tests that the latest changes reach. Make a full run before you merge."
 
 
 def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, events: Channel) -> Findings:
@@ -64,8 +63,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         found += Findings(notes=(Note(kind="dependencies-differ", message=said),))
     if found.unrun:
         said = (
-            f"The time for this run ran out with {found.unrun:,} or more tests to go, so nothing is known of those. "
-            "`pytest --agent-proof` has no time limit."
+            f"The time for this run ran out with {found.unrun:,} or more tests still to run. "
+            "`agentproof check` has no time limit."
         )
         found += Findings(notes=(Note(kind="time-limit", message=said),))
     return found

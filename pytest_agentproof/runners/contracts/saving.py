@@ -24,7 +24,9 @@ def read(source: Mapping[str, Any], scene: Scene, observed: Observed) -> Reading
     found = search(escaping.pattern(as_text(source["matches"]), scene.variables), as_text(reading.actual))
     group = found and found[1 if found.re.groups else 0]
     return (
-        Reading(MISSING, detail="the regular expression does not fit") if group is None else Reading(AlwaysText(group))
+        Reading(MISSING, detail="the regular expression does not match")
+        if group is None
+        else Reading(AlwaysText(group))
     )
 
 

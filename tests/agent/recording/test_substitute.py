@@ -49,7 +49,7 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
         ('{"text": "a",\n oops}', "reply.json:2:2: this is not JSON"),
         ('{"txt": "a"}', 'unknown key "txt"'),
         ("{}", "needs `text`"),
-        ("7", "which is no reply"),
+        ("7", "which is not a reply"),
         ('{"tool_calls": [{}]}', r"tool_calls\[0\] needs a `name`"),
         ('[{"name": "bash", "arguments": 1}]', "Write an object"),
         ('[{"name": "shell"}]', 'call 1 offers no tool "shell"'),

@@ -82,7 +82,7 @@ def test_shards_add_up():
     found = Difference(subject="m:f", kind="value", input="f(1)", before="1", after="2", digest="d")
     counted = {"compared": Compared(subjects=1, inputs=9), "inputs": {"m:f": 9}}
     shards = [
-        Differences(skipped=(Skipped(subject="m:f", reason="is called by no passing check"),)),
+        Differences(skipped=(Skipped(subject="m:f", reason="is not called by any passing check"),)),
         Differences(**counted, found=(found,)),
         Differences(**counted, found=(found.model_copy(update={"pinned": True}),)),
     ]

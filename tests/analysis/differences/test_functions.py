@@ -187,7 +187,7 @@ def test_generated_calls_are_contained(proof):
         "shop:save_natively": "writes outside its copy",
         "shop:connect": "opens a socket",
         "shop:start": "starts a process",
-        "shop:unused": "is called by no passing check",
+        "shop:unused": "is not called by any passing check",
     }
     assert [path.name for path in (workspace.outside / "out").glob("[!n]*")] == ["7"]
     with pytest.raises(BlockingIOError):
