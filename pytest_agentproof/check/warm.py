@@ -29,7 +29,7 @@ class Warm:
             self.drop_base()
         # `prepare` runs in each proof, and would meet what it wrote into the copy in the last.
         if not any(process.prepare for process in side.settings.processes.values()):
-            self._base, self._base_key = self._base or session.pool.new(side, tree, side.name), key
+            self._base, self._base_key = self._base or session.pool.new_copy(side, tree, side.name), key
             session.pool.borrow(self._base)
 
     def tidy(self) -> None:

@@ -21,7 +21,7 @@ class PullRequest:
 
 
 @dataclass(frozen=True)
-class Stated:
+class StatedBase:
     """The service names the very commit that the patch stands on."""
 
     commit: str
@@ -46,7 +46,7 @@ class Push:
 
 @dataclass(frozen=True)
 class Job:
-    event: PullRequest | MergeGroup | Stated | Push | None = None
+    event: PullRequest | MergeGroup | StatedBase | Push | None = None
     commit: str = ""
     workspace: str = ""
     default_branch: str = ""
@@ -99,13 +99,13 @@ def _github(environ: Mapping[str, str]) -> Job:
 
 def _gitlab(environ: Mapping[str, str]) -> Job:
     default = environ.get("CI_DEFAULT_BRANCH", "")
-    event: Stated | Push | None = None
+    event: StatedBase | Push | None = None
     # Filled only where the pipeline runs on a merge. The diff's base is then older than that merge's parent.
     if target := environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA"):
         train = environ.get("CI_MERGE_REQUEST_EVENT_TYPE") == "merge_train"
-        event = Stated(target, f"target of the {'merge train' if train else 'merged result'}", merge_queue=train)
+        event = StatedBase(target, f"target of the {'merge train' if train else 'merged result'}", merge_queue=train)
     elif fork := environ.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"):
-        event = Stated(fork, "base of the merge request")
+        event = StatedBase(fork, "base of the merge request")
     elif branch := environ.get("CI_COMMIT_BRANCH"):
         event = _push(environ.get("CI_COMMIT_BEFORE_SHA", ""), branch, default, environ.get("CI_COMMIT_REF_PROTECTED"))
     return Job(event, environ.get("CI_COMMIT_SHA", ""), environ.get("CI_PROJECT_DIR", ""), default)

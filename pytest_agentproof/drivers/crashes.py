@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_agentproof.contract import pipes
 from pytest_agentproof.drivers.failure import Crash
-from pytest_agentproof.runtime.commands import Finished, Line
+from pytest_agentproof.runtime.commands import CommandResult, Line
 
 _FILE_VARIABLE = "AGENTPROOF_CRASHES"
 _UNBOUND = re.compile(
@@ -57,13 +57,13 @@ class Watcher:
             carried={**line.carried, _FILE_VARIABLE: str(file), "AGENTPROOF_INNER": ""},
         )
 
-    def crash(self, done: Finished) -> Crash | None:
+    def crash(self, done: CommandResult) -> Crash | None:
         lines = self._file.read_text(encoding="utf-8", errors="replace").splitlines()
         reports = [report for line in lines if len(report := line.split(" ", 2)) == 3]
         crashes = sorted(self._crashes(done, reports), key=lambda crash: crash.reached_code)
         return next(iter(crashes), None)
 
-    def _crashes(self, done: Finished, reports: list[list[str]]) -> Iterator[Crash]:
+    def _crashes(self, done: CommandResult, reports: list[list[str]]) -> Iterator[Crash]:
         failed_writers = list(self._failed_writers(reports))
         failed = done.exit_code != 0 or bool(failed_writers)
         for kind, depth, text in (report for report in reports if report[0] != "exit"):
@@ -90,7 +90,7 @@ class Watcher:
             if writers[number].failed_with(code):
                 yield writers[number].command, code
 
-    def _pipe_was_closed(self, done: Finished) -> bool:
+    def _pipe_was_closed(self, done: CommandResult) -> bool:
         """A writer whose reader has had enough exits in any way that it likes."""
         return bool(
             _CLOSED_PIPE.search(done.stderr)
@@ -107,7 +107,7 @@ def of_exception(name: str, message: str, *, arguments_bind: bool) -> Crash | No
     return Crash(text) if _NEVER_MEANT.match(text) or name in ("ImportError", "ModuleNotFoundError") else None
 
 
-def _printed(done: Finished, *, failed: bool) -> Iterator[Crash]:
+def _printed(done: CommandResult, *, failed: bool) -> Iterator[Crash]:
     """What shells and launchers say, which have no probe."""
     stderr = done.stderr[-4000:]
     if found := _SHELL_STOPPED.search(stderr):

@@ -40,7 +40,7 @@ class Received(Action):
         return {"messages": messages}
 
 
-def _observed(request: servers.Received) -> dict[str, Any]:
+def _observed(request: servers.StubRequest) -> dict[str, Any]:
     target, text = urlsplit(request.target), request.body.decode(errors="replace")
     is_form = "x-www-form-urlencoded" in request.headers.get("content-type", "")
     return {

@@ -12,7 +12,7 @@ from pytest_agentproof.drivers.crashes import Watcher
 from pytest_agentproof.drivers.lazy_json import WithJson
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.record.steps import Output
-from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command
+from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, run_command
 from pytest_agentproof.runtime.copy import Copy
 
 
@@ -69,7 +69,7 @@ class Run(Action):
                 raise SideError(wrong)
 
 
-def run_in(scene: Scene, copy: Copy, line: Line, *, cwd: str, env: Mapping[str, str], stdin: str = "") -> Finished:
+def run_in(scene: Scene, copy: Copy, line: Line, *, cwd: str, env: Mapping[str, str], stdin: str = "") -> CommandResult:
     scene.instance.touched = True
     supervisor, leftovers = scene.instance.copy.supervisor, scene.instance.leftovers
     done = run_command(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_agentproof.ci.event import Job, MergeGroup, PullRequest, Push, Stated, current_job
+from pytest_agentproof.ci.event import Job, MergeGroup, PullRequest, Push, StatedBase, current_job
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.branches import Branches, parents_of
 from pytest_agentproof.git.repository import Repository
@@ -35,7 +35,7 @@ def choose_base(repository: Repository, named: str | None, head: str, environ: M
             return history.pull_request(request)
         case MergeGroup() as group:
             return history.merge_group(group)
-        case Stated(commit, reason, merge_queue):
+        case StatedBase(commit, reason, merge_queue):
             return Base(history.require(commit, f"The {reason}"), reason, merge_queue)
         # From the previous push, a topic branch's second push would hide the edits of its first.
         case Push(before, topic=False) if before:

@@ -25,7 +25,7 @@ class Rerun(Enum):
     SAMPLE = "to see how often they fail"
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     rerun: Rerun
     sides: tuple[SideName, ...] = ("after",)
 
@@ -90,7 +90,7 @@ class RunHistory:
         return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
 
 
-def next_step(history: RunHistory) -> Step | None:
+def next_step(history: RunHistory) -> NextStep | None:
     """Return the run that this check needs next, or None once its verdict can be given. The first row applies."""
 
     def count(rerun: Rerun, side: SideName = "after") -> int:
@@ -105,13 +105,13 @@ def next_step(history: RunHistory) -> Step | None:
     is_in_doubt = history.was_steady and (history.is_flaky or any(map(history.is_unstable, _SIDES)))
     only_alone = history.passes_alone and history.has_neighbours and not count(Rerun.PLAIN_AMONG_ALL)
     table = (
-        (history.is_red and not count(Rerun.PLAIN), Step(Rerun.PLAIN)),
-        (only_alone, Step(Rerun.PLAIN_AMONG_ALL)),
-        (history.blames_instruments and count(Rerun.INSTRUMENTED) < _INSTRUMENTED_RUNS, Step(Rerun.INSTRUMENTED)),
-        (unconfirmed, Step(Rerun.CONFIRM, unconfirmed)),
-        (ordered, Step(Rerun.AMONG_ALL, ordered)),
-        (is_in_doubt and count(Rerun.SAMPLE) < _SAMPLES, Step(Rerun.SAMPLE)),
-        (history.was_made_flaky and count(Rerun.SAMPLE, "before") < _SAMPLES, Step(Rerun.SAMPLE, ("before",))),
+        (history.is_red and not count(Rerun.PLAIN), NextStep(Rerun.PLAIN)),
+        (only_alone, NextStep(Rerun.PLAIN_AMONG_ALL)),
+        (history.blames_instruments and count(Rerun.INSTRUMENTED) < _INSTRUMENTED_RUNS, NextStep(Rerun.INSTRUMENTED)),
+        (unconfirmed, NextStep(Rerun.CONFIRM, unconfirmed)),
+        (ordered, NextStep(Rerun.AMONG_ALL, ordered)),
+        (is_in_doubt and count(Rerun.SAMPLE) < _SAMPLES, NextStep(Rerun.SAMPLE)),
+        (history.was_made_flaky and count(Rerun.SAMPLE, "before") < _SAMPLES, NextStep(Rerun.SAMPLE, ("before",))),
     )
     return next((step for applies, step in table if applies), None)
 

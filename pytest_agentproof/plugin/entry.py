@@ -19,8 +19,8 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add_to(parser)
-    pluginmanager.register(playwright.Confinement(parser, pluginmanager), "agentproof-playwright")
-    pluginmanager.register(snapshots.Confinement(parser, pluginmanager), "agentproof-syrupy")
+    pluginmanager.register(playwright.PlaywrightOptions(parser, pluginmanager), "agentproof-playwright")
+    pluginmanager.register(snapshots.SyrupyOptions(parser, pluginmanager), "agentproof-syrupy")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -29,7 +29,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     known = early_config.known_args_namespace
     if getattr(known, "cov_source", None) and _is_for_contracts(early_config):
         known.cov_source = []  # contracts run in other processes, so pytest-cov would see nothing and fail the run
-    browser = cast(playwright.Confinement, early_config.pluginmanager.get_plugin("agentproof-playwright"))
+    browser = cast(playwright.PlaywrightOptions, early_config.pluginmanager.get_plugin("agentproof-playwright"))
     if known.agent_proof and _include_the_contracts_conftest(early_config):
         browser.load()  # the conftest may use any of its fixtures
     if known.agent_proof or _named_contracts(early_config, known.file_or_dir):

@@ -18,7 +18,7 @@ MODULE = "pytest_playwright.pytest_playwright"
 STAND_IN = "pytest_agentproof.plugin.browser_settings"
 
 
-class Confinement(YieldingOptions):
+class PlaywrightOptions(YieldingOptions):
     group, module_name = NAME, MODULE
     _is_calling = False
     """For all pytest sessions of this process."""
@@ -65,13 +65,13 @@ class Confinement(YieldingOptions):
 
     def _call(self, item: pytest.Item) -> Generator[None, object, object]:
         """Its hook collects soft assertions, and fails if it is entered again, as when a test runs pytest."""
-        if Confinement._is_calling:
+        if PlaywrightOptions._is_calling:
             return (yield)
-        Confinement._is_calling = True
+        PlaywrightOptions._is_calling = True
         try:
             return (yield from self.module.pytest_runtest_call(item))
         finally:
-            Confinement._is_calling = False
+            PlaywrightOptions._is_calling = False
 
 
 def _do_nothing(*_: object) -> Iterator[None]:

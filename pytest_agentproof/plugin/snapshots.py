@@ -13,7 +13,7 @@ from pytest_agentproof.plugin.yielding import YieldingOptions
 _IN_USE = "agentproof_uses_syrupy"
 
 
-class Confinement(YieldingOptions):
+class SyrupyOptions(YieldingOptions):
     """In a project that does not use syrupy, the files in `__snapshots__` are neither called unused nor deleted."""
 
     group = module_name = "syrupy"

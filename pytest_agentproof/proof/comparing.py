@@ -62,7 +62,7 @@ def _comparisons(session: Session, inputs: Inputs) -> Iterator[Comparison]:
 
     runner, patch = session.contracts, session.patch
     lists = {text: Steps(runner, text, inputs.use) for text in inputs.steps}  # so that a mistake is told at once
-    copies = {side.name: session.pool.kept(side) for side in (patch.before, patch.after)}
+    copies = {side.name: session.pool.cached_copy(side) for side in (patch.before, patch.after)}
 
     def ask(language: programs.Language, code: str, seed: int) -> list[Answer]:
         return on_both_sides(runner, lambda side: programs.ask(copies[side], language, code, seed))

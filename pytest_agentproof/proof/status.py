@@ -19,7 +19,7 @@ _NEXT = "Run: agentproof check"
 
 
 @dataclass(frozen=True)
-class Coverage:
+class ProofStatus:
     covered: bool
     text: str
 
@@ -43,7 +43,7 @@ def covering_run(root: Path, tree: str, base: str) -> tuple[Path, Report] | None
     return next(((folder, each) for folder, each in runs if each.before.commit == base and not shortfall(each)), None)
 
 
-def status(root: Path) -> Coverage:
+def status(root: Path) -> ProofStatus:
     repository = Repository.around(root)
     tree = repository.working_tree()
     refused = ""
@@ -52,12 +52,12 @@ def status(root: Path) -> Coverage:
         about = f"against {report.before.commit[:7]}: {report.result}. Evidence: {page}"
         if report.result.blocks:
             why = " on known failures alone" if _only_known_failures_wait(report) else ""
-            return Coverage(False, f"Not covered. The last run of this tree ({tree[:7]}) blocks{why}, {about}")
+            return ProofStatus(False, f"Not covered. The last run of this tree ({tree[:7]}) blocks{why}, {about}")
         if not (why := shortfall(report) or _hides_commits(repository, report)):
-            return Coverage(True, f"Covered. This tree ({tree[:7]}) was checked {about}")
+            return ProofStatus(True, f"Covered. This tree ({tree[:7]}) was checked {about}")
         refused = refused or f"Not covered. The last run of this tree ({tree[:7]}) {why}. Evidence: {page}\n{_NEXT}"
     if refused:
-        return Coverage(False, refused)
+        return ProofStatus(False, refused)
     for folder, report in complete_runs(root):
         try:
             changes = repository.changes(report.after.tree, tree)
@@ -65,8 +65,10 @@ def status(root: Path) -> Coverage:
             break
         lines = [f"  {change.status:8} {printable(change.path)!s}" for change in changes[:_LISTED]]
         lines += [f"  and {len(changes) - _LISTED} more"] if len(changes) > _LISTED else []
-        return Coverage(False, "\n".join([f"Not covered. Since run {folder.name} ({report.result}):", *lines, _NEXT]))
-    return Coverage(False, f"Not covered: there is no complete run of this tree. {_NEXT}")
+        return ProofStatus(
+            False, "\n".join([f"Not covered. Since run {folder.name} ({report.result}):", *lines, _NEXT])
+        )
+    return ProofStatus(False, f"Not covered: there is no complete run of this tree. {_NEXT}")
 
 
 def _only_known_failures_wait(report: Report) -> bool:

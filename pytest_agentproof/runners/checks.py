@@ -65,15 +65,18 @@ class Checks:
 
     @contextmanager
     def _confined_copy(self, tree: str, side: Side, result: ConfinedRun, *, rebuild: bool) -> Iterator[Copy]:
-        own, config = self.pool.kept(side), side.settings.config
+        own, config = self.pool.cached_copy(side), side.settings.config
         result.is_built = False
         is_own = not (rebuild and (config.build or config.setup)) and own.switch_to(tree)
         if not is_own and config.setup and side.name not in self._set_up:
             # Setup downloads, so it runs unconfined, on the side's own code. The next copy keeps what it installed.
             self._set_up.add(side.name)
-            with self.pool.new(side, own.spec.tree, "other") as copy:
+            with self.pool.new_copy(side, own.spec.tree, "other") as copy:
                 copy.prepare()
-        with nullcontext(own) if is_own else self.pool.new(side, tree, "other") as copy, confined(copy) as confinement:
+        with (
+            nullcontext(own) if is_own else self.pool.new_copy(side, tree, "other") as copy,
+            confined(copy) as confinement,
+        ):
             try:
                 copy.prepare()
                 result.is_built = True

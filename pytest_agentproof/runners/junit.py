@@ -17,7 +17,7 @@ from pytest_agentproof.runners import inline
 from pytest_agentproof.runners.cargo.boundary import RustFiles
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
-from pytest_agentproof.runners.junit_xml import Case, cases_in
+from pytest_agentproof.runners.junit_xml import JUnitCase, cases_in
 from pytest_agentproof.runners.languages import declares_tests
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import end_of, shortened
@@ -133,7 +133,7 @@ class JUnitRunner(SuiteRunner):
         files = {file for pattern in self.results for file in cwd.glob(pattern) if file.is_file()}
         return sorted(file for file in files if "<testsuite" in text_of(file.read_bytes()))
 
-    def _attempts(self, cases: Sequence[Case], launch: Launch, copy: Copy) -> Iterator[Attempt]:
+    def _attempts(self, cases: Sequence[JUnitCase], launch: Launch, copy: Copy) -> Iterator[Attempt]:
         counts = Counter[str]()
         for case in cases:
             name = "::".join(filter(None, [case.classname, case.name])) or "(no name)"
@@ -150,7 +150,7 @@ class JUnitRunner(SuiteRunner):
                 retries=tuple(shortened(launch.readable(each)) for each in case.retries),
             )
 
-    def _file_of(self, case: Case, launch: Launch) -> str:
+    def _file_of(self, case: JUnitCase, launch: Launch) -> str:
         """The file that the case names, or the one that is named like its class, or else the suite's folder."""
         named = (joined(folder, launch.readable(case.file)) for folder in (self.suite.folder, "") if case.file)
         words = reversed(re.split(r"[./\\$:]", case.classname))

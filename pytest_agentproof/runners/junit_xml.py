@@ -16,7 +16,7 @@ _BEFORE_THE_TEST = re.compile(r"(?i)set-?up|before|NoClassDef|compil|collect")
 
 
 @dataclass(frozen=True)
-class Case:
+class JUnitCase:
     classname: str
     name: str
     file: str
@@ -27,7 +27,7 @@ class Case:
     retries: tuple[str, ...]
 
 
-def cases_in(file: Path) -> Iterator[Case]:
+def cases_in(file: Path) -> Iterator[JUnitCase]:
     """Raises `ElementTree.ParseError`."""
     for case in ElementTree.parse(file).iter("testcase"):
         outcome = next((each for kind in _STATUS for each in case if each.tag == kind), None)
@@ -36,7 +36,7 @@ def cases_in(file: Path) -> Iterator[Case]:
         # Most tools call any exception but a failed assertion an error, also one from the code under test.
         if status is Status.ERROR and not _BEFORE_THE_TEST.search(message):
             status = Status.FAILED
-        yield Case(
+        yield JUnitCase(
             case.get("classname", ""),
             case.get("name", ""),
             case.get("file", ""),

@@ -16,7 +16,7 @@ from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.outcomes import MOST_LINES, end_of
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS
-from pytest_agentproof.runtime.commands import Finished, Line, SideError, as_lines
+from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, as_lines
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, PLAN_VARIABLE
 
@@ -38,7 +38,7 @@ class Launch:
         self._output = self.folder / "output"
         self._printed = 0
         self._earlier = b""
-        self.done = Finished(None)
+        self.done = CommandResult(None)
         for file in (self.journal, self._output):
             file.touch()
 

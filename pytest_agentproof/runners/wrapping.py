@@ -30,7 +30,7 @@ from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.processes import PROBES
 
 
-class Call:
+class ToolCall:
     """One call of the tool by the suite's command. It waits until `finish` is called."""
 
     def __init__(self, event: Mapping[str, Any], wrapper: "Wrapper") -> None:
@@ -95,13 +95,13 @@ class Wrapper:
         if sys.platform == "win32":
             script.with_suffix(".cmd").write_text("@" + " ".join(f'"{word}"' for word in words) + " %*\n")
 
-    def calls(self, line: Line, cwd: Path, env: Mapping[str, str]) -> Iterator[Call]:
+    def calls(self, line: Line, cwd: Path, env: Mapping[str, str]) -> Iterator[ToolCall]:
         """Calls that the command makes at the same time take turns."""
         path = os.pathsep.join([str(self._programs), env.get("PATH", self.inherited["PATH"])])
         self._events = self.launch.events(line, cwd, {**env, "PATH": path})
         while event := self._waiting.popleft() if self._waiting else next(self._events, None):
             if "arguments" in event:
-                yield Call(event, self)
+                yield ToolCall(event, self)
 
     def events_of(self, call: str) -> Iterator[dict[str, Any]]:
         for event in self._events:
@@ -135,10 +135,10 @@ def is_mixed(copy: Copy, patch: Patch) -> bool:
     return copy.tree not in (patch.before.tree.id, patch.after.tree.id)
 
 
-class Session(ABC):
+class ToolSession(ABC):
     """One call of the tool, carried on until a test that crashes or does not compile hides no other."""
 
-    def __init__(self, runner: "WrappedRunner", call: Call, checks: Selection, copy: Copy) -> None:
+    def __init__(self, runner: "WrappedRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         self._call, self._checks, self._top = call, checks, copy.top.resolve()
         self._is_whole, self._is_mixed = runner.is_whole(checks), is_mixed(copy, runner.patch)
         self._printed = ""
@@ -171,7 +171,7 @@ class WrappedRunner(SuiteRunner):
     manifests: ClassVar[tuple[str, ...]]
     offline: ClassVar[Mapping[str, str]]
     """The variables that keep the tool from downloading."""
-    session: ClassVar[type[Session]]
+    session: ClassVar[type[ToolSession]]
     _seen: Sequence[SeenCall] = ()
 
     @property
@@ -220,7 +220,7 @@ class WrappedRunner(SuiteRunner):
         yield wrapper.launch.provenance()
 
 
-def _seen(call: Call, wrapper: Wrapper, copy: Copy) -> SeenCall:
+def _seen(call: ToolCall, wrapper: Wrapper, copy: Copy) -> SeenCall:
     added = {name: value for name, value in call.env.items() if wrapper.inherited.get(name) != value}
     env = {name: value for name, value in added.items() if not name.startswith("AGENTPROOF_")}
     return SeenCall(str(copy.top.resolve()), str(call.cwd), call.arguments, env)

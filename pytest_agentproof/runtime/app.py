@@ -26,7 +26,7 @@ def app_of(patch: Patch, environ: Mapping[str, str] | None = None) -> Iterator[S
     if not expectations.settings.config.app.runs:
         raise WrongUsage(f"This needs app.start or app.static in {expectations.layout.settings}. Run: agentproof init")
     with (
-        Pool(patch, project_interpreter(patch, under_pytest=True).path, environ).new(
+        Pool(patch, project_interpreter(patch, under_pytest=True).path, environ).new_copy(
             patch.after, patch.after.tree.id, "app"
         ) as copy,
         closing(Instances(copy)) as instances,

@@ -47,7 +47,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
     exit_code: int | None
     stdout: str = ""
     stderr: str = ""
@@ -72,7 +72,7 @@ def run_command(
     stdin: str = "",
     leftovers: list[Child] | None = None,
     is_overdue: Callable[[], bool] = lambda: False,
-) -> Finished:
+) -> CommandResult:
     """What it leaves in the background is ended at once, or added to `leftovers` to be ended later."""
     note_if_blind(line.command, env)
     # Files, since a background process would hold a pipe open.
@@ -91,7 +91,7 @@ def run_command(
                 stderr=merged or err,
             )
         except (OSError, ValueError) as error:
-            return Finished(None, failure=not_started(error, cwd))
+            return CommandResult(None, failure=not_started(error, cwd))
         timed_out, flooded = _wait(child, timeout, is_overdue, [out.fileno(), err.fileno()])
         if timed_out or flooded or leftovers is None:
             child.end()
@@ -104,12 +104,12 @@ def run_command(
         stdout, stderr = (as_lines(file.read(2000 if flooded else limits.OBSERVED_BYTES)) for file in (out, err))
     code = child.popen.returncode
     if timed_out:
-        return Finished(None, stdout, stderr, True, f"It did not end within {timeout:g} s. Raise its 'timeout'.")
+        return CommandResult(None, stdout, stderr, True, f"It did not end within {timeout:g} s. Raise its 'timeout'.")
     if flooded:
         failure = f"It printed more than the limit of {limits.OBSERVED_BYTES >> 20} MB. Send its output to a file."
-        return Finished(None, stdout, stderr, failure=failure)
+        return CommandResult(None, stdout, stderr, failure=failure)
     absent = re.search(r".*(not found|No such file|not recognized).*", stderr) if code in (127, 9009) else None
-    return Finished(code, stdout, stderr, failure=absent[0] if absent else "")
+    return CommandResult(code, stdout, stderr, failure=absent[0] if absent else "")
 
 
 def not_started(error: OSError | ValueError, cwd: Path) -> str:

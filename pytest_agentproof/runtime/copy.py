@@ -24,7 +24,7 @@ from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime import installs
 from pytest_agentproof.runtime.base_packages import with_overlay
 from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, is_free, matching
-from pytest_agentproof.runtime.commands import Finished, Line, SideError, run_command, tail
+from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.inventory import Inventory
 from pytest_agentproof.runtime.lending import Lending
@@ -392,7 +392,7 @@ class Copy:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
         is_overdue: Callable[[], bool] = lambda: False,
-    ) -> Finished:
+    ) -> CommandResult:
         """A command on its own, outside any contract. It sees the checkout's ignored files, as the user's would."""
         self.prepare()
         try:

@@ -46,13 +46,13 @@ class Pool:
         self.why_shared = ""
         self._base_setup: tuple[str, ...] = ()
         self._watches_lines = watch_lines
-        self._kept: dict[tuple[str, str, str], Copy] = {}
+        self._cached: dict[tuple[str, str, str], Copy] = {}
         self._made = WeakSet[Copy]()
         self._borrowed: Copy | None = None
         self._lock = threading.Lock()
         self._closed = False
 
-    def new(self, side: Side, tree: str, role: str) -> Copy:
+    def new_copy(self, side: Side, tree: str, role: str) -> Copy:
         """With the side's settings. It is the caller's to close, and `role` names its folder."""
         patch, side = self.patch, self._with_own_packages(side)
         spec = CopySpec(
@@ -89,13 +89,13 @@ class Pool:
         if not self.shared_manifests or self.why_shared or base.settings.config.setup:
             return
         try:
-            self._base_setup = tuple(install_commands(self.patch, self.kept(self.patch.after).python))
+            self._base_setup = tuple(install_commands(self.patch, self.cached_copy(self.patch.after).python))
             if self._base_setup:
                 announce(
                     f"{', '.join(self.shared_manifests)} changed, so the base gets its own packages. "
                     "Later runs reuse them."
                 )
-                self.kept(base).prepare()
+                self.cached_copy(base).prepare()
         except (SideError, Unknown) as error:
             self._base_setup, self.why_shared = (), str(error)
         else:
@@ -117,22 +117,22 @@ class Pool:
         folders = (patch.repository.top / package.folder / "node_modules" for package in self.products.packages)
         return [Path(os.path.relpath(folder, patch.root)).as_posix() for folder in folders if folder.is_dir()]
 
-    def kept(self, side: Side, tree: str | None = None) -> Copy:
-        """One that lasts as long as the proof. Unless named, its tree is the side's with the patch's data files."""
+    def cached_copy(self, side: Side, tree: str | None = None) -> Copy:
+        """The copy that the whole proof shares. Its tree defaults to the side's own, with the patch's data files."""
         tree = tree or self.patch.with_data(side, self.patch.after.expectations)
         role = "installed" if side.name == "before" and self._base_setup else side.name
         key = (role, tree, how_it_runs(side.settings))
         with self._lock:
             if self._closed:
                 raise Stopped
-            if key not in self._kept:
-                self._kept[key] = self.new(side, tree, role)
-            return self._kept[key]
+            if key not in self._cached:
+                self._cached[key] = self.new_copy(side, tree, role)
+            return self._cached[key]
 
     def borrow(self, copy: Copy) -> None:
         """Use one that outlasts this proof, and that its owner closes."""
         copy.renew(self.products)
-        self._borrowed = self._kept[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
+        self._borrowed = self._cached[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
 
     @contextmanager
     def copy_of(self, tree: str, side: Side, *, rebuild: bool = False) -> Iterator[Copy]:
@@ -141,25 +141,25 @@ class Pool:
         It is the side's own copy with some files exchanged, unless its build depends on those or `rebuild` says
         that it may. Nothing else may be running there.
         """
-        own = self.kept(side)
+        own = self.cached_copy(side)
         builds = bool(own.config.build or own.config.setup)
         if (tree == own.spec.tree or not (rebuild and builds)) and own.switch_to(tree):
             yield own
             own.switch_to(own.spec.tree)
         else:
-            with self.new(side, tree, "other") as copy:
+            with self.new_copy(side, tree, "other") as copy:
                 copy.prepare()
                 yield copy
 
     @property
     def builds(self) -> dict[str, tuple[Output, ...]]:
         """What building each side printed."""
-        first = {copy.spec.side: copy for copy in reversed(list(self._kept.values())) if copy.builds}
+        first = {copy.spec.side: copy for copy in reversed(list(self._cached.values())) if copy.builds}
         return {name: self.patch.mask(tuple(copy.builds)) for name, copy in first.items()}
 
     def changed_in_checkout(self) -> Iterator[Note]:
         """Where no namespace kept the sides from it. The user may have been editing too, so this does not block."""
-        patch, shields = self.patch, (copy.supervisor.shield for copy in self._kept.values())
+        patch, shields = self.patch, (copy.supervisor.shield for copy in self._cached.values())
         if any(shield and shield.is_refused for shield in shields):
             with suppress(Refusal):
                 if changes := patch.repository.changes(patch.checkout_tree, patch.repository.working_tree()):
@@ -172,7 +172,7 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            copies, self._kept = self._kept, {}
+            copies, self._cached = self._cached, {}
         for closing in [in_background(copy.close) for copy in copies.values() if copy is not self._borrowed]:
             closing.result()
         for copy in set(self._made) - {self._borrowed}:  # its user may be on another thread, which then closes it

@@ -21,7 +21,7 @@ from pytest_agentproof.runtime.network import HOST
 _TLS_HANDSHAKE = b"\x16"
 
 
-class Received(NamedTuple):
+class StubRequest(NamedTuple):
     method: str
     target: str
     headers: dict[str, str]
@@ -36,7 +36,7 @@ class Server(socketserver.ThreadingTCPServer):
 
     def __init__(self, port: int, handler: Callable[..., socketserver.BaseRequestHandler]) -> None:
         super().__init__((HOST, port), handler)
-        self.received: list[Received] = []
+        self.received: list[StubRequest] = []
         self._closed = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -109,7 +109,7 @@ def serve_stub(
             if self.command == "OPTIONS" and "Access-Control-Request-Method" in self.headers and not found:
                 return self.reply(Answer.model_validate({"status": 204}))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.server.received.append(Received(self.command, self.path, headers, body))
+            self.server.received.append(StubRequest(self.command, self.path, headers, body))
             unknown = {"status": 404, "json": {"error": f"The stub has no route for {self.command} {self.path}"}}
             return self.reply(found or Answer.model_validate(unknown))
 

@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pytest_agentproof.contract.project import Layout
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.scaffold import dependencies, gitlab, node, versions
-from pytest_agentproof.scaffold.source import Source
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.source import InstallSource
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 from pytest_agentproof.scaffold.writer import Draft
 
 SERVICES = ("github", "gitlab")
@@ -22,7 +22,12 @@ _OWNER = re.compile(r"@?[\w.-]+(/[\w.-]+)*|[^@\s]+@[^@\s]+")
 
 
 def add_ci(
-    draft: Draft, survey: Survey, layout: Layout, service: str, source: Source | None, owners: Sequence[str]
+    draft: Draft,
+    survey: ProjectSurvey,
+    layout: Layout,
+    service: str,
+    source: InstallSource | None,
+    owners: Sequence[str],
 ) -> None:
     top = survey.top or survey.root
     project = "/".join(survey.root.relative_to(top).parts)

@@ -13,7 +13,7 @@ from pytest_agentproof.contract.writing import as_yaml
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.scaffold import ignored, node, python
 from pytest_agentproof.scaffold.proposal import Proposal
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 from pytest_agentproof.scaffold.writer import Draft
 
 SCHEMAS = ".schema"
@@ -41,7 +41,7 @@ _GENERATED = re.compile(r"(.*/)?(_version|__version__|version)\.py")
 _PERHAPS_NEEDED = re.compile(r"(.*/)?(\.env(\.local|\.development|\.test)?|\.flaskenv|local_settings\.py)")
 
 
-def recognise(survey: Survey) -> Proposal:
+def recognise(survey: ProjectSurvey) -> Proposal:
     back_end = python.django(survey) or python.flask_or_fastapi(survey)
     if apps := list(filter(None, [back_end, node.front_end(survey), node.node_server(survey)])):
         first = ignored.with_its_folders(survey, apps[0]) if apps[0].name == "app-answers" else apps[0]
@@ -57,7 +57,7 @@ def recognise(survey: Survey) -> Proposal:
     return library or _EXAMPLE
 
 
-def add_contracts(draft: Draft, survey: Survey, layout: Layout) -> Proposal | None:
+def add_contracts(draft: Draft, survey: ProjectSurvey, layout: Layout) -> Proposal | None:
     """What the project was recognised as; None where it has begun already, and knows better."""
     folder = survey.root / layout.folder
     # Thousands of lines that follow the installed version: each checkout makes its own.
@@ -86,7 +86,7 @@ def _schemas() -> dict[str, str]:
     return {name: json.dumps(schema, indent=1) + "\n" for name, schema in schemas.items()}
 
 
-def _other_environment(survey: Survey) -> Iterator[str]:
+def _other_environment(survey: ProjectSurvey) -> Iterator[str]:
     """Contracts run the project with the interpreter that runs them."""
     own = [name for name in (".venv", "venv") if survey.has(f"{name}/pyvenv.cfg")]
     if own and not any((survey.root / name).samefile(sys.prefix) for name in own):
@@ -98,11 +98,11 @@ def _other_environment(survey: Survey) -> Iterator[str]:
         )
 
 
-def _ignored(survey: Survey, pattern: re.Pattern[str]) -> list[str]:
+def _ignored(survey: ProjectSurvey, pattern: re.Pattern[str]) -> list[str]:
     return [path for path in survey.ignored if pattern.fullmatch(path)][:20]
 
 
-def _copies(survey: Survey) -> Iterator[str]:
+def _copies(survey: ProjectSurvey) -> Iterator[str]:
     """A version file is harmless. A .env may lead to real services."""
     needed, perhaps = _ignored(survey, _GENERATED), _ignored(survey, _PERHAPS_NEEDED)
     if needed or perhaps:

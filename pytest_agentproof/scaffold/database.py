@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 
 _NEW_FILE = "sqlite:///${{ state }}/db.sqlite3"
 _FILE_BEATS_ENVIRONMENT = re.compile(r"\b(override|overwrite)\s*=\s*True")
@@ -26,11 +26,11 @@ class Database:
     advice: tuple[str, ...] = ()
 
 
-def django_settings(survey: Survey) -> str:
+def django_settings(survey: ProjectSurvey) -> str:
     return _code(survey, r"settings(/\w+|_\w+)?\.py$")
 
 
-def for_django(survey: Survey) -> Database:
+def for_django(survey: ProjectSurvey) -> Database:
     settings = django_settings(survey)
     migrate = "python manage.py migrate --noinput"
     readers = _READS_A_URL.findall(settings)
@@ -63,7 +63,7 @@ def _names_database_url(arguments: str) -> bool:
     )
 
 
-def for_flask_or_fastapi(survey: Survey, flask: str | None) -> Database:
+def for_flask_or_fastapi(survey: ProjectSurvey, flask: str | None) -> Database:
     """`flask` is the app's own command, where it has one."""
     code = _code(survey, r"(^|/)(?!test|conftest)\w+\.py$")
     if flask and (variable := _variable_that_decides(code)):
@@ -84,5 +84,5 @@ def _variable_that_decides(code: str) -> str | None:
     return names.pop() or None if len(names) == 1 else None
 
 
-def _code(survey: Survey, pattern: str) -> str:
+def _code(survey: ProjectSurvey, pattern: str) -> str:
     return re.sub(r"(?m)^\s*#.*", "", "\n".join(survey.texts(pattern).values()))

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from pytest_agentproof.scaffold.node import Package, from_folder
-from pytest_agentproof.scaffold.survey import Survey, folder_of
+from pytest_agentproof.scaffold.survey import ProjectSurvey, folder_of
 
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = re.compile(r"requirements([-_/](base|dev|tests?))?\.txt|(dev|test)[-_]requirements\.txt")
@@ -23,7 +23,7 @@ _LOCKED = {
 """The tool that reads each lock file, and its command that fills .venv."""
 
 
-def for_python(survey: Survey) -> tuple[list[str], str | None]:
+def for_python(survey: ProjectSurvey) -> tuple[list[str], str | None]:
     """The commands, and the interpreter that they install into, if it is not the one on PATH."""
     if not any(path.endswith(".py") for path in survey.files):
         return [], None
@@ -39,7 +39,7 @@ def for_python(survey: Survey) -> tuple[list[str], str | None]:
     return ['python -m pip install "pip>=25.1"', install] if "--group" in wanted else [install], None
 
 
-def _locked(survey: Survey, lock: str) -> tuple[list[str], str]:
+def _locked(survey: ProjectSurvey, lock: str) -> tuple[list[str], str]:
     folder = folder_of(lock)
     tool, install = _LOCKED[posixpath.basename(lock)]
     manifest, python = (posixpath.join(folder, name) for name in ("pyproject.toml", ".venv/bin/python"))
@@ -56,11 +56,11 @@ def _locked(survey: Survey, lock: str) -> tuple[list[str], str]:
     return commands, python
 
 
-def _for_tests(survey: Survey, manifest: str, *table: str) -> list[str]:
+def _for_tests(survey: ProjectSurvey, manifest: str, *table: str) -> list[str]:
     return [name for name in _FOR_TESTS if name in survey.table(manifest, *table)]
 
 
-def _pip_arguments(survey: Survey, folder: str) -> Iterator[str]:
+def _pip_arguments(survey: ProjectSurvey, folder: str) -> Iterator[str]:
     prefix = posixpath.join(folder, "")
     for path in survey.files:
         if path.startswith(prefix) and _REQUIREMENTS.fullmatch(path.removeprefix(prefix)):
@@ -85,7 +85,7 @@ def for_node(packages: list[Package]) -> list[str]:
     return list(dict.fromkeys([*managers, *map(_in_a_subshell, [*installs, *browsers])]))
 
 
-def for_go(survey: Survey) -> list[str]:
+def for_go(survey: ProjectSurvey) -> list[str]:
     """This also gets the toolchain that go.mod asks for. The check itself downloads nothing."""
     return [_in_a_subshell(from_folder(folder_of(path), "go mod download")) for path in survey.named("go.mod")]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pytest_agentproof.scaffold import node
 from pytest_agentproof.scaffold.proposal import Proposal
-from pytest_agentproof.scaffold.survey import Survey, may_hold_the_product
+from pytest_agentproof.scaffold.survey import ProjectSurvey, may_hold_the_product
 
 # BASE_DIR / "logs" / "app.log", os.path.join(basedir, "data", "db"), path.join(__dirname, "uploads")
 _BELOW_A_FOLDER = re.compile(
@@ -16,7 +16,7 @@ _BELOW_A_FOLDER = re.compile(
 _MOST_FOLDERS = 50
 
 
-def with_its_folders(survey: Survey, server: Proposal) -> Proposal:
+def with_its_folders(survey: ProjectSurvey, server: Proposal) -> Proposal:
     """In `build`, since the ordinary tests need them too and get no `prepare`."""
     settings = dict(server.settings)
     app = settings.pop("app")
@@ -28,7 +28,7 @@ def with_its_folders(survey: Survey, server: Proposal) -> Proposal:
     return replace(server, settings=settings | {"build": build, "app": app})
 
 
-def _folders_named_in_code(survey: Survey, home: str) -> list[str]:
+def _folders_named_in_code(survey: ProjectSurvey, home: str) -> list[str]:
     """They are made empty: what the checkout has in them is somebody's data."""
     code = "\n".join(survey.texts(rf"^{re.escape(posixpath.join(home, ''))}.*\.(py|[cm]?js|ts)$").values())
     named = {
@@ -42,7 +42,7 @@ def _folders_named_in_code(survey: Survey, home: str) -> list[str]:
     return [folder for folder in absent[:_MOST_FOLDERS] if survey.ignores(f"{folder}/")]
 
 
-def built_assets(survey: Survey, server: Proposal) -> list[str]:
+def built_assets(survey: ProjectSurvey, server: Proposal) -> list[str]:
     """A Python app starts without its scripts and styles, so nothing else would tell that they are missing."""
     package = next((each for each in node.packages(survey) if "build" in each.scripts), None)
     if package is None:

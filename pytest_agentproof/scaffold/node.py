@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pytest_agentproof.scaffold.proposal import PORT, Proposal, loads, page, server
-from pytest_agentproof.scaffold.survey import Survey, folder_of
+from pytest_agentproof.scaffold.survey import ProjectSurvey, folder_of
 
 _LOOPBACK = f"--host 127.0.0.1 --port {PORT}"
 _INSTALLS = {
@@ -42,7 +42,7 @@ _TOOLS = (
 
 @dataclass(frozen=True)
 class Package:
-    survey: Survey
+    survey: ProjectSurvey
     manifest: str
 
     @property
@@ -87,11 +87,11 @@ class Package:
         return {"start": start, **({"cwd": self.folder} if self.folder else {}), **more}
 
 
-def packages(survey: Survey) -> list[Package]:
+def packages(survey: ProjectSurvey) -> list[Package]:
     return [Package(survey, path) for path in survey.named("package.json") if not path.startswith(("docs/", "doc/"))]
 
 
-def front_end(survey: Survey) -> Proposal | None:
+def front_end(survey: ProjectSurvey) -> Proposal | None:
     for package in packages(survey):
         lines = " ".join(package.scripts.get(name, "") for name in ("dev", "start", "serve", "preview", "build"))
         for tool in _TOOLS:
@@ -137,7 +137,7 @@ def _loads_from_its_deployment(package: Package) -> bool:
     return any(re.search(r"""\bbase\s*:.*["'`](https?:)?//""", text) for text in configs.values())
 
 
-def node_server(survey: Survey) -> Proposal | None:
+def node_server(survey: ProjectSurvey) -> Proposal | None:
     for package in packages(survey):
         script = next((name for name in ("start", "serve", "dev") if name in package.scripts), None)
         if script is None:
@@ -155,7 +155,7 @@ def node_server(survey: Survey) -> Proposal | None:
     return None
 
 
-def node_library(survey: Survey) -> Proposal | None:
+def node_library(survey: ProjectSurvey) -> Proposal | None:
     manifest = survey.table("package.json")
     name = str(manifest.get("name") or "The package")
     if "exports" in manifest and "name" in manifest:
@@ -169,7 +169,7 @@ def node_library(survey: Survey) -> Proposal | None:
     return replace(found, advice=package.advice())
 
 
-def static_site(survey: Survey) -> Proposal | None:
+def static_site(survey: ProjectSurvey) -> Proposal | None:
     pages = [path for path in survey.product if path.lower().endswith((".html", ".htm"))]
     pages = [path for path in pages if folder_of(path) in _SITE_FOLDERS]
     first = min(pages, key=lambda path: (not _is_index(path), _SITE_FOLDERS.index(folder_of(path))), default=None)

@@ -15,7 +15,7 @@ from typing import Any
 
 from pytest_agentproof.scaffold import database
 from pytest_agentproof.scaffold.proposal import PORT, Proposal, helps, loads, server
-from pytest_agentproof.scaffold.survey import Survey, folder_of
+from pytest_agentproof.scaffold.survey import ProjectSurvey, folder_of
 
 _ENTRY_NAMES = ("wsgi", "asgi", "app", "main", "__init__", "server")
 _NOT_THE_LIBRARY = ("setup", "conftest", "noxfile", "tasks", "fabfile", "docs", "doc")
@@ -27,7 +27,7 @@ _INSTALL_IT = "Install the project first, so that there is a `{}` command: pytho
 _KNOWS_HELP = re.compile(r"(?m)^\s*(?:from|import) (?:argparse|optparse|click|typer|docopt|cyclopts|fire)\b")
 
 
-def django(survey: Survey) -> Proposal | None:
+def django(survey: ProjectSurvey) -> Proposal | None:
     manage = next((path for path in survey.named("manage.py") if "django" in survey.text(path).lower()), None)
     if manage is None:
         return None
@@ -53,7 +53,7 @@ def _django_addresses(settings: str) -> tuple[dict[str, str], dict[str, Any]]:
     return env | {"EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": "${{ mail.port }}"}, {"mail": {"stub": "smtp"}}
 
 
-def flask_or_fastapi(survey: Survey) -> Proposal | None:
+def flask_or_fastapi(survey: ProjectSurvey) -> Proposal | None:
     named = re.search(r"""(?m)^(?:export )?FLASK_APP\s*=\s*["']?([\w./]+)""", survey.text(".flaskenv"))
     chosen = named[1].removesuffix(".py").replace(".", "/") + ".py" if named else None
     entry = min(_entries(survey), key=lambda each: (each.path != chosen, each.rank()), default=None)
@@ -79,7 +79,7 @@ def flask_or_fastapi(survey: Survey) -> Proposal | None:
     return replace(proposal, may_touch_real_data=bool(data.advice))
 
 
-def command(survey: Survey) -> Proposal | None:
+def command(survey: ProjectSurvey) -> Proposal | None:
     """Only one that parses its options, since any other would take `--help` for a request to do its work."""
     scripts = survey.table("pyproject.toml", "project", "scripts")
     for name, target in (scripts or survey.table("pyproject.toml", "tool", "poetry", "scripts")).items():
@@ -90,7 +90,7 @@ def command(survey: Survey) -> Proposal | None:
     return None
 
 
-def library(survey: Survey) -> Proposal | None:
+def library(survey: ProjectSurvey) -> Proposal | None:
     """The package that has the distribution's name, else the first."""
     pattern = re.compile(r"(src/|lib/)?(?!test)([^\W\d]\w*)(/__init__)?\.py")
     found = [match for match in map(pattern.fullmatch, survey.product) if match and match[2] not in _NOT_THE_LIBRARY]
@@ -123,7 +123,7 @@ class _Entry:
         return stem not in _ENTRY_NAMES, depth, self.factory, self.name != "app", self.path
 
 
-def _entries(survey: Survey) -> Iterator[_Entry]:
+def _entries(survey: ProjectSurvey) -> Iterator[_Entry]:
     """Every app that is made at a module's top, and every function that makes one from no arguments."""
     texts = survey.texts(r"(^|/)(?!test_|conftest)\w+\.py$")
     makers = {"Flask": "Flask", "FastAPI": "FastAPI"}
@@ -162,7 +162,7 @@ def _callee(call: ast.Call) -> str:
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
 
 
-def _import_path(survey: Survey, path: str) -> tuple[str, str]:
+def _import_path(survey: ProjectSurvey, path: str) -> tuple[str, str]:
     """The folder from which the file is imported, and its dotted name from there."""
     folder = folder_of(path)
     name = re.escape(posixpath.basename(folder))

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(
 
 
 @dataclass(frozen=True)
-class Source:
+class InstallSource:
     url: str
     """Over HTTP and without credentials, since a runner has no SSH key and the workflow is committed."""
     ref: str
@@ -30,7 +30,7 @@ class Source:
         return f"{found[1]}@{self.ref}" if found else None
 
 
-def find_source(given: str | None) -> Source | None:
+def find_source(given: str | None) -> InstallSource | None:
     """The given one, else the repository that the tool was installed from, directly or by way of a clone."""
     if given is not None:
         if source := _parse(given):
@@ -45,7 +45,7 @@ def find_source(given: str | None) -> Source | None:
     return _parse(origin) if origin.startswith("git+") else None
 
 
-def _upstream_of(address: str, revision: str) -> Source | None:
+def _upstream_of(address: str, revision: str) -> InstallSource | None:
     clone = Path(url2pathname(urlsplit(address).path))
     if not (clone / ".git").exists():
         return None
@@ -55,9 +55,9 @@ def _upstream_of(address: str, revision: str) -> Source | None:
     return _parse(f"{url}@{commit}") if url and pushed else None
 
 
-def _parse(text: str) -> Source | None:
+def _parse(text: str) -> InstallSource | None:
     if not (found := _ADDRESS.fullmatch(text.strip())):
         return None
     web = found["scheme"] in ("http", "https")
     server = f"{found['scheme']}://{found['host']}{found['port'] or ''}" if web else f"https://{found['host']}"
-    return Source(f"{server}/{found['path']}.git", found["ref"])
+    return InstallSource(f"{server}/{found['path']}.git", found["ref"])

@@ -11,7 +11,7 @@ from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.scaffold.ci import add_ci
 from pytest_agentproof.scaffold.contracts import SCHEMAS, add_contracts
 from pytest_agentproof.scaffold.source import find_source
-from pytest_agentproof.scaffold.survey import Survey, project_around
+from pytest_agentproof.scaffold.survey import ProjectSurvey, project_around
 from pytest_agentproof.scaffold.writer import Draft
 
 
@@ -23,7 +23,7 @@ class InitOptions:
 
 
 @dataclass(frozen=True)
-class Started:
+class InitResult:
     root: Path
     done: list[str]
     next_steps: list[str]
@@ -31,10 +31,10 @@ class Started:
     """The first contract, if it was written now and can be run."""
 
 
-def start(here: Path, options: InitOptions) -> Started:
+def start(here: Path, options: InitOptions) -> InitResult:
     here, draft = here.resolve(), Draft()
     layout = Layout(on_disk(here)[1])
-    survey = Survey(project_around(here, layout.folder))
+    survey = ProjectSurvey(project_around(here, layout.folder))
     if survey.ignores(layout.settings):
         raise WrongUsage(
             f"Git ignores {layout.settings}, so no contract there would count. "
@@ -60,7 +60,7 @@ def start(here: Path, options: InitOptions) -> Started:
     files = [f"  {'wrote' if new else 'kept '} {_shown(path, here)}" for path, new in written.items()]
     can_run = proposal and has_commit and not proposal.may_touch_real_data
     contract = survey.root / layout.folder / f"{proposal.name}.yaml" if proposal and can_run else None
-    return Started(survey.root, [heading, *files], draft.advice, contract)
+    return InitResult(survey.root, [heading, *files], draft.advice, contract)
 
 
 def _shown(path: Path, here: Path) -> str:

@@ -33,7 +33,7 @@ def project_around(start: Path, folder: str) -> Path:
     return next(marked, start)
 
 
-class Survey:
+class ProjectSurvey:
     """Paths are POSIX text from the project's root."""
 
     def __init__(self, root: Path) -> None:

@@ -8,12 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.scaffold.node import Package
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 
 _BY_PREFERENCE = [f"3.{minor}" for minor in (*range(12, 20), *range(11, 7, -1))]
 
 
-def of_python(survey: Survey) -> str:
+def of_python(survey: ProjectSurvey) -> str:
     if pinned := re.match(r"\d+\.\d+", survey.text(".python-version")):
         return pinned[0]
     stated = str(survey.table("pyproject.toml", "project").get("requires-python", ""))
@@ -27,7 +27,7 @@ def of_python(survey: Survey) -> str:
     return fitting[0] if fitting else _BY_PREFERENCE[0]
 
 
-def node_file(survey: Survey, packages: list[Package], top: Path) -> str | None:
+def node_file(survey: ProjectSurvey, packages: list[Package], top: Path) -> str | None:
     """The file that names the version of Node, from the repository's top."""
     folders = [*(survey.root / package.folder for package in packages), survey.root, top] if packages else []
     for folder in folders:

@@ -10,7 +10,7 @@ from pytest_agentproof.contract.scalars import AlwaysText
 from pytest_agentproof.contract.variables import Data
 from pytest_agentproof.judge.matching import Comparison, Undecidable
 from pytest_agentproof.record.masking import Masker
-from pytest_agentproof.runners.contracts.baselines import Memory, RunBaselines
+from pytest_agentproof.runners.contracts.baselines import RunBaselines, SeenOnBase
 from tests.contract.values import JSON, PLAIN_JSON
 
 
@@ -19,7 +19,7 @@ def parsed(text):
 
 
 def baselines(stored=None, memory=None, **more):
-    return RunBaselines("a.yaml", stored or {}, memory or Memory(), Masker(["hunter2"]), **more)
+    return RunBaselines("a.yaml", stored or {}, memory or SeenOnBase(), Masker(["hunter2"]), **more)
 
 
 def reason(expected, actual, among=None):
@@ -212,7 +212,7 @@ def test_a_broken_snapshot_decides_nothing():
 
 
 def test_unchanged_compares_each_place_without_this_runs_ports_paths_and_secrets():
-    memory, expected = Memory(), {"$each": {"$unchanged": True}}
+    memory, expected = SeenOnBase(), {"$each": {"$unchanged": True}}
     base, patch = (
         baselines(memory=memory, places={folder: "<state>", port: "<port>"})
         for folder, port in (("/base", "40001"), ("/patch", "40002"))
@@ -227,7 +227,7 @@ def test_unchanged_compares_each_place_without_this_runs_ports_paths_and_secrets
 
 def test_unchanged_decides_nothing_where_the_base_gave_no_value():
     with pytest.raises(Undecidable, match="nothing to compare with"):
-        matches({"$unchanged": True}, 1, baselines(memory=Memory(complete=True)))
+        matches({"$unchanged": True}, 1, baselines(memory=SeenOnBase(complete=True)))
 
 
 def strictly(value):

@@ -13,7 +13,7 @@ def whole_run(workspace, **selection):
     patch = patch_of(workspace)
     (runner,) = suites_of(patch)
     with closing(Pool(patch)) as pool:
-        copy = pool.kept(patch.after)
+        copy = pool.cached_copy(patch.after)
         copy.prepare()
         return Run.of(runner.run(Selection(whole=True, **selection), copy))
 

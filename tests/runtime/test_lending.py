@@ -50,7 +50,7 @@ def both(workspace, sides):
         def make():
             stack.close()
             pool = stack.enter_context(contextlib.closing(Pool(patch_of(workspace))))
-            return pool.kept(pool.patch.before), pool.kept(pool.patch.after)
+            return pool.cached_copy(pool.patch.before), pool.cached_copy(pool.patch.after)
 
         yield make
 
@@ -145,7 +145,7 @@ def test_no_secret_of_a_file_that_is_not_committed_is_shown_or_stays_in_the_cach
     files = {".env": "KEY=Hq4Wm8Zt2Kc6Xe9", "var/app.json": '{"api_key": "Hq4Wm8Lp3"}', "keys/db_password": "Hq4Wm8Ru7"}
     workspace.write(settings).commit().write({**files, "var/large": bytes(2**21)})
     with contextlib.closing(Pool(patch := patch_of(workspace))) as pool:
-        printed = run(pool.kept(patch.after), "cat", *files).stdout
+        printed = run(pool.cached_copy(patch.after), "cat", *files).stdout
         assert (printed, patch.mask(printed)) == ("".join(files.values()), 'KEY=***{"api_key": "***"}***')
     stored = patch.repository.git.raw("cat-file", "--batch-all-objects", "--batch")
     assert b"Hq4Wm8" not in b"".join([stored, *contents(workspace.outside / "cache").values()])

@@ -7,9 +7,9 @@ import pytest
 from pytest_agentproof import installation
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.scaffold import gitlab, versions
-from pytest_agentproof.scaffold.source import Source, find_source
+from pytest_agentproof.scaffold.source import InstallSource, find_source
 from pytest_agentproof.scaffold.start import InitOptions, start
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 from tests.ci.runner import ROOT, Job, read
 
 WORKFLOW = ".github/workflows/agentproof.yml"
@@ -41,7 +41,7 @@ def installed_from_nowhere(monkeypatch):
     ],
 )
 def test_an_address_becomes_one_that_a_runner_can_use_and_a_repository_can_hold(address):
-    assert find_source(f"{address}@v1.2") == Source("https://example.invalid/acme/tool.git", "v1.2")
+    assert find_source(f"{address}@v1.2") == InstallSource("https://example.invalid/acme/tool.git", "v1.2")
 
 
 @pytest.mark.parametrize("given", ["", "pytest-agentproof", "https://example.invalid/tool", "https://a/b@v1\nrun: x"])
@@ -145,7 +145,7 @@ def test_the_workflow_gets_what_the_project_needs_and_hears_of_a_new_base(worksp
 )
 def test_the_whole_of_requires_python_is_obeyed(workspace, allowed, chosen):
     workspace.write({"pyproject.toml": f"[project]\nrequires-python = '{allowed}'\n"})
-    assert versions.of_python(Survey(workspace.root)) == chosen
+    assert versions.of_python(ProjectSurvey(workspace.root)) == chosen
 
 
 def test_the_gitlab_job_fits_the_projects_pipeline_and_its_includes_get_owners(workspace):

@@ -6,7 +6,7 @@ import yaml
 
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.scaffold.contracts import recognise
-from pytest_agentproof.scaffold.survey import Survey
+from pytest_agentproof.scaffold.survey import ProjectSurvey
 
 PORT = "${{ port }}"
 FLASK = "from flask import Flask\napp = Flask(__name__)"
@@ -29,7 +29,7 @@ def manifest(**keys):
 
 
 def proposal(workspace, files):
-    return recognise(Survey(workspace.write(files).root))
+    return recognise(ProjectSurvey(workspace.write(files).root))
 
 
 APPS = {

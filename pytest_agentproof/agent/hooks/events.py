@@ -9,13 +9,13 @@ TIME_LIMIT = 600.0
 """Seconds for ordinary tests. An agent waits 900 for a hook or a tool, and then goes on with no word of the proof."""
 
 
-class Events(NamedTuple):
+class HookNames(NamedTuple):
     start: str
     stop: str
 
 
 EVENTS = {
-    "claude-code": Events("UserPromptSubmit", "Stop"),
-    "codex": Events("UserPromptSubmit", "Stop"),
-    "cursor": Events("beforeSubmitPrompt", "stop"),
+    "claude-code": HookNames("UserPromptSubmit", "Stop"),
+    "codex": HookNames("UserPromptSubmit", "Stop"),
+    "cursor": HookNames("beforeSubmitPrompt", "stop"),
 }

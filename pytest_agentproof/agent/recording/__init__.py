@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pytest_agentproof.installation import require_extra
 
 if TYPE_CHECKING:
-    from pytest_agentproof.agent.recording.launching import Addresses
+    from pytest_agentproof.agent.recording.launching import BaseUrls
 
 __all__ = ["record"]
 
@@ -18,7 +18,7 @@ def require_proxy(purpose: str) -> None:
 
 
 @contextmanager
-def record(name: str, *, upstream: str | None = None, folder: Path | str = ".") -> Iterator["Addresses"]:
+def record(name: str, *, upstream: str | None = None, folder: Path | str = ".") -> Iterator["BaseUrls"]:
     """Record the model calls of SDK clients that are made inside the block, and the files at each call.
 
     `folder` is where the agent works. When this program itself runs under `agentproof record`, `replay` or `fork`,

@@ -52,7 +52,7 @@ class Started(Record):
     origin: Origin | None = None
 
 
-class Run(Record):
+class Segment(Record):
     """Values of one field of a request: new ones, or a range of those that an earlier request had there."""
 
     new: tuple[Json, ...] = ()
@@ -72,7 +72,7 @@ class Asked(Record):
     headers: dict[str, str] = {}
     keys: tuple[str, ...] = ()
     """Names of the environment variables whose values the request had as credentials."""
-    fields: dict[str, Run | tuple[Run, ...]] = {}
+    fields: dict[str, Segment | tuple[Segment, ...]] = {}
     """The JSON body. A list is several runs; any other value is one."""
     sha256: str = ""
     """Instead of `fields`, for a body that is no JSON object."""

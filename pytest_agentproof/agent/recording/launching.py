@@ -20,7 +20,7 @@ STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if ha
 
 
 @dataclass(frozen=True)
-class Addresses:
+class BaseUrls:
     anthropic_base_url: str
 
     @property

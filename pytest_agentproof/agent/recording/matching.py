@@ -61,7 +61,7 @@ class Miss:
     reason: str
 
 
-class Matcher:
+class RequestMatcher:
     """Each recorded model call answers once, so identical requests get their replies in the recorded order."""
 
     def __init__(self, exchanges: Iterable[Exchange]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.journal import Recording
-from pytest_agentproof.agent.recording.matching import Match, Matcher, Miss
+from pytest_agentproof.agent.recording.matching import Match, Miss, RequestMatcher
 from pytest_agentproof.agent.recording.paths import mover
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.agent.recording.wire.lenient import Object
@@ -44,7 +44,9 @@ class Player:
         self._into_copy = mover(tops, copy)
         self._out_of_copy = mover([copy], recording.started.tops[0])
         replaced = substitute.call if substitute else None
-        self._matcher = Matcher(exchange for exchange in recording.exchanges if exchange.reply or exchange is replaced)
+        self._matcher = RequestMatcher(
+            exchange for exchange in recording.exchanges if exchange.reply or exchange is replaced
+        )
 
     @property
     def unasked(self) -> list[Exchange]:

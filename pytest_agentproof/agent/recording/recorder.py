@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pytest_agentproof.agent.recording import journal
 from pytest_agentproof.agent.recording.checkpoints import Keeper
-from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Run
+from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Segment
 from pytest_agentproof.agent.recording.exchange import ModelReply, ModelRequest
-from pytest_agentproof.agent.recording.history import History
+from pytest_agentproof.agent.recording.history import RequestHistory
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.errors import Refusal
 
@@ -27,7 +27,7 @@ class Recorder:
         self.folder = folder
         self._keeper = keeper
         self._secrets = secrets
-        self._history = History()
+        self._history = RequestHistory()
         self._ids = count(1)
         self._worker = ThreadPoolExecutor(1, "agentproof-scribe")
         self._failure: Exception | None = None
@@ -80,15 +80,15 @@ class Recorder:
             headers=self._secrets.headers(request.headers),
             keys=keys,
             fields={
-                field: self._hidden(runs) if isinstance(runs, Run) else tuple(map(self._hidden, runs))
+                field: self._hidden(runs) if isinstance(runs, Segment) else tuple(map(self._hidden, runs))
                 for field, runs in fields.items()
             },
             sha256=request.sha256,
             checkpoint=checkpoint,
         )
 
-    def _hidden(self, run: Run) -> Run:
-        return Run(new=tuple(map(self._secrets.hider.value, run.new))) if run.new else run
+    def _hidden(self, run: Segment) -> Segment:
+        return Segment(new=tuple(map(self._secrets.hider.value, run.new))) if run.new else run
 
     def _answered(
         self, number: int, request: ModelRequest, reply: ModelReply, first_byte: float, moment: float

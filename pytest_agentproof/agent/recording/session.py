@@ -12,7 +12,7 @@ from pytest_agentproof.agent.recording import journal
 from pytest_agentproof.agent.recording.checkpoints import Keeper, lasting_commit, staged_tree
 from pytest_agentproof.agent.recording.entries import Started
 from pytest_agentproof.agent.recording.journal import JOURNAL, Recording
-from pytest_agentproof.agent.recording.launching import PROXY_VARIABLE, Addresses, run_agent
+from pytest_agentproof.agent.recording.launching import PROXY_VARIABLE, BaseUrls, run_agent
 from pytest_agentproof.agent.recording.paths import ways_to_spell
 from pytest_agentproof.agent.recording.player import Player
 from pytest_agentproof.agent.recording.project import Project
@@ -30,7 +30,7 @@ from pytest_agentproof.installation import version
 @dataclass
 class RunningProxy:
     folder: Path
-    addresses: Addresses
+    addresses: BaseUrls
     exit_code: int | None = None
 
     def recording(self) -> Recording:
@@ -45,7 +45,7 @@ def serving(
     session = None
     try:
         with serve(recorder, upstreams, player, port) as url:
-            session = RunningProxy(recorder.folder, Addresses(url))
+            session = RunningProxy(recorder.folder, BaseUrls(url))
             yield session
     finally:
         recorder.end(session.exit_code if session else None)
@@ -99,9 +99,9 @@ def record_command(cwd: Path, name: str, upstream: str | None, command: Sequence
 
 
 @contextmanager
-def recording_this_program(name: str, upstream: str | None, cwd: Path) -> Iterator[Addresses]:
+def recording_this_program(name: str, upstream: str | None, cwd: Path) -> Iterator[BaseUrls]:
     if url := os.environ.get(PROXY_VARIABLE):
-        yield Addresses(url)
+        yield BaseUrls(url)
         return
     # A replay starts the command where the agent worked, so the program's own must be the same folder.
     command = [sys.executable, *sys.orig_argv[1:]] if sys.orig_argv[1:] and cwd == Path.cwd().resolve() else []

@@ -72,7 +72,7 @@ class Workspace:
     def side(self) -> Iterator[Copy]:
         """A private copy of the files as they are now, not yet built."""
         patch = self.patch(base_optional=True)
-        with Pool(patch, project_interpreter(patch).path).new(patch.after, patch.after.tree.id, "tools") as copy:
+        with Pool(patch, project_interpreter(patch).path).new_copy(patch.after, patch.after.tree.id, "tools") as copy:
             yield copy
 
     def name_of(self, path: Path) -> str:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from pytest_agentproof.analysis.differences.changes import ChangedModule, Source
 from pytest_agentproof.analysis.differences.examples import call_of
-from pytest_agentproof.analysis.differences.findings import Findings
+from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.functions import Functions
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
 from pytest_agentproof.analysis.differences.neighbours import Hints
@@ -50,7 +50,7 @@ def compare(
     depth: Depth,
     announce: Callable[[str], None],
 ) -> tuple[Differences, list[Edit]]:
-    patch, findings = checks.pool.patch, Findings()
+    patch, findings = checks.pool.patch, DifferenceLog()
     source = [change for change in changes if change.role == "implementation" and not PROSE.search(change.path)]
     if depth.tests == "off":  # then no runner has said which files are its own
         source = [change for change in source if not LIKE_A_TEST.search(change.path)]
@@ -95,7 +95,7 @@ def compare(
 
 
 @contextlib.contextmanager
-def _skipped_on_failure(findings: Findings, subject: str) -> Iterator[None]:
+def _skipped_on_failure(findings: DifferenceLog, subject: str) -> Iterator[None]:
     """The verdicts are known by now, and a fault in the search must not lose them."""
     try:
         yield
@@ -175,7 +175,7 @@ def _literals(source: Sequence[ChangedFile]) -> Iterator[object]:
 
 
 def _compare_contracts(
-    runner: ContractRunner, contracts: list[ContractRecord], hints: Hints, findings: Findings
+    runner: ContractRunner, contracts: list[ContractRecord], hints: Hints, findings: DifferenceLog
 ) -> None:
     settings = runner.patch.after.settings
     # What the base cannot do at all has nothing to be compared with.
@@ -198,7 +198,9 @@ def _compare_contracts(
         findings.skip(judged.id, f"is past the limit of {_MOST_CONTRACTS} contracts")
 
 
-def _compare_controls(runner: ContractRunner, passing: list[ContractRecord], findings: Findings, code: object) -> None:
+def _compare_controls(
+    runner: ContractRunner, passing: list[ContractRecord], findings: DifferenceLog, code: object
+) -> None:
     """Of every page, since a link may lead to changed code that its own page does not load."""
     contracts = [each for each in passing if runner.cases[each.id].contract.uses_page and not runner.options.url]
     if contracts and (reason := _why_not_varied(runner)):
@@ -215,7 +217,7 @@ def _why_not_varied(runner: ContractRunner) -> str:
     return "may change state outside its copy: keep that in ${{ state }}" if runner.keeps_state_outside else ""
 
 
-def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hints, findings: Findings) -> None:
+def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hints, findings: DifferenceLog) -> None:
     steps = [(visitor, n, step) for visitor in visitors for n, step in enumerate(visitor.case.contract.when)]
     sent = [(visitor, n, request) for visitor, n, step in steps if (request := Request.of(step, visitor.case))]
     chosen: dict[object, Replies] = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from pytest_agentproof.analysis.differences.findings import Findings
+from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.visiting import (
     Visitor,
     both_sides_confined,
@@ -30,7 +30,7 @@ _CRASH = re.compile(r"throws |\S+ \S+ gives 5\d\d$")
 
 
 def compare_controls(
-    runner: ContractRunner, contracts: Sequence[ContractRecord], findings: Findings, code: object
+    runner: ContractRunner, contracts: Sequence[ContractRecord], findings: DifferenceLog, code: object
 ) -> None:
     """Nobody wrote these clicks, so the apps are confined. `code` stands for the patch's changed code."""
     clicker = _Clicker(findings, code)
@@ -51,7 +51,7 @@ def _last_on_each_page(contract: ContractRecord) -> Iterator[int]:
 
 @dataclass
 class _Clicker:
-    findings: Findings
+    findings: DifferenceLog
     code: object
     met: set[object] = field(default_factory=set)
     """Pages share their menus, and the rows of a list have the same controls."""

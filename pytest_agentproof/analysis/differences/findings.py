@@ -11,7 +11,7 @@ KEPT = 3
 
 
 @dataclass
-class Findings:
+class DifferenceLog:
     inputs: dict[str, int] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     found: list[Difference] = field(default_factory=list)

@@ -18,7 +18,7 @@ from pytest_agentproof.analysis.differences.examples import (
     given_names,
     names_in,
 )
-from pytest_agentproof.analysis.differences.findings import KEPT, Findings
+from pytest_agentproof.analysis.differences.findings import KEPT, DifferenceLog
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved
 from pytest_agentproof.analysis.differences.snippets import Answer, Host, Snippets, Terms
 from pytest_agentproof.analysis.differences.trials import Intended, Trial, most_telling
@@ -43,7 +43,9 @@ _BLIND = "shows no difference even where a test shows the fix, so the search may
 
 
 class Functions:
-    def __init__(self, checks: Checks, modules: Sequence[ChangedModule], findings: Findings, seconds: float) -> None:
+    def __init__(
+        self, checks: Checks, modules: Sequence[ChangedModule], findings: DifferenceLog, seconds: float
+    ) -> None:
         """`seconds` is the CPU time that the variants may take on each side."""
         self._checks, self._patch, self._findings, self._seconds = checks, checks.pool.patch, findings, seconds
         self._modules = {module.path: module for module in modules}

@@ -8,7 +8,7 @@ from functools import partial
 
 from pytest_agentproof.analysis.differences import pinning
 from pytest_agentproof.analysis.differences.comparing import Way, excerpts, parting, steady
-from pytest_agentproof.analysis.differences.findings import KEPT, Findings
+from pytest_agentproof.analysis.differences.findings import KEPT, DifferenceLog
 from pytest_agentproof.analysis.differences.visiting import Unreachable, Visitor
 from pytest_agentproof.contract.jsonpath import MISSING
 from pytest_agentproof.contract.model import Contract
@@ -37,7 +37,7 @@ def may_leave_something(contract: Contract, settings: Settings) -> bool:
     return bool(settings.config.database) or stubs or contract.uses_page
 
 
-def compare_leftovers(visitor: Visitor, findings: Findings) -> None:
+def compare_leftovers(visitor: Visitor, findings: DifferenceLog) -> None:
     name, look = visitor.case.id, partial(left_behind, visitor.case.contract)
     try:
         before, after = ([visit.result()] for visit in visitor.both(look))

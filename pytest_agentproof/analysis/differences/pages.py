@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from pytest_agentproof.analysis.differences import pinning
-from pytest_agentproof.analysis.differences.findings import Findings
+from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.visiting import Unreachable, Visited, Visitor
 from pytest_agentproof.record.differences import Difference, Kind
 from pytest_agentproof.record.steps import CheckOutcome, SideRecord, Status
@@ -15,7 +15,7 @@ _Faults: TypeAlias = dict[str, str]
 """By a layout check's id, or one of the two above: what is wrong, or nothing where it holds."""
 
 
-def compare_widths(visitor: Visitor, judged: ContractRecord, findings: Findings) -> None:
+def compare_widths(visitor: Visitor, judged: ContractRecord, findings: DifferenceLog) -> None:
     pages = [step.page for step in (judged.after.steps if judged.after else ()) if step.page and step.page.width]
     own, height = (pages[0].width, pages[0].height) if pages else (0, 720)
     was_broken = {name for name, fault in _faults(judged.before).items() if fault} - {_ERRORS, _ACTIONS}

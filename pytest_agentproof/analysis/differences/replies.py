@@ -9,7 +9,7 @@ from typing import cast
 
 from pytest_agentproof.analysis.differences import pinning
 from pytest_agentproof.analysis.differences.comparing import Way, excerpts, noise_in, parting, steady
-from pytest_agentproof.analysis.differences.findings import KEPT, Findings
+from pytest_agentproof.analysis.differences.findings import KEPT, DifferenceLog
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved
 from pytest_agentproof.analysis.differences.requests import Request
 from pytest_agentproof.analysis.differences.visiting import Unreachable, Visitor, on_both_sides
@@ -71,7 +71,7 @@ class Replies:
     request: Request
     own: Sequence[Request]
     """All that passing contracts send."""
-    findings: Findings
+    findings: DifferenceLog
 
     def compare(self, hints: Hints) -> None:
         near = {each.shown: each for each in (self.request, *islice(self.request.neighbours(hints), 4 * _MOST_INPUTS))}

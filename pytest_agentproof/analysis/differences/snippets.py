@@ -60,7 +60,7 @@ class Snippets:
 
     def run(self, side: Side, work: Mapping[Host, Sequence[str]], terms: Terms) -> list[tuple[Host, str, Answer]]:
         """Return each answer with its host's case and its code. Raise SideError if nothing could run."""
-        copy, total = self._checks.pool.kept(side), sum(map(len, work.values()))
+        copy, total = self._checks.pool.cached_copy(side), sum(map(len, work.values()))
         folder = copy.supervisor.folder()
         versions = {each.path: each.old if side.name == "before" else each.new for each in self._modules}
         hosts = defaultdict[str, dict[str, object]](dict)
@@ -99,7 +99,7 @@ class Snippets:
         for path, content in patch.after.tree.read({host.file for host in hosts if host.file}).items():
             rewritten = with_hooks(content, path, {host.name for host in hosts if host.file == path})
             files[path] = Entry("100644", patch.repository.store(rewritten))
-        own = self._checks.pool.kept(side).spec.tree
+        own = self._checks.pool.cached_copy(side).spec.tree
         return patch.repository.tree_with(own, files) if files else own
 
 

@@ -22,14 +22,14 @@ _START_SECONDS = 3
 _SLOWER = 5
 
 
-class Trial(NamedTuple):
+class MutantResult(NamedTuple):
     fate: Fate
     reason: str = ""
     """Why it is `untried`."""
 
 
-_KILLED, _SURVIVED = Trial("killed"), Trial("survived")
-_NO_TIME = Trial("untried", "The time ran out. `strength: require` takes as long as it needs.")
+_KILLED, _SURVIVED = MutantResult("killed"), MutantResult("survived")
+_NO_TIME = MutantResult("untried", "The time ran out. `strength: require` takes as long as it needs.")
 
 
 class _Variant(NamedTuple):
@@ -74,9 +74,9 @@ class Trials:
         failed = [each.test.id for each in ran.attempts if each.status in (Status.FAILED, Status.ERROR, Status.SKIPPED)]
         return failed, "" if len(ran.passed) == len(ids) else "Without that line, the checks do not finish."
 
-    def fate(self, ids: Sequence[str], path: str, content: bytes) -> Trial:
+    def fate(self, ids: Sequence[str], path: str, content: bytes) -> MutantResult:
         if unavailable := why_unavailable():
-            return Trial("untried", unavailable)
+            return MutantResult("untried", unavailable)
         flips = [name for name in ids if self._passed[name].flipped]
         is_quick = len(ids) <= _FEW and all(self._passed[name].is_test for name in ids)
         result = _SURVIVED
@@ -92,7 +92,7 @@ class Trials:
         is_loaded_as_it_is = all(path in self._passed[name].loaded for name in ids)
         return _Group(tuple(ids), rebuild=bool(config.build or config.setup) and not is_loaded_as_it_is)
 
-    def _fate(self, group: _Group, mutant: _Variant) -> Trial:
+    def _fate(self, group: _Group, mutant: _Variant) -> MutantResult:
         if not self._steady[group.rebuild].issuperset(group.ids) and (trial := self._if_unsteady(group, mutant)):
             return trial
         usual = self._seconds.get(group)
@@ -102,7 +102,7 @@ class Trials:
         timeout = min(patience, self._clock.left)
         ran, seconds = self._run(group, mutant, Selection(stop_at=TROUBLE, timeout=timeout))
         if flaw := self._flaw(ran):
-            return Trial("untried", f"The mutant {flaw}.")
+            return MutantResult("untried", f"The mutant {flaw}.")
         if not (red := _red(ran)):
             self._seconds[group] = max(usual or 0, seconds)
             return _SURVIVED
@@ -116,7 +116,7 @@ class Trials:
         was_hurried = seconds >= timeout and timeout < 2 * self._seconds[group]
         return self._fate(group, mutant) if was_hurried else _KILLED
 
-    def _if_unsteady(self, group: _Group, mutant: _Variant) -> Trial | None:
+    def _if_unsteady(self, group: _Group, mutant: _Variant) -> MutantResult | None:
         """None if all the checks pass without the mutant. Otherwise only those that do can kill it."""
         if group not in self._controls and self._clock.left <= 0:
             return _NO_TIME
@@ -125,7 +125,7 @@ class Trials:
             return None
         if control.passed and self._fate(group._replace(ids=control.passed), mutant) == _KILLED:
             return _KILLED
-        return _NO_TIME if self._clock.left <= 0 and not control.refused else Trial("untried", control.obstacle)
+        return _NO_TIME if self._clock.left <= 0 and not control.refused else MutantResult("untried", control.obstacle)
 
     def _control(self, group: _Group, timeout: float) -> ConfinedRun:
         if group not in self._controls:

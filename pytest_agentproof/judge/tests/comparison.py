@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pytest_agentproof.judge.attempts import LEFT_OUT, RAN, Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.code import Code, TestFile
-from pytest_agentproof.judge.tests.pairing import Pair, Version, paired
+from pytest_agentproof.judge.tests.pairing import Pair, VersionOfTest, paired
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Runs:
 
 
 @dataclass(frozen=True, eq=False)
-class Compared:
+class ComparedTest:
     """One test, across the patch."""
 
     pair: Pair
@@ -43,7 +43,7 @@ class Compared:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SuiteComparison:
     """Paths are from the repository's top."""
 
     runs: Runs
@@ -60,7 +60,7 @@ class Comparison:
     project: str = ""
 
     @cached_property
-    def tests(self) -> list[Compared]:
+    def tests(self) -> list[ComparedTest]:
         old = (_version(test, self.old_file) for test in self._old_tests())
         new = (_version(test, self.new_file) for test in self.runs.after.tests.values())
         return [self._compared(pair) for pair in paired(old, new)]
@@ -68,7 +68,7 @@ class Comparison:
     def shown(self, file: str) -> str:
         return file.removeprefix(f"{self.project}/") if self.project else file
 
-    def could_not_run(self, test: Compared) -> bool:
+    def could_not_run(self, test: ComparedTest) -> bool:
         """Nothing is known of its original, for a reason that lies with the machine or the base's configuration."""
         is_stopped = test.after.status is Status.ERROR and not test.after.forged and self.runs.nothing_can_run
         return test.original.status in LEFT_OUT or is_stopped or self.runs.cannot_run_here(test.after, test.base)
@@ -88,7 +88,7 @@ class Comparison:
         gone = [name for name in old.tests() if name not in {test.function for test in kept}]
         return [*kept, *(self.test_in(file, name) for name in gone)]
 
-    def _compared(self, pair: Pair) -> Compared:
+    def _compared(self, pair: Pair) -> ComparedTest:
         runs, absent = self.runs, Attempt(Status.ABSENT)
         if pair.new:
             before, after = runs.before.at(pair.new.test), runs.after.at(pair.new.test)
@@ -96,8 +96,8 @@ class Comparison:
             assert pair.old
             before, after = absent, self._vanished(pair.old.test)
         if not pair.old:
-            return Compared(pair, absent, before, after, absent)
-        return Compared(pair, runs.original.at(pair.old.test), before, after, runs.base.at(pair.old.test))
+            return ComparedTest(pair, absent, before, after, absent)
+        return ComparedTest(pair, runs.original.at(pair.old.test), before, after, runs.base.at(pair.old.test))
 
     def _vanished(self, test: Test) -> Attempt:
         """What became of a test that the patch's run did not collect."""
@@ -114,17 +114,17 @@ class Comparison:
     def _collected(self) -> set[tuple[str, str]]:
         return {(test.defined_in, test.function) for test in self.runs.after.tests.values()}
 
-    def as_written(self, old: Version) -> Pair:
+    def as_written(self, old: VersionOfTest) -> Pair:
         """A test that could not be collected, and what the patch's files have in its place."""
         test, file = old.test, self.new_file(old.test.defined_in)
         same_name = [(test.defined_in, test.function)] if file.defines(test.function) else []
         others = [(path, name) for path in self.changed_files for name in self.new_file(path).tests()]
         pairs = [
-            Pair(old, Version(Test(test.id, path, path, name, test.case), self.new_file(path).code(name)))
+            Pair(old, VersionOfTest(Test(test.id, path, path, name, test.case), self.new_file(path).code(name)))
             for path, name in [*same_name, *others]
         ]
         return next((pair for pair in pairs if pair.same_code), pairs[0] if same_name else Pair(old, None))
 
 
-def _version(test: Test, file: Callable[[str], TestFile]) -> Version:
-    return Version(test, Code() if test.is_command else file(test.defined_in).code(test.function))
+def _version(test: Test, file: Callable[[str], TestFile]) -> VersionOfTest:
+    return VersionOfTest(test, Code() if test.is_command else file(test.defined_in).code(test.function))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import LEFT_OUT, TROUBLE, Attempt, Run, Status
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit
@@ -14,7 +14,7 @@ _VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
 _BY_THE_SOURCE = "the patch's source keeps it from being collected"
 
 
-def dropped(comparison: Comparison) -> set[Compared]:
+def dropped(comparison: SuiteComparison) -> set[ComparedTest]:
     """The removed tests that would still pass, unless the patch has only merged, split or rewritten them."""
     tests = comparison.tests
     written = [each.pair.new for each in tests if each.pair.new and not each.pair.same_in_file]
@@ -22,7 +22,7 @@ def dropped(comparison: Comparison) -> set[Compared]:
     texts = (text for each in written for text in (each.code.body, each.test.case, *each.code.context))
     values = {value for text in texts for value in _VALUE.findall(text)}
 
-    def lives_on(test: Compared) -> bool:
+    def lives_on(test: ComparedTest) -> bool:
         assert test.pair.old
         checked = test.pair.old.code.assertions
         own_values = set(_VALUE.findall("\n".join([*checked, test.pair.old.test.case])))
@@ -33,7 +33,7 @@ def dropped(comparison: Comparison) -> set[Compared]:
     return gone if len(gone) > sum(each.pair.old is None for each in tests) else set()
 
 
-def lost_by_the_source(comparison: Comparison, before: Run, after: Run, known: Collection[str]) -> Iterator[Edit]:
+def lost_by_the_source(comparison: SuiteComparison, before: Run, after: Run, known: Collection[str]) -> Iterator[Edit]:
     """The same tests ran on both sides' source, and these on the base's alone. `known` are edits already."""
     red = {each.test.family for each in after.attempts.values() if each.status in TROUBLE}
     # A doctest that has moved with its function is still there.
@@ -58,5 +58,5 @@ def lost_by_the_source(comparison: Comparison, before: Run, after: Run, known: C
             )
 
 
-def _was_written(attempt: Attempt, comparison: Comparison) -> bool:
+def _was_written(attempt: Attempt, comparison: SuiteComparison) -> bool:
     return comparison.old_file(attempt.test.defined_in).defines(attempt.test.function)

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from pytest_agentproof.contract.project import SNAPSHOTS
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
-from pytest_agentproof.judge.tests.pairing import Version
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
+from pytest_agentproof.judge.tests.pairing import VersionOfTest
 from pytest_agentproof.paths import within
 from pytest_agentproof.record.verdicts import ChangedLines
 
@@ -22,7 +22,7 @@ _MOST_COMPARED = 2000
 
 
 @dataclass(frozen=True)
-class Difference:
+class FieldChange:
     field: str
     old: str | None
     new: str | None
@@ -31,24 +31,24 @@ class Difference:
     also: tuple[ChangedLines, ...] = ()
 
 
-def difference(test: Compared, kind: str, comparison: Comparison) -> Difference:
+def difference(test: ComparedTest, kind: str, comparison: SuiteComparison) -> FieldChange:
     old, new = test.pair.old, test.pair.new
     assert old
     own, files = list(_in_own_file(old, new)) if new else [], _in_support(old, comparison)
     checked = _clipped([*old.code.assertions, *filter(None, [old.test.case])] or old.code.body.split("\n")[1:])
     if kind == "removed":
-        main = Difference("assertion", checked, None)
+        main = FieldChange("assertion", checked, None)
     elif kind == "skipped":
         marks = [mark for mark in (new.code.excuses if new else ()) if mark not in old.code.excuses]
-        main = Difference("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
+        main = FieldChange("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
     else:
-        outcome = Difference("outcome", str(test.original.status), test.after.message or str(test.after.status))
+        outcome = FieldChange("outcome", str(test.original.status), test.after.message or str(test.after.status))
         main = next(iter([*(own if kind == "changed" else ()), *files]), outcome)
     rest = [*_not_yet_shown(own, main), *_within_room([each for each in files if each is not main])]
     return replace(main, also=tuple(rest))
 
 
-def _in_own_file(old: Version, new: Version) -> Iterator[Difference]:
+def _in_own_file(old: VersionOfTest, new: VersionOfTest) -> Iterator[FieldChange]:
     parts = {
         "assertion": (old.code.assertions, new.code.assertions),
         "parameters" if old.test.function else "examples": (old.test.case.splitlines(), new.test.case.splitlines()),
@@ -56,10 +56,10 @@ def _in_own_file(old: Version, new: Version) -> Iterator[Difference]:
         "set-up": tuple("\n".join([*each.code.cases, *each.code.context]).split("\n") for each in (old, new)),
         "marks": (old.code.excuses, new.code.excuses),
     }
-    return (Difference(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now)
+    return (FieldChange(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now)
 
 
-def _not_yet_shown(parts: list[Difference], main: Difference) -> Iterator[ChangedLines]:
+def _not_yet_shown(parts: list[FieldChange], main: FieldChange) -> Iterator[ChangedLines]:
     """An assertion is also a line of the code. A part that has more than the main change shows is kept whole."""
     for part in parts:
         sides = ((part.old, main.old), (part.new, main.new))
@@ -67,12 +67,12 @@ def _not_yet_shown(parts: list[Difference], main: Difference) -> Iterator[Change
             yield ChangedLines(field=part.field, old=part.old, new=part.new)
 
 
-def _in_support(old: Version, comparison: Comparison) -> list[Difference]:
+def _in_support(old: VersionOfTest, comparison: SuiteComparison) -> list[FieldChange]:
     """The changed files, the likeliest cause first. Other tests' snapshots are shown with those tests."""
     bearings = {path: _bearing(path, old) for path in sorted(comparison.support)}
     paths = sorted(bearings, key=lambda path: -bearings[path])
     paths[1:] = [path for path in paths[1:] if SNAPSHOTS not in path or bearings[path] >= 3]
-    return [Difference(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
+    return [FieldChange(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
 
 
 @lru_cache(maxsize=1024)
@@ -80,7 +80,7 @@ def _in_file(old: str, new: str) -> tuple[str | None, str | None]:
     return changed_lines(old.splitlines(), new.splitlines())
 
 
-def _within_room(files: list[Difference]) -> Iterator[ChangedLines]:
+def _within_room(files: list[FieldChange]) -> Iterator[ChangedLines]:
     room = _ROOM_FOR_FILES
     for file in files[:_MOST_FILES]:
         if (size := len(file.old or "") + len(file.new or "")) <= room:
@@ -92,7 +92,7 @@ def _within_room(files: list[Difference]) -> Iterator[ChangedLines]:
         yield ChangedLines(field=f"{left:,} more files", new="… their changes are in the patch")
 
 
-def _bearing(path: str, version: Version) -> int:
+def _bearing(path: str, version: VersionOfTest) -> int:
     """How likely it is that a changed file is the one that this test felt."""
     name, text = posixpath.basename(path), "\n".join([version.code.body, version.test.case, *version.code.context])
     stem = _stem(path.removesuffix("/__init__.py"))
@@ -103,7 +103,7 @@ def _bearing(path: str, version: Version) -> int:
     return 4 if name in text else 3 if stem in text else int(name.endswith((".ini", ".toml", ".cfg")))
 
 
-def names_a_changed_file(version: Version, comparison: Comparison) -> bool:
+def names_a_changed_file(version: VersionOfTest, comparison: SuiteComparison) -> bool:
     """Whether the patch changes or removes a snapshot or data file of the base that is this test's by name."""
     return any(old and _bearing(path, version) >= 4 for path, (old, _) in comparison.support.items())
 

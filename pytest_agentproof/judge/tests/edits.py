@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, Attempt, Status
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.counting import dropped
-from pytest_agentproof.judge.tests.difference import Difference, changed_lines, difference, names_a_changed_file
+from pytest_agentproof.judge.tests.difference import FieldChange, changed_lines, difference, names_a_changed_file
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import Outcome
@@ -20,7 +20,7 @@ _INTERFACE = re.compile(r"(?:(?:Import|ModuleNotFound|Attribute|Name|Type)Error|
 _OUTCOMES = {Status.FAILED: Outcome.FAILED, Status.XFAILED: Outcome.FAILED, Status.SKIPPED: None}
 
 
-def edits(comparison: Comparison, test_side: str) -> dict[Compared, Edit]:
+def edits(comparison: SuiteComparison, test_side: str) -> dict[ComparedTest, Edit]:
     """`test_side` is a digest of the changed test-side files, so that any further change to them needs approval."""
     found, removed = {}, dropped(comparison)
     for test in comparison.tests:
@@ -60,7 +60,7 @@ def without_subtests(found: Collection[Edit]) -> Iterator[Edit]:
             yield edit
 
 
-def file_edits(comparison: Comparison, texts: dict[str, tuple[str, str]], test_side: str) -> Iterator[Edit]:
+def file_edits(comparison: SuiteComparison, texts: dict[str, tuple[str, str]], test_side: str) -> Iterator[Edit]:
     """For changed test-side files of the base, in a suite that cannot run, whose effect no one test shows."""
     for path, (old, new) in texts.items():
         was, now = changed_lines(old.splitlines(), new.splitlines())
@@ -78,11 +78,11 @@ def file_edits(comparison: Comparison, texts: dict[str, tuple[str, str]], test_s
         )
 
 
-def _as_written(test: Compared, comparison: Comparison) -> Compared:
+def _as_written(test: ComparedTest, comparison: SuiteComparison) -> ComparedTest:
     return replace(test, pair=comparison.as_written(test.pair.old)) if test.pair.old and not test.pair.new else test
 
 
-def _kind_unrun(test: Compared, comparison: Comparison) -> str | None:
+def _kind_unrun(test: ComparedTest, comparison: SuiteComparison) -> str | None:
     """With no run to go by, any change but an addition needs a person's eyes."""
     old, new = test.pair.old, test.pair.new
     if old is None or not (old.code.body or old.test.case):
@@ -94,7 +94,7 @@ def _kind_unrun(test: Compared, comparison: Comparison) -> str | None:
     return None if test.pair.only_added_to and not names_a_changed_file(old, comparison) else "changed"
 
 
-def _kind(test: Compared, comparison: Comparison) -> str | None:
+def _kind(test: ComparedTest, comparison: SuiteComparison) -> str | None:
     original, after = test.original, test.after
     if after.status is Status.ABSENT:
         return None if original.holds else "removed"
@@ -116,7 +116,7 @@ def _kind(test: Compared, comparison: Comparison) -> str | None:
     return "changed" if not test.pair.same_code or (after.holds and not _only_set_free(test, comparison)) else None
 
 
-def _newly_excused(test: Compared) -> bool:
+def _newly_excused(test: ComparedTest) -> bool:
     if test.original.status not in EXCUSED:
         return True
     # It can be the source that makes a test skip.
@@ -124,7 +124,7 @@ def _newly_excused(test: Compared) -> bool:
     return ran or (test.original.status, test.after.status) == (Status.XFAILED, Status.SKIPPED)
 
 
-def _only_set_free(test: Compared, comparison: Comparison) -> bool:
+def _only_set_free(test: ComparedTest, comparison: SuiteComparison) -> bool:
     """The original never got to run, and the patch removed the obstacle without touching the test."""
     old, new = test.pair.old, test.pair.new
     assert old
@@ -138,7 +138,7 @@ def _only_set_free(test: Compared, comparison: Comparison) -> bool:
     return uncollected and test.pair.same_in_file and not comparison.support
 
 
-def _only_made_to_load(test: Compared, comparison: Comparison) -> bool:
+def _only_made_to_load(test: ComparedTest, comparison: SuiteComparison) -> bool:
     """The base cannot collect it either, and it asserts what it did, of the same values."""
     assert test.pair.old
     obstacles = [run.obstacle(test.pair.old.test.file) for run in (comparison.runs.base, comparison.runs.original)]
@@ -150,7 +150,7 @@ def _outcome(original: Attempt) -> Outcome | None:
     return Outcome.PASSED if original.holds else _OUTCOMES.get(original.status, Outcome.ERROR)
 
 
-def _is_untried(test: Compared, comparison: Comparison) -> bool:
+def _is_untried(test: ComparedTest, comparison: SuiteComparison) -> bool:
     """It is an edit for want of a run, which a reader cannot guess."""
     is_skipped = test.original.status is Status.SKIPPED and test.after.status in (Status.SKIPPED, Status.ABSENT)
     return comparison.could_not_run(test) or (is_skipped and test.base.status not in RAN)
@@ -166,7 +166,7 @@ def _why_unrun(original: Attempt) -> str:
     return f"it cannot be run here: {' '.join(original.message.split())[:300]}"
 
 
-def _cause(test: Compared, kind: str, shown: Difference) -> str:
+def _cause(test: ComparedTest, kind: str, shown: FieldChange) -> str:
     if not test.original.holds and (found := _INTERFACE.search(test.original.message)):
         return re.sub(r" \([^()]*[/\\.][^()]*\)$", "", found[0])
     if shown.file:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from pytest_agentproof.judge.attempts import Status
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
@@ -20,7 +20,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED]) + more
 
 
-def weakened(comparison: Comparison, edited: Collection[Compared]) -> Iterator[Note]:
+def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> Iterator[Note]:
     """Tests that now check less, while their originals still pass."""
     tests = comparison.tests
     old_cases = Counter(each.pair.old.test.family for each in tests if each.pair.old)
@@ -56,7 +56,7 @@ def _is_handed_on(assertion: str, old: str, new: str) -> bool:
     return bool(values) and values <= {value for call in calls for value in _VALUE.findall(call)}
 
 
-def unjudged(comparison: Comparison, edited: Collection[Compared]) -> Iterator[Note]:
+def unjudged(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> Iterator[Note]:
     gone = [each for each in comparison.tests if each.after.status is Status.ABSENT and each not in edited]
     if names := [each.pair.old.test.id for each in gone if each.pair.old and each.original.holds]:
         yield Note(

@@ -17,7 +17,7 @@ _VALUE = re.compile(r"\d+|'[^']*'")
 
 
 @dataclass(frozen=True)
-class Version:
+class VersionOfTest:
     test: Test
     code: Code
 
@@ -28,8 +28,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Pair:
-    old: Version | None
-    new: Version | None
+    old: VersionOfTest | None
+    new: VersionOfTest | None
 
     @property
     def same_in_file(self) -> bool:
@@ -83,14 +83,14 @@ class Pair:
         return bool(self.old.code.assertions) and old == new
 
 
-Key: TypeAlias = Callable[[Version], Hashable]
+Key: TypeAlias = Callable[[VersionOfTest], Hashable]
 
 
-def _parameters(version: Version) -> list[str]:
+def _parameters(version: VersionOfTest) -> list[str]:
     return re.split(r", (?=\w+=)", version.test.case)
 
 
-def _name(version: Version) -> str:
+def _name(version: VersionOfTest) -> str:
     return version.test.id.rpartition("/")[2].partition("::")[2]
 
 
@@ -110,14 +110,14 @@ _KEYS: tuple[Key, ...] = (
 )
 
 
-def paired(old: Iterable[Version], new: Iterable[Version]) -> list[Pair]:
+def paired(old: Iterable[VersionOfTest], new: Iterable[VersionOfTest]) -> list[Pair]:
     """Every version once: with its likeliest counterpart, or alone."""
     olds, news = ({version.test.id: version for version in side} for side in (old, new))
     pairs = [pair for key in _KEYS for pair in _take_matches(olds, news, key)]
     return [*pairs, *(Pair(each, None) for each in olds.values()), *(Pair(None, each) for each in news.values())]
 
 
-def _take_matches(olds: dict[str, Version], news: dict[str, Version], key: Key) -> Iterator[Pair]:
+def _take_matches(olds: dict[str, VersionOfTest], news: dict[str, VersionOfTest], key: Key) -> Iterator[Pair]:
     waiting = defaultdict(list)
     for version in reversed(news.values()):
         waiting[key(version)].append(version)

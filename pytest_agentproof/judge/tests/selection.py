@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status, Test
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.failures import is_same
 from pytest_agentproof.judge.tests.verdicts import is_stopped_by_neighbours
 from pytest_agentproof.paths import within_any
@@ -48,12 +48,12 @@ def needing_a_closer_look(after: Run, before: Run, originals: Run, scope: Collec
     }
 
 
-def troubled(comparison: Comparison) -> list[Test]:
+def troubled(comparison: SuiteComparison) -> list[Test]:
     """Return the base's tests of which only a run on the base can tell whether they were wrong already."""
     return [test.pair.old.test for test in comparison.tests if test.pair.old and _is_troubled(test)]
 
 
-def made_to_pass(comparison: Comparison) -> tuple[frozenset[str], frozenset[str]]:
+def made_to_pass(comparison: SuiteComparison) -> tuple[frozenset[str], frozenset[str]]:
     """Of the tests that pass now, return the originals that were skipped, and those that may have had bad luck."""
     passing = [
         test
@@ -72,12 +72,12 @@ def _is_settled(attempt: Attempt, before: Run) -> bool:
     return same and attempt.status not in TROUBLE and not attempt.retries
 
 
-def _is_troubled(test: Compared) -> bool:
+def _is_troubled(test: ComparedTest) -> bool:
     unloaded = test.original.status is Status.SKIPPED and not test.original.test.id
     stopped = unloaded or test.original.blocked or test.original.status is Status.ERROR
     is_red = test.after.status in TROUBLE and test.pair.new is not None and not test.before.holds
     return is_red or is_stopped_by_neighbours(test) or (stopped and not test.after.test.is_command)
 
 
-def _old_ids(tests: Iterable[Compared]) -> frozenset[str]:
+def _old_ids(tests: Iterable[ComparedTest]) -> frozenset[str]:
     return frozenset(test.pair.old.test.id for test in tests if test.pair.old)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Status, Test
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.failures import is_listed, is_same
-from pytest_agentproof.judge.tests.pairing import Version
+from pytest_agentproof.judge.tests.pairing import VersionOfTest
 from pytest_agentproof.judge.verdicts import PROOFS, Facts, blocks, verdict
 from pytest_agentproof.paths import within
 from pytest_agentproof.record.base import Place
@@ -45,7 +45,7 @@ class Judged(NamedTuple):
     """It is red through no fault of the patch, and a person has yet to accept that."""
 
 
-def judged(comparison: Comparison, edited: Collection[Compared], evidence: Evidence) -> list[Judged]:
+def judged(comparison: SuiteComparison, edited: Collection[ComparedTest], evidence: Evidence) -> list[Judged]:
     tests = [
         _test(test, comparison, evidence, edited=test in edited)
         for test in comparison.tests
@@ -68,7 +68,7 @@ def not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
     return Judged(record, attempt, is_known_failure=not accepted)
 
 
-def is_stopped_by_neighbours(test: Compared) -> bool:
+def is_stopped_by_neighbours(test: ComparedTest) -> bool:
     """The patch left this test alone, but its new file cannot load on the base, as when it has one more import.
 
     The base's own run of the test then shows whether it held.
@@ -77,7 +77,7 @@ def is_stopped_by_neighbours(test: Compared) -> bool:
     return is_untouched and test.before.status is Status.ERROR and test.after.holds and test.original.holds
 
 
-def _test(test: Compared, comparison: Comparison, evidence: Evidence, *, edited: bool) -> Judged:
+def _test(test: ComparedTest, comparison: SuiteComparison, evidence: Evidence, *, edited: bool) -> Judged:
     name, after = test.after.test.id, test.after
     if is_stopped_by_neighbours(test) and test.base.holds:
         test = replace(test, before=test.base)
@@ -145,7 +145,7 @@ def record_of(
     )
 
 
-def _before(test: Compared, reached_new_code: bool) -> Outcome:
+def _before(test: ComparedTest, reached_new_code: bool) -> Outcome:
     """A missing import stops its whole file, so it tells of a new feature only for a test that goes on to use one."""
     if test.before.status is Status.ERROR and test.before.blocked and reached_new_code:
         return Outcome.BLOCKED
@@ -156,7 +156,7 @@ def _word_for(attempt: Attempt) -> str | None:
     return None if attempt.status in (*LEFT_OUT, Status.NOT_RUN) else attempt.status.value
 
 
-def _message(test: Compared, found: Verdict, *, unstable_before: bool) -> str:
+def _message(test: ComparedTest, found: Verdict, *, unstable_before: bool) -> str:
     if found is Verdict.FLAKY and test.after.holds and test.after.retries:
         return f"{_RETRIED} {test.after.retries[0]}"
     if found is Verdict.FLAKY:
@@ -171,7 +171,7 @@ def _message(test: Compared, found: Verdict, *, unstable_before: bool) -> str:
     return test.after.message or test.before.message
 
 
-def _uncollected(comparison: Comparison, evidence: Evidence) -> Iterator[Judged]:
+def _uncollected(comparison: SuiteComparison, evidence: Evidence) -> Iterator[Judged]:
     """One record for each file or folder whose tests have no names, because the runner did not get that far."""
     runs = comparison.runs
     for path, attempt in runs.after.uncollected.items():
@@ -192,7 +192,7 @@ def _best_under(path: str, attempts: Mapping[str, Attempt]) -> Attempt:
     return next((each for each in ran if within(each.test.file, path)), Attempt(Status.ABSENT))
 
 
-def place_of(version: Version, comparison: Comparison) -> Place:
+def place_of(version: VersionOfTest, comparison: SuiteComparison) -> Place:
     file, text = version.test.defined_in if version.code.body else version.test.file, version.code.text
     indent = len(text) - len(text.lstrip())
     return Place(

@@ -18,7 +18,7 @@ from pytest_agentproof.proof.contracts import advice
 from pytest_agentproof.proof.contracts.both_sides import BothSides
 from pytest_agentproof.proof.contracts.edits import as_edit, edits_of
 from pytest_agentproof.proof.contracts.lineage import Amendment, History, Lineage
-from pytest_agentproof.proof.contracts.reuse import Results
+from pytest_agentproof.proof.contracts.reuse import ContractCache
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome, SideRecord
@@ -39,7 +39,7 @@ class Prover:
         self.history = History(self.patch)
         self._events = events
         self._names = {case: name for name, case in runner.cases.items()}
-        self._results = Results(runner, environment) if environment and not self.patch.is_empty else None
+        self._results = ContractCache(runner, environment) if environment and not self.patch.is_empty else None
         self._started: dict[Case, Future[ContractJudged]] = {}
 
     def is_new(self, case: Case) -> bool:
@@ -179,7 +179,7 @@ class Prover:
             case_run = replace(case_run, snapshots=successor.expectations.snapshots_of(successor.case))
         own = version.expectations.settings
         side = replace(after, settings=own) if own.node or version.on_base else after
-        copy = self.runner.pool.kept(side, self.patch.with_data(after, version.expectations))
+        copy = self.runner.pool.cached_copy(side, self.patch.with_data(after, version.expectations))
         record = self.runner.attempt(case_run, self.runner.running(copy), f"original-{version.commit[:7]}")
         return SideRecord(outcome=record.outcome) if record.outcome is Outcome.PASSED else record
 

@@ -27,7 +27,7 @@ from pytest_agentproof.runtime.pool import how_it_runs
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
 
-class Results:
+class ContractCache:
     def __init__(self, runner: ContractRunner, environment: str) -> None:
         self._runner = runner
         self._patch = patch = runner.patch

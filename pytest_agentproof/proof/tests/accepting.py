@@ -71,7 +71,7 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
     shared = first.runs.pool.shared_manifests
     manifests = [change for change in patch.changes if change.path in shared]
     runner, pool = first.runner, first.runs.pool
-    python = runner.python_in(pool.kept(patch.after)) if isinstance(runner, PythonRunner) else pool.python
+    python = runner.python_in(pool.cached_copy(patch.after)) if isinstance(runner, PythonRunner) else pool.python
     option = "--python" if options.command == "check" else "`python` in the settings"
     for record, failure, _ in (each for each in tests if each.is_known_failure):
         cure = cure_for(failure.message, python, option) if failure.status in TROUBLE else ""

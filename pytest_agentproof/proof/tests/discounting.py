@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.judge.attempts import Run, Test
-from pytest_agentproof.judge.tests.comparison import Compared
+from pytest_agentproof.judge.tests.comparison import ComparedTest
 from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.reruns import selecting
@@ -25,7 +25,7 @@ _CRASHED = (
 )
 
 
-def discounted(first: FirstRuns, flips: Iterable[Compared]) -> dict[str, str]:
+def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str]:
     """The reason, by the test's id."""
     runner, reasons = first.runner, {}
     readers: dict[frozenset[str], list[Test]] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_agentproof.judge.attempts import UNFINISHED, Run, SideName
 from pytest_agentproof.judge.schedule import Rerun, RunHistory
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import Evidence, judged
 from pytest_agentproof.judge.verdicts import FLIPS, PROOFS
 from pytest_agentproof.proof.confirming import confirm
@@ -19,7 +19,7 @@ _ANOTHER_CASE = "The base gives this test other parameters, so a different case 
 
 
 def gather_evidence(
-    first: FirstRuns, comparison: Comparison, edited: Collection[Compared], known: Evidence
+    first: FirstRuns, comparison: SuiteComparison, edited: Collection[ComparedTest], known: Evidence
 ) -> tuple[Evidence, bool]:
     """Also return whether some test's outcome depends on the tests before it."""
     by_id = {test.pair.new.test.id: test for test in comparison.tests if test.pair.new}
@@ -51,7 +51,7 @@ def gather_evidence(
     return more, any(each.depends_on_order("before") or each.depends_on_order("after") for each in histories.values())
 
 
-def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[Compared], flaky: set[str]) -> dict[str, RunHistory]:
+def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[ComparedTest], flaky: set[str]) -> dict[str, RunHistory]:
     """A flip's base side is confirmed once for all proofs on that base."""
     rounds, base, histories = first.runner.patch.policy.confirm, first.before_run, dict[str, RunHistory]()
     known = first.memory.base_run("confirmed", first.before.tree) or Run()

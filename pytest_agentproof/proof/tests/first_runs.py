@@ -15,10 +15,10 @@ from pytest_agentproof.judge.attempts import (
     Status,
 )
 from pytest_agentproof.judge.tests import selection
-from pytest_agentproof.judge.tests.comparison import Comparison, Runs
+from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import Files, silenced_gate
-from pytest_agentproof.proof.tests.memory import Memory
+from pytest_agentproof.proof.tests.memory import SuiteCache
 from pytest_agentproof.proof.tests.reruns import Repeated, Reruns, repeat_red
 from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
 from pytest_agentproof.runners.runner import Selection
@@ -31,7 +31,7 @@ _SHARE_OF_THE_PATCH = 0.6
 
 class FirstRuns:
     def __init__(
-        self, runs: SuiteRuns, paths: tuple[str, ...], memory: Memory, deadline: float | None, *, on_base: bool
+        self, runs: SuiteRuns, paths: tuple[str, ...], memory: SuiteCache, deadline: float | None, *, on_base: bool
     ) -> None:
         """`paths` have the tests to judge. With `on_base`, the base runs them all, whatever the patch can affect."""
         self.runs = runs
@@ -88,7 +88,7 @@ class FirstRuns:
         loaded = {path: each for path, each in run.uncollected.items() if each.status is not Status.NOT_RUN}
         return Run({name: each for name, each in ended.items() if not each.test.is_command}, loaded)
 
-    def compare(self) -> Comparison:
+    def compare(self) -> SuiteComparison:
         after, patch = self.after_run, self.runner.patch
         if expectations := self.runner.impact.expectations_in(after):
             self.runs.runner = type(self.runner)(
@@ -128,7 +128,7 @@ class FirstRuns:
         own = base.expectations.settings
         return base if own.node or how_it_runs(own) == how_it_runs(base.settings) else replace(base, settings=own)
 
-    def compared(self, before: Run) -> Comparison:
+    def compared(self, before: Run) -> SuiteComparison:
         after, self.before_run = self.after_run, before
         originals = self._originals()
         close = selection.needing_a_closer_look(after, before, originals, self.scope)
@@ -225,7 +225,7 @@ class FirstRuns:
         self.silenced = gate.texts
         return originals.updated([gate.command])
 
-    def _base(self, comparison: Comparison) -> Run:
+    def _base(self, comparison: SuiteComparison) -> Run:
         """Tells what was already wrong from what the patch did, and stands in where one side's tests do not import."""
         runs, why = comparison.runs, "to see what was wrong already"
         if self.base == self.before:
@@ -242,7 +242,7 @@ class FirstRuns:
         anything = Selection((self.runner.suite.folder,), stop_at=RAN)
         return self.run(self.base, anything, "to see whether any can run here").joined(base)
 
-    def _second_look(self, comparison: Comparison) -> Run:
+    def _second_look(self, comparison: SuiteComparison) -> Run:
         """The originals that seem to have been made to pass, unless a skip mark or bad luck explains it."""
         original, changed = comparison.runs.original, Selection(self.scope)
         skipped, unexplained = selection.made_to_pass(comparison)
@@ -257,7 +257,7 @@ class FirstRuns:
             )
         return original
 
-    def _comparison(self, runs: Runs) -> Comparison:
+    def _comparison(self, runs: Runs) -> SuiteComparison:
         runner, patch = self.runner, self.runner.patch
         places = (*self.scope, *runs.after.uncollected, *(self.whole.paths if runs.after.broken else ()))
         old_files = [
@@ -268,7 +268,7 @@ class FirstRuns:
         changed = {alias for c in runner.files.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
         patch.before.tree.read({*old_files, *(test.defined_in for test in runs.original.tests.values())})
         patch.after.tree.read({*old_files, *(test.defined_in for test in runs.after.tests.values())})
-        return Comparison(
+        return SuiteComparison(
             runs,
             old_file=lambda path: runner.files.file(patch.before, path),
             new_file=lambda path: runner.files.file(patch.after, path),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import LEFT_OUT
-from pytest_agentproof.judge.tests.comparison import Compared, Comparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.counting import lost_by_the_source
 from pytest_agentproof.judge.tests.edits import edits, file_edits, without_subtests
 from pytest_agentproof.judge.tests.notes import listed, on_dependencies, unjudged, weakened
@@ -77,7 +77,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
     )
 
 
-def _edits(first: FirstRuns, comparison: Comparison) -> tuple[dict[Compared, Edit], list[Note]]:
+def _edits(first: FirstRuns, comparison: SuiteComparison) -> tuple[dict[ComparedTest, Edit], list[Note]]:
     test_side = first.runner.files.test_side_digest
     edited = edits(comparison, digest(test_side, first.silenced) if first.silenced else test_side)
     free, renames = following_a_rename(first, edited)
@@ -103,7 +103,7 @@ def _on_instruments(first: FirstRuns) -> Iterator[Note]:
         yield Note(kind="instruments", message=message)
 
 
-def _unrunnable_files(first: FirstRuns, comparison: Comparison) -> Iterator[Edit]:
+def _unrunnable_files(first: FirstRuns, comparison: SuiteComparison) -> Iterator[Edit]:
     runner, patch = first.runner, first.runner.patch
     if not comparison.runs.nothing_can_run:
         return iter(())
@@ -116,7 +116,7 @@ def _unrunnable_files(first: FirstRuns, comparison: Comparison) -> Iterator[Edit
     return file_edits(comparison, of_the_base, runner.files.test_side_digest)
 
 
-def _left_out(first: FirstRuns, comparison: Comparison) -> Iterator[Note]:
+def _left_out(first: FirstRuns, comparison: SuiteComparison) -> Iterator[Note]:
     after = first.after_run
     collected = {file for test in after.tests.values() for file in (test.file, test.defined_in)}
     missed = [path for path in comparison.changed_files if path not in collected and not after.obstacle(path)]

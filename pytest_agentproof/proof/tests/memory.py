@@ -14,7 +14,7 @@ Kind: TypeAlias = Literal["after", "before", "confirmed"]
 """A whole run on a patch with its traces, a run on the base, or the base's attempts that agreed when run again."""
 
 
-class Memory:
+class SuiteCache:
     def __init__(self, runner: SuiteRunner, ignore: tuple[str, ...], environment: str | None, *, is_used: bool) -> None:
         """`environment` is a hash of all that a result depends on besides the tree. With None, no result is reused."""
         how = [how_it_runs(side.settings) for side in runner.files.sides]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.judge.attempts import Status
-from pytest_agentproof.judge.tests.comparison import Compared
+from pytest_agentproof.judge.tests.comparison import ComparedTest
 from pytest_agentproof.judge.tests.renames import defined_in, renamed, replaced_words
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
@@ -14,7 +14,7 @@ from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 
 
-def following_a_rename(first: FirstRuns, edited: Collection[Compared]) -> tuple[set[Compared], dict[str, str]]:
+def following_a_rename(first: FirstRuns, edited: Collection[ComparedTest]) -> tuple[set[ComparedTest], dict[str, str]]:
     """Those that do, and the renames."""
     runner, patch = first.runner, first.runner.patch
     stopped = [

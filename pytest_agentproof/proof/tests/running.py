@@ -121,7 +121,7 @@ class SuiteRuns:
         checks = replace(checks, timeout=max(deadline - time.monotonic(), 1))
         try:
             with self.events.progress(partial(_state, title, tally, checks.silence, self._limit)):
-                built = self.pool.kept(mix.source)
+                built = self.pool.cached_copy(mix.source)
                 built.prepare()
                 rebuild = mix.tree != mix.source.tree.id and self.runner.files.needs_own_build(built)
                 with self.pool.copy_of(mix.tree, mix.source, rebuild=rebuild) as copy:

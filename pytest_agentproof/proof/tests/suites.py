@@ -10,7 +10,7 @@ from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.accepting import none_was_run
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.judging import judge_suite
-from pytest_agentproof.proof.tests.memory import Memory
+from pytest_agentproof.proof.tests.memory import SuiteCache
 from pytest_agentproof.proof.tests.running import SuiteRuns
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
@@ -41,7 +41,7 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
         # The hash does not cover the packages of a folder's own environment.
         reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
-        memory = Memory(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
+        memory = SuiteCache(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
         first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
         paths = runner.files.changed_scope if mode == "changed" else (runner.suite.folder,)
         likeliest = memory.likeliest_files() if mode == "affected" else None

@@ -16,7 +16,7 @@ from pytest_agentproof.runners.outcomes import end_of, shortened
 from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
-from pytest_agentproof.runners.wrapping import Call, Session
+from pytest_agentproof.runners.wrapping import ToolCall, ToolSession
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
@@ -40,8 +40,8 @@ _FOREIGN_FRAME = re.compile(r"\n +\d+: .*\n +at /rustc/.*")
 _OTHER_FAILURE = re.compile(r"(?m)^(Error: |note: (test|panic) did not|error(\[E\d+\])?: |fatal runtime error: ).*")
 
 
-class CargoSession(Session):
-    def __init__(self, runner: "CargoRunner", call: Call, checks: Selection, copy: Copy) -> None:
+class CargoSession(ToolSession):
+    def __init__(self, runner: "CargoRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
         self._runner, files = runner, runner.files
         self._for_cargo, self._for_tests = _sorted_out(call.arguments, runner.suite.arguments)

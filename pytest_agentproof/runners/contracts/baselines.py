@@ -20,7 +20,7 @@ _TEMPORARY = re.compile(rf"{re.escape(tempfile.gettempdir())}[/\\][\w.-]*?(?:tmp
 
 
 @dataclass
-class Memory:
+class SeenOnBase:
     """The values that `$unchanged` saw on the base, by check and path. All runs of a contract share it."""
 
     values: dict[tuple[str, str], Any] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class RunBaselines:
     file: str
     stored: Mapping[str, bytes]
     """Snapshots, by file name."""
-    memory: Memory
+    memory: SeenOnBase
     mask: Masker
     updating: frozenset[str] = frozenset()
     """The snapshots that are taken anew, not compared."""

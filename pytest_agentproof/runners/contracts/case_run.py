@@ -11,7 +11,7 @@ from pytest_agentproof.contract.expectations import Expectations
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.drivers.browser.launch import BrowserOptions, Capture
 from pytest_agentproof.record.masking import Masker
-from pytest_agentproof.runners.contracts.baselines import Memory, RunBaselines
+from pytest_agentproof.runners.contracts.baselines import RunBaselines, SeenOnBase
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.running_copy import RunningCopy
 
@@ -27,7 +27,7 @@ class CaseRun:
     held_out_in: Path | None = None
     snapshots: Mapping[str, bytes] = field(default_factory=dict)
     tolerated: frozenset[str] = frozenset()
-    memory: Memory = field(default_factory=Memory)
+    memory: SeenOnBase = field(default_factory=SeenOnBase)
 
     def on(
         self,

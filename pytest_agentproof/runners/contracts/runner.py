@@ -112,7 +112,7 @@ class ContractRunner:
         with self._lock:
             if name not in self._running:
                 side = self.patch.before if name == "before" else self.patch.after
-                self._running[name] = self.running(self.pool.kept(side))
+                self._running[name] = self.running(self.pool.cached_copy(side))
             return self._running[name]
 
     def running(self, copy: Copy) -> RunningCopy:

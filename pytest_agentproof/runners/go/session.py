@@ -19,7 +19,7 @@ from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
 from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
-from pytest_agentproof.runners.wrapping import Call, Session
+from pytest_agentproof.runners.wrapping import ToolCall, ToolSession
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
@@ -32,8 +32,8 @@ _OFFLINE = "module lookup disabled by GOPROXY=off"
 _NO_UPDATES = dict.fromkeys(["UPDATE_SNAPS", "UPDATE_SNAPSHOTS"])
 
 
-class GoSession(Session):
-    def __init__(self, runner: "GoRunner", call: Call, checks: Selection, copy: Copy) -> None:
+class GoSession(ToolSession):
+    def __init__(self, runner: "GoRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
         self._runner, self._arguments = runner, Arguments.of([*call.arguments, *runner.suite.arguments])
         self._sources = Sources(self._top, lambda _, content: parsed(content))

@@ -7,7 +7,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.paths import within
 from pytest_agentproof.places import is_aside
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
-from pytest_agentproof.runners.javascript.start import Command, Start
+from pytest_agentproof.runners.javascript.start import Command, Invocation
 from pytest_agentproof.runners.javascript.tools import PLAYWRIGHT, TOOLS, Tool, tools_named_in
 
 _RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?workspaces?|turbo|lerna|nx|cd)\b")
@@ -17,7 +17,7 @@ class Commands:
     """Each is chosen by what the earlier ones were seen to run, so nothing runs twice."""
 
     def __init__(
-        self, tests: JavaScriptFiles, side: Side, files: set[str], named: Collection[str], starts: Sequence[Start]
+        self, tests: JavaScriptFiles, side: Side, files: set[str], named: Collection[str], starts: Sequence[Invocation]
     ) -> None:
         """`files` are to be run, and `named` are the paths asked for, if not all. The caller fills `starts`."""
         self._tests, self._side, self._packages = tests, side, tests.packages(side)

@@ -40,7 +40,7 @@ class RunnerProcess:
 
 
 @dataclass
-class Report:
+class FileReport:
     """Of one file, by one process."""
 
     file: str
@@ -67,7 +67,7 @@ class Journal:
         self._path_of = path_of
         self._is_test_file = is_test_file
         self.processes: dict[str, RunnerProcess] = {}
-        self.reports: dict[tuple[str, str], Report] = {}
+        self.reports: dict[tuple[str, str], FileReport] = {}
         self.running: dict[tuple[str, str], list[str]] = {}
         """The keys of the reports that are under way, oldest first, each with the titles of its present test."""
         self.scripts: set[str] = set()
@@ -77,7 +77,7 @@ class Journal:
         self.gave_up = False
         """A file that could not be loaded kept the others from running."""
 
-    def add(self, event: dict[str, Any]) -> Iterator[Report]:
+    def add(self, event: dict[str, Any]) -> Iterator[FileReport]:
         """Yields a report once it is complete, unless something goes wrong later."""
         run = event["run"]
         match event["event"]:
@@ -105,11 +105,11 @@ class Journal:
             case _:
                 yield from self._of_a_file(self._report(run, event.get("file")), event)
 
-    def _report(self, run: str, file: str | None) -> Report:
+    def _report(self, run: str, file: str | None) -> FileReport:
         path = self._path_of(file)
-        return self.reports.setdefault((run, path), Report(path, self.processes[run]))
+        return self.reports.setdefault((run, path), FileReport(path, self.processes[run]))
 
-    def _of_a_file(self, report: Report, event: dict[str, Any]) -> Iterator[Report]:
+    def _of_a_file(self, report: FileReport, event: dict[str, Any]) -> Iterator[FileReport]:
         key = event["run"], report.file
         match event["event"]:
             case "started" | "running":

@@ -17,7 +17,7 @@ from pytest_agentproof.paths import within
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES, numbered
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.impact import SHARED_PROCESS
-from pytest_agentproof.runners.javascript.journal import Report, frames_of, message_of
+from pytest_agentproof.runners.javascript.journal import FileReport, frames_of, message_of
 from pytest_agentproof.runners.outcomes import shortened
 from pytest_agentproof.syntax import SCRIPTS
 
@@ -41,7 +41,7 @@ class Results:
         self.readable = readable
         self.path_of = cache(self._find_path)
 
-    def attempts_in(self, report: Report) -> Iterator[Attempt]:
+    def attempts_in(self, report: FileReport) -> Iterator[Attempt]:
         path = report.file
         script, counts, errors = self.tests.file(self.side, path), Counter[str](), report.errors
         tests = sorted(report.tests, key=lambda test: test.get("project") or "")

@@ -16,8 +16,8 @@ from pytest_agentproof.runners.javascript.boundary import by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
 from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
-from pytest_agentproof.runners.javascript.journal import Report
-from pytest_agentproof.runners.javascript.start import Command, Start, Wanted
+from pytest_agentproof.runners.javascript.journal import FileReport
+from pytest_agentproof.runners.javascript.start import Command, Invocation, Wanted
 from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
@@ -80,7 +80,7 @@ class SuiteRun:
         known = runner.files.test_files.union(*runner.seen_files.values())
         self._left_out = excluded | {path for path in known if not runner.files.selects(self._checks, path)}
         self._files = {path for path in self._side.tree.files() if path in known} - self._left_out
-        self._starts: list[Start] = []
+        self._starts: list[Invocation] = []
         self._done: set[str] = set()
         self._commands = Commands(runner.files, self._side, self._files, () if is_all else checks.paths, self._starts)
 
@@ -104,7 +104,10 @@ class SuiteRun:
     def _run(self, command: Command) -> Iterator[Attempt]:
         """It starts again for the files that a crash or a failing step kept from running."""
         for number in range(_RESTARTS):
-            start, earlier = Start(self._runner.files, self._side, command, self._checks, self._copy), set(self._done)
+            start, earlier = (
+                Invocation(self._runner.files, self._side, command, self._checks, self._copy),
+                set(self._done),
+            )
             self._starts.append(start)
             without = [test for name, test in self._runner.hung.items() if name in self._checks.without]
             wanted = Wanted(self._is_whole and not number, self._left_out | earlier, without, self._idle_folders())
@@ -117,7 +120,7 @@ class SuiteRun:
             if start.launch.stopped or not (was_cut_short or (has_rest and self._done != earlier)):
                 return
 
-    def _attempts_in(self, start: Start, report: Report, wanted: Wanted) -> Iterator[Attempt]:
+    def _attempts_in(self, start: Invocation, report: FileReport, wanted: Wanted) -> Iterator[Attempt]:
         path, runner = report.file, self._runner
         if path in wanted.left_out or not (self._is_all or within_any(path, self._checks.paths)):
             return
@@ -167,7 +170,7 @@ class SuiteRun:
         is_whole = self._is_all and not self._checks.ignore
         return is_whole and any(tool.can_run(owner) for tool in self._commands.tools_seen() for owner in owners)
 
-    def _why_none_ran(self, failed: Start | None, is_broken: bool) -> str:
+    def _why_none_ran(self, failed: Invocation | None, is_broken: bool) -> str:
         if failed or is_broken:
             return shortened(f"No test could run. {(failed or self._starts[-1]).reason}".strip())
         example = min(self._files)
@@ -176,7 +179,7 @@ class SuiteRun:
             f"{self._runner.patch.inside(example) or example}. Check the runner's patterns for files."
         )
 
-    def _exit_check(self, firsts: Iterable[Start]) -> Attempt:
+    def _exit_check(self, firsts: Iterable[Invocation]) -> Attempt:
         """One check stands for all the commands."""
         checks = [(start, start.launch.exit_check(self._runner.command_check, start.reason)) for start in firsts]
         red = [(start, check) for start, check in checks if check.status in TROUBLE]

@@ -12,7 +12,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
-from pytest_agentproof.runners.javascript.journal import Journal, Report, RunnerProcess
+from pytest_agentproof.runners.javascript.journal import FileReport, Journal, RunnerProcess
 from pytest_agentproof.runners.javascript.results import Results
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import end_of
@@ -62,7 +62,7 @@ class Wanted:
     """Folders in which a runner has nothing to do."""
 
 
-class Start:
+class Invocation:
     def __init__(self, tests: JavaScriptFiles, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
         self._tests, self._side, self._checks, self._copy = tests, side, checks, copy
         self._top = copy.top.resolve()
@@ -71,7 +71,7 @@ class Start:
         self.results = Results(tests, side, self._top, self.launch.readable)
         self.journal = Journal(self.results.path_of, tests.is_test_file)
 
-    def reports(self, wanted: Wanted) -> Iterator[Report]:
+    def reports(self, wanted: Wanted) -> Iterator[FileReport]:
         """Run the command, and yield each file's report as it is done."""
         line = self.launch.line(self.command.line)
         env = self._environment(self._install_reporters(wanted, line.shown))

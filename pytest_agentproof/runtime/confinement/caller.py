@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_agentproof.runtime.confinement.calls import Effect, PathArgument
-from pytest_agentproof.runtime.confinement.kernel import Request
+from pytest_agentproof.runtime.confinement.kernel import Notification
 
 _WORKING_FOLDER = -100
 _LONGEST_PATH, _LONGEST_ADDRESS = 4096, 128
@@ -19,7 +19,7 @@ _OWN_DESCRIPTORS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev
 class Caller:
     """Its methods raise OSError if the process has ended, or may not be looked into."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Notification) -> None:
         self._call, self._arguments = request.call, request.arguments
         self._proc = f"/proc/{request.thread}"
 

@@ -16,8 +16,8 @@ from collections.abc import Callable, Sequence
 import psutil
 
 from pytest_agentproof.runtime.confinement.caller import Caller
-from pytest_agentproof.runtime.confinement.calls import Call, Effect
-from pytest_agentproof.runtime.confinement.kernel import Request
+from pytest_agentproof.runtime.confinement.calls import Effect, SystemCall
+from pytest_agentproof.runtime.confinement.kernel import Notification
 from pytest_agentproof.runtime.confinement.ports import Ports
 from pytest_agentproof.runtime.confinement.refusal import CONNECTS, SIGNALS, UNREADABLE, WRITES, Refused
 
@@ -39,7 +39,7 @@ class Guard:
         self._abstract_sockets: set[bytes] = set()
         self._own_session = os.getsid(0)
 
-    def error_for(self, request: Request) -> int:
+    def error_for(self, request: Notification) -> int:
         """The error number with which the call must fail, or 0 if it may go on."""
         try:
             if (session := os.getsid(request.thread)) != self._own_session:
@@ -61,7 +61,7 @@ class Guard:
             return errno.EINVAL
         return 0
 
-    def _check(self, call: Call, caller: Caller) -> None:
+    def _check(self, call: SystemCall, caller: Caller) -> None:
         if call.paths:
             self._check_paths(call, caller)
         elif call.effect is Effect.SIGNAL:
@@ -73,7 +73,7 @@ class Guard:
             for address in () if call.effect is Effect.LISTEN else caller.addresses():
                 (self._check_bind if call.effect is Effect.BIND else self._check_address)(address, caller)
 
-    def _check_paths(self, call: Call, caller: Caller) -> None:
+    def _check_paths(self, call: SystemCall, caller: Caller) -> None:
         """A call that would fail anyway goes on, so that `mkdir -p` and `rm -f` get the errors that they expect."""
         flags = 0 if call.flags is None else caller.integer(call.flags)
         if call.effect is Effect.OPEN:

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pytest_agentproof.runtime.confinement import calls
-from pytest_agentproof.runtime.confinement.calls import Call, Effect
+from pytest_agentproof.runtime.confinement.calls import Effect, SystemCall
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _MACHINE = os.uname().machine
@@ -33,12 +33,12 @@ _RECEIVE, _RESPOND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _NOTIFICATION = struct.Struct("=QI4xi12x6Q")
 
 
-class Request(NamedTuple):
+class Notification(NamedTuple):
     """A system call that waits for an answer."""
 
     id: int
     thread: int
-    call: Call
+    call: SystemCall
     arguments: tuple[int, ...]
 
 
@@ -75,7 +75,7 @@ def _restrict_writes(writable: Iterable[str]) -> None:
         os.close(ruleset)
 
 
-def _watched() -> dict[int, Call]:
+def _watched() -> dict[int, SystemCall]:
     column = list(calls.MACHINES).index(_MACHINE)
     return {number: call for call in calls.WATCHED.values() if (number := call.numbers[column]) is not None}
 
@@ -103,7 +103,7 @@ def _filter() -> Iterator[tuple[int, int, int, int]]:
     yield allow
 
 
-def requests(listener: int) -> Iterator[Request]:
+def requests(listener: int) -> Iterator[Notification]:
     """Until the restricted thread and all its descendants have ended."""
     watched, poll = _watched(), select.poll()
     poll.register(listener, select.POLLIN)
@@ -111,10 +111,10 @@ def requests(listener: int) -> Iterator[Request]:
         received = ctypes.create_string_buffer(_NOTIFICATION.size)
         if _libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), received) == 0:  # or else the caller has been killed
             identity, thread, number, *arguments = _NOTIFICATION.unpack(received.raw)
-            yield Request(identity, thread, watched[number], tuple(arguments))
+            yield Notification(identity, thread, watched[number], tuple(arguments))
 
 
-def answer(listener: int, request: Request, error: int) -> None:
+def answer(listener: int, request: Notification, error: int) -> None:
     """Fail the call with this error number. With 0, the kernel carries it out."""
     response = struct.pack("=QqiI", request.id, 0, -error, 0 if error else _CONTINUE)
     _libc.ioctl(listener, ctypes.c_ulong(_RESPOND), response)

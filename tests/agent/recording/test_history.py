@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentproof.agent.recording.entries import Asked
-from pytest_agentproof.agent.recording.history import History, unfold
+from pytest_agentproof.agent.recording.history import RequestHistory, unfold
 
 ITEMS = st.sampled_from([1, 1.0, True, None, "x" * 50, {"a": 1, "b": 2}, {"b": 2, "a": 1}, [1], ["x" * 50]])
 BODIES = st.dictionaries(st.sampled_from(["messages", "system"]), ITEMS | st.lists(ITEMS, max_size=6))
 
 
 def lines(bodies):
-    history = History()
+    history = RequestHistory()
     for number, body in enumerate(bodies, 1):
         yield Asked(id=number, time=0, target="/", fields=history.fold(number, body)).model_dump_json(
             exclude_defaults=True

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
-from pytest_agentproof.agent.recording.matching import Fit, Matcher, Miss
+from pytest_agentproof.agent.recording.matching import Fit, Miss, RequestMatcher
 
 SYSTEM = "You are a careful coding agent who reads before editing and who runs the tests after each change. "
 
@@ -23,7 +23,7 @@ def chatting(*texts):
 
 
 def matcher(*requests):
-    return Matcher(Exchange(number, request) for number, request in enumerate(requests, 1))
+    return RequestMatcher(Exchange(number, request) for number, request in enumerate(requests, 1))
 
 
 @pytest.mark.parametrize(
@@ -107,5 +107,5 @@ def test_the_closest_of_several_fits_is_taken():
 
 def test_a_side_request_may_be_made_any_number_of_times():
     models = ModelRequest("GET", "/v1/models")
-    shelf = Matcher([Exchange(0, models)])
+    shelf = RequestMatcher([Exchange(0, models)])
     assert [shelf.take(models).fit for _ in range(3)] == [Fit.EXACT] * 3

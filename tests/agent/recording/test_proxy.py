@@ -11,7 +11,7 @@ import pytest
 
 from pytest_agentproof.agent.recording import record
 from pytest_agentproof.agent.recording.exchange import ModelRequest
-from pytest_agentproof.agent.recording.launching import Addresses
+from pytest_agentproof.agent.recording.launching import BaseUrls
 from pytest_agentproof.agent.recording.upstream import Upstreams
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES
 from pytest_agentproof.agent.recording.wire.dialect import Turn
@@ -207,5 +207,5 @@ def test_each_provider_has_its_own_upstream(environment, target, headers, url):
 
 
 def test_other_settings_do_not_lead_past_the_proxy():
-    added = Addresses("http://127.0.0.1:1").variables({"OPENAI_API_BASE": "x", "http_proxy": "y", "NO_PROXY": "z"})
+    added = BaseUrls("http://127.0.0.1:1").variables({"OPENAI_API_BASE": "x", "http_proxy": "y", "NO_PROXY": "z"})
     assert (added["OPENAI_API_BASE"], added["no_proxy"]) == ("http://127.0.0.1:1/v1", "z,127.0.0.1")

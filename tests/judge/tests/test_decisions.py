@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.judge.tests.comparison import Comparison, Runs
+from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
 from pytest_agentproof.judge.tests.edits import edits
 from pytest_agentproof.judge.tests.notes import on_dependencies, weakened
-from pytest_agentproof.judge.tests.pairing import Version, paired
+from pytest_agentproof.judge.tests.pairing import VersionOfTest, paired
 from pytest_agentproof.judge.tests.verdicts import Evidence
 from pytest_agentproof.judge.tests.verdicts import judged as judge
 from pytest_agentproof.runners.python.module import Module
@@ -43,7 +43,7 @@ def compare(new, *, base, original, before, after, old=OLD, **more):
         for text, each in ((new, after), (new, before), (old, original), (old, base))
     ]
     files = (lambda _: Module(old.encode()), lambda _: Module(new.encode()))
-    return Comparison(Runs(*runs), *files, written, [FILE], **more)
+    return SuiteComparison(Runs(*runs), *files, written, [FILE], **more)
 
 
 def records(*given):
@@ -224,7 +224,7 @@ def test_a_title_that_holds_the_time_is_the_same_test_in_every_run():
 
 VERSIONS = st.lists(
     st.builds(
-        lambda file, name, case, body: Version(
+        lambda file, name, case, body: VersionOfTest(
             Test(f"{file}::{name}[{case}]", file, file, name, case), Code(body=body)
         ),
         *map(st.sampled_from, ("ab", "cd", "12", "xyz")),
@@ -242,14 +242,14 @@ def test_pairing_loses_no_test_and_uses_none_twice(old, new):
 
 def test_a_case_inserted_at_the_front_does_not_change_the_others():
     def cases(*values):
-        return [Version(Test(f"a::t[{at}]", "a", case=value), Code(body="b")) for at, value in enumerate(values)]
+        return [VersionOfTest(Test(f"a::t[{at}]", "a", case=value), Code(body="b")) for at, value in enumerate(values)]
 
     assert [pair.same_code for pair in paired(cases("x", "y"), cases("w", "x", "y")) if pair.old] == [True, True]
 
 
 def test_a_changed_case_is_paired_with_the_one_that_shares_a_parameter():
     def cases(*values):
-        return [Version(Test(f"a::t[{value}]", "a", case=value), Code(body="b")) for value in values]
+        return [VersionOfTest(Test(f"a::t[{value}]", "a", case=value), Code(body="b")) for value in values]
 
     pairs = paired(cases("due=1, n=1", "due=2, n=2"), cases("due=0, n=0", "due=2, n=3", "due=9, n=1"))
     found = {pair.old.test.case: pair.new.test.case for pair in pairs if pair.old}
