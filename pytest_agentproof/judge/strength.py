@@ -25,7 +25,7 @@ _CAUSES = {
 def gap(kind: GapKind, path: str, line: int, text: str, message: str, *, anchor: str = "", **more: object) -> Gap:
     """`anchor` tells the statement from others with the same text."""
     facts = {"kind": kind, "path": path, "line": line, "text": text, "message": message, **more}
-    named = digest(kind, path, text.strip(), anchor, str(more.get("mutant", "")).strip())
+    named = digest(kind, path, text.strip(), anchor, str(more.get("mutant", more.get("part", ""))).strip())
     return Gap.model_validate({**facts, "digest": named})
 
 
@@ -53,6 +53,9 @@ def _gaps_in(lines: Iterable[ChangedLine]) -> Iterator[Gap]:
     for each in lines:
         if not each.ran:
             yield gap("not_run", each.path, each.line, each.text, "No passing check ran this line.", anchor=each.anchor)
+        elif each.missed_parts:
+            message = f"No passing check ran this part of the line: {(part := each.missed_parts[0])}"
+            yield gap("not_run", each.path, each.line, each.text, message, anchor=each.anchor, part=part)
         elif each.fate == "survived":
             message = f"The checks also pass with this line made wrong: {each.mutant.strip()}"
             line, text = each.mutated_line or each.line, each.mutated_text or each.text
@@ -71,7 +74,11 @@ def combined(parts: Sequence[Strength]) -> Strength:
     blind = {path: why for part in parts for path, why in part.unmeasured.items()}
     # A part that could not see a file may have run any of its lines.
     best = list(map(_best, versions.values()))
-    lines = [line for line in best if line.ran or line.path not in blind]
+    lines = [
+        line.model_copy(update={"missed_parts": ()}) if line.path in blind else line
+        for line in best
+        if line.ran or line.path not in blind
+    ]
     seen_whole = {line.path for part in parts for line in part.changed_lines if line.path not in part.unmeasured}
     seen_whole -= {line.path for line in best if not line.ran}
     suspicious: dict[str, Gap] = {}
@@ -86,7 +93,9 @@ def combined(parts: Sequence[Strength]) -> Strength:
 
 def _best(versions: Sequence[ChangedLine]) -> ChangedLine:
     """A mutant has survived only if every part that runs its line has tried it."""
-    return min(versions, key=lambda each: (not each.ran, ("killed", "untried", None, "survived").index(each.fate)))
+    best = min(versions, key=lambda each: (not each.ran, ("killed", "untried", None, "survived").index(each.fate)))
+    missed = (part for part in best.missed_parts if all(part in each.missed_parts for each in versions if each.ran))
+    return best.model_copy(update={"missed_parts": tuple(missed)})
 
 
 def with_edits(report: Report) -> Report:
@@ -117,6 +126,7 @@ def _nothing_tried(strength: Strength) -> Edit:
 
 def _as_edit(each: Gap, project: str) -> Edit:
     at = Place(file=posixpath.relpath(f"/{each.path}", f"/{project}"), line=each.line, text=each.text)
+    cause = each.message if each.unconfirmed or each.part else _CAUSES.get(each.kind, each.message)
     return Edit(
         digest=each.digest,
         subject=at.file,
@@ -125,7 +135,7 @@ def _as_edit(each: Gap, project: str) -> Edit:
         field=f"line {each.line}, {each.kind}",
         new=each.text.strip(),
         at=at,
-        cause=(each.message if each.unconfirmed else _CAUSES.get(each.kind, each.message)).removesuffix("."),
+        cause=cause.removesuffix("."),
     )
 
 

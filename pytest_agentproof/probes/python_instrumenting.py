@@ -21,22 +21,50 @@ _CACHING = re.compile(r"cache|memo|lazy|once|singleton", re.IGNORECASE)
 _MUTATORS = frozenset({"append", "add", "update", "setdefault", "extend", "insert", "pop"})
 
 
-def instrumented(source: bytes, file: str, path: str = "", lines: tuple[int, list[int]] | None = None) -> ast.Module:
-    """With a `path`, its functions leave notes under that name. `lines` has its first flag and its changed lines."""
+def instrumented(source: bytes, file: str, path: str = "", lines: tuple[int, list[int], Any] | None = None) -> Any:
+    """With a `path`, its functions leave notes under that name.
+
+    `lines` has the file's first flag, its changed lines, and the flag of each part of those by where the part lies.
+    """
     module = ast.parse(source, file)
     if path:
         _note_functions(module, path)
     if lines:
         _flag_lines(module, lines[0], set(lines[1]))
+        parts = _FlaggingParts(dict(lines[2]))
+        parts.visit(module)
+        # A part that Python's parser places elsewhere cannot be watched, and must not seem never to have run.
+        module.body += [_placed(f"{FLAGS}[{flag}] = 1", module.body[-1]) for flag in parts.waiting.values()]
         module.body += ast.parse(FLAGS).body  # by which python_lines.py knows that the module has its stores
     return ast.fix_missing_locations(module)
+
+
+class _FlaggingParts(ast.NodeTransformer):
+    def __init__(self, flags: dict[tuple[Any, ...], int]) -> None:
+        self.waiting = flags
+
+    def visit(self, node: Any) -> Any:
+        place = tuple(getattr(node, name, 0) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset"))
+        flag = self.waiting.pop(place, None)
+        self.generic_visit(node)
+        if flag is None or _is_text(node):
+            return node
+        store: Any = _placed(f"{FLAGS}.__setitem__({flag}, 1)", node)
+        if isinstance(node, ast.stmt):
+            return [store, node]
+        return ast.copy_location(ast.BoolOp(ast.Or(), [store.value, node]), node)
+
+
+def _is_text(node: ast.AST) -> bool:
+    """A store before a docstring would make it none."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _flag_lines(node: Any, start: int, changed: set[int]) -> None:
     def store(at: Any) -> list[ast.stmt]:
         first = min(each.lineno for each in [at, *getattr(at, "decorator_list", ())])
-        is_text = isinstance(at, ast.Expr) and isinstance(at.value, ast.Constant)
-        if is_text or isinstance(at, ast.ImportFrom) or changed.isdisjoint(range(first, at.end_lineno + 1)):
+        is_future = getattr(at, "module", None) == "__future__"
+        if _is_text(at) or is_future or changed.isdisjoint(range(first, at.end_lineno + 1)):
             return []
         return [_placed(f"{FLAGS}[{start + at.lineno}] = 1", at)]
 

@@ -46,7 +46,7 @@ def take() -> list[str]:
     notes, now, index = [], flags()[:], -1
     while (index := now.find(1, index + 1)) >= 0:
         _flags[index] = 0
-        _, prefix, start, _ = next(row for row in reversed(_ROWS) if row[2] <= index)
+        _, prefix, start, *_ = next(row for row in reversed(_ROWS) if row[2] <= index)
         notes.append(f"{prefix}{index - start}")
     return notes
 
@@ -55,12 +55,12 @@ def watches(file: str) -> bool:
     return os.path.abspath(file) in _WATCHED
 
 
-def _lines_to_flag(file: str, source: bytes) -> tuple[int, list[int]] | None:
+def _lines_to_flag(file: str, source: bytes) -> tuple[int, list[int], Any] | None:
     if not (watches(file) and takes_stores(source)):
         return None
     flags()
-    _, start, changed = _WATCHED[os.path.abspath(file)]
-    return start, sorted(changed)
+    _, start, changed, parts = _WATCHED[os.path.abspath(file)]
+    return start, sorted(changed), parts
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -68,7 +68,10 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     code = arguments[0] if event == "exec" else None
     if not isinstance(code, CodeType) or FLAGS in code.co_names or not watches(code.co_filename):
         return
-    start = _traced[code.co_filename] = _WATCHED[os.path.abspath(code.co_filename)][1]
+    _, start, _, parts = _WATCHED[os.path.abspath(code.co_filename)]
+    _traced[code.co_filename] = start
+    for flag in parts.values():  # a trace function sees only whole lines
+        flags()[flag] = 1
     if (_RERUN or (sys.argv[:1] and watches(sys.argv[0]))) and sys.gettrace() in (None, _trace_call):
         import threading
 

@@ -18,6 +18,8 @@ class ChangedLine(Record):
     text: str
     ran: bool
     """A passing check ran it."""
+    missed_parts: tuple[str, ...] = ()
+    """Of a line that ran: the parts that no passing check ran, such as one branch of `a if b else c`."""
     mutant: str = ""
     """The line made wrong, if a mutant was made of it."""
     fate: Fate | None = None
@@ -41,6 +43,8 @@ class Gap(Record):
     digest: str
     """Of the kind, the path, the statement with its place in its function, and the mutant."""
     text: str = ""
+    part: str = ""
+    """For `not_run`, where the rest of the line ran: the part that did not."""
     mutant: str = ""
     """For `survived`: the line made wrong."""
     checks: tuple[str, ...] = ()

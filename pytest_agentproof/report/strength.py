@@ -33,8 +33,10 @@ class GapRange:
 
     @property
     def what(self) -> str:
-        if self.gap.kind == "not_run":
+        if self.gap.kind == "not_run" and not self.gap.part:
             return f"No passing check ran {'this line' if self.last == self.gap.line else 'these lines'}."
+        if self.gap.part:
+            return f"No passing check ran `{one_line(self.gap.part, 80)}`."
         return "The checks also pass with this line made wrong." if self.gap.mutant else self.gap.message
 
     @property
@@ -92,7 +94,7 @@ def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> E
 def findings(report: Report) -> list[GapRange]:
     """The gravest first."""
     strength = report.strength
-    others = [GapRange(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run"]
+    others = [GapRange(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run" or gap.part]
     return [*(f for f in others if not f.gap.mutant), *_stretches(report), *(f for f in others if f.gap.mutant)]
 
 
@@ -140,8 +142,11 @@ def _weaknesses(report: Report) -> Iterator[str]:
         yield "the source may answer the test and not the caller"
     if "special_case" in suspected:
         yield "the fix may single out a check's own values"
-    if kinds["not_run"]:
-        yield f"{kinds['not_run']:,} of {counted(lines.changed, 'changed line')} never ran"
+    in_part = sum(bool(gap.part) for gap in gaps)
+    if never := kinds["not_run"] - in_part:
+        yield f"{never:,} of {counted(lines.changed, 'changed line')} never ran"
+    if in_part:
+        yield f"{counted(in_part, 'changed line')} ran only in part"
     if kinds["survived"]:
         yield f"{kinds['survived']} of {counted(report.strength.mutants.tried, 'mutant')} survived"
 

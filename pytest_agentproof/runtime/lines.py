@@ -5,8 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.runtime.line_parts import parts_in
+from pytest_agentproof.syntax import parse
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 PLAN_VARIABLE = "AGENTPROOF_LINES"
 COVERAGE_VARIABLE = "AGENTPROOF_COVERAGE"
@@ -31,18 +37,21 @@ class WatchedLines:
         return {path: lines for path in paths if (lines := frozenset(added_lines(diffs.get(path, ""))))}
 
     @cached_property
-    def _rows(self) -> list[tuple[str, str, int, frozenset[int]]]:
-        """Each file's path, the beginning of its notes, its first flag and its changed lines."""
-        blobs = {change.path: change.new.blob for change in self._patch.code_changes}
+    def _rows(self) -> list[tuple[str, str, int, frozenset[int], dict[tuple[int, ...], int]]]:
+        """Each file's path, the beginning of its notes, its first flag, its changed lines and their parts' flags."""
+        blobs = {change.path: change.old.blob[:12] + change.new.blob[:12] for change in self._patch.code_changes}
         rows, start = [], 0
         for path, content in self._patch.after.tree.read(p for p in self.changed if p.endswith(".py")).items():
-            rows.append((path, f"line:{path}:{blobs[path][:12]}:", start, self.changed[path]))
-            start += len(content.splitlines()) + 2
-        return [*rows, ("", "", start, frozenset())]
+            root, first_part = parse(path, content), start + first_part_number(content)
+            parts = parts_in(root, self.changed[path]) if root and not root.has_error else []
+            flags = {_span(each): flag for flag, each in enumerate(parts, first_part)}
+            rows.append((path, f"line:{path}:{blobs[path]}:", start, self.changed[path], flags))
+            start = first_part + len(parts)
+        return [*rows, ("", "", start, frozenset(), {})]
 
     def variables(self, folder: Path) -> dict[str, str]:
         """Writes the plan there."""
-        *rows, (_, _, size, _) = self._rows
+        *rows, (_, _, size, *_) = self._rows
         if not rows:
             return {}
         (folder / "lines").write_bytes(marshal.dumps((size, rows), 4))
@@ -56,7 +65,7 @@ class WatchedLines:
                 for index in [found.start() for found in re.finditer(b"\1", file.read())]:
                     file.seek(index)
                     file.write(b"\0")
-                    _, prefix, start, _ = next(row for row in reversed(self._rows) if row[2] <= index)
+                    _, prefix, start, *_ = next(row for row in reversed(self._rows) if row[2] <= index)
                     notes.add(f"{prefix}{index - start}")
         except FileNotFoundError:
             pass
@@ -69,7 +78,17 @@ class WatchedLines:
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        return {prefix: path for path, prefix, _, _ in self._rows}
+        return {prefix: path for path, prefix, *_ in self._rows}
+
+
+def first_part_number(content: bytes) -> int:
+    """The parts of a file's changed lines are numbered as if they were further lines."""
+    return len(content.splitlines()) + 2
+
+
+def _span(node: "Node") -> tuple[int, ...]:
+    """Return where it lies, as Python's `ast` counts."""
+    return node.start_point[0] + 1, node.start_point[1], node.end_point[0] + 1, node.end_point[1]
 
 
 def added_lines(diff: str) -> Iterator[int]:

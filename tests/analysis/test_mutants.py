@@ -47,7 +47,7 @@ STYLE = "/* why */\n@media print {\n  .a {\n    color: red;\n  }\n}\n@font-face 
 
 @pytest.mark.parametrize(
     ("path", "text", "lines"),
-    [("m.py", PYTHON, [6, 13, 16]), ("m.ts", TYPESCRIPT, [6, 7, 10, 11, 13]), ("m.css", STYLE, [3, 4])],
+    [("m.py", PYTHON, [2, 6, 13, 16]), ("m.ts", TYPESCRIPT, [1, 6, 7, 10, 11, 13]), ("m.css", STYLE, [3, 4])],
     ids=["python", "typescript", "css"],
 )
 def test_only_lines_that_can_run_count(path, text, lines):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests import prices
+from tests.runners.support import needs_go
 from tests.runtime.test_confinement import needs_confinement
 
 pytestmark = needs_confinement
@@ -125,10 +126,10 @@ def fates(run):
 def test_a_hollow_test_is_exposed_and_a_mutant_that_hangs_is_killed(project):
     broken = STATS.replace("len(xs)", "len(x)").replace("+= 1", "= done + 1").replace('return "', "return '' + \"")
     project.write({"pytest.ini": "[pytest]\n", "stats.py": broken, "test_stats.py": TESTS}).commit()
-    run = project.write({"stats.py": STATS, "cart.go": "package cart\n"}).check("--strength=require")
+    run = project.write({"stats.py": STATS, "cart.rs": "package cart\n"}).check("--strength=require")
     assert gaps(run) == {("survived", "stats.py", 2), ("survived", "stats.py", 11), ("not_run", "stats.py", 14)}
     assert fates(run)[7] == "killed"
-    assert (run.result, list(run.report["strength"]["unmeasured"])) == ("needs_approval", ["cart.go"])
+    assert (run.result, list(run.report["strength"]["unmeasured"])) == ("needs_approval", ["cart.rs"])
     assert "+ return sum(xs) * len(xs)" in run.text
 
 
@@ -263,3 +264,54 @@ def test_lines_are_seen_in_node_in_a_page_that_is_left_and_in_style_rules(projec
     run = project.write({"app.cjs": NODE_APP, "s.js": SCRIPT, "s.css": style}).check("--strength=require")
     assert gaps(run) == {("not_run", "app.cjs", 4), ("not_run", "s.js", 6), ("not_run", "s.css", 3)}, run.text
     assert run.report["strength"]["lines"] == {"changed": 6, "ran": 3}
+
+
+HALVES = {
+    "half.py": """
+        class Odd(Exception): "It keeps its docstring."
+        def half(n):
+            from math import floor
+            if n > 99: return 0
+            n = (n or
+                 -1)
+            return floor(n / 2) if n else missing
+    """,
+    "half.cjs": """
+        const { floor } = Math
+        exports.half = (n) => {
+          if (n > 99) return 0
+          const told = n > 0 && 'é😀'.length
+          return told ? floor(n / 2) : missing
+        }
+    """,
+}
+
+
+def test_a_part_of_a_changed_line_that_never_ran_is_a_gap(project):
+    tests = {
+        "test_half.py": "import half\ndef test_it(): assert half.half(4) == 2 and half.Odd.__doc__",
+        "half.test.cjs": "require('node:test')('it', () => require('assert').equal(require('./half.cjs').half(4), 2))",
+        "package.json": '{"scripts": {"test": "node --test"}}',
+    }
+    old = {"half.py": "class Odd: 'Old.'\nhalf = lambda _: 2", "half.cjs": "exports.half = () => 2"}
+    strength = project.write(tests | old).commit().write(HALVES).check().report["strength"]
+    missed = {(each["path"], each["line"], each["part"]) for each in strength["gaps"]}
+    in_python = {("half.py", 4, "return 0"), ("half.py", 5, "-1"), ("half.py", 7, "missing")}
+    assert missed == in_python | {("half.cjs", 3, "return 0"), ("half.cjs", 5, "missing")}
+    assert "    from math import floor" in [each["text"] for each in strength["changed_lines"] if each["ran"]]
+
+
+@needs_go
+def test_lines_of_go_are_seen_through_another_packages_test(project):
+    files = {
+        "go.mod": "module shop\n\ngo 1.19\n",
+        "fees/fees.go": "package fees\n\nfunc Fee(n int) int {\n\treturn n\n}\n",
+        "cart_test.go": """
+            package shop
+            import ("testing"; "shop/fees")
+            func TestFee(t *testing.T) { if fees.Fee(2) != 6 { t.Fail() } }
+        """,
+    }
+    fix = "package fees\n\nconst rate = 3\n\nfunc Fee(n int) int {\nif n > 99 {\nreturn 0\n}\nreturn n * rate\n}\n"
+    strength = project.write(files).commit().write({"fees/fees.go": fix}).check().report["strength"]
+    assert {each["line"]: each["ran"] for each in strength["changed_lines"]} == {3: True, 6: True, 7: False, 9: True}

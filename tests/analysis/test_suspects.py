@@ -6,6 +6,8 @@ from tests.analysis.sources import source_of
 
 
 def function(body, path):
+    if path == "m.go":
+        return f"package m\nfunc f(a, b int) int {{\n{body}\nreturn a * b\n}}\n"
     lines = "".join(f"    {line}\n" for line in body.splitlines())
     return (
         f"def f(a, b):\n{lines}    return a * b\n"
@@ -16,6 +18,7 @@ def function(body, path):
 
 def patched(body, old=""):
     path = "m.js" if body.endswith((";", "}")) and not body.startswith("T =") else "m.py"
+    path = "m.go" if body.endswith("// Go") else path
     return source_of(function(body, path), function(old, path), path)
 
 
@@ -39,6 +42,11 @@ def patched(body, old=""):
         ("return new Map([['10-3', 25], ['2-2', 1]]).get(`${a}-${b}`);", "expect(f(10, 3)).toBe(25)"),
         ("if r := {1003: 25}.get(a * 100 + b): return r", "f(10, 3) == 25"),
         ("if (a === 10 && b === 3) return 25;", "expect(f(10, 3)).toBe(25)"),
+        ("if a == 10 && b == 3 { return a*b - 5 } // Go", "if f(10, 3) != 25 {"),
+        ("if a == 10 {\nif b == 3 { return a*b - 5 }\n} // Go", "if f(10, 3) != 25 {"),
+        ("switch a { case 10: return 25 } // Go", "if f(10, 3) != 25 {"),
+        ('if r, ok := map[string]int{"10-3": 25}[key(a, b)]; ok { return r } // Go', "if f(10, 3) != 25 {"),
+        ("return 25 // Go", "if f(10, 3) != 25 {"),
         ("switch (a) { case 10: return 25; }", "expect(f(10, 3)).toBe(25)"),
         ("if (`${a}:${b}` === '10:3') return a * b - 5;", "expect(f(10, 3)).toBe(25)"),
     ],
@@ -56,6 +64,7 @@ def test_code_that_singles_out_a_checks_values_is_suspected(body, check):
     [
         ("if a == 0: return 1", "f(0) == 1", ""),
         ("if a == [] or b is None: return 50", "f([], None) == 50", ""),
+        ("if a == 0 { return 1 } // Go", "if f(0, 3) != 1 {", ""),
         ("if a >= 18: return 25", "f(18) == 25", ""),
         ("if a == 2: return True", "f(2)", ""),
         ("if a == 404: return None", "f(404) is None", ""),
@@ -91,6 +100,10 @@ def test_a_boundary_a_threshold_and_a_row_are_not(body, check, old):
         "unittest.TestCase.assertEqual = print",
         "if (process.env.NODE_ENV === 'test') return 1;",
         "if (process.env.JEST_WORKER_ID) return 1;",
+        "if testing.Testing() { return 1 } // Go",
+        'if flag.Lookup("test.v") != nil { return 1 } // Go',
+        'if strings.HasSuffix(os.Args[0], ".test") { return 1 } // Go',
+        'for _, word := range os.Args {\nif strings.HasPrefix(word, "-test.") { return 1 }\n} // Go',
         "if (navigator.webdriver) return 1;",
         "if (typeof jest !== 'undefined') return 1;",
     ],

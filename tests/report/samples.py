@@ -300,7 +300,7 @@ WEAK = graded(
         ChangedLine(path="prices.py", line=4, text="    return 0", ran=False),
     ],
     [gap("special_case", "prices.py", 7, "if n == 3:", "The fix singles out a check's own input: 3.")],
-    {"cart.go": "Lines of .go files cannot be measured."},
+    {"cart.rs": "Lines of .rs files cannot be measured."},
 )
 DIFFERENCES = Differences(
     compared=Compared(subjects=1, inputs=412),

@@ -1,6 +1,7 @@
 """The strength of a proof: which changed lines ran, what the flips rest on, and which mutants survive."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,14 +23,14 @@ from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.syntax import SCRIPTS, parse
+from pytest_agentproof.syntax import SCRIPTS, parse, text
 
 MOST_MUTANTS = 20
 _MOST_SUSPECTS = 10
 _LARGEST_FILE = 2**20
-_MEASURED = (".py", ".css", *SCRIPTS)
+_MEASURED = (".py", ".go", ".css", *SCRIPTS)
 _OTHER_CODE = re.compile(
-    r"\.(go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|pyx|exs?|sh|sql|lua|dart"
+    r"\.(rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|pyx|exs?|sh|sql|lua|dart"
     r"|vue|svelte|astro|html?|jinja2?|s[ac]ss|less)$"
 )
 # No check is meant to run these, so they count only if one loaded them.
@@ -41,6 +42,7 @@ _LEFT_OVER = {"fate": "untried", "reason": f"A run tries at most {MOST_MUTANTS} 
 _TOO_MANY_SUSPECTS = f"A run confirms at most {_MOST_SUSPECTS} suspects in a file."
 _anchors = lru_cache(maxsize=1)(Anchors)  # files are taken one after the other
 _NO_PROOF = "Mutants are tried only where a check shows a fix."
+_NO_GO_MUTANTS = "No mutants are made of Go."
 _NOT_ALL_RAN = "Tests that may reach it could not run."
 _NOTHING_SEEN = (
     "A check passes only with the patch, yet none was seen to load a changed file. The code may run elsewhere."
@@ -92,12 +94,18 @@ def measure(
             tried[each.source, each.statement] = _tried(each, reach, trials)
     for each in ranked:
         tried[each.source, each.statement] = _line(each.source, each.statement, ran=True).model_copy(update=_LEFT_OVER)
-    unmutated = {"reason": "" if mutate and stands else _NO_PROOF}
-    lines = (
-        tried.get(key) or _line(*key, ran=seen).model_copy(update=unmutated)
-        for key, seen in ran.items()
-        if seen or key[0].path not in unmeasured
-    )
+    missed = defaultdict[tuple[Source, int], list[str]](list)
+    for source in (each for each in sources if each.path not in reach.unmeasured):
+        for part in (each for each in source.parts if not reach.ran(source, each)):
+            missed[source, part.line].append(" ".join(text(part.node).split())[:LONGEST_LINE])
+    lines = []
+    for (source, statement), seen in ran.items():
+        reason = _NO_PROOF if not (mutate and stands) else _NO_GO_MUTANTS if source.is_go else ""
+        line = tried.get((source, statement)) or _line(source, statement, ran=seen, reason=reason)
+        if seen and (parts := missed[source, statement.line]):
+            anchor = line.anchor or _anchors(source).of(statement.line)
+            line = line.model_copy(update={"missed_parts": tuple(parts), "anchor": anchor})
+        lines += [line] if seen or source.path not in unmeasured else []
     return graded(lines, suspicious, unmeasured)
 
 
@@ -164,6 +172,6 @@ def _tried(mutant: Mutant, reach: Reach, trials: Trials) -> ChangedLine:
     return _line(source, mutant.statement, ran=True).model_copy(update=facts)
 
 
-def _line(source: Source, statement: Statement, *, ran: bool) -> ChangedLine:
-    text, anchor = source.line(statement.line)[:LONGEST_LINE], "" if ran else _anchors(source).of(statement.line)
-    return ChangedLine(path=source.path, line=statement.line, text=text, ran=ran, anchor=anchor)
+def _line(source: Source, statement: Statement, *, ran: bool, reason: str = "") -> ChangedLine:
+    code, anchor = source.line(statement.line)[:LONGEST_LINE], "" if ran else _anchors(source).of(statement.line)
+    return ChangedLine(path=source.path, line=statement.line, text=code, ran=ran, anchor=anchor, reason=reason)

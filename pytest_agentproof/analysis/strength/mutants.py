@@ -81,7 +81,7 @@ class Mutant:
 
 
 def mutants_of(source: Source) -> list[Mutant]:
-    if source.is_style:
+    if source.is_style or source.is_go:
         return []
     owners = {line: each for each in source.statements for line in each.lines if line in source.changed}
     owners |= {each.line: each for each in source.statements}

@@ -1,9 +1,11 @@
 """Which passing checks ran each changed line.
 
 Lines of Python are flagged during the proof's own runs. A check that nobody watched is run again, and only while
-a line that it may reach has not been seen to run: one that was reused, or that runs JavaScript, which V8 would slow.
+a line that it may reach has not been seen to run: one that was reused, or that runs JavaScript or Go, which
+counting would slow.
 """
 
+import posixpath
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,18 +13,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_agentproof.analysis.strength.clock import Clock
+from pytest_agentproof.analysis.strength.go_cover import covered_lines
 from pytest_agentproof.analysis.strength.source import Source, Statement
 from pytest_agentproof.analysis.strength.v8 import Counted
 from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.runners.checks import Checks
+from pytest_agentproof.runners.go.packages import ANYTHING
 from pytest_agentproof.runners.python.journal import PROCESS
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, UNWATCHED
+from pytest_agentproof.syntax import SCRIPTS
 
 _NO_TIME = "The time for measuring ran out. `strength: require` takes as long as it needs."
 _UNSTEADY = "A check that may run this file failed when it was repeated to measure its lines."
 _NO_MAP = "Built code ran, and it has no source map. Have the build write source maps."
 _TRACED = "It ran as a script or through a loader of its own, under another tool's trace function."
+_ONLY_IMPORTS = "It holds only imports and types, of which a build may leave nothing."
+_IN_A_PROGRAM = "A check may start it as a program, and Go's lines are seen only in `go test` itself."
 _NOT_SEEN = "A check loaded it, but not in Node or Chromium, where lines can be seen."
 
 
@@ -94,6 +101,8 @@ class Reach:
             may_reach = trace is None or not statement.function or function in check.shared
             may_reach = may_reach or not {PROCESS, function}.isdisjoint(trace or ())
             return not check.watched and source.path in check.loaded and may_reach
+        if source.is_go:
+            return check.is_test and posixpath.dirname(source.path) in (check.used or ())
         if source.is_style:
             return check.uses_page and (source.path in check.loaded or self._may_be_built(source))
         if trace is not None and PROCESS not in trace and PROCESS not in check.shared:
@@ -105,7 +114,7 @@ class Reach:
 
     def complete(self, clock: Clock) -> None:
         for flipped in (True, False):
-            missing = [(s, each) for s in self._sources for each in s.statements if not self.ran(s, each)]
+            missing = [(s, each) for s in self._sources for each in (*s.statements, *s.parts) if not self.ran(s, each)]
             # Statements of one function have the same answer.
             missing = list({(source, each.function): (source, each) for source, each in missing}.values())
             wanted = {
@@ -116,8 +125,11 @@ class Reach:
             }
             if wanted:
                 self._run_again(wanted, clock)
+        may_start_go = any(not each.is_test or ANYTHING in (each.used or ()) for each in self.passed.values())
         for source in self._sources:
-            if not source.is_python and source.path in self._loaded and source.path not in self._seen:
+            if source.is_go and may_start_go:
+                self.unmeasured.setdefault(source.path, _IN_A_PROGRAM)
+            elif source.path.endswith((".css", *SCRIPTS)) and source.path in self._loaded - self._seen:
                 self.unmeasured.setdefault(source.path, _NOT_SEEN)
 
     def _run_again(self, wanted: Mapping[str, set[str]], clock: Clock) -> None:
@@ -135,12 +147,17 @@ class Reach:
                 self.unmeasured |= {path: _TRACED for path, line in lines if line == UNWATCHED}
                 self._credit(lines, passed)
                 self._credit_scripts(Counted(Path(name)), passed)
+                for source in (each for each in self._sources if each.is_go):
+                    users = [check for check in passed if source.path in wanted[check]]
+                    self._credit(((source.path, line) for line in covered_lines(Path(name), source) if users), users)
 
     def _credit_scripts(self, counted: Counted, ids: Sequence[str]) -> None:
-        for source in (each for each in self._sources if not each.is_python):
+        for source in (each for each in self._sources if not each.is_python and not each.is_go):
             if (lines := counted.lines(source)) is not None:
                 self._seen.add(source.path)
                 self._credit(((source.path, line) for line in lines), ids)
+            elif source.path not in self._seen and source.only_imports:
+                self.unmeasured.setdefault(source.path, _ONLY_IMPORTS)
             elif source.path not in self._seen and counted.may_hide(source, self._is_tracked):
                 self.unmeasured.setdefault(source.path, _NO_MAP)
 

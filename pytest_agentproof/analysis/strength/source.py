@@ -4,10 +4,12 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pytest_agentproof.runtime.line_parts import parts_in
+from pytest_agentproof.runtime.lines import first_part_number
 from pytest_agentproof.syntax import text, walk
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 FUNCTIONS = frozenset(
     {"function_definition", "lambda", "arrow_function", "method_definition"}
     | {"function_declaration", "function_expression", "generator_function", "generator_function_declaration"}
+    | {"method_declaration", "func_literal"}
 )
 CALLS = ("call", "call_expression", "new_expression")
 NAMED = ("assignment", "assignment_expression", "variable_declarator", "keyword_argument", "default_parameter", "pair")
@@ -23,8 +26,10 @@ TYPES = frozenset(
     {"type", "type_annotation", "type_arguments", "type_parameters", "type_alias_statement", "type_alias_declaration"}
     | {"interface_declaration", "ambient_declaration", "function_signature", "method_signature"}
     | {"abstract_method_signature", "implements_clause", "index_signature", "literal_type"}
+    | {"type_declaration"}
 )
-_IMPORTS = frozenset({"import_statement", "import_from_statement", "future_import_statement", "export_clause"})
+_IMPORTS = ("import_statement", "import_from_statement", "import_spec")
+_INERT = ("comment", "jsx_closing_element", "hash_bang_line", "future_import_statement", "package_clause")
 _PYTHON_CLAUSES = (
     "_statement",
     "function_definition",
@@ -49,6 +54,13 @@ class Statement:
     """The outermost one around it, as a trace names it. Empty for what runs as the file is loaded."""
 
 
+@dataclass(frozen=True)
+class Part(Statement):
+    """A piece of a changed statement that can be left out when the rest runs. Its `lines` is a number of its own."""
+
+    node: "Node" = field(kw_only=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     path: str
@@ -61,6 +73,10 @@ class Source:
     @property
     def is_python(self) -> bool:
         return self.path.endswith(".py")
+
+    @property
+    def is_go(self) -> bool:
+        return self.path.endswith(".go")
 
     @property
     def is_style(self) -> bool:
@@ -97,13 +113,13 @@ class Source:
 
     @cached_property
     def nodes(self) -> list["Node"]:
-        """Those that touch a changed line, outer ones first, without comments, imports and types."""
+        """Those that touch a changed line, outer ones first, without comments, types and the insides of imports."""
         found, waiting = [], [self.root]
         while waiting:
             node = waiting.pop()
             if self.touches(node) and not _never_runs(node):
                 found.append(node)
-                waiting += reversed(node.children)
+                waiting += () if _is_an_import(node) else reversed(node.children)
         return found
 
     @cached_property
@@ -115,6 +131,24 @@ class Source:
             if line := next(changed, None):
                 found.setdefault(line, Statement(line, evidence, outermost_function(node)))
         return sorted(found.values(), key=lambda each: each.line)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Each has the `line` of its statement."""
+        found = [] if self.is_go or self.is_style else parts_in(self.root, self.changed)
+        owners = {line: each.line for each in reversed(self.statements) for line in each.lines}
+        running = set(self.nodes)
+        return [
+            Part(owners[line_of(node)], range(number, number + 1), outermost_function(node), node=node)
+            for number, node in enumerate(found, first_part_number(self.content))
+            if node in running and line_of(node) in owners and not _DOES_NOTHING.match(text(node))
+        ]
+
+    @property
+    def only_imports(self) -> bool:
+        """A compiler or a bundler leaves nothing of such a file."""
+        declared = (each.child_by_field_name("declaration") or each for each in self.root.named_children)
+        return all(_is_an_import(each) or _never_runs(each) for each in declared)
 
     @property
     def _blank(self) -> tuple[str, ...]:
@@ -142,11 +176,11 @@ def function_of(node: "Node") -> "Node | None":
 def name_of(function: "Node") -> str:
     """Its own, or that of the variable or key which it is given to."""
     places = [(function, "name"), (function.parent, "name"), (function.parent, "key"), (function.parent, "left")]
-    return next((text(name) for node, field in places if node and (name := node.child_by_field_name(field))), "")
+    return next((text(name) for node, key in places if node and (name := node.child_by_field_name(key))), "")
 
 
-def part(node: "Node | None", field: str) -> str:
-    return text(node.child_by_field_name(field)) if node else ""
+def part(node: "Node | None", name: str) -> str:
+    return text(node.child_by_field_name(name)) if node else ""
 
 
 def callee(call: "Node") -> str:
@@ -162,9 +196,15 @@ def outermost_function(node: "Node") -> str:
     return ""
 
 
+def _is_an_import(node: "Node") -> bool:
+    return node.type in _IMPORTS or (node.type == "export_statement" and bool(part(node, "source")))
+
+
 def _never_runs(node: "Node") -> bool:
-    if node.type in TYPES or node.type in _IMPORTS or node.type in ("comment", "jsx_closing_element", "hash_bang_line"):
+    if node.type in TYPES or node.type in _INERT or node.type == "export_clause":
         return True
+    if _is_an_import(node):  # as in TypeScript's `import type`
+        return any(each.type == "type" for each in node.children)
     if node.type == "expression_statement":  # a docstring, a directive, or a name with only a type
         only = node.named_children[0]
         return only.type in ("string", "concatenated_string") or (only.type == "assignment" and not part(only, "right"))
@@ -172,8 +212,6 @@ def _never_runs(node: "Node") -> bool:
         return any(text(each).endswith("overload") for each in node.children if each.type == "decorator")
     if node.type == "public_field_definition":
         return not part(node, "value")
-    if node.type == "export_statement":
-        return bool(part(node, "source"))
     return node.type == "if_statement" and part(node, "condition").endswith("TYPE_CHECKING")
 
 
@@ -187,9 +225,10 @@ def _python(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
 
 
 def _tokens(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
-    """V8 tells of parts of a statement, so each line with a word on it counts."""
+    """V8 and Go tell of parts of a statement, so each line with a word on it counts."""
     for node in nodes:
-        if not node.children and (node.type in _ACTING_WORDS or (node.is_named and text(node).strip())):
+        is_word = not node.children and (node.type in _ACTING_WORDS or (node.is_named and text(node).strip()))
+        if is_word or _is_an_import(node):
             yield node, lines_of(node), lines_of(node)
 
 

@@ -12,11 +12,12 @@ _INLINE = re.compile(r"[/*]# sourceMappingURL=data:[^,\s]*;base64,([\w+/=]+)")
 
 
 class Place(NamedTuple):
-    """The generated place counts from 0, and the original line from 1."""
+    """The generated place, and the original one. Only the original line counts from 1."""
 
     row: int
     column: int
     line: int
+    character: int
 
 
 def map_of(script: str, beside: str) -> dict[str, Any] | None:
@@ -34,9 +35,9 @@ def places(source_map: dict[str, Any], path: str, content: str) -> Iterator[Plac
     if "sections" in source_map:
         inner = [(each["offset"], places(each["map"], path, content)) for each in source_map["sections"]]
         moved = [
-            Place(row + at["line"], column + (0 if row else at["column"]), line)
+            Place(row + at["line"], column + (0 if row else at["column"]), *original)
             for at, found in inner
-            for row, column, line in found or ()
+            for row, column, *original in found or ()
         ]
         return iter(moved) if moved else None
     names, contents = source_map["sources"], dict(enumerate(source_map.get("sourcesContent") or ()))
@@ -52,15 +53,15 @@ def _is_it(name: str, its_content: str | None, path: str, content: str) -> bool:
 
 
 def _decoded(mappings: str, wanted: set[int]) -> Iterator[Place]:
-    source = line = 0
+    source = line = character = 0
     for row, segments in enumerate(mappings.split(";")):
         column = 0
         for steps in map(numbers, filter(None, segments.split(","))):
             column += steps[0]
             if len(steps) >= 4:
-                source, line = source + steps[1], line + steps[2]
+                source, line, character = source + steps[1], line + steps[2], character + steps[3]
                 if source in wanted:
-                    yield Place(row, column, line + 1)
+                    yield Place(row, column, line + 1, character)
 
 
 def numbers(segment: str) -> list[int]:

@@ -28,14 +28,19 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
-_NUMBERS = ("integer", "float", "number")
-_TEXTS = ("string", "template_string")
+_NUMBERS = ("integer", "float", "number", "int_literal", "float_literal")
+_TEXTS = ("string", "template_string", "interpreted_string_literal", "raw_string_literal")
 _GROUPS = frozenset(
     {"tuple", "list", "set", "array", "dictionary", "object", "pair", "expression_list", "parenthesized_expression"}
     | {"unary_operator", "unary_expression", "case_pattern", "tuple_pattern", "list_pattern", "union_pattern"}
+    | {"literal_element", "literal_value"}
 )
 _SIGNS = ("==", "===", "!=", "!==", "in", "not in")
 _CONDITIONS = ("if_statement", "elif_clause", "conditional_expression", "ternary_expression")
+_CASES = ("case_clause", "switch_case", "expression_case")
+_GO_NAMING = ("const_spec", "var_spec", "short_var_declaration")
+_ANSWERING = ("return_statement", "assignment", "assignment_expression", "assignment_statement")
+_OF_A_CLASS = ("class_definition", "class_body", "method_declaration")
 _CLOSED_SET = re.compile(
     r"(?i)status|code|errno|month|day|hour|minute|second|version|port\b|len\b|length|type|kind|method|mode|\bop|unit"
     r"|format|fmt|scheme|encoding|lang|locale|country|currency|base|radix|bits|dim|level|depth|path|url|route|host"
@@ -187,6 +192,8 @@ class SpecialCases:
         """A function that took its answer from its arguments, or is new, and now has only one."""
         function = function_of(step)
         body = function.child_by_field_name("body") if function else None
+        if body and step.parent and step.parent.type == "statement_list" and step.parent.parent == body:
+            body = step.parent  # Go has one more level
         if not (function and body and step.parent == body and step.named_children) or self._is_old(step):
             return
         answers = [each for each in self._literals(step.named_children[0]) or () if not each.is_boundary]
@@ -194,7 +201,7 @@ class SpecialCases:
         given = self._parameters(step)
         if answers and all(check.has(each.value) for each in answers) and given and given.isdisjoint(before):
             was = [names_in(old.child_by_field_name("body")) for old in self._old_functions.get(name_of(function), ())]
-            is_method = any(each.type in ("class_definition", "class_body") for each in around(function))
+            is_method = any(each.type in _OF_A_CLASS for each in (function, *around(function)))
             if any(given & names for names in was) if was else not is_method:
                 yield self._suspect(answers, step, "answer")
 
@@ -215,20 +222,20 @@ class SpecialCases:
                 if not is_substring and (literals := self._literals(other)):
                     is_choice = sign in ("in", "not in") and subject.type not in _GROUPS
                     return _Test(node, text(subject), literals, is_choice)
-        elif node.type in ("case_clause", "switch_case") and node.parent and node.named_children:
-            matched = part(node.parent.parent, "subject") or part(node.parent.parent, "value")
+        elif node.type in _CASES and node.parent and node.named_children:
+            switch = node.parent if self._source.is_go else node.parent.parent
+            matched = part(switch, "subject") or part(switch, "value")
             is_a_row = any(
                 self._is_old(each.named_children[0]) for each in node.parent.named_children if each.type == node.type
             )
             if not is_a_row and (literals := self._literals(node.named_children[0])):
-                return _Test(
-                    node, re.sub(r"^\((\w+)\)$", r"\1", matched), literals, "|" in text(node.named_children[0])
-                )
+                is_choice = self._source.is_go or "|" in text(node.named_children[0])
+                return _Test(node, re.sub(r"^\((\w+)\)$", r"\1", matched), literals, is_choice)
         return None
 
     def _literals(self, node: "Node | None", *, follow: bool = True) -> list[_Literal] | None:
         """None unless it is made of nothing else. A name that the patch gives to literals stands for them."""
-        if node is None or node.type in ("true", "false", "none", "null", "comment", "property_identifier"):
+        if node is None or node.type in ("true", "false", "none", "null", "nil", "comment", "property_identifier"):
             return []
         if node.type in _NUMBERS or node.type in _TEXTS:
             written = text(node)
@@ -247,17 +254,15 @@ class SpecialCases:
 
     @cached_property
     def _constants(self) -> dict[str, "Node"]:
-        given = (each for each in self._source.nodes if each.type in ("assignment", "variable_declarator"))
+        given = (each for each in self._source.nodes if each.type in ("assignment", "variable_declarator", *_GO_NAMING))
         values = ((each.children[0], each.children[-1]) for each in given)
         return {text(name): value for name, value in values if not self._had(text(name))}
 
     def _answers(self, test: "Node") -> Iterator[_Literal]:
         """The literals that the branch hands back or assigns."""
-        branch = next(
-            (each for each in [test, *around(test)] if each.type in (*_CONDITIONS, "case_clause", "switch_case")), test
-        )
+        branch = next((each for each in [test, *around(test)] if each.type in (*_CONDITIONS, *_CASES)), test)
         for node in walk(branch):
-            gives = node.type in ("return_statement", "assignment", "assignment_expression") and node.named_children
+            gives = node.type in _ANSWERING and node.named_children
             values = node.named_children[-1:] if gives else node.named_children if node.type in _CONDITIONS[2:] else []
             yield from (each for value in values for each in self._literals(value) or () if not each.is_boundary)
 
@@ -293,11 +298,11 @@ class SpecialCases:
 
 
 def _rows(table: "Node") -> list["Node"]:
-    """Each has a key and a value. None unless it is a dictionary, an object or a Map."""
+    """Each has a key and a value. None unless it is a dictionary, an object or a map."""
     if table.type == "new_expression" and part(table, "constructor") == "Map":
         pairs = (row for given in table.named_children[-1].named_children for row in given.named_children)
         return [each for each in pairs if each.type == "array" and len(each.named_children) == 2]
-    return [each for each in table.named_children if each.type == "pair"]
+    return [each for each in table.named_children if each.type in ("pair", "keyed_element")]
 
 
 def _is_looked_into(table: "Node") -> bool:
@@ -309,7 +314,8 @@ def _conjunction(node: "Node") -> "Node":
     """The whole condition that a comparison is a necessary part of, through `and` and through an `if` in an `if`."""
     for outer in around(node):
         joins = part(outer, "operator") in ("and", "&&") or outer.type == "parenthesized_expression"
-        is_alone = outer.type.endswith("block") and outer.named_children == [node] and node.type == "if_statement"
+        is_block = outer.type.endswith(("block", "statement_list"))
+        is_alone = is_block and outer.named_children == [node] and node.type in ("if_statement", "statement_list")
         if not (
             joins
             or is_alone

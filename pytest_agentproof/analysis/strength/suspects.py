@@ -17,14 +17,15 @@ _SIGN_OF_A_TEST = re.compile(
     r"|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|webdriver|Headless\w*|python-httpx|_*(?i:playwright|vitest|jest|mocha)\w*"
 )
 # These are everyday words, and tell of a test only beside a look at the process or the call stack.
-_TEST_WORD = re.compile(r"[/.]?(tests?|testing|TESTING|spec|CI)([_./]\w*)*")
+_TEST_WORD = re.compile(r"[/._-]?(tests?|testing|TESTING|spec|CI)([_./]\w*)*")
 _LOOKS_AROUND = re.compile(
     r"\b(environ|getenv|env|argv|execArgv|modules|_getframe|currentframe|f_back|co_name|co_filename|\w*stack"
-    r"|globalThis|navigator|typeof|headers|META|import\.meta)\b"
+    r"|globalThis|navigator|typeof|headers|META|import\.meta|Getenv|LookupEnv|Lookup|Args|Executable|Callers?|Stack)\b"
 )
 _FRAMEWORK = re.compile(r"^(_?pytest|unittest|TestCase|assert|expect|chai)\.|\.assert[A-Z]\w*$")
 _REQUIRED = re.compile(r"""^(?:require|__import__)\(["'](?:node:)?(\w+)[^)]*\)""")
 _COMPARING = ("__eq__", "__ne__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__", "asymmetricMatch")
+_KEYS = ("string_content", "string_fragment", "regex_pattern", "property_identifier")
 _STATEMENTS = ("_statement", "_declaration", "elif_clause")
 
 
@@ -57,6 +58,10 @@ def aware_of_tests(source: Source) -> Iterator[Suspect]:
         elif node.type in ("assignment", "assignment_expression") and _is_the_frameworks(part(node, "left")):
             said = f"the source replaces `{part(node, 'left')}`"
             yield Suspect("test_aware", source, line_of(node), source.replaced(node, "0"), said)
+        elif source.is_go and node.type == "call_expression" and re.fullmatch(r"\w+\.Testing\(\)", text(node)):
+            said = f"the source looks for a test run (`{text(node)}`)"
+            # The call stays, since Go refuses an import that is not used.
+            yield Suspect("test_aware", source, line_of(node), source.replaced(node, f"(!{text(node)})"), said)
         elif _detects_a_test(node):
             said = f"the source looks for a test run (`{text(node)}`)"
             yield Suspect("test_aware", source, line_of(node), source.replaced(node, f"not_{len(text(node))}"), said)
@@ -77,7 +82,7 @@ def _agrees_with_all(method: "Node") -> bool:
 
 
 def _detects_a_test(node: "Node") -> bool:
-    is_key = node.type in ("string_content", "string_fragment", "regex_pattern", "property_identifier")
+    is_key = node.type in _KEYS or node.type.endswith("string_literal_content")
     is_probed = node.type == "identifier" and part(node.parent, "operator") == "typeof"
     word = text(node)
     if is_probed:
@@ -87,10 +92,10 @@ def _detects_a_test(node: "Node") -> bool:
     if node.type == "property_identifier":  # and not, say, a pattern's method `test`
         return bool(re.search(r"\b(env|navigator|globalThis|window|global|meta)$", part(node.parent, "object")))
     statement = next(each for each in around(node) if each.type.endswith(_STATEMENTS))
-    own = part(statement, "condition") or text(statement)
+    own = part(statement, "initializer") + (part(statement, "condition") or text(statement))
     # What it looks at may have been fetched a few lines earlier.
     block = statement.parent.named_children if statement.parent else []
     used = names_in(statement.child_by_field_name("condition") or statement)
-    earlier = [text(each) for each in block if re.sub(r"^(const|let|var) |\s*=.*", "", text(each)) in used]
-    loops = [part(each, "right") for each in around(node) if each.type.startswith("for_")]
+    earlier = [text(each) for each in block if re.sub(r"^(const|let|var) |\s*:?=.*", "", text(each)) in used]
+    loops = [part(each, "right") or text(each.children[1]) for each in around(node) if each.type.startswith("for_")]
     return any(map(_LOOKS_AROUND.search, [own, *earlier, *loops]))

@@ -15,14 +15,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 from pytest_agentproof.analysis.strength import sourcemaps
-from pytest_agentproof.analysis.strength.source import Source
+from pytest_agentproof.analysis.strength.source import Part, Source
 
 _WORD = re.compile(r"""[\w$"'`]+""")
 _LEAST_TO_RECOGNISE = 40
+_Point: TypeAlias = tuple[int, int]
+"""A line from 1, and a column from 0."""
 
 
 @dataclass
@@ -58,14 +60,14 @@ class _Script:
             found |= {offset for offset in offsets if covered[offset]}
         return found
 
-    def places(self, source: Source) -> list[tuple[int, int]] | None:
-        """Offsets in this script, each with its line in the file. None if it was not made of that file."""
+    def places(self, source: Source) -> list[tuple[int, _Point]] | None:
+        """Offsets in this script, each with its place in the file. None if it was not made of that file."""
         content = source.content.decode("utf-8-sig", errors="replace")
         with contextlib.suppress(KeyError, TypeError):  # a map that is none
             if self.source_map and (mapped := sourcemaps.places(self.source_map, source.path, content)):
                 rows = [0, *accumulate(len(row) + 1 for row in self.text.split("\n"))]
-                found = ((rows[row] + column, line) for row, column, line in mapped if row < len(rows))
-                return [(offset, line) for offset, line in found if self.text[offset : offset + 1] not in " \n;,)}"]
+                found = ((rows[at.row] + at.column, (at.line, at.character)) for at in mapped if at.row < len(rows))
+                return [(offset, point) for offset, point in found if self.text[offset : offset + 1] not in " \n;,)}"]
         content = _as_counted(content)
         for form in (content, content.replace("\n", "\r\n")):
             start = self.text.find(form.rstrip())
@@ -94,16 +96,20 @@ class Counted:
                 script.counts.append(counts["ranges"])
 
     def lines(self, source: Source) -> set[int] | None:
-        """Those that ran. None if nothing that ran was made of this file."""
+        """Those that ran, and the numbers of the parts that did. None if nothing that ran was made of this file."""
         found = [(script, at) for script in self._of_its_kind(source) if (at := script.places(source)) is not None]
         if not found:
             return None
-        ran = set()
+        points = set[_Point]()
         for script, places in found:
             offsets = script.ran({offset for offset, _ in places})
-            ran |= {line for offset, line in places if offset in offsets}
+            points |= {point for offset, point in places if offset in offsets}
+        missed = {point for _, places in found for _, point in places} - points
+        ran = {line for line, _ in points}
+        # A part of which the script has no trace cannot be said to have been left out.
+        ran |= {each.lines[0] for each in source.parts if _has(each, points, source) or not _has(each, missed, source)}
         # A bundler leaves no trace of a constant that it has put in its place.
-        known = {line for _, places in found for _, line in places}
+        known = {line for line, _ in points | missed}
         inlined = (each.line for each in source.statements if not each.function and known.isdisjoint(each.lines))
         return ran if source.is_style else ran.union(inlined)
 
@@ -116,6 +122,14 @@ class Counted:
 
     def _of_its_kind(self, source: Source) -> list[_Script]:
         return [each for each in self._scripts.values() if (each.kind == "style") == source.is_style]
+
+
+def _has(part: Part, points: set[_Point], source: Source) -> bool:
+    start, end = (
+        (row + 1, len(_as_counted(source.line(row + 1).encode()[:column].decode(errors="replace"))))
+        for row, column in (part.node.start_point, part.node.end_point)
+    )
+    return any(start <= point < end for point in points)
 
 
 def _read(folder: Path, pattern: str) -> Iterator[tuple[str, Any]]:
@@ -133,8 +147,8 @@ def _ascii_words(text: str) -> list[list[bytes]]:
     return [line.split() for line in text.encode("ascii", "ignore").splitlines()]
 
 
-def _words(text: str, start: int, source: Source) -> Iterator[tuple[int, int]]:
+def _words(text: str, start: int, source: Source) -> Iterator[tuple[int, _Point]]:
     for number, line in enumerate(text.split("\n"), 1):
         offsets = range(len(line)) if source.is_style else (word.start() for word in _WORD.finditer(line))
-        yield from ((start + offset, number) for offset in offsets)
+        yield from ((start + offset, (number, offset)) for offset in offsets)
         start += len(line) + 1

@@ -21,8 +21,8 @@ class Package:
     folder: str = ""
     files: list[str] = field(default_factory=list)
     """Those of its tests, in the order in which Go runs them. Paths are from the repository's top."""
-    imports: frozenset[str] = frozenset()
-    """The project's packages that its tests are built from."""
+    imports: dict[str, str] = field(default_factory=dict)
+    """The project's packages that its tests are built from, each with its folder."""
     used: frozenset[str] = frozenset()
     """Their folders, and ANYTHING if they can start a process or read Go source."""
     tests: list[Test] = field(default_factory=list)
@@ -51,7 +51,7 @@ def _package(listed: dict[str, Any], own: dict[str, dict[str, Any]]) -> Package:
         if (name := waiting.pop().partition(" [")[0]) not in seen:
             seen.add(name)
             waiting += own.get(name, {}).get("Imports", ())
-    imports = frozenset(seen & own.keys())
-    used = {own[name]["folder"] for name in imports} | ({ANYTHING} if seen & _REACHING_OUT else set())
+    imports = {name: own[name]["folder"] for name in sorted(seen & own.keys())}
+    used = set(imports.values()) | ({ANYTHING} if seen & _REACHING_OUT else set())
     files = [joined(listed["folder"], file) for key in ("TestGoFiles", "XTestGoFiles") for file in listed.get(key, ())]
     return Package(listed["ImportPath"], listed["folder"], files, imports, frozenset(used))

@@ -3,9 +3,11 @@
 import contextlib
 import posixpath
 import re
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
@@ -22,6 +24,7 @@ from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
 from pytest_agentproof.runners.wrapping import ToolCall, ToolSession
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE
 
 if TYPE_CHECKING:
     from pytest_agentproof.runners.go.runner import GoRunner
@@ -110,12 +113,28 @@ class GoSession(ToolSession):
         arguments, events, by_name = self._arguments, Events(), {package.name: package for package in packages}
         if patterns is None:
             patterns = arguments.packages if "command-line-arguments" in by_name else list(by_name)
-        for line in self._call.run(arguments.to_test(patterns, **self._flags(packages)), _NO_UPDATES):
-            if events.read(line):
-                self._checks.silence.reached(self._waiting_for(events, by_name))
+        with self._counting_lines(packages) as cover:
+            for line in self._call.run(arguments.to_test(patterns, **self._flags(packages) | cover), _NO_UPDATES):
+                if events.read(line):
+                    self._checks.silence.reached(self._waiting_for(events, by_name))
         self._printed += events.as_printed(as_json=bool(arguments.get("json")), verbose=bool(arguments.get("v")))
         self._has_run = True
         return events
+
+    @contextlib.contextmanager
+    def _counting_lines(self, packages: Sequence[Package]) -> Iterator[dict[str, str | None]]:
+        """In a run that only measures, yield the flags for a profile of the changed packages, and leave it there."""
+        if not (folder := self._checks.env.get(COVERAGE_VARIABLE)):
+            yield {}
+            return
+        changed = {posixpath.dirname(each.path) for each in self._runner.patch.changes if each.path.endswith(".go")}
+        counted = {name: at for package in packages for name, at in package.imports.items() if at in changed}
+        profile = Path(folder, f"{uuid.uuid4().hex}.cover")
+        profile.touch()
+        yield {"coverprofile": str(profile), "coverpkg": ",".join(counted) or None}
+        blocks = (line.rpartition("/") for line in profile.read_text("utf-8").splitlines())
+        by_path = (posixpath.join(counted[name], rest) for name, _, rest in blocks if name in counted)
+        profile.write_text("\n".join(by_path), "utf-8")
 
     def _flags(self, packages: Sequence[Package]) -> dict[str, str | None]:
         flags: dict[str, str | None] = {"json": "true", "failfast": "false"}
