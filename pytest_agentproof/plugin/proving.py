@@ -107,10 +107,17 @@ class Proving:
     def pytest_configure_node(self, node: Any) -> None:
         workers.inform(node, self.session)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
         if self._refusal:
             raise pytest.UsageError(str(self._refusal))
+        # pytest collects only the contracts, and "collected 0 items" would read as if no test were going to run.
+        verbosity = self.config.option.verbose
+        self.config.option.verbose = verbosity if self.cases else -1
+        try:
+            return (yield)
+        finally:
+            self.config.option.verbose = verbosity
 
     def _choose_cases(self, patch: Patch) -> None:
         """From the tree, not from what pytest would happen to collect."""

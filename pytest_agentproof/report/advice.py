@@ -1,50 +1,37 @@
-"""What each verdict means, and the honest way on from each that blocks."""
+"""What to do about each thing that blocks a patch."""
 
 from collections.abc import Iterator
 
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.verdicts import Verdict
+from pytest_agentproof.record.verdicts import Edit, Verdict
 from pytest_agentproof.report import overview
 from pytest_agentproof.report.blocks import Block, Fact, Paragraph
 from pytest_agentproof.report.plain import counted
 
-MEANINGS = {
-    Verdict.UNKNOWN: "It could not run on the patch, so nothing is known.",
-    Verdict.REGRESSED: "It passed before the patch and does not now.",
-    Verdict.PENDING: "It does not hold yet, and the contract says so.",
-    Verdict.FLAKY: "Its runs on the patch disagree.",
-    Verdict.FAILING: "It does not pass on the patch, and did not pass before.",
-    Verdict.REDEFINED: "What is expected of it changed, and the earlier expectation does not hold on the patch.",
-    Verdict.VACUOUS: "It claims a fix, but did not show the fault before the patch.",
-    Verdict.FIXED: "A check saw the fault before the patch, and sees it gone.",
-    Verdict.ADDED: "Its action was impossible before the patch: a new feature, and weaker evidence than a fix.",
-    Verdict.HELD: "It passes on both sides. That proves nothing about the patch.",
-    Verdict.UNPROVEN: "It holds now. Nothing is known about before.",
-}
-
 NEXT_STEPS = {
     Verdict.UNKNOWN: "Fix what kept it from running, then run again.",
     Verdict.REGRESSED: "Fix the code. If the new behaviour is meant, edit the contract and have the edit approved.",
-    Verdict.FLAKY: "Remove the race, or wait for the result with `eventually`. Until then, `pending: REASON` (an edit) "
-    "lets it by.",
-    Verdict.FAILING: "Fix the code. If that is for a later patch, mark the contract `pending: REASON` (an edit).",
-    Verdict.VACUOUS: "Make the contract fail on the base, where the fault is. If it only guards, drop `intent: fix`.",
+    Verdict.FLAKY: "Remove the race, or wait for the result with `eventually`. To put that off, add `pending: REASON` "
+    "and have it approved.",
+    Verdict.FAILING: "Fix the code. To put that off, add `pending: REASON` to the contract and have it approved.",
+    Verdict.VACUOUS: "Make the contract fail without the patch. If it only guards what works, remove `intent: fix`.",
 }
 
 FOR_TESTS = "Fix the code. If the new behaviour is meant, change the test and have the edit approved."
 FOR_PROOF = "Add a contract or a test that fails before the patch and passes after it."
-READ_THE_REST = "Not all that the approval covers fits here. Read the rest in report.html first."
+READ_THE_REST = "The approval covers more than fits here. Read the rest in report.html first."
 FOR_GOOD = "To accept a failure for good, list its id under `policy.known_failures` in the settings."
+_EXPECTATIONS = ("contract", "settings", "snapshot", "data", "protected", "test")
 
 
 def next_steps(report: Report, *, for_agent: bool = False) -> Iterator[str]:
-    """One line for each kind of thing that blocks the run, approval aside."""
+    """One line for each kind of thing that blocks the run."""
     verdicts = {contract.verdict for contract in report.contracts if contract.blocks}
-    for verdict in overview.URGENCY:
-        if verdict in verdicts and verdict in NEXT_STEPS:
-            yield f"{verdict.capitalize()} contracts: {NEXT_STEPS[verdict]}"
-    if any(test.blocks for test in report.tests):
-        yield f"Tests that block: {FOR_TESTS}"
+    steps = {f"{it.capitalize()} contracts": step for it, step in NEXT_STEPS.items() if it in verdicts}
+    steps |= {"Tests that block": FOR_TESTS} if any(test.blocks for test in report.tests) else {}
+    yield from (f"{kind}: {step}" if len(steps) > 1 else step for kind, step in steps.items())
+    if not for_agent and any(edit.category in _EXPECTATIONS for edit in overview.unapproved(report)):
+        yield "Read each edit below. Undo it if it is not meant, and have it approved if it is."
     if overview.lacks_required_proof(report):
         yield FOR_PROOF
     if for_agent and report.result is Result.UNPROVEN and not report.partial and overview.has_patch(report):
@@ -81,6 +68,12 @@ def approving(report: Report) -> str:
     numbers = {"edit": len(report.edits) - known, "known failure": known}
     what = " and ".join(f"the {noun if n == 1 else counted(n, noun)}" for noun, n in numbers.items() if n)
     return f"{'approve' if numbers['edit'] else 'accept'} {what}"
+
+
+def alone(report: Report, edit: Edit) -> str:
+    """How to approve one of several things that wait. Empty for the only one, which the run's digest covers."""
+    is_one_of_several = len(report.edits) > 1 and not edit.approved
+    return f"to approve only this: `{overview.option(report, 'approve')}={edit.digest}`" if is_one_of_several else ""
 
 
 def how_to_approve(report: Report) -> str:

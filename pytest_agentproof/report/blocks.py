@@ -54,7 +54,7 @@ class Quote:
 
 @dataclass(frozen=True)
 class Diff:
-    """Lines that each start with `- ` or `+ `."""
+    """Lines that each start with `- `, `+ ` or two spaces."""
 
     lines: Sequence[str]
     title: str = ""
@@ -91,6 +91,8 @@ class Entry:
     """From the project's root."""
     anchor: str = ""
     """Its id on the page."""
+    kind: str = ""
+    """Where the glossary has its label."""
     in_patch: str = ""
     """The id of its line in the page's diff."""
 

@@ -46,4 +46,4 @@ def label(comparison: Comparison) -> str:
 def _entry(each: Comparison) -> Entry:
     answers = (exactly(text, 300) for text in dict.fromkeys([each.before, each.after][each.same :]))
     shown = exactly("; ".join(filter(None, each.input.splitlines())), 200)
-    return Entry(label(each), "plain" if each.same else "warn", shown, " → ".join(answers))
+    return Entry(label(each), "plain" if each.same else "warn", shown, " → ".join(answers), kind="comparison")

@@ -9,7 +9,7 @@ from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, SideRecord, Status, StepRecord
 from pytest_agentproof.record.verdicts import ContractRecord, Verdict
-from pytest_agentproof.report import advice, findings, overview, pairs
+from pytest_agentproof.report import advice, findings, glossary, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Fact, Paragraph, Quote, Room, Table, message, more
 from pytest_agentproof.report.plain import ends, lines_of, listed, one_line
 
@@ -92,6 +92,7 @@ def _entry(contract: ContractRecord, detail: str, body: list[Block]) -> Entry:
         level="error" if contract.blocks else "notice" if is_news else "",
         advice=advice.NEXT_STEPS.get(contract.verdict, ""),
         at=None if contract.held_out else Place(file=contract.file, line=contract.line),
+        kind="verdict",
         anchor=findings.anchor_of(contract),
     )
 
@@ -118,7 +119,7 @@ def _failed_checks(contract: ContractRecord, fault: findings.Fault | None) -> It
     if contract.after and contract.after.unstable:
         yield Fact("runs:", ", ".join(contract.after.runs))
     if fault is None:
-        yield Paragraph(advice.MEANINGS[contract.verdict])
+        yield Paragraph(glossary.VERDICTS[contract.verdict])
         return
     for check in fault.checks[:3]:
         line = f" (line {check.at.line})" if check.at and check.at.file == contract.file else ""
@@ -146,7 +147,7 @@ def _rows(contract: ContractRecord, one_sided: set[str]) -> list[tuple[str, str,
     if any(side and side.unstable for side in (before, after)):
         rows.append(("runs", ", ".join(before.runs if before else ()), ", ".join(after.runs if after else ())))
     if after and after.loaded:
-        paths = pairs.differing(before, after, one_sided)
+        paths = pairs.differing(pairs.files(before, after), one_sided)
         differing = [path.rpartition("/")[2] or path for path in paths]
         which = f" ({listed(differing, 1)} {'differs' if len(differing) == 1 else 'differ'})" if differing else ""
         rows.append(("loaded", _build_cell(before), _build_cell(after) + which))

@@ -75,7 +75,7 @@ class Diagnosis(Record):
     @property
     def passed_over(self) -> str:
         reasons = "; ".join(f"{count:,} × {reason}" for reason, count in self.skipped.items())
-        return f"Passed over: {reasons}." if reasons else ""
+        return f"Skipped: {reasons}." if reasons else ""
 
     @property
     def cited(self) -> frozenset[int]:

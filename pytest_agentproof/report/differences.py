@@ -2,19 +2,13 @@
 
 from collections.abc import Iterator
 
-from pytest_agentproof.record.differences import Difference, Differences, Kind
+from pytest_agentproof.record.differences import Difference, Differences
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.report import advice, overview
+from pytest_agentproof.report import advice, glossary, overview
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, Tone, more
 from pytest_agentproof.report.plain import counted, exactly, lines_of
 
-MEANINGS: dict[Kind, str] = {
-    "raises": "The base answers, and the patch fails.",
-    "still_fails": "The fault that the patch fixes is still there at this width.",
-    "value": "Both sides answer, differently.",
-    "recovers": "The base fails, and the patch answers.",
-}
 _FOR_AGENT = (
     "Fix each difference that the task did not ask for. report.json has a test or contract that pins each, in "
     "differences.found[]. It expects the base's result: if the new one is meant, put that in."
@@ -51,9 +45,10 @@ def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
         label(difference),
         tone(difference),
         where(difference),
-        change(difference) + (" (as with a check's own input)" if difference.like_pinned else ""),
+        change(difference) + (" (probably meant: a check shows the same change)" if difference.like_pinned else ""),
         level="warning",
-        advice=advice.how_to_approve(report) if waits else MEANINGS[difference.kind],
+        advice=advice.how_to_approve(report) if waits else glossary.meaning("difference", label(difference)),
+        kind="difference",
         anchor=f"/difference/{difference.digest}",
     )
 
@@ -86,17 +81,13 @@ def is_one(edit: Edit) -> bool:
 
 
 def tone(difference: Difference) -> Tone:
-    return (
-        "plain"
-        if difference.pinned or difference.like_pinned
-        else "bad"
-        if difference.kind in ("raises", "still_fails")
-        else "warn"
-    )
+    if difference.pinned or difference.like_pinned:
+        return "plain"
+    return "bad" if difference.kind in ("raises", "still_fails") else "warn"
 
 
 def label(difference: Difference) -> str:
-    return difference.kind.replace("_", " ")
+    return "pinned" if difference.pinned else difference.kind.replace("_", " ")
 
 
 def where(difference: Difference) -> str:

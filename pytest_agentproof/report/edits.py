@@ -12,7 +12,7 @@ from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
 from pytest_agentproof.report import advice, differences, findings, overview, pages
 from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
-from pytest_agentproof.report.plain import clip, counted, ends, exactly, lines_of, listed
+from pytest_agentproof.report.plain import clip, counted, ends, exactly, first_line, lines_of, listed
 
 _ON_ONE_LINE = 100
 _FATES = {
@@ -46,9 +46,9 @@ def section(report: Report, room: Room) -> Section:
 def _entry(group: list[Edit], excerpts: "_Excerpts", test: OrdinaryTestRecord | None, report: Report) -> Entry:
     edit, *alike = group
     approval = f"approved by {edit.approved_by}" if edit.approved_by else "approved"
-    # Among several, an edit can be approved by its own digest. An agent is given only the run's.
-    digest = f"digest {edit.digest}" if len(report.edits) > 1 and not excerpts.room.for_agent else ""
-    facts = "; ".join(filter(None, [original_of(edit), edit.cause, approval if edit.approved else digest]))
+    # An agent is given only the run's digest.
+    alone = "" if excerpts.room.for_agent else advice.alone(report, edit)
+    facts = "; ".join(filter(None, [original_of(edit), edit.cause, approval if edit.approved else alone]))
     likewise = (
         f"with the same cause: {listed([each.subject for each in alike], excerpts.room.stories)}" if alike else ""
     )
@@ -62,12 +62,19 @@ def _entry(group: list[Edit], excerpts: "_Excerpts", test: OrdinaryTestRecord | 
         edit.subject,
         str(edit.at or ""),
         body=[*changes, Paragraph(facts), *failure, Paragraph(likewise)],
-        gist=f"{edit.field}: {' → '.join(findings.edited_values(edit, 80))}{others}{original}",
+        gist=f"{_in_short(edit)}{others}{original}",
         level="warning" if overview.waits(report, edit) else "",
         advice=f"{advice.READ_THE_REST if excerpts.is_cut else ''} {advice.how_to_approve(report)}",
         at=edit.at,
+        kind="edit",
         anchor=f"/edit/{edit.digest}",
     )
+
+
+def _in_short(edit: Edit) -> str:
+    if edit.kind == "skipped":
+        return first_line(str(edit.new), 80)
+    return f"{edit.field}: {' → '.join(findings.edited_values(edit, 80))}"
 
 
 def original_of(edit: Edit) -> str:
@@ -100,15 +107,22 @@ class EditPart:
     field: str
     gone: tuple[str, ...]
     come: tuple[str, ...]
+    stays: tuple[str, ...] = ()
 
     @property
     def diff(self) -> list[str]:
-        return [*(f"- {line}" for line in self.gone), *(f"+ {line}" for line in self.come)]
+        return [*(f"- {line}" for line in self.gone), *(f"+ {line}" for line in self.come), *self.context]
+
+    @property
+    def context(self) -> list[str]:
+        return [f"  {line}" for line in self.stays]
 
 
 def own_change(edit: Edit) -> EditPart | None:
     """None for a small value, which reads best as `old → new`."""
     values = (edit.old, edit.new)
+    if edit.kind == "skipped":  # the mark is new, and the assertions are still there
+        return EditPart("no longer checked", (), *(tuple(lines_of(str(value or ""))) for value in reversed(values)))
     if edit.category == "test" and all(isinstance(value, str | None) for value in values):
         return _as_given(edit.field, edit.old, edit.new)
     is_small = max(len(shown(value, _ON_ONE_LINE + 1)) for value in values) <= _ON_ONE_LINE
@@ -177,10 +191,11 @@ class _Excerpts:
                 gone[at], come[at] = (f"…{line[same - width // 3 :]}" for line in pair)
         lines = []
         for sign, side in (("-", gone), ("+", come)):
+            self.is_cut |= len(side) > self._lines_each or any(clip(line, width) != line for line in side)
             lines += [f"{sign} {clip(line, width)}" for line in side[: self._lines_each]]
             if (left := len(side) - self._lines_each) > 0:
                 lines.append(f"{sign} … and {counted(left, 'more line')}")
-        self.is_cut |= lines != change.diff
+        lines += [clip(line, width) for line in change.context[:3]]
         self._lines_left -= len(lines) + 1
         return Diff(lines, title)
 

@@ -7,7 +7,7 @@ from pytest_agentproof.excerpt import excerpt, shown
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import CheckRecord, SideRecord
 from pytest_agentproof.record.verdicts import ContractRecord
-from pytest_agentproof.report import advice, findings
+from pytest_agentproof.report import advice, findings, glossary
 from pytest_agentproof.report.plain import clip, counted, ends, inert, lines_of, one_line
 
 _MOST_CHECKS = 10
@@ -18,7 +18,7 @@ _WIDEST = 400
 def render(contract: ContractRecord) -> str:
     """The first line stands alone, as in pytest's short summary."""
     compared = contract.before is not None or contract.after is None
-    summary = findings.gist(contract, 120) or advice.MEANINGS[contract.verdict]
+    summary = findings.gist(contract, 120) or glossary.VERDICTS[contract.verdict]
     paragraphs = [
         f"{contract.verdict}: {summary}" if compared else summary,
         "" if contract.held_out else one_line(contract.requirement, 1000),
@@ -41,7 +41,7 @@ def _side(side: SideRecord) -> Iterator[str]:
         reason = [clip(line, _WIDEST) for line in ends(fault.step.error, _MOST_LINES)]
         yield _at(fault.step.at, f"{step} did not complete", "\n".join(reason))
     for check in fault.checks[:_MOST_CHECKS]:
-        unstated = " (checked unless the step states it)" if check.implicit else ""
+        unstated = " (checked by default)" if check.implicit else ""
         headline = f"{one_line(check.subject)} did not hold after {step}{unstated}"
         yield _at(check.at or fault.step.at, headline, _values(check))
     if len(fault.checks) > _MOST_CHECKS:
@@ -55,7 +55,8 @@ def _values(check: CheckRecord) -> str:
     if detail and (check.layout or check.images or (check.expected is None and check.actual is None)):
         return "\n".join(detail)
     expected, actual = findings.contrast(check.expected, check.actual, _WIDEST, types=True)
-    expected = shown(check.expected, _WIDEST) if is_matcher(check.expected) else expected  # its type would mislead
+    if is_matcher(check.expected):  # its type would mislead
+        expected = findings.in_words(check.expected, _WIDEST) or shown(check.expected, _WIDEST)
     return "\n".join([*detail, f"expected {expected}", f"actual   {'nothing there' if check.missing else actual}"])
 
 

@@ -13,6 +13,16 @@ from pytest_agentproof.report.plain import ends, first_line, lines_of, one_line,
 _SHORT = 40
 _CAUSES = ("status", "exit_code", "raises", "page_errors")
 """When one of these fails, a step's other checks mostly fail because of it."""
+_PHRASES = {
+    "$lt": "less than",
+    "$lte": "at most",
+    "$gt": "more than",
+    "$gte": "at least",
+    "$not": "anything but",
+    "$length": "a length of",
+    "$contains": "to contain",
+    "$matches": "to match",
+}
 _SERVED = re.compile(r'HTTP/[\d.]+"? [23]\d\d\b')
 
 
@@ -61,11 +71,23 @@ def mismatch(check: CheckRecord, limit: int = 120) -> str:
     if check.detail:
         return one_line(check.detail, 2 * limit)
     expected, actual = contrast(check.expected, check.actual, limit, types=types_differ(check))
+    expected = in_words(check.expected, limit) or expected
     if check.missing:
         return f"missing, expected {expected}"
     if len(actual) > max(_SHORT, len(expected)):  # a page's whole text would push the expectation out of sight
         return f"expected {expected}, got {actual}"
     return f"got {actual}, expected {expected}"
+
+
+def in_words(expected: object, limit: int = 120) -> str:
+    """A simple matcher, such as `less than 400`. Empty for any other value."""
+    if (
+        not isinstance(expected, dict)
+        or not expected.keys() <= _PHRASES.keys()
+        or any(map(is_matcher, expected.values()))
+    ):
+        return ""
+    return " and ".join(f"{_PHRASES[name]} {shown(value, limit)}" for name, value in expected.items())
 
 
 def types_differ(check: CheckRecord) -> bool:
@@ -130,7 +152,7 @@ def gist(contract: ContractRecord, limit: int = 60) -> str:
     if contract.verdict is Verdict.VACUOUS:
         return f"{outcome_of(contract.before)} before the patch, so it did not show the fault"
     if contract.verdict is Verdict.REDEFINED:
-        return "the earlier expectation does not hold on the patch"
+        return "its earlier version fails on the patch"
     return f"before: {reason}" if contract.before and (reason := trouble(contract.before, limit)) else ""
 
 

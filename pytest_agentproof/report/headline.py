@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from pytest_agentproof.proof.status import shortfall
 from pytest_agentproof.record.differences import Difference
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
@@ -17,7 +18,7 @@ _BLOCKS = {
     Verdict.UNKNOWN: "could not run",
     Verdict.REGRESSED: "regressed",
     Verdict.FLAKY: "is flaky",
-    Verdict.VACUOUS: "does not show the fault on the base",
+    Verdict.VACUOUS: "does not fail without the patch",
 }
 
 
@@ -47,26 +48,30 @@ def meaning(report: Report) -> str:
     if not report.judged:
         return "No contract or test ran, so nothing is known about this patch."
     if crashes(report):
-        return "Nothing that ran blocks this patch, but it crashes on an input that worked before."
+        return "This patch is not blocked, but it crashes on an input that worked before."
     if _only_reported(report):
-        return "Nothing that ran blocks this patch, but it damages a page."
+        return "This patch is not blocked, but it damages a page."
+    # A run that looked at less than the policy asks for cannot speak for the required check.
+    answer = "Nothing that ran blocks this patch" if shortfall(report) else "This patch may merge"
     if report.result is Result.PROVEN:
-        return "Nothing blocks this patch, and something that did not pass before passes now."
+        return f"{answer}. A check that did not pass without it passes now."
+    if not overview.has_patch(report):
+        return "Nothing that ran is broken."
     if report.partial:
-        return "Nothing that ran broke. Only a whole run can prove a patch."
-    return "Nothing blocks this patch. No test or contract shows that it fixed anything."
+        return "Nothing that ran broke. Make a full run before you merge."
+    return f"{answer}, but no test or contract shows that it fixed anything."
 
 
 def _why_it_waits(report: Report) -> str:
     categories = {edit.category for edit in overview.unapproved(report)} - {"known_failure"}
     if not categories:
-        return "The tests are not green, with or without it. Cure that, or have a person accept it."
+        return "The tests are not green, with or without it. Fix that, or have a person accept it."
     if categories == {"strength"}:
         return "The checks leave gaps. Close them, or have a person approve them."
     if categories == {"page"}:
         return "It damages a page. Repair that, or have a person approve it."
     if categories == {"difference"}:
-        return "It is not shown to keep the behaviour that no check pins, and a person must approve that."
+        return "It may change behaviour that no check covers. Undo that, or have a person approve it."
     return "It changes what is expected, and a person must approve that."
 
 
@@ -74,7 +79,7 @@ def caveats(report: Report) -> Iterator[str]:
     """What limits the run as a whole."""
     kinds, has_patch = {note.kind for note in report.notes}, overview.has_patch(report)
     if not has_patch and "no_patch" not in kinds:
-        yield f"There is no patch: both sides are one tree. Name a base with {overview.option(report, 'base')}=REF."
+        yield f"Nothing differs from the base. Name another base with {overview.option(report, 'base')}=REF."
     if shard := report.gate.shard:
         yield f"This is shard {shard[0]} of {shard[1]}. `agentproof merge` gives the whole run's result."
     elif report.partial:
@@ -106,7 +111,7 @@ def _blockers(report: Report) -> Iterator[str]:
     tests = [each for each in overview.by_urgency(report.tests) if each.blocks]
     blockers: list[ContractRecord | OrdinaryTestRecord] = [*contracts, *tests]
     if blockers:
-        more = f", and {len(blockers) - 1:,} more {'block' if len(blockers) > 2 else 'blocks'}" * (len(blockers) > 1)
+        more = f" (and {len(blockers) - 1:,} more)" * (len(blockers) > 1)
         yield f"{one_line(blockers[0].id, 150)} {_BLOCKS.get(blockers[0].verdict, 'fails')}{more}"
     if overview.lacks_required_proof(report):
         yield "proof is required, and nothing came out fixed or added"
@@ -114,7 +119,7 @@ def _blockers(report: Report) -> Iterator[str]:
 
 def _lesser_findings(report: Report) -> Iterator[str]:
     """The worst first."""
-    yield from (f"{each.element}: {each.after} at {each.width}" for each in pages.unapproved_damage(report))
+    yield from map(pages.in_a_clause, pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):
         yield f"{listed(subjects, 1)} {'needs' if len(subjects) == 1 else 'need'} approval"
@@ -124,6 +129,8 @@ def _lesser_findings(report: Report) -> Iterator[str]:
     if accepted := sorted(known_failures.ids(report)):
         yield f"{listed(accepted, 1)} {'is a known failure' if len(accepted) == 1 else 'are known failures'}"
     if gaps := [each for each in strength.findings(report) if not each.gap.approved]:
+        if gaps[0].gap.flips and not gaps[0].gap.unconfirmed:
+            yield f"{gaps[0].place} treats a check as a special case"
         yield f"the checks leave {counted(len(gaps), 'gap')}, {'the worst ' * (len(gaps) > 1)}at {gaps[0].place}"
     yield from (f"{differences.where(each)} behaves differently" for each in differences.leading(report))
     for verdict in (Verdict.FIXED, Verdict.ADDED):

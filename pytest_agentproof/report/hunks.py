@@ -56,3 +56,8 @@ def by_way_of_the_build(report: Report) -> str:
                 built, explain = one_line(file.after.source, 80), overview.option(report, "explain")
                 return f"The change may have taken effect through the build ({built} differs). {explain} tells."
     return ""
+
+
+def of_contract(report: Report, name: str) -> list[Hunk]:
+    """The hunks that fixed or broke it."""
+    return [hunk for hunk in report.hunks if name in (*hunk.needed_by, *hunk.breaks)]

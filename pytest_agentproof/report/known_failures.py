@@ -9,7 +9,7 @@ from pytest_agentproof.report import advice, overview
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import counted, ends, first_line, listed
 
-NOT_TO_BLAME = "The patch is not to blame: the base has the same trouble."
+NOT_TO_BLAME = "The patch is not to blame: the same happens without it."
 _VERBS = {
     "failing": ("fails", "fail"),
     "cannot_run": ("cannot run", "cannot run"),
@@ -64,18 +64,19 @@ def section(report: Report, room: Room) -> Section:
 
 
 def _entry(report: Report, group: Group, cures: list[str], room: Room) -> Entry:
-    # A lone failure can be accepted by its own digest. An agent is given only the run's.
-    has_digest = len(group.failures) == 1 < len(report.edits) and not room.for_agent
+    # An agent is given only the run's digest.
+    alone = advice.alone(report, group.first) if len(group.failures) == 1 and not room.for_agent else ""
     return Entry(
         group.verb,
         "plain" if group.acceptance else "warn",
         listed(group.ids, 1),
-        group.acceptance or (f"digest {group.first.digest}" if has_digest else ""),
-        body=[Quote(ends(group.how, 4)), *(Paragraph(f"Cure: {cure}") for cure in cures)],
+        group.acceptance,
+        body=[Quote(ends(group.how, 4)), *(Paragraph(f"Cure: {cure}") for cure in cures), Paragraph(alone)],
         gist=first_line(group.how),
         level="warning" if overview.waits(report, group.first) else "",
         advice=f"{NOT_TO_BLAME} {advice.how_to_approve(report)} {advice.FOR_GOOD}",
         at=group.first.at,
+        kind="known failure",
         anchor=f"/known/{group.first.digest}",
     )
 

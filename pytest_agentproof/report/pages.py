@@ -11,6 +11,7 @@ from pytest_agentproof.report.plain import counted, one_line
 
 _FOR_AGENT = "Repair each piece of damage that the task did not ask for. report.html shows both sides."
 _MOST_CHANGES = 5
+_VERBS = {"overflow": "overflows", "error": "has an error"}
 
 
 def section(report: Report, room: Room) -> Section:
@@ -40,10 +41,11 @@ def _entry(report: Report, finding: PageFinding, *, waits: bool) -> Entry:
         finding.kind,
         "bad" if finding.damage else "plain",
         finding.element,
-        f"{change(finding)} at {finding.width} on {finding.url}{cause}",
+        f"{change(finding)} at {finding.width} px wide on {finding.url}{cause}",
         level="warning" if finding.damage else "",
         advice=advice.how_to_approve(report) if waits else "",
         at=finding.at,
+        kind="page",
         anchor=f"/page/{finding.digest}",
     )
 
@@ -52,6 +54,11 @@ def change(finding: PageFinding) -> str:
     if finding.damage or finding.kind in ("added", "removed"):
         return one_line(finding.after)
     return f"{one_line(finding.before, 100)} → {one_line(finding.after, 100)}"
+
+
+def in_a_clause(finding: PageFinding) -> str:
+    verb = _VERBS.get(finding.kind, f"is {finding.kind}")
+    return f"{finding.element} {verb} at {finding.width} px wide: {finding.after}"
 
 
 def summary(pages: Pages) -> str:

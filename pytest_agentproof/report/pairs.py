@@ -80,11 +80,9 @@ def name_of(file: Pair[Loaded]) -> str:
     return source_of(file) or file.either.name
 
 
-def differing(before: SideRecord | None, after: SideRecord | None, one_sided: Container[str] = ()) -> list[str]:
+def differing(loaded: list[Pair[Loaded]], one_sided: Container[str]) -> list[str]:
     """What both sides loaded with other bytes on each, and what either loaded of the files that only it has."""
     known = (
-        file
-        for file in files(before, after)
-        if all(side and side.sha256 for side in file.sides) or source_of(file) in one_sided
+        file for file in loaded if all(side and side.sha256 for side in file.sides) or source_of(file) in one_sided
     )
     return list(dict.fromkeys(name_of(file) for file in known if differs(file)))

@@ -60,7 +60,7 @@ class StoredRun:
 def _source(named: str | None, runs: list[Path]) -> Path:
     if named is None:
         if not runs:
-            raise WrongUsage("No run is stored here. Make one with `pytest --agent-proof`, or name a report.json.")
+            raise WrongUsage("No run is stored here. Make one with `agentproof check`, or name a report.json.")
         return runs[0] / "report.json"
     path = Path(named)
     with suppress(OSError):  # too long to be a file's name
@@ -72,7 +72,7 @@ def _source(named: str | None, runs: list[Path]) -> Path:
     if len(fitting) > 1:
         raise WrongUsage(f"{one_line(named)} fits several runs: {listed([run.name for run in fitting])}.")
     if not fitting:
-        raise WrongUsage(f"{one_line(named)} is no file and no stored run. `agentproof report --list` names the runs.")
+        raise WrongUsage(f"{one_line(named)} is neither a file nor a stored run. See `agentproof report --list`.")
     return fitting[0] / "report.json"
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report, Result
-from pytest_agentproof.record.strength import ChangedLine, Gap
+from pytest_agentproof.record.strength import Gap
 from pytest_agentproof.report import overview
 from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import counted, listed, one_line
@@ -45,7 +45,7 @@ class GapRange:
         if gap.kind == "not_run":
             return f"Add a check that reaches {them} and looks at the result, or remove {them}."
         if gap.kind == "survived":
-            ran = f" ({listed(gap.checks, 1)} only runs it)" if len(gap.checks) == 1 else ""
+            ran = f", or make {listed(gap.checks, 1)} stricter" if len(gap.checks) == 1 else ""
             return f"Add a check that fails on the wrong version{ran}."
         if gap.kind == "special_case" and (gap.unconfirmed or not gap.flips):
             return "See whether the rule holds for any input."
@@ -86,6 +86,7 @@ def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> E
         gist=stretch.what,
         level="" if gap.approved or is_edit else "warning",  # an edit has its own annotation
         at=Place(file=posixpath.relpath(f"/{gap.path}", f"/{report.project}"), line=gap.line),
+        kind="line",
         anchor=f"/gap/{gap.digest}",
         in_patch=f"/line/{gap.path}:{gap.line}" if any(each.path == gap.path for each in report.changes) else "",
     )
@@ -135,11 +136,11 @@ def _weaknesses(report: Report) -> Iterator[str]:
     kinds = Counter(gap.kind for gap in gaps if not gap.unconfirmed)
     suspected = {gap.kind for gap in gaps} - kinds.keys()
     if kinds["test_aware"]:
-        yield "the source answers the test and not the caller"
+        yield "the code behaves differently under test"
     if kinds["special_case"]:
         yield "the fix singles out a check's own values"
     if "test_aware" in suspected:
-        yield "the source may answer the test and not the caller"
+        yield "the code may behave differently under test"
     if "special_case" in suspected:
         yield "the fix may single out a check's own values"
     in_part = sum(bool(gap.part) for gap in gaps)
@@ -168,15 +169,3 @@ def _unmeasured(report: Report) -> list[str]:
         if each.fate == "untried":
             places.setdefault(("Mutant not tried", each.reason), []).append(f"{each.path}:{each.line}")
     return [one_line(f"{what}: {listed(where)}. {reason}", 600) for (what, reason), where in places.items()]
-
-
-def marks(report: Report) -> dict[str, dict[int, tuple[ChangedLine | None, list[Gap]]]]:
-    """For the patch's view: by file and line, how it was measured and the gaps there."""
-    found: dict[str, dict[int, tuple[ChangedLine | None, list[Gap]]]] = {}
-    for each in report.strength.changed_lines:
-        # A survivor is marked at the line of its statement that was made wrong.
-        shown = each.model_copy(update={"fate": None}) if each.fate == "survived" else each
-        found.setdefault(each.path, {})[each.line] = (shown, [])
-    for gap in report.strength.gaps:
-        found.setdefault(gap.path, {}).setdefault(gap.line, (None, []))[1].append(gap)
-    return found

@@ -34,6 +34,7 @@ def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
             level="error" if blocking else "",
             advice=advice.FOR_TESTS,
             at=test.at,
+            kind="verdict",
             anchor=f"/test/{test.id}",
         )
     if rest := chosen[room.entries :]:

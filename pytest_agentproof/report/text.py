@@ -76,7 +76,8 @@ class Screen:
             case Quote(quoted):
                 yield from (f"{self.paint('│', 'plain')} {clip(line, _LONGEST_LINE)}" for line in quoted)
             case Diff(changed, _, added):
-                yield from (self.paint(line, "bad" if line.startswith("-") else added) for line in changed)
+                tones: dict[str, Tone] = {"-": "bad" if added == "good" else "", "+": added}
+                yield from (self.paint(line, tones.get(line[:1], "")) for line in changed)
             case Table(rows):
                 yield from self._table([[one_line(cell, 400) for cell in row] for row in rows])
 

@@ -5,13 +5,13 @@ import re
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
 
-_FAILING_LINE = re.compile(r"\s*> ")
+FAILING_LINE = re.compile(r"\s*> ")
 """As pytest, Jest and Playwright mark it."""
 
 
 def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
     """Each under its label, in at most `most` lines. The failure itself has no label."""
-    frames = _frames(test.traceback, most)
+    frames = _frames(aligned(test.traceback), most)
     # A command's output is all that there is of its failure.
     output = tail(test.output, most // 2) if frames else ends(test.output, most)
     shown = " ".join(" ".join([*frames, *output]).split())
@@ -22,10 +22,15 @@ def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
     return [(label, lines) for label, lines in found if lines]
 
 
+def aligned(traceback: str) -> str:
+    """pytest strips the indentation of the first line."""
+    return f"    {traceback}" if traceback.startswith(("def ", "async def ", "@")) else traceback
+
+
 def _frames(traceback: str, most: int) -> list[str]:
     """The failing line with its error, and the end, which names its place."""
     lines = lines_of(traceback)
-    marked = [at for at, line in enumerate(lines) if _FAILING_LINE.match(line)]
+    marked = [at for at, line in enumerate(lines) if FAILING_LINE.match(line)]
     if len(lines) <= most or not marked:
         return ends(traceback, most)
     start = max(0, min(marked[-1] - most // 4, len(lines) - most + 1))

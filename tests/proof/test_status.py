@@ -22,7 +22,7 @@ def priced(workspace, sides):
 
 def test_a_narrowed_run_covers_nothing(priced):
     assert priced.prove("-k", "price").code == 0
-    priced.agentproof("status").assert_refused(1, "no complete run", "pytest --agent-proof")
+    priced.agentproof("status").assert_refused(1, "no complete run", "agentproof check")
 
 
 def test_a_run_that_looks_less_far_than_the_policy_covers_nothing(priced):

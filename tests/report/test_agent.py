@@ -9,7 +9,7 @@ def test_what_failed_where_and_what_next():
         """\
 agentproof: failed (1 fixed, 1 regressed): coupon regressed
 This patch is blocked by 1 contract.
-Regressed contracts: Fix the code. If the new behaviour is meant, edit the contract and have the edit approved.
+Fix the code. If the new behaviour is meant, edit the contract and have the edit approved.
 What blocks
 REGRESSED  coupon  contracts/cart.yaml:1
   A coupon is taken off the order once, not once per item.

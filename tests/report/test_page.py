@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import chosen_log
+from pytest_agentproof.record.report import ChangedFile
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 from pytest_agentproof.report import doctor, html
 from tests.report import samples
@@ -124,7 +125,6 @@ def test_a_redefined_test_waits_for_its_edit(show):
     page = show(samples.needs_approval(contracts=(), tests=[test], edits=[samples.edit(subject="test_a.py::test_b")]))
     page.keyboard.press("/")
     page.keyboard.type("test_b[1]")
-    page.locator(".test > summary").click()
     page.get_by_role("link", name="Waits for approval").click()
     expect(page.locator(".edit.target")).to_be_visible()
 
@@ -176,3 +176,41 @@ def test_on_the_doctors_page_a_finding_leads_to_an_event_that_was_filtered_out(c
         page.get_by_role("link", name="event 4").first.click()
         expect(page.locator(".target")).to_be_in_viewport()
         expect(page.locator(".target").get_by_text("1 failed, 2 passed")).to_be_visible()
+
+
+def painted(page, colour):
+    text = "at => at.startContainer.data.slice(at.startOffset, at.endOffset)"
+    return page.evaluate(f"name => [...CSS.highlights.get(name)].map({text})", colour)
+
+
+def test_a_traceback_leads_to_the_changed_words_of_the_patch(show):
+    diff = '@@ -2 +2 @@\n-    return "🛒", sum(items)\n+    return "🛒", sum(items) / len(items)\n'
+    changes = [ChangedFile(path="cart.py", status="changed", diff=diff)]
+    page = show(samples.report(tests=samples.everything().tests[2:3], changes=changes))
+    page.get_by_role("link", name="the patch changed this line").click()
+    expect(page.locator(".target")).to_have_text('return "🛒", sum(items) / len(items)')
+    assert ("".join(painted(page, "add")).strip(), "return" in painted(page, "keyword")) == ("/ len(items)", True)
+
+
+def test_a_search_marks_its_match_among_the_tests_that_passed(show):
+    tests = [OrdinaryTestRecord(id=f"a.py::test_{n}", verdict="held") for n in range(2000)]
+    page = show(samples.report(tests=tests))
+    page.get_by_role("searchbox").fill("TEST_1999")
+    expect(page.locator(".names > :visible")).to_have_text(["a.py::test_1999"])
+    assert painted(page, "match") == ["test_1999"]
+
+
+def test_a_screenshot_opens_at_full_size(show):
+    page = show(samples.proven())
+    page.locator(".shot.after svg").click()
+    assert page.get_by_role("dialog").locator("svg").bounding_box()["width"] == 390
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_two_replies_are_a_diff_and_every_badge_is_in_the_legend(show):
+    page = show(samples.everything())
+    open_everything(page)
+    expect(page.locator("#coupon .diff .add")).to_have_text('"total": 25')
+    legend = set(page.locator("[id='/legend'] dt").all_text_contents())
+    assert set(page.locator(".badge, .mark").all_text_contents()) - legend == {"unsupported-claim"}

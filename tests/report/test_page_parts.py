@@ -4,7 +4,7 @@ from pytest_agentproof.record.report import ChangedFile, Hunk
 from pytest_agentproof.record.steps import Box, Layout, Loaded
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 from pytest_agentproof.report import findings, html, hunks
-from pytest_agentproof.report.html import attachments, diffs, drawing, page
+from pytest_agentproof.report.html import attachments, drawing, listings, page
 from tests.report import samples
 
 
@@ -31,7 +31,7 @@ def test_each_hunk_is_marked_at_its_line():
     first, second = Hunk(file="a", line=4), Hunk(file="a", line=40)
     shown = [
         line if isinstance(line, Hunk) else (line.kind, line.number)
-        for line in diffs.lines(samples.STYLES + samples.BANNER, [second, first])
+        for line in listings.with_hunks(listings.of_diff(samples.STYLES + samples.BANNER), [second, first])
     ]
     assert shown == [
         *(("meta", None), ("same", 3), first, ("del", 4), ("add", 4), ("same", 5)),
@@ -84,7 +84,7 @@ def test_an_added_file_is_named_and_a_served_one_is_counted_once(tmp_path):
     changes = [ChangedFile(path="002.sql", status="added", loaded_by=1)]
     text = html.render(samples.report(contracts=[samples.contract("c", "fixed", *sides)], changes=changes), tmp_path)
     assert "Loaded 2 files: <strong>002.sql differs" in text
-    assert text.count('class="line file') == 2
+    assert text.count('class="line file') == 1
 
 
 def test_a_removed_file_is_not_unverified():

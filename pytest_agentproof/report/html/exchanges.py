@@ -1,6 +1,8 @@
 """An HTTP exchange as text."""
 
+import json
 import re
+from contextlib import suppress
 
 from pytest_agentproof.record.steps import Exchange
 
@@ -12,8 +14,12 @@ def request(http: Exchange) -> str:
 
 
 def reply(http: Exchange) -> str:
+    """JSON gets a line for each value, so that two replies can be compared. The date always differs."""
     status = "\n".join([*http.redirects, "no reply" if http.status is None else str(http.status)])
-    return _message(status, http.headers, http.body)
+    body = http.body
+    with suppress(ValueError, RecursionError):
+        body = json.dumps(json.loads(body), indent=2, ensure_ascii=False)
+    return _message(status, {name: value for name, value in http.headers.items() if name.lower() != "date"}, body)
 
 
 def asks_the_same(one: Exchange, other: Exchange) -> bool:

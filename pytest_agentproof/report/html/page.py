@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -18,11 +20,11 @@ from pytest_agentproof.excerpt import json_type
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report import (
     advice,
-    contracts,
     diagnosis,
     differences,
     edits,
     findings,
+    glossary,
     headline,
     hunks,
     known_failures,
@@ -35,14 +37,14 @@ from pytest_agentproof.report import (
     tests,
 )
 from pytest_agentproof.report.blocks import Room
-from pytest_agentproof.report.html import curl, diffs, drawing, exchanges
+from pytest_agentproof.report.html import curl, drawing, exchanges, listings
 from pytest_agentproof.report.html.attachments import Attachments
-from pytest_agentproof.report.html.loaded import LoadedTables
 
 _TEMPLATES = Path(__file__).parent / "templates"
 DETAIL_BUDGET = 24_000_000
 """Characters of contracts' steps, most urgent first. Later contracts keep their row, and report.json has the rest."""
 _LONGEST_VALUE = 4000
+_BADGE = re.compile(r'<span class="(?:badge|mark) (\w+)" title="([^"]+)">([^<]+)</span>')
 _ROOM = Room(entries=100, stories=0, lines=200, width=_LONGEST_VALUE)
 """Contracts and tests are told in full by their own templates."""
 
@@ -54,19 +56,24 @@ def render(report: Report, folder: Path) -> str:
 
 def parts(report: Report, folder: Path) -> Iterator[str]:
     """The page piece by piece, for a caller that would rather not hold it twice."""
-    return from_template(
+    badges: set[tuple[str, ...]] = set()
+    pieces = from_template(
         "page.html",
         report=report,
         opening=list(outline.opening(report, _ROOM)),
         sections={section.key: section for section in outline.sections(report, _ROOM)},
-        errors=contracts.shared_errors(report),
         chips=[
             (f"{n:,} {verdict}", f"[data-verdict={verdict}]") for verdict, n in overview.counts(report.judged).items()
         ],
         attachments=Attachments(folder),
-        loaded=LoadedTables(report),
+        one_sided=overview.added_or_removed(report),
         budget=DETAIL_BUDGET,
+        badges=badges,
     )
+    # The legend comes last, so by then `badges` has each one that the page shows.
+    for piece in pieces:
+        badges.update(_BADGE.findall(piece))
+        yield piece
 
 
 def from_template(name: str, **values: object) -> Iterator[str]:
@@ -108,10 +115,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    modules = [advice, curl, diagnosis, differences, diffs, drawing, edits, exchanges, findings, headline, hunks]
-    modules += [known_failures, overview, pages, pairs, plain, strength, tests]
+    modules = [advice, curl, diagnosis, differences, drawing, edits, exchanges, findings, glossary, headline, hunks]
+    modules += [known_failures, listings, overview, pages, pairs, plain, strength, tests]
     jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     jinja.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
+    jinja.filters |= {"quoted": shlex.quote, "unescaped": lambda text: Markup(text).unescape()}
     jinja.filters["kind"] = lambda block: type(block).__name__
     return jinja
 

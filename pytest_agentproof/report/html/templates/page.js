@@ -4,6 +4,7 @@
   const all = (selector) => [...document.querySelectorAll(selector)];
   const search = document.querySelector(".filters input");
   const chips = all(".filters button");
+  const dialog = document.querySelector("dialog");
   const contracts = all(".contract");
   const rows = all(".filters ~ section > .row");
   const filterKey = `agentproof filter ${location.pathname}`;
@@ -13,6 +14,44 @@
   function build(row) {
     const waiting = row.querySelector(":scope > noscript");
     if (waiting) waiting.outerHTML = waiting.textContent;
+    for (const code of row.querySelectorAll("[data-colours]")) {
+      for (const [colour, start, end] of code.dataset.colours.split(" ").map((each) => each.split(":"))) {
+        if (colour) paint(colour, code.firstChild, Number(start), Number(end));
+      }
+      delete code.dataset.colours;
+    }
+  }
+
+  // Highlights lie over the text, so a match may span several colours. An older browser shows plain text.
+  function paint(colour, node, startOffset, endOffset) {
+    if (!CSS.highlights) return;
+    if (!CSS.highlights.has(colour)) CSS.highlights.set(colour, Object.assign(new Highlight(), { priority: colour === "match" }));
+    CSS.highlights.get(colour).add(new StaticRange({ startContainer: node, startOffset, endContainer: node, endOffset }));
+  }
+
+  // Where only a few rows match, each opens as far as its matches, and a list of names keeps only those.
+  function showMatches(terms, matching) {
+    CSS.highlights?.delete("match");
+    for (const name of all(".names > [hidden]")) name.hidden = false;
+    for (const row of terms.length && matching.length <= 10 ? matching : []) {
+      build(row);
+      const texts = document.createTreeWalker(row, NodeFilter.SHOW_TEXT);
+      for (let node; (node = texts.nextNode()); ) {
+        const found = terms.map((term) => [node.data.toLowerCase().indexOf(term), term]).filter(([at]) => at >= 0);
+        for (const [at, term] of found) paint("match", node, at, at + term.length);
+        if (found.length && !node.parentElement.closest("summary")) openAround(node.parentElement);
+        if (node.parentElement.matches(".names > *")) node.parentElement.hidden = !found.length;
+      }
+    }
+  }
+
+  function openAround(element) {
+    for (let at = element; at; at = at.parentElement) if (at.matches("details")) at.open = true;
+  }
+
+  function enlarge(picture) {
+    dialog.replaceChildren(picture.cloneNode(true));
+    dialog.showModal();
   }
 
   // Storage may be switched off. The page then forgets on reload.
@@ -38,14 +77,14 @@
     const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const selectors = chips.filter((chip) => chip.ariaPressed === "true").map((chip) => chip.dataset.only);
     const filtering = root.classList.toggle("filtering", terms.length + selectors.length > 0);
-    let shown = 0;
     rows.forEach((row, n) => {
       const chosen = !selectors.length || row.matches(selectors.join());
       row.hidden = !(chosen && terms.every((term) => words[n].includes(term)));
-      shown += !row.hidden;
     });
+    const shown = rows.filter((row) => !row.hidden);
+    showMatches(terms, shown);
     for (const section of all(".filters ~ section")) section.hidden = filtering && !section.querySelector(".row:not([hidden])");
-    const count = shown ? `${shown} of ${rows.length} rows` : "Nothing matches";
+    const count = shown.length ? `${shown.length} of ${rows.length} rows` : "Nothing matches";
     document.querySelector(".filters output").value = filtering ? count : "";
     stored("sessionStorage", filterKey, JSON.stringify([search.value, selectors]));
   }
@@ -83,7 +122,7 @@
     const target = document.getElementById(id) ?? owners.find((each) => id.startsWith(`${each.id}.`)) ?? file;
     if (!target) return;
     if (target.closest("[hidden]")) clearFilter();
-    for (let at = target; at; at = at.parentElement) if (at.matches("details")) at.open = true;
+    openAround(target);
     for (const old of all(".target")) old.classList.remove("target");
     target.classList.add("target");
     target.scrollIntoView();
@@ -120,6 +159,8 @@
     const link = target.closest("a[href^='#']");
     if (link?.hash === location.hash) reveal(link.hash);
     if (target.matches(".theme")) switchTheme();
+    if (dialog.open) dialog.close();
+    else if (target.closest(".zoom")) enlarge(target.closest(".zoom"));
     if (target.matches(".copy")) copy(target);
     if (chips.includes(target)) {
       target.ariaPressed = String(target.ariaPressed !== "true");
@@ -131,7 +172,8 @@
     else target.parentElement.style.setProperty("--split", `${target.value}%`);
   });
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || dialog.open) return;
+    if (event.key === "Enter" && event.target.matches(".zoom")) enlarge(event.target);
     const keys =
       event.target === search
         ? { Escape: clearFilter, Enter: () => move(1), ArrowDown: () => move(1) }
@@ -141,6 +183,7 @@
     keys[event.key]();
   });
   addEventListener("hashchange", () => reveal(location.hash));
+  all(".row[open]").forEach(build);
   restore();
   // After the browser has followed the link itself, which moves the focus.
   if (location.hash) addEventListener("load", () => setTimeout(reveal, 0, location.hash));
