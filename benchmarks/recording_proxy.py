@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from pytest_agentproof.agent.recording import record
-from pytest_agentproof.agent.recording.checkpoints import Keeper
+from pytest_agentproof.agent.recording.checkpoints import CheckpointStore
 from pytest_agentproof.agent.recording.entries import Checkpoint
 from pytest_agentproof.agent.recording.wire import MESSAGES
 from pytest_agentproof.agent.recording.wire.dialect import Turn
@@ -65,7 +65,9 @@ def main() -> None:
 
         sizes = [len(body) // 1000 for body in (requests[0], requests[-1], STREAM)]
         print("{} calls of {} to {} kB, replies of {} kB".format(CALLS, *sizes))
-        with patch.object(Keeper, "take", return_value=Checkpoint(tree=project.git("rev-parse", "HEAD^{tree}"))):
+        with patch.object(
+            CheckpointStore, "take", return_value=Checkpoint(tree=project.git("rev-parse", "HEAD^{tree}"))
+        ):
             print("added, checkpoints apart:", added("apart"))
         print("added, with a checkpoint of 1,000 files:", added("whole"))
         kept = (project.root / ".agentproof/recordings/whole/journal.jsonl").stat().st_size

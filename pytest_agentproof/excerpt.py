@@ -39,7 +39,7 @@ def excerpt(at: Position, headline: str, label: str = "") -> str:
 
 
 def cells(text: str) -> int:
-    """How many columns a terminal gives it."""
+    """How many columns a terminal gives a text."""
     if text.isascii():
         return len(text)
     from wcwidth import wcwidth  # slow to import
@@ -64,5 +64,5 @@ def shown(value: object, limit: int = 120) -> str:
 
 
 def typed(value: object, limit: int = 120) -> str:
-    """With its type, so that `"1"` and `1` can be told apart."""
+    """A value with its type, so that `"1"` and `1` can be told apart."""
     return "null" if value is None else f"{shown(value, limit)} ({json_type(value)})"

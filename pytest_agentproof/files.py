@@ -16,7 +16,7 @@ def encoding_of(content: bytes) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader sees the old file or the whole new one, whenever this process dies."""
+    """Write a file so that a reader sees the old content or all the new, even if this process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -27,13 +27,13 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def withdraw_output(path: Path) -> None:
-    """An earlier run's output must not pass for this one's."""
+    """Delete an earlier run's output, so that it cannot pass for this run's."""
     if path.is_file() and not _is_stream(path):
         path.unlink()
 
 
 def write_output(path: Path, content: bytes) -> None:
-    """To a place that the user named, which may be a pipe or /dev/stdout. Those must not be replaced."""
+    """Write to a path that the user named. A pipe or /dev/stdout is appended to, and never replaced."""
     if not _is_stream(path):
         write_atomically(path, content)
         return

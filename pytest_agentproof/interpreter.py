@@ -24,7 +24,7 @@ def restart_in_utf8_mode() -> None:
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """On a daemon thread, unlike an executor's, so that Ctrl-C need not wait for it."""
+    """Run work on a daemon thread. Unlike an executor's thread, it does not hold up Ctrl-C."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -39,7 +39,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 @contextlib.contextmanager
 def term_as_interrupt() -> Iterator[None]:
-    """So that SIGTERM, too, ends the apps in good order."""
+    """Treat SIGTERM as Ctrl-C, so that it also ends the apps in good order."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return
@@ -51,6 +51,6 @@ def term_as_interrupt() -> Iterator[None]:
 
 
 def collect_garbage_rarely() -> None:
-    """A proof makes many records and few cycles. By default, searching them takes a tenth of its time."""
+    """Make the garbage collector run rarely. A proof makes few cycles, and the search takes a tenth of its time."""
     gc.set_threshold(max(50_000, gc.get_threshold()[0]))
     atexit.register(gc.freeze)  # or the interpreter would search everything once more on its way out

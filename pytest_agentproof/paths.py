@@ -37,7 +37,7 @@ def _compiled(pattern: str, root: str) -> GitIgnoreSpec:
 
 
 def outermost(folders: Iterable[str]) -> list[str]:
-    """Those that are within no other."""
+    """The folders that are inside none of the others."""
     every = set(folders)
     if "" in every:
         return [""]

@@ -18,7 +18,7 @@ from pytest_agentproof.contract.matchers import MATCHERS
 from pytest_agentproof.contract.model import Header
 from pytest_agentproof.contract.settings import Answer, Config, Policy, Process, Timeouts
 from pytest_agentproof.contract.steps import Options
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from tests.contract.support import ACTIONS, refusal_of, suite_of
 from tests.contract.test_schema import complaints
 from tests.language import run_once, trouble

@@ -118,7 +118,7 @@ def acts_of_command(line: str, cwd: str) -> tuple[Act, ...]:
 
 
 def resolved(path: str, cwd: str) -> str:
-    """With forward slashes, and from `cwd` where it is relative. The log may come from another system."""
+    """Resolve a path against `cwd`, with forward slashes. The log may come from another operating system."""
     path = path[:_LONGEST_SUBJECT].replace("\\", "/")
     if path == SOME_FILES:
         return path
@@ -129,7 +129,7 @@ def is_rooted(path: str) -> bool:
     return path.startswith(("/", "~", "$")) or path[1:3] == ":/"
 
 
-def settled(act: Act, result: Result) -> Act:
+def with_outcome(act: Act, result: Result) -> Act:
     return Act(act.kind, act.subject, act.exit, _outcome(act, result))
 
 

@@ -38,7 +38,7 @@ def batches(spans: Iterable[Span], timeline: Timeline) -> Iterator[dict[str, Any
 
 
 def send(requests: Iterable[dict[str, Any]], endpoint: str, headers: Iterable[str]) -> str:
-    """As JSON, or as protobuf to a receiver that takes nothing else. Returns the address, without its secrets."""
+    """Post spans as JSON, or as protobuf if the receiver demands it. Returns the address without its secrets."""
     url = _traces_url(endpoint)
     shown = str(url.copy_with(userinfo=b"", query=None))
     as_json = True

@@ -25,7 +25,7 @@ _EVENTS_OF_A_FINDING = 50
 
 
 def diagnose_log(path: Path) -> Diagnosis:
-    """docs/doctor.md describes the keys. Raises `Unreadable` for a file that is no log."""
+    """Diagnose a log; docs/doctor.md describes the keys. Raises `Unreadable` for a file that is no log."""
     # A long run is a million objects and no cycle, which the collector would walk again and again.
     collecting = gc.isenabled()
     gc.disable()
@@ -86,7 +86,10 @@ def _ends(numbers: list[int], most: int) -> list[int]:
 
 
 def _worth_showing(steps: list[Step], findings: list[dict[str, Any]]) -> list[Step]:
-    """The request and the answer, each finding's first event, their other events, then both ends of the run."""
+    """Choose the events to keep of a long run.
+
+    First come the request and the answer, then the events that findings cite, and then both ends of the run.
+    """
     if len(steps) <= MOST_EVENTS:
         return steps
     cited = chain.from_iterable(zip_longest(*(finding["events"] for finding in findings)))

@@ -26,7 +26,7 @@ def top_of(start: Path) -> Path:
 
 
 def _latest(start: Path) -> Path:
-    """The agent may have been started here, at the project's root, or at the repository's top."""
+    """Find the newest log of an agent that started here, at the project's root or at the repository's top."""
     top = top_of(start)
     if found := latest_log(*dict.fromkeys([start, project_root(start), top])):
         return found

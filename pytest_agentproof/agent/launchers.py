@@ -15,12 +15,15 @@ _MAIN_CHECKOUT = "rev-parse --path-format=absolute --git-common-dir"
 
 @dataclass(frozen=True)
 class Launcher:
-    """A new worktree has no ignored files, so the main checkout's environment comes next, and then PATH."""
+    """Looks for this tool in the project's environment, then in the main checkout's, then on PATH.
+
+    The main checkout is needed because a new worktree has no ignored files.
+    """
 
     project: PurePosixPath
-    """From the repository's top."""
+    """The project's root, from the repository's top."""
     program: PurePosixPath | None
-    """From the project's root, if the environment is inside it."""
+    """The tool's executable from the project's root, or None if it is installed elsewhere."""
     windows: bool
 
     @classmethod
@@ -61,7 +64,7 @@ class Launcher:
         return f'PATH="{own}/{folder}:{main}/{folder}:$PATH" agentproof'
 
     def _powershell(self, scripts: PurePosixPath, start: str) -> str:
-        """Without double quotes, which PowerShell's command line would drop."""
+        """The same lookup for PowerShell. It avoids double quotes, which PowerShell's command line would drop."""
         path = str(self.project / scripts / "agentproof.exe").replace("'", "''")
         own, main = (
             f"(git -C {start} rev-parse --show-toplevel) + '/{path}'",

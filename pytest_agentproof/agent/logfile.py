@@ -17,7 +17,7 @@ from pytest_agentproof.files import encoding_of
 Entry: TypeAlias = dict[str, Any]
 
 LONGEST_LINE = 32_000_000
-_LARGEST_HELD = 8_000_000  # parsed JSON takes several times its size; larger documents are streamed
+_LARGEST_IN_MEMORY = 8_000_000  # parsed JSON takes several times its size; larger documents are streamed
 _SAMPLE = 200
 _PACKED = {b"\x28\xb5\x2f\xfd": "zstd -d", b"\x1f\x8b": "gunzip", b"PK\x03\x04": "unzip"}
 # What a reader raises when an entry lacks a key, or has a value of another type than the format promises.
@@ -39,7 +39,7 @@ class LogFile:
         self._encoding = encoding_of(start)
 
     def sample(self) -> Iterator[Entry]:
-        """Enough entries to tell the format by. The first are often bookkeeping."""
+        """The first entries, enough to tell the format by. Logs often start with bookkeeping."""
         return islice(self.entries(), _SAMPLE)
 
     def entries(self) -> Iterator[Entry]:
@@ -47,10 +47,10 @@ class LogFile:
 
         Of a document too large to hold, the entry has only the top's keys and plain values: `items` reaches the rest.
         """
-        if self._in_lines:
+        if self._is_json_lines:
             return self._lines()
         found: Iterable[Any]
-        if self._held:
+        if self._fits_in_memory:
             found = self._document if isinstance(self._document, list) else [self._document]
         else:
             found = self._streamed("item") if self._opening.startswith("[") else [self._outline]
@@ -58,12 +58,12 @@ class LogFile:
 
     def items(self, place: str) -> Iterator[Any]:
         """The values at a place in each entry, such as `steps.item`, where `item` stands for all of a list."""
-        if self._in_lines or self._held or self._opening.startswith("["):
+        if self._is_json_lines or self._fits_in_memory or self._opening.startswith("["):
             return (value for entry in self.entries() for value in _at(entry, place.split(".")))
         return self._streamed(place)
 
     def mentions(self, word: str) -> bool:
-        """A quick look that can spare a pass over a large document."""
+        """Whether the file contains a word. This is much quicker than parsing a large document."""
         with self._open() as file:
             seam = ""
             while chunk := file.read(1_000_000):
@@ -81,18 +81,18 @@ class LogFile:
             return file.read(4096).lstrip()
 
     @cached_property
-    def _held(self) -> bool:
-        return self.path.stat().st_size <= _LARGEST_HELD
+    def _fits_in_memory(self) -> bool:
+        return self.path.stat().st_size <= _LARGEST_IN_MEMORY
 
     @cached_property
-    def _in_lines(self) -> bool:
+    def _is_json_lines(self) -> bool:
         """Whether an early line is a whole object. It need not be the first, which `tail` may have cut."""
-        if self._held and _parsed(self._text()) is not None:
+        if self._fits_in_memory and _parsed(self._text()) is not None:
             return False
         with self._open() as file:
             for _ in range(_SAMPLE):
-                line = file.readline(_LARGEST_HELD)
-                if line.rstrip() in ("{", "[") or len(line) == _LARGEST_HELD:
+                line = file.readline(_LARGEST_IN_MEMORY)
+                if line.rstrip() in ("{", "[") or len(line) == _LARGEST_IN_MEMORY:
                     return False
                 if line.startswith("{") and isinstance(_parsed(line), dict):
                     return True

@@ -111,7 +111,7 @@ def kind_of(words: list[str]) -> Kind | None:
 
 
 def files_edited(words: list[str]) -> list[str]:
-    """A lower bound: any program may write."""
+    """The files that a command is known to edit. It may edit others."""
     program = words[0]
     if program in ("sed", "perl"):
         return _operands(words)[max(1, words.count("-e")) :] if any(map(_IN_PLACE.match, words)) else []

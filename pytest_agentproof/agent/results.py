@@ -23,7 +23,7 @@ _UNFINISHED = re.compile(r"Command running in background with ID: |Script runnin
 
 
 def result_of(call: str, output: str, *, failed: bool | None = None, time: float | None = None) -> Result:
-    """`failed` is the format's own error flag, or None where it has none. Plain prose proves nothing either way."""
+    """Read a call's result. `failed` is the format's error flag, if it has one. Prose alone decides nothing."""
     code, output = _exit_code(output) if failed is not False else (None, output)
     if failed is not False and not code and _REFUSAL.match(output):
         status = CallStatus.REFUSED

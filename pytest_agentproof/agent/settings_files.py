@@ -20,7 +20,7 @@ class Misshapen(ValueError):
 
 @dataclass(frozen=True)
 class Addition:
-    """Worked out in full before anything is written, so that one bad file leaves all as they were."""
+    """A file's new text. All additions are computed before any is written, so one bad file changes nothing."""
 
     file: TextFile
     text: str
@@ -77,7 +77,7 @@ def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def add_to_toml(path: Path, table: tuple[str, str], values: dict[str, Any]) -> Addition:
-    """The table is appended as text, so every comment stays where it is. Its values are written alike in JSON."""
+    """Append a table as text, so that all comments stay. JSON spells its values as TOML does."""
 
     def extended(text: str) -> str:
         if table[1] in part(tomllib.loads(text), table[0], {}):
@@ -97,7 +97,7 @@ def add_to_toml(path: Path, table: tuple[str, str], values: dict[str, Any]) -> A
 
 
 def appended(text: str, block: str) -> str:
-    """After one empty line."""
+    """Append a block after one empty line."""
     return text + ("" if not text or text.endswith("\n\n") else "\n" if text.endswith("\n") else "\n\n") + block
 
 

@@ -49,7 +49,7 @@ class Command:
 
 
 def commands_in(line: str, depth: int = 3) -> list[Command]:
-    """In the order written. The script of `bash -c` stands in that command's place."""
+    """Split a shell line into its simple commands. The script of `bash -c` takes that command's place."""
     if _PLAIN.fullmatch(line) and (words := line.split())[0] not in _KEYWORDS and script_of(words) is None:
         return [Command(words)]
     commands = []
@@ -120,7 +120,7 @@ class _Parser:
             self._lists[-1].operator = self._lists[-1].operator or operator  # a line may break after an operator
 
     def _add(self, commands: list[Command]) -> None:
-        """What follows an operator decides what becomes of the statuses before it."""
+        """Add commands to the current list, and mark how the operator before them hides earlier statuses."""
         current, words = self._lists[-1], commands[-1].words if commands else []
         operator, current.operator = current.operator, ""
         passes_on = words[:1] in (["exit"], ["false"], ["return"]) and words[1:] != ["0"]

@@ -21,7 +21,7 @@ _CONTENT = ("gen_ai.tool.call.arguments", "gen_ai.tool.call.result", "gen_ai.inp
 
 
 def spans_of(timeline: Timeline, *, content: bool) -> Iterator[Span]:
-    """Without `content`, no message, argument, output or finding's text is in them."""
+    """Yield a log's spans. Without `content` they hold no messages, arguments, output or findings' text."""
     for steps in timeline.runs():
         yield from _Trace(timeline, steps, _starts(steps, timeline.path.stat().st_mtime), content).spans()
 
@@ -33,7 +33,7 @@ def request_of(spans: list[Span], timeline: Timeline) -> dict[str, Any]:
 
 
 def _starts(steps: list[Step], fallback: float) -> dict[Step, int]:
-    """Strictly rising, since a trace has no other order. A log without times is placed when it was written."""
+    """Give each step a strictly later start, since a trace has no other order. `fallback` dates a log with no times."""
     starts, clock = {}, _nanoseconds(next((step.time for step in steps if step.time), fallback)) - _TICK
     for step in steps:
         clock = starts[step] = max(clock + 1000, _nanoseconds(step.time)) if step.time else clock + _TICK
@@ -60,7 +60,7 @@ class _Trace:
         yield from (self._agent(thread, steps) for thread, steps in threads.items())
 
     def _id(self, name: object, size: int = 8) -> str:
-        """The same for the same log, so that a second export replaces the first where the receiver allows it."""
+        """An id that is the same in every export of a log, so that a receiver can replace the earlier export."""
         first = self.steps[0]
         run = (self.timeline.session.id or self.timeline.path.name, first.run, self.starts[first])
         return hashlib.blake2b(ascii((run, name)).encode(), digest_size=size).hexdigest()

@@ -23,7 +23,7 @@ _TAIL = 1500
 
 
 class _Summary:
-    """Every line that can match holds one of `words`, in some case. Looking for those first is far quicker."""
+    """Patterns for one kind of check. Every line that they match holds one of `words`, which are quicker to find."""
 
     def __init__(self, *, words: str, failed: str, passed: str) -> None:
         self.words, self.failed, self.passed = words.split(), re.compile(failed), re.compile(passed)
@@ -65,7 +65,7 @@ _SUMMARIES = {
 
 
 def says_passed(kind: Kind, output: str) -> bool | None:
-    """None where the output does not settle it. Any sign of failure outweighs every sign of success."""
+    """Whether the output says that a check passed, or None. Any sign of failure outweighs all signs of success."""
     if (summary := _SUMMARIES.get(kind)) is None:
         return None
     tail = _COLOUR.sub("", output[-_TAIL:])

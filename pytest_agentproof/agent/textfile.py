@@ -11,7 +11,7 @@ from pytest_agentproof.files import encoding_of, write_atomically
 class TextFile:
     path: Path
     text: str
-    """With plain line ends, unless the file mixes them. Empty for a file that is not there."""
+    """The text with Unix line ends, unless the file mixes them. Empty if the file does not exist."""
     encoding: str
     ending: str
 
@@ -32,5 +32,5 @@ class TextFile:
 
 
 def _errors(encoding: str) -> str:
-    """Bytes of an older encoding pass through as they are."""
+    """The error handler for decoding. In UTF-8, bytes of an older encoding pass through unchanged."""
     return "surrogateescape" if encoding.startswith("utf-8") else "strict"

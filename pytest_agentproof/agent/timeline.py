@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pytest_agentproof.agent.activity import Act, acts_of, acts_of_command, is_rooted, resolved, settled
+from pytest_agentproof.agent.activity import Act, acts_of, acts_of_command, is_rooted, resolved, with_outcome
 from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, RunInfo, Skipped
 from pytest_agentproof.agent.programs import Kind
 from pytest_agentproof.agent.readers import open_log
@@ -71,7 +71,7 @@ class Timeline:
 
 
 def _without_caption(call: Call, acts: tuple[Act, ...]) -> str:
-    """The arguments but for what only labels the call. Empty if it has no label."""
+    """A call's arguments without those that only describe it. Empty if it has none of those."""
     if not isinstance(call.arguments, dict) or _CAPTIONS.isdisjoint(call.arguments):
         return ""
     # For an unknown tool, such as one that files tickets, a description may be the very content.
@@ -81,7 +81,7 @@ def _without_caption(call: Call, acts: tuple[Act, ...]) -> str:
 
 
 def read_timeline(path: Path, *, whole: bool = False) -> Timeline:
-    """With `whole`, no text is cut, and memory grows with the log."""
+    """Read a log. With `whole`, no text is cut, and memory grows with the log."""
     log, reader = open_log(path)
     builder = _Builder(Timeline(log.path, reader.name), whole)
     for event in reader.read(log):
@@ -95,7 +95,7 @@ def read_timeline(path: Path, *, whole: bool = False) -> Timeline:
 
 
 def _in_order(steps: list[Step]) -> list[Step]:
-    """Threads merged by time. Each keeps its own order, even where the clock went back."""
+    """Merge the threads by time. Each keeps its own order, even where the clock went back."""
     clocks: dict[str, float] = {}
     latest = 0.0
 
@@ -108,7 +108,7 @@ def _in_order(steps: list[Step]) -> list[Step]:
 
 
 def _by_time(steps: list[Step]) -> list[Step]:
-    """Nested spans repeat each other's messages."""
+    """Sort steps by time, and drop the messages that nested spans repeat."""
     ordered: list[Step] = []
     for step in sorted(steps, key=lambda step: step.time or 0.0):
         if step.kind == "call" or not ordered or (ordered[-1].kind, ordered[-1].text) != (step.kind, step.text):
@@ -117,7 +117,7 @@ def _by_time(steps: list[Step]) -> list[Step]:
 
 
 def cut(text: str, limit: int = LONGEST_TEXT) -> str:
-    """Both ends: a command's output starts with its first error and ends with its summary."""
+    """Shorten a text to its two ends: output starts with its first error and ends with its summary."""
     if len(text) <= limit:
         return text
     half = (limit - 40) // 2
@@ -125,7 +125,7 @@ def cut(text: str, limit: int = LONGEST_TEXT) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Agents cut their tools' output in the middle of an emoji, and half of one cannot be written as UTF-8."""
+    """Escape lone surrogates, which cannot be written as UTF-8. Agents cut output in the middle of an emoji."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -190,7 +190,7 @@ class _Builder:
         return _one_line(", ".join(_from_root(path, self.timeline.session.cwd) for path in paths))
 
     def _in_project(self, acts: tuple[Act, ...]) -> tuple[Act, ...]:
-        """With paths from the project's root, and without edits to scratch files or the agent's own notes."""
+        """Make paths relative to the project's root, and drop edits to scratch files and the agent's own notes."""
         root, kept = self.timeline.session.cwd, []
         for act in acts:
             if act.kind not in _OF_FILES:
@@ -204,13 +204,13 @@ class _Builder:
             return
         step.status, step.exit_code, step.ended = result.status, result.exit_code, result.time
         step.output, step.tree = self._cut(result.output), sys.intern(result.tree[:64])
-        step.own_acts = tuple([settled(act, result) for act in step.own_acts])
+        step.own_acts = tuple([with_outcome(act, result) for act in step.own_acts])
 
     def _add_effect(self, step: Step, effect: Effect) -> None:
         cwd = self.timeline.session.cwd
         acts = acts_of_command(effect.command, cwd) if effect.command else ()
         acts += tuple(Act(Kind.EDIT, resolved(path, cwd)) for path in effect.edited)
-        step.effects += tuple(settled(act, effect.result) for act in self._in_project(acts))
+        step.effects += tuple(with_outcome(act, effect.result) for act in self._in_project(acts))
         step.text = self._subject(step.acts) or step.text
 
     def _append(self, step: Step) -> Step:
@@ -229,7 +229,7 @@ def _from_root(path: str, root: str) -> str:
 
 
 def _is_project_file(path: str, root: str) -> bool:
-    """Where the log names no root, any path may be the project's but for the usual scratch places."""
+    """Whether a path is in the project. With no known root, all but the usual scratch folders count."""
     outside = is_rooted(path) and (bool(root) or path.startswith(_SCRATCH) or "/.claude/" in path)
     return not outside and not path.startswith("../") and _NOT_THE_PROJECT.isdisjoint(path.split("/"))
 

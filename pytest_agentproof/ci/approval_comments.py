@@ -34,7 +34,7 @@ def _doubt(prose: str) -> str:
 
 
 def _own_lines(text: str) -> Iterator[str]:
-    """What the writer says, without what they quote, hide or show."""
+    """The lines that are the writer's own words, without quotations, hidden text and code blocks."""
     lines = _HIDDEN.sub("[…]", _REPLY.split(text, maxsplit=1)[0]).split("\n")
     unfenced = [
         line.strip() for line in lines if line.strip() and not _FENCE.fullmatch(line.strip().removesuffix("text"))
@@ -45,9 +45,8 @@ def _own_lines(text: str) -> Iterator[str]:
     fence, quoting = "", False
     for line in lines:
         bare = line.strip()
-        quoting = (
-            bool(bare) and not fence and (quoting or bare.startswith(">"))
-        )  # a quotation lasts until an empty line
+        # A quotation lasts until an empty line.
+        quoting = bool(bare) and not fence and (quoting or bare.startswith(">"))
         if fence:
             fence = "" if _FENCE.fullmatch(bare) and bare.startswith(fence) else fence
         elif (opening := _FENCE.match(bare)) and "`" not in bare[opening.end() :]:

@@ -12,7 +12,7 @@ from pytest_agentproof.files import encoding_of
 
 @dataclass(frozen=True)
 class PullRequest:
-    """Commits and the branch are empty where the event does not give them."""
+    """A pull request's event. A commit or the branch is empty if the event does not give it."""
 
     number: str
     head: str
@@ -22,7 +22,7 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class StatedBase:
-    """The service names the very commit that the patch stands on."""
+    """An event in which the CI service names the exact commit that the patch stands on."""
 
     commit: str
     reason: str

@@ -29,7 +29,7 @@ _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class Mention(Record):
-    """Somebody named a digest."""
+    """A digest that somebody named in a comment or a review."""
 
     digest: str
     login: str
@@ -43,7 +43,7 @@ class Conversation(Record):
     author: str = ""
     quotes: tuple[Mention, ...] = ()
     problem: str = ""
-    """Why it could not be read."""
+    """Why the pull request's messages could not be read."""
 
     def as_variable(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
@@ -67,7 +67,7 @@ def take_token(environ: MutableMapping[str, str]) -> str | None:
 
 
 def fetch_up_front(environ: MutableMapping[str, str]) -> None:
-    """Trade the token in the environment for what it can read."""
+    """Fetch the approvals now, and replace the token in the environment with them."""
     token = take_token(environ)
     if on_pull_request(environ) and not environ.get(FETCHED):
         environ[FETCHED] = fetch_conversation(environ, token).as_variable()
@@ -83,33 +83,35 @@ def granted_approvals(
     if conversation.problem:
         return Approvals(notes=(_note(f"Approvals could not be read, so none counts. {conversation.problem}"),))
     allowed = [name.removeprefix("@").lower() for name in approvers]
-    objections = {quote: _objection(quote, conversation.author, allowed) for quote in conversation.quotes}
-    granted = {quote.digest: quote.login for quote, why in objections.items() if quote.digest in wanted and not why}
+    objections = {mention: _objection(mention, conversation.author, allowed) for mention in conversation.quotes}
+    granted = {
+        mention.digest: mention.login for mention, why in objections.items() if mention.digest in wanted and not why
+    }
     explanations = list(dict.fromkeys(_explanations(objections, wanted, granted, allowed)))
     return Approvals(granted, tuple(map(_note, explanations[:_MAX_NOTES])))
 
 
-def _objection(quote: Mention, author: str, allowed: Sequence[str]) -> str:
+def _objection(mention: Mention, author: str, allowed: Sequence[str]) -> str:
     if allowed:
-        if quote.login.lower() not in allowed:
+        if mention.login.lower() not in allowed:
             return "the base's `policy.approvers` does not list them"
-    elif quote.bot:
+    elif mention.bot:
         return "it is a bot"
-    elif quote.login.lower() == author.lower():
+    elif mention.login.lower() == author.lower():
         return "they opened the pull request. Ask somebody else, or list them in the base's `policy.approvers`"
-    elif not quote.may_write and not quote.flaw:
+    elif not mention.may_write and not mention.flaw:
         return "they have no write access"
-    return quote.flaw and f"{quote.flaw}. Post a new comment that holds only `agentproof approve {quote.digest}`"
+    return mention.flaw and f"{mention.flaw}. Post a new comment that holds only `agentproof approve {mention.digest}`"
 
 
 def _explanations(
     objections: Mapping[Mention, str], wanted: Collection[str], granted: Collection[str], allowed: Sequence[str]
 ) -> Iterator[str]:
-    for quote, why in objections.items():
-        if quote.digest in wanted and quote.digest not in granted:
-            yield f"{quote.login} named {quote.digest}, which does not count as an approval: {why}."
-        elif quote.digest not in wanted and not why and not granted:
-            yield f"{quote.login} approved {quote.digest}, but the edits have changed since and have a new digest."
+    for mention, why in objections.items():
+        if mention.digest in wanted and mention.digest not in granted:
+            yield f"{mention.login} named {mention.digest}, which does not count as an approval: {why}."
+        elif mention.digest not in wanted and not why and not granted:
+            yield f"{mention.login} approved {mention.digest}, but the edits have changed since and have a new digest."
     if not granted and (teams := [name for name in allowed if "/" in name]):
         yield f"`policy.approvers` names the team {teams[0]}, which a workflow's token cannot read. List its members."
 
@@ -137,13 +139,13 @@ def fetch_conversation(environ: Mapping[str, str], token: str | None) -> Convers
         if not (number.isdecimal() and author):
             return Conversation(problem="The event in GITHUB_EVENT_PATH names no pull request and author.")
         with connect(environ, token) as api:
-            return Conversation(author=author, quotes=_bounded(_with_access(api, _quotes(api, number))))
+            return Conversation(author=author, quotes=_bounded(_with_access(api, _mentions(api, number))))
     except (NoAnswer, WrongUsage) as problem:
         return Conversation(problem=str(problem))
 
 
-def _quotes(api: "Api", number: str) -> list[Mention]:
-    """Insiders' first and the newest first, which is the order in which they are kept."""
+def _mentions(api: "Api", number: str) -> list[Mention]:
+    """Every mention of a digest. Insiders' and newer ones come first, since a long list is cut."""
     reviews = api.messages(f"pulls/{number}/reviews")
     approving = [review for review in reviews if "" in read_message(review.body or "").values()]
     edited = api.edited_reviews([review.node_id for review in approving if review.node_id])
@@ -175,15 +177,15 @@ def _flaw(message: "Message", edited: bool) -> str:
 
 
 def _with_access(api: "Api", quotes: list[Mention]) -> list[Mention]:
-    people = list(dict.fromkeys(quote.login for quote in quotes if not (quote.flaw or quote.bot)))
+    people = list(dict.fromkeys(mention.login for mention in quotes if not (mention.flaw or mention.bot)))
     writers = set(filter(api.may_write, people[:_MAX_PEOPLE]))
-    return [quote.model_copy(update={"may_write": quote.login in writers}) for quote in dict.fromkeys(quotes)]
+    return [mention.model_copy(update={"may_write": mention.login in writers}) for mention in dict.fromkeys(quotes)]
 
 
 def _bounded(quotes: list[Mention]) -> tuple[Mention, ...]:
     kept, room = [], _MAX_CHARACTERS
-    for quote in sorted(quotes, key=lambda quote: (bool(quote.flaw), not quote.may_write)):
-        if (room := room - len(quote.model_dump_json(exclude_defaults=True)) - 1) < 0:
+    for mention in sorted(quotes, key=lambda mention: (bool(mention.flaw), not mention.may_write)):
+        if (room := room - len(mention.model_dump_json(exclude_defaults=True)) - 1) < 0:
             break
-        kept.append(quote)
+        kept.append(mention)
     return tuple(kept)

@@ -20,7 +20,7 @@ _EDITS = "query($ids: [ID!]!) { nodes(ids: $ids) { ... on PullRequestReview { id
 
 
 class NoAnswer(Exception):
-    """Says why, and what to do next."""
+    """GitHub gave no usable answer. The message says why, and what to do next."""
 
 
 class User(Record):
@@ -65,7 +65,7 @@ class Api:
             return reply.is_success and reply.json()["permission"] in ("admin", "maintain", "write")
 
     def edited_reviews(self, ids: list[str]) -> set[str]:
-        """The REST API does not say whether a review's text was changed."""
+        """Which of these reviews were edited. Only the GraphQL API says."""
         edited = set(ids)
         for start in range(0, len(ids), PAGE_SIZE):
             question = {"query": _EDITS, "variables": {"ids": ids[start : start + PAGE_SIZE]}}

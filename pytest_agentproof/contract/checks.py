@@ -7,12 +7,19 @@ from typing import Any
 from pydantic import Field
 
 from pytest_agentproof.contract import jsonpath, limits, matchers
-from pytest_agentproof.contract.action import ActionShape
 from pytest_agentproof.contract.locator import Locator, describe
-from pytest_agentproof.contract.matchers.baselines import is_snapshot_name
+from pytest_agentproof.contract.matchers import is_snapshot_name
 from pytest_agentproof.contract.scalars import CurlyQuoted, as_text
-from pytest_agentproof.contract.shapes import Json, Number, Shape, Text, kind_of, validate_template
-from pytest_agentproof.contract.source import Gathering, Mistake, Node, Span, blank_mistakes, suggestion
+from pytest_agentproof.contract.shapes import ActionShape, Json, Number, Shape, Text, kind_of, validate_template
+from pytest_agentproof.contract.source import (
+    Mistake,
+    MistakeList,
+    Node,
+    Span,
+    blank_mistakes,
+    missing_space,
+    suggestion,
+)
 from pytest_agentproof.contract.variables import sole_name
 
 
@@ -101,12 +108,12 @@ class Check:
     expected: Any
     at: Span
     field: str = ""
-    """Where it stands in the contract: `then[0].json.total`."""
+    """The check's place in the contract: `then[0].json.total`."""
     target: Any = None
     """The locator, file, path or expression."""
     aspect: str = ""
     keys: tuple[str, ...] = ()
-    """The way into a mapping, down to the value that is expected."""
+    """The keys that lead from the observed mapping down to the expected value."""
     tolerance: Any = 0
     implicit: bool = False
 
@@ -126,16 +133,16 @@ class Check:
 
 def parse_checks(then: Node, action: type[ActionShape], field: str) -> list[Check]:
     checks: list[Check] = []
-    gathering = Gathering()
+    problems = MistakeList()
     for index, entry in enumerate(then.entries()):
-        with gathering.part():
-            checks += _entry(entry, action, f"{field}[{index}]", gathering)
-    gathering.finish()
-    return [_unquoted_denial(check) for check in checks]
+        with problems.part():
+            checks += _entry(entry, action, f"{field}[{index}]", problems)
+    problems.finish()
+    return [_without_curly_quotes(check) for check in checks]
 
 
-def _unquoted_denial(check: Check) -> Check:
-    """Nothing has “error” with its typographic quotes, so a check that it is absent could not fail."""
+def _without_curly_quotes(check: Check) -> Check:
+    """Strip typographic quotes from text that must be absent. With them, the check could never fail."""
     is_absent = isinstance(check.expected, dict) and check.expected.get("$absent") is True
     if is_absent or (check.aspect in ("visible", "exists", "count") and check.expected in (False, 0)):
         return replace(check, target=_unquoted(check.target), keys=tuple(map(_unquoted, check.keys)))
@@ -150,7 +157,7 @@ def _unquoted(value: Any, *, denied: bool = True) -> Any:
     return value.inside if denied and isinstance(value, CurlyQuoted) else value
 
 
-def _entry(entry: Node, action: type[ActionShape], field: str, gathering: Gathering) -> list[Check]:
+def _entry(entry: Node, action: type[ActionShape], field: str, problems: MistakeList) -> list[Check]:
     if not isinstance(entry.value, dict) or not entry.value:
         example = f"{action.observes[0]}: …" if action.observes else "element: h1, text: …"
         unspaced = isinstance(entry.value, str) and ":" in entry.value
@@ -160,12 +167,12 @@ def _entry(entry: Node, action: type[ActionShape], field: str, gathering: Gather
     if len(subjects) > 1:
         raise Mistake(entry.keys[subjects[1]], f"'{subjects[0]}' is checked in this entry", "start a new one with '- '")
     own = TARGETED[subjects[0]].key_names() if subjects else ()
-    checks = _targeted(entry.only(own), subjects[0], action, field, gathering) if subjects else []
+    checks = _targeted(entry.only(own), subjects[0], action, field, problems) if subjects else []
     for key in (key for key in entry.keys if key not in own):
         if key in (*action.observes, *PAGE_VALUES):
-            checks += _leaves(Check(key, None, entry[key].at, f"{field}.{key}"), entry[key], gathering)
-        elif len(gathering.found) < limits.MISTAKES:
-            gathering.found.append(_unknown(entry, key, action, own))
+            checks += _leaves(Check(key, None, entry[key].at, f"{field}.{key}"), entry[key], problems)
+        elif len(problems.found) < limits.MISTAKES:
+            problems.found.append(_unknown(entry, key, action, own))
     # An aspect that is misspelt has been reported already.
     if subjects and not checks and set(entry.keys) <= set(own):
         raise Mistake(entry.at, f"nothing is expected of this {subjects[0]}", f"add one of: {', '.join(own[1:])}")
@@ -177,15 +184,13 @@ def _unknown(entry: Node, key: str, action: type[ActionShape], own: tuple[str, .
     owners = [subject for subject, shape in TARGETED.items() if key in shape.key_names()]
     if owners and not own:
         fix = f"it goes with {' or '.join(repr(owner) for owner in owners)} in the same entry; or {fix}"
-    if ":" in key:
-        fix = f"put a space after the colon: {key.replace(':', ': ', 1)}"
-    return Mistake(entry.keys[key], f"'{key}' cannot be checked after '{action.key}'", fix)
+    return Mistake(entry.keys[key], f"'{key}' cannot be checked after '{action.key}'", missing_space(key) or fix)
 
 
-def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, gathering: Gathering) -> list[Check]:
+def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, problems: MistakeList) -> list[Check]:
     validate_template(TARGETED[subject], entry)
     if subject == "path":
-        gathering.found += jsonpath.mistakes_in(entry["path"])
+        problems.found += jsonpath.mistakes_in(entry["path"])
         if not set(STRUCTURED) & set(action.observes):
             raise Mistake(entry.keys["path"], f"'{action.key}' yields no JSON", "move this to the step that does")
     if "tolerance" in entry and "screenshot" not in entry:
@@ -199,7 +204,7 @@ def _targeted(entry: Node, subject: str, action: type[ActionShape], field: str, 
         aspect = "" if key == "is" else key
         check = Check(subject, entry.value[key], entry[key].at, f"{field}.{key}", entry.value[subject], aspect)
         if key not in _VERBATIM:
-            checks += _leaves(check, entry[key], gathering)
+            checks += _leaves(check, entry[key], problems)
         elif check.expected is None:
             raise Mistake(check.at, f"'{key}' needs a value", 'give one; quote a selector that starts with #: "#card"')
         else:
@@ -212,14 +217,14 @@ def _names_a_picture(value: Any) -> bool:
     return is_the_bases or is_snapshot_name(value)
 
 
-def _leaves(check: Check, node: Node, gathering: Gathering) -> Iterator[Check]:
+def _leaves(check: Check, node: Node, problems: MistakeList) -> Iterator[Check]:
     wrong = [*matchers.mistakes_in(node), *_type_mistakes(check.aspect or check.subject, node)]
-    gathering.found += wrong or blank_mistakes(node)
+    problems.found += wrong or blank_mistakes(node)
     return _flattened(check, node)
 
 
 def _type_mistakes(name: str, node: Node) -> Iterator[Mistake]:
-    """Expectations that nothing could meet."""
+    """Report expected values of a type that the observed value can never have."""
     if node.is_blank:
         yield Mistake(node.at, f"'{name}' has no value", 'write null if that is meant, or "" for empty text')
     elif matchers.is_matcher(node.value):

@@ -22,10 +22,10 @@ class FieldChange:
     field: str
     old: Any
     new: Any
-    """Either may be MISSING."""
+    """Either `old` or `new` may be MISSING."""
     at: Span | None = None
     addition: bool = False
-    """It only adds a demand, so it is free unless running it shows otherwise."""
+    """The change only adds a demand, so it needs no approval unless running it shows otherwise."""
 
     @property
     def kind(self) -> str:
@@ -33,7 +33,7 @@ class FieldChange:
 
 
 def pair(earlier: Iterable[Contract], later: Iterable[Contract]) -> dict[Contract, Contract | None]:
-    """What became of each earlier contract: by id, then by content, then by requirement."""
+    """Match each earlier contract with its later version: by id, then by content, then by requirement."""
     pairs: dict[Contract, Contract | None] = dict.fromkeys(earlier)
     free = list(later)
     keys: tuple[Callable[[Contract], str], ...] = (
@@ -56,7 +56,7 @@ def pair(earlier: Iterable[Contract], later: Iterable[Contract]) -> dict[Contrac
 
 
 def pair_cases(earlier: Contract, later: Contract | None) -> dict[Case, Case | None]:
-    """By their values, then by name."""
+    """Match each earlier case with its later version: by its values, then by its name."""
     if later is None:
         return dict.fromkeys(earlier.cases)
     free = {case.name: case for case in later.cases}

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.loading import load_contracts
 from pytest_agentproof.contract.model import Case, Contract
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.contract.settings_loading import load_settings
-from pytest_agentproof.contract.source import Gathering, Mistake, Span
+from pytest_agentproof.contract.shapes import Vocabulary
+from pytest_agentproof.contract.source import Mistake, MistakeList, Span
 from pytest_agentproof.contract.variables import names_in
 
 SNAPSHOT_ENDINGS = (".json", ".txt", ".png")
@@ -21,7 +21,7 @@ SNAPSHOT_ENDINGS = (".json", ".txt", ".png")
 class Expectations:
     layout: Layout
     files: Mapping[str, bytes]
-    """By path from the project's root. For data files, any bytes that change when the file does."""
+    """Contents by path from the project's root. For a data file, any bytes that change when the file does."""
     settings: Settings = field(default_factory=Settings)
     contracts: Mapping[str, Contract] = field(default_factory=dict)
     mistakes: tuple[Mistake, ...] = ()
@@ -48,14 +48,14 @@ class Expectations:
         return f"{self.layout.snapshots}/{name}"
 
     def snapshots_of(self, case: Case) -> dict[str, bytes]:
-        """By file name."""
+        """The contents of a case's stored snapshots, by file name."""
         names = [f"{name}{ending}" for name in sorted(case.snapshots) for ending in SNAPSHOT_ENDINGS]
         paths = {name: f"{self.snapshot_folder(case)}/{name}" for name in names}
         return {name: self.files[path] for name, path in paths.items() if path in self.files}
 
     @cached_property
     def secrets(self) -> set[str]:
-        """The names of the environment variables that it reads as secrets."""
+        """The names of the environment variables that contracts and settings read as secrets."""
         names = names_in(self.settings.node.value if self.settings.node else None)
         names.update(*(contract.names for contract in self.contracts.values()))
         return {name.removeprefix("secrets.") for name in names if name.startswith("secrets.")}
@@ -69,9 +69,9 @@ def load_expectations(
     like: Expectations | None = None,
     settings: Settings | None = None,
 ) -> Expectations:
-    """Mistakes are gathered, not raised. What is the same in `like` is not parsed again."""
+    """Load a revision's files, and collect their mistakes. Files that are the same in `like` are not parsed again."""
     empty = Expectations(layout, files)
-    gathering = Gathering()
+    problems = MistakeList()
     unreadable = set()
     names = empty.paths(Role.SETTINGS)
     if like and (names != like.paths(Role.SETTINGS) or any(files[name] != like.files[name] for name in names)):
@@ -79,9 +79,9 @@ def load_expectations(
     if like and not like.unreadable.intersection(names):
         settings = like.settings
     elif len(names) > 1:
-        gathering.found.append(Mistake(Span(names[1]), f"{names[0]} holds the settings too", "keep one of them"))
+        problems.found.append(Mistake(Span(names[1]), f"{names[0]} holds the settings too", "keep one of them"))
     elif settings is None:
-        with gathering.part():
+        with problems.part():
             settings = load_settings(files[names[0]], names[0], vocabulary) if names else Settings()
     if settings is None:
         unreadable.update(names)
@@ -90,18 +90,18 @@ def load_expectations(
         known.setdefault(contract.at.file, []).append(contract)
     contracts: dict[str, Contract] = {}
     for path in empty.paths(Role.CONTRACT):
-        count = len(gathering.found)
-        with gathering.part():
+        count = len(problems.found)
+        with problems.part():
             same = like and path not in like.unreadable and like.files.get(path) == files[path]
             for contract in known.get(path, []) if same else load_contracts(files[path], path, settings, vocabulary):
-                _add(contract, contracts, gathering)
-        if len(gathering.found) > count:
+                _add(contract, contracts, problems)
+        if len(problems.found) > count:
             unreadable.add(path)
-    return Expectations(layout, files, settings or Settings(), contracts, tuple(gathering.found), frozenset(unreadable))
+    return Expectations(layout, files, settings or Settings(), contracts, tuple(problems.found), frozenset(unreadable))
 
 
-def _add(contract: Contract, contracts: dict[str, Contract], gathering: Gathering) -> None:
+def _add(contract: Contract, contracts: dict[str, Contract], problems: MistakeList) -> None:
     first = contracts.setdefault(contract.id, contract)
     if first is not contract:
         problem = f"the id '{contract.id}' is taken by {first.at.file}:{first.at.line}"
-        gathering.found.append(Mistake(contract.at, problem, "give this one an 'id' of its own"))
+        problems.found.append(Mistake(contract.at, problem, "give this one an 'id' of its own"))

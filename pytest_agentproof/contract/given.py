@@ -9,14 +9,22 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.routes import Routes
-from pytest_agentproof.contract.shapes import Json, Shape, Text, Texts, Wrong, keep_spelling, validate_template
-from pytest_agentproof.contract.source import Gathering, Mistake, Node, Span, suggestion
+from pytest_agentproof.contract.shapes import (
+    Json,
+    Shape,
+    Text,
+    Texts,
+    Vocabulary,
+    Wrong,
+    keep_spelling,
+    validate_template,
+)
+from pytest_agentproof.contract.source import Mistake, MistakeList, Node, Span, suggestion
 from pytest_agentproof.contract.steps import Step, parse_steps
 
 AFTER_SAVING = ("headers", "cookies", "local_storage")
-"""These can use values that steps save."""
+"""The keys of `given` that can use values which steps save."""
 _PERMISSIONS = """
     accelerometer ambient-light-sensor background-sync camera clipboard-read clipboard-write geolocation gyroscope
     local-fonts local-network-access magnetometer microphone midi midi-sysex notifications payment-handler
@@ -100,7 +108,7 @@ class Start(Shape):
 @dataclass(frozen=True)
 class Given:
     values: Mapping[str, Any] = field(default_factory=dict)
-    """The keys of `Start` but these below, with their placeholders."""
+    """The keys of `Start` that have no field below, with their placeholders unfilled."""
     use: tuple[tuple[str, Span], ...] = ()
     fixtures: tuple[str, ...] = ()
     steps: tuple[Step, ...] = ()
@@ -108,7 +116,7 @@ class Given:
     """Each text with a placeholder, and whether it can use saved values."""
 
     def after(self, earlier: "Given") -> "Given":
-        """This state on top of another: steps follow, mappings merge, and other values replace."""
+        """Put this state on top of an earlier one: steps follow, mappings merge, and other values replace."""
         values = dict(earlier.values)
         for key, value in self.values.items():
             merges = key != "viewport" and isinstance(value, dict) and isinstance(values.get(key), dict)
@@ -118,7 +126,7 @@ class Given:
 
 
 def parse_given(node: Node, vocabulary: Vocabulary, where: str) -> Given:
-    gathering = Gathering()
+    problems = MistakeList()
     steps: tuple[Step, ...] = ()
     if isinstance(node.value, list) and len(node.value) == 1:
         node = node[0]
@@ -127,12 +135,12 @@ def parse_given(node: Node, vocabulary: Vocabulary, where: str) -> Given:
     node = node.without() if isinstance(node.value, dict) else node
     keep_spelling(node, ("env", "files", *AFTER_SAVING))
     actions = [key for key in node.keys if key in vocabulary]
-    gathering.found += [Mistake(node.keys[key], f"'{key}' is an action", "put it under 'steps:'") for key in actions]
-    with gathering.part():
+    problems.found += [Mistake(node.keys[key], f"'{key}' is an action", "put it under 'steps:'") for key in actions]
+    with problems.part():
         validate_template(Start, node.without(*actions) if actions else node)
-    with gathering.part():
+    with problems.part():
         steps = parse_steps(node["steps"], vocabulary, f"{where}.steps") if "steps" in node else ()
-    gathering.finish()
+    problems.finish()
     if not isinstance(node.value, dict):
         raise Mistake(node.at, "'given' is a mapping", "use variables for the values inside it")
     values = node.without("use", "fixtures", "steps")

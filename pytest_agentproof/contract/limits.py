@@ -6,9 +6,9 @@ from typing import Any
 FILE_BYTES = 5 * 2**20
 NESTING = 100
 VALUES = 500_000
-"""In one YAML file, with its aliases expanded."""
+"""The most values in one YAML file, with its aliases expanded."""
 MISTAKES = 100
-"""Of one kind in one place. More would only be more of the same."""
+"""The most mistakes of one kind that are reported for one place."""
 REPEATS = 10_000
 EXPRESSION = 10_000
 """Characters in a regular expression or a JSON path."""

@@ -1,9 +1,8 @@
-"""One file's bytes to contracts, or to every mistake in it."""
+"""Loading a file of contracts, and finding every mistake in it."""
 
 from collections.abc import Iterator
 
 from pytest_agentproof.contract import matchers
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.given import Given, parse_given, with_states
 from pytest_agentproof.contract.model import Contract, Header, identifier
 from pytest_agentproof.contract.project import stem_of
@@ -11,22 +10,22 @@ from pytest_agentproof.contract.reading import documents_in
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.scope import Scope
 from pytest_agentproof.contract.settings import Settings
-from pytest_agentproof.contract.shapes import Wrong, kind_of, validate
-from pytest_agentproof.contract.source import Gathering, Mistake, Node, blank_mistakes, suggestion
+from pytest_agentproof.contract.shapes import Vocabulary, Wrong, kind_of, validate
+from pytest_agentproof.contract.source import Mistake, MistakeList, Node, blank_mistakes, suggestion
 from pytest_agentproof.contract.steps import NAME, Step, name_mistakes, parse_steps
 from pytest_agentproof.contract.variables import has_placeholder, sole_name
 
 
 def load_contracts(content: bytes, file: str, settings: Settings | None, vocabulary: Vocabulary) -> list[Contract]:
-    """With no `settings`, as when they cannot be read, what depends on them is not looked at."""
+    """Load a file's contracts. If the settings are unreadable (None), the checks that need them are skipped."""
     contracts = []
     with documents_in(content, file) as documents:
         nodes = [node for document in documents for node in document.entries()]
-        gathering = Gathering()
+        problems = MistakeList()
         for node in nodes:
-            with gathering.part():
+            with problems.part():
                 contracts.append(_contract(node, settings, vocabulary, alone=len(nodes) == 1))
-        gathering.finish()
+        problems.finish()
     return contracts
 
 
@@ -38,19 +37,19 @@ def _contract(node: Node, settings: Settings | None, vocabulary: Vocabulary, *, 
         found = "a mapping of something else" if isinstance(node.value, dict) else kind_of(node.value)
         raise Mistake(node.at, f"expected a contract, and this is {found}", fix)
     node = node.only(key for key in node.keys if node.value[key] is not None or key not in _MAY_BE_EMPTY)
-    gathering = Gathering()
+    problems = MistakeList()
     given = Given()
     when: tuple[Step, ...] = ()
-    with gathering.part():
+    with problems.part():
         header = validate(Header, node)
         name = header.id or _default_id(node, alone=alone)
-    with gathering.part():
+    with problems.part():
         given = parse_given(node["given"], vocabulary, "given") if "given" in node else given
-    with gathering.part():
+    with problems.part():
         when = parse_steps(node["when"], vocabulary, "when", node.parts.get("then")) if "when" in node else ()
-    if gathering.found and settings:
-        gathering.found += _never_defined(node, settings)
-    gathering.finish()
+    if problems.found and settings:
+        problems.found += _never_defined(node, settings)
+    problems.finish()
     if not when:
         raise Mistake(node["when"].at, "'when' has no step", "add an action, such as goto: / or run: …")
     contract = Contract(
@@ -70,9 +69,9 @@ def _contract(node: Node, settings: Settings | None, vocabulary: Vocabulary, *, 
         example = (*when[-1].action.observes, "title")[0]
         raise Mistake(node.keys["when"], "this contract checks nothing", f"add 'then:', such as then: {{{example}: …}}")
     if settings:
-        gathering.found += _variable_mistakes(contract, node, settings)
-        gathering.found += [*_stub_mistakes(contract, settings), *_clock_mistakes(contract, settings)]
-    gathering.finish()
+        problems.found += _variable_mistakes(contract, node, settings)
+        problems.found += [*_stub_mistakes(contract, settings), *_clock_mistakes(contract, settings)]
+    problems.finish()
     return contract
 
 
@@ -106,7 +105,7 @@ def _variable_mistakes(contract: Contract, node: Node, settings: Settings) -> li
 
 
 def _never_defined(node: Node, settings: Settings) -> list[Mistake]:
-    """For a contract whose steps cannot be followed: variables that are not defined anywhere in it or in a state."""
+    """Find the variables that nothing defines, in a contract whose steps could not be parsed."""
     holders = [node, *([settings.node] if settings.node else [])]
     scope = Scope((name for holder in holders for name in _definitions(holder)), settings.config.services)
     return [m for text, at in node.only(("given", "when", "then")).texts() for m in scope.mistakes_in(text, at)]

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, GetJsonSchemaHandler, StrictInt, model_validator
-from pydantic_core import CoreSchema
+from pydantic import AfterValidator, BeforeValidator, StrictInt, model_validator
 
 from pytest_agentproof.contract.shapes import Shape, Text, Wrong
 from pytest_agentproof.contract.source import suggestion
@@ -23,7 +22,7 @@ _ROLE_OF = {"a": "link", "image": "img", "input": "textbox", "select": "combobox
 
 
 def _role(value: str) -> str:
-    """An unknown role would match nothing, and so pass for an element that is not there."""
+    """Refuse an unknown role: it would match nothing, so a check that the element is absent could not fail."""
     role, roles = value.lower(), _ROLES.split()
     if role not in roles:
         raise Wrong(f"'{value}' is not an ARIA role", suggestion(_ROLE_OF.get(role, role), roles, cutoff=0))
@@ -67,12 +66,6 @@ class Element(Shape):
         if all(getattr(self, way) is None for way in _WAYS):
             raise Wrong("this does not say which element to find", f"give one of: {', '.join(_WAYS)}")
         return self
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        mapping = handler.resolve_ref_schema(handler(schema))
-        mapping["type"] = ["object", "string"]
-        return mapping
 
 
 Locator: TypeAlias = Annotated[Element, BeforeValidator(_from_selector)]

@@ -1,4 +1,4 @@
-"""What a contract says, with the way it was typed taken out. Two versions are compared by this."""
+"""A contract's meaning, apart from how it was typed. Two versions are compared by their meaning."""
 
 import json
 from collections.abc import Mapping
@@ -16,15 +16,15 @@ from pytest_agentproof.contract.variables import PLACEHOLDER
 
 
 def canonical(value: Any, *, spelled: bool = False) -> str:
-    """Equal for equal JSON values: 1 and 1.0, but not 1 and true. With `spelled`, 1.5 and 1.50 differ too."""
-    return json.dumps(_evened(value, spelled), sort_keys=True)
+    """Text that is equal for equal JSON values, such as 1 and 1.0. With `spelled`, 1.5 and 1.50 differ."""
+    return json.dumps(_normalised(value, spelled), sort_keys=True)
 
 
-def _evened(value: Any, spelled: bool) -> Any:
+def _normalised(value: Any, spelled: bool) -> Any:
     if isinstance(value, Mapping):
-        return {_evened(key, spelled): _evened(item, spelled) for key, item in value.items()}
+        return {_normalised(key, spelled): _normalised(item, spelled) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_evened(item, spelled) for item in value]
+        return [_normalised(item, spelled) for item in value]
     if isinstance(value, str):
         return PLACEHOLDER.sub(lambda m: f"${{{{ {m[2]} }}}}" if m[2] and not m[1] else m[0], value)
     if is_number(value):
@@ -79,7 +79,7 @@ def _locator(written: Any) -> Any:
 
 
 def of_given(given: Given) -> dict[str, Any]:
-    """Without its steps."""
+    """The meaning of a start state, without its steps."""
     named = {"use": [name for name, _ in given.use], "fixtures": sorted(given.fixtures)}
     return {**understood(Start, given.values), **{key: names for key, names in named.items() if names}}
 
@@ -89,6 +89,6 @@ def of_steps(steps: tuple[Step, ...]) -> list[Any]:
 
 
 def of_contract(contract: Contract) -> str:
-    """Everything that decides its outcome."""
+    """Canonical text of everything that decides a contract's outcome."""
     cases = sorted(canonical(variables, spelled=True) for variables in contract.variables.values())
     return canonical([of_given(contract.start), of_steps(contract.start.steps), of_steps(contract.when), cases])

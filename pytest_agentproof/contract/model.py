@@ -80,12 +80,12 @@ class Contract:
     requirement: str
     at: Span
     given: Given
-    """As written."""
+    """The start state as the contract writes it."""
     start: Given
-    """With the states that it uses."""
+    """The start state with the named states that it uses folded in."""
     when: tuple[Step, ...]
     variables: Mapping[str, Mapping[str, Any]]
-    """By case."""
+    """Each case's variables, by the case's name."""
     source: str = ""
     must_fix: bool = False
     pending: str | None = None
@@ -135,7 +135,10 @@ class Case:
         return {} if self.name is None else self.contract.variables[self.name]
 
     def expected_by(self, check: Check) -> Any:
-        """A case is the author's own text, so unlike a saved value it can supply a matcher."""
+        """A check's expected value in this case.
+
+        A case's variable may supply a matcher, which a saved value may not.
+        """
         return self._with_matchers(check.expected) if self.name else check.expected
 
     def _with_matchers(self, expected: Any) -> Any:
@@ -166,7 +169,7 @@ class Case:
 
 
 def _literal(value: Any) -> Any:
-    """With placeholders escaped: nothing is replaced inside a variable's value."""
+    """Escape the placeholders in a variable's value, so that they are not filled in."""
     if isinstance(value, dict):
         return {_literal(key): _literal(item) for key, item in value.items()}
     if isinstance(value, list):

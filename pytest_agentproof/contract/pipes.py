@@ -30,7 +30,7 @@ class Writer(NamedTuple):
 
 
 def writers(line: str) -> list[Writer]:
-    """Loops and groups are left out, and so is every command of a line whose syntax is not followed here."""
+    """Find the commands that write into a pipe, except loops and groups. A line with rarer syntax has none."""
     found, starts = [], [0]
     for token in () if _NOT_FOLLOWED.search(line) else _TOKEN.finditer(line):
         if token["operator"] == "(":
@@ -48,7 +48,7 @@ def writers(line: str) -> list[Writer]:
 
 
 def reporting(line: str, variable: str) -> str:
-    """The same line, in which each writer adds `exit NUMBER CODE` to the file that the variable names."""
+    """Rewrite a line so that each writer appends `exit NUMBER CODE` to the file that `variable` names."""
     insertions = []
     for number, writer in enumerate(writers(line)):
         trap = f""" ( trap 'echo "exit {number} $?" >>"${variable}"' EXIT; """

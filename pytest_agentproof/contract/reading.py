@@ -1,4 +1,4 @@
-"""Bytes to nodes. PyYAML only parses; values are composed here, so they are JSON, placed and bounded."""
+"""Reading YAML into nodes. PyYAML only parses, so that values are JSON, know their place and are bounded in size."""
 
 import re
 from collections.abc import Iterator
@@ -9,24 +9,17 @@ import yaml
 
 from pytest_agentproof.contract import limits
 from pytest_agentproof.contract.scalars import resolve
-from pytest_agentproof.contract.source import Gathering, Mistake, Mistakes, Node, Span
+from pytest_agentproof.contract.source import Mistake, MistakeList, Mistakes, Node, Span
 from pytest_agentproof.files import encoding_of
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_VALUE_EVENTS = {yaml.ScalarEvent, yaml.AliasEvent, yaml.MappingStartEvent, yaml.SequenceStartEvent}
-_LEVEL_CHANGES = {
-    yaml.MappingStartEvent: 1,
-    yaml.SequenceStartEvent: 1,
-    yaml.MappingEndEvent: -1,
-    yaml.SequenceEndEvent: -1,
-}
 _LINE_END = re.compile("[\n\x85\u2028\u2029]")  # as the parser counts lines
 _PASTED_INDENT = re.compile("^[ \xa0]*\xa0", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _QUOTE = "put the value in quotes"
 _SWALLOWED, _SWALLOWED_WHOLE = re.compile(r" (#\w\S*)"), re.compile(r" +(#\w\S*)")
 _NO_BREAK = ("this is a no-break space, which YAML takes for a letter", "type an ordinary space")
-_DEBRIS = (
+_LEFTOVER_MARKUP = (
     (re.compile("(<{7}) "), "the file has a merge conflict", "resolve it, and remove the markers"),
     (re.compile("(```)"), "this is a Markdown fence", "remove this line, and the one that closes it"),
     (re.compile("(?: *-|[ -]*[\\w$]+:)(\xa0)"), *_NO_BREAK),
@@ -41,13 +34,13 @@ def read_documents(content: bytes, file: str) -> list[Node]:
 
 @contextmanager
 def documents_in(content: bytes, file: str) -> Iterator[list[Node]]:
-    """Mistakes that do not stop the parser are raised at the end, together with those of the block."""
+    """Yield a file's documents. Mistakes that the parser got past are raised at the end, with the block's own."""
     composer = _Composer(_decode(content, file), file)
     try:
         documents = composer.documents()
     except yaml.MarkedYAMLError as error:
-        raise Mistakes([*composer.gathering.found, _explain(error, composer)]) from None
-    with composer.gathering.after():
+        raise Mistakes([*composer.problems.found, _explain(error, composer)]) from None
+    with composer.problems.after():
         yield [document for document in documents if document.value is not None]
 
 
@@ -81,29 +74,14 @@ class _Composer:
     def __init__(self, text: str, file: str) -> None:
         self.file = file
         self.lines = _LINE_END.split(text)
-        self.text = text
         self.events: Iterator[Any] = yaml.parse(text, Loader=_PARSER)
         self.anchors: dict[str, Node] = {}
         self.values = 0
-        self.gathering = Gathering()
+        self.problems = MistakeList()
 
     def documents(self) -> list[Node]:
-        # Counting is many times quicker than composing. Every value but the first needs one of these signs.
-        if 2 * sum(map(self.text.count, "-:,?[{")) >= limits.VALUES:
-            self.count_values()
         starts = (event for event in self.events if isinstance(event, yaml.DocumentStartEvent))
         return [self.node(next(self.events), 1) for _ in starts]
-
-    def count_values(self) -> None:
-        values = level = 0
-        for event in yaml.parse(self.text, Loader=_PARSER):
-            kind = type(event)
-            values += kind in _VALUE_EVENTS
-            level += _LEVEL_CHANGES.get(kind, 0)
-            if level > limits.NESTING:
-                return  # the parser slows down with depth, and composing refuses this soon
-            if values > limits.VALUES:
-                raise _too_many(self.span(event.start_mark, event.end_mark))
 
     def span(self, start: Any, end: Any = None) -> Span:
         line = min(start.line, len(self.lines) - 1)
@@ -116,13 +94,13 @@ class _Composer:
             if event.anchor not in self.anchors:
                 raise Mistake(at, f"there is no anchor '&{event.anchor}' before this", f"if this is text, {_QUOTE}")
             node = self.anchors[event.anchor]
-            self.spend(node.size, level + node.depth, at)
+            self.count(node.size, level + node.depth, at)
             return node
         if event.tag:
             raise Mistake(
                 at, "contracts hold plain data, and this is a YAML tag", f"remove it; if it is text, {_QUOTE}"
             )
-        self.spend(1, level, at)
+        self.count(1, level, at)
         if isinstance(event, yaml.ScalarEvent):
             node = self.scalar(event, at)
         else:
@@ -133,12 +111,13 @@ class _Composer:
             self.anchors[event.anchor] = node
         return node
 
-    def spend(self, values: int, level: int, at: Span) -> None:
+    def count(self, values: int, level: int, at: Span) -> None:
         self.values += values
         if level > limits.NESTING:
             raise _too_deep(at)
         if self.values > limits.VALUES:
-            raise _too_many(at)
+            problem = f"the file holds more than {limits.VALUES:,} values once its aliases are expanded"
+            raise Mistake(at, problem, "split it, or use fewer aliases")
 
     def scalar(self, event: Any, at: Span) -> Node:
         # A long text counts for many values, since each alias of it is a copy in the report.
@@ -159,10 +138,10 @@ class _Composer:
             self.slip(Mistake(where, "YAML drops everything from this #", fix))
 
     def slip(self, mistake: Mistake) -> None:
-        """A mistake that reading can go on after."""
-        self.gathering.found.append(mistake)
-        if len(self.gathering.found) > limits.MISTAKES:
-            self.gathering.finish()
+        """Record a mistake after which reading can go on."""
+        self.problems.found.append(mistake)
+        if len(self.problems.found) > limits.MISTAKES:
+            self.problems.finish()
 
     def sequence(self, at: Span, level: int) -> Node:
         items = []
@@ -195,11 +174,6 @@ class _Composer:
         return node
 
 
-def _too_many(at: Span) -> Mistake:
-    problem = f"the file holds more than {limits.VALUES:,} values once its aliases are expanded"
-    return Mistake(at, problem, "split it, or use fewer aliases")
-
-
 def _too_deep(at: Span) -> Mistake:
     return Mistake(at, f"this is nested more than {limits.NESTING} levels deep", "move the data to a file")
 
@@ -213,8 +187,8 @@ def _explain(error: yaml.MarkedYAMLError, composer: _Composer) -> Mistake:
     problem = error.problem or "it cannot be parsed"
     at = composer.span(error.problem_mark)
     opened = composer.span(error.context_mark) if error.context_mark else at
-    if debris := _debris(composer):
-        return debris
+    if markup := _leftover_markup(composer):
+        return markup
     if "nesting depth" in problem:  # the parser reads ahead, and has a limit of its own
         return _too_deep(at)
     if re.match(r"[ -]*\t", at.text):
@@ -230,10 +204,10 @@ def _explain(error: yaml.MarkedYAMLError, composer: _Composer) -> Mistake:
     return Mistake(at, f"this is not valid YAML: {problem}", _likely_fix(at))
 
 
-def _debris(composer: _Composer) -> Mistake | None:
-    """What merging or pasting left behind. The parser may stumble over it only some lines later."""
+def _leftover_markup(composer: _Composer) -> Mistake | None:
+    """Look for conflict markers and pasted fences. The parser may stumble over them only lines later."""
     for number, line in enumerate(composer.lines, 1):
-        for pattern, problem, fix in _DEBRIS:
+        for pattern, problem, fix in _LEFTOVER_MARKUP:
             if found := pattern.match(line):
                 return Mistake(Span(composer.file, number, found.start(1) + 1, len(found[1]), line), problem, fix)
     return None

@@ -3,21 +3,18 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler, StrictInt, model_validator
-from pydantic_core import CoreSchema
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from pytest_agentproof.contract.shapes import Duration, Flag, Json, Shape, Text, Wrong
 
 _ROUTE = re.compile(r"(?:([A-Za-z]+) +)?((?:/|https?://|\$\{\{).*)")
 
 
-class Route(Shape):
-    """An answer, or the word block. With only a delay, the request goes on to the server after it."""
+class ReplyBody(Shape):
+    """The keys that a route and a stub's answer share."""
 
-    status: Annotated[StrictInt, Field(ge=200, le=599)] | None = None
-    """The reply's status. By default 200."""
     json_: Json = None
     """A JSON body."""
     body: Text | None = None
@@ -26,6 +23,23 @@ class Route(Shape):
     """A file with the body, from the project's root."""
     headers: dict[str, Text] = {}
     """The reply's headers."""
+
+    @model_validator(mode="after")
+    def _file_is_the_only_body(self) -> Self:
+        if self.file is not None and (self.is_json or self.body is not None):
+            raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
+        return self
+
+    @property
+    def is_json(self) -> bool:
+        return "json_" in self.model_fields_set
+
+
+class Route(ReplyBody):
+    """An answer, or the word block. With only a delay, the request goes on to the server after it."""
+
+    status: Annotated[StrictInt, Field(ge=200, le=599)] | None = None
+    """The reply's status. By default 200."""
     delay: Duration = 0
     """How long the page waits."""
     block: Flag = False
@@ -37,13 +51,7 @@ class Route(Shape):
             raise Wrong("a blocked request gets no answer", "keep one of the two")
         if self.is_json and self.body is not None:
             raise Wrong("'json' and 'body' exclude each other", "keep one")
-        if self.file is not None and (self.is_json or self.body is not None):
-            raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
         return self
-
-    @property
-    def is_json(self) -> bool:
-        return "json_" in self.model_fields_set
 
     @property
     def answers(self) -> bool:
@@ -52,12 +60,6 @@ class Route(Shape):
     @property
     def only_delays(self) -> bool:
         return bool(self.delay) and not self.block and not self.answers
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        mapping = handler.resolve_ref_schema(handler(schema))
-        mapping["type"] = ["object", "string"]
-        return mapping
 
 
 def _from_word(value: object) -> object:
@@ -79,7 +81,7 @@ Routes: TypeAlias = Annotated[dict[str, Annotated[Route, BeforeValidator(_from_w
 
 
 def matching(routes: Iterable[str], method: str, targets: Iterable[str]) -> str | None:
-    """The route for a request that goes by any of these names. An exact one wins, and then the longest."""
+    """Find the route that matches any of a request's `targets`. An exact route wins, and then the longest."""
     targets = tuple(targets)
     for route in sorted(routes, key=lambda route: ("*" in route, -len(route), route)):
         found = _ROUTE.fullmatch(route)

@@ -25,11 +25,11 @@ class SpelledFloat(float):
 
 
 class AlwaysText(str):
-    """Observed where there is only ever text, so an expected number stands for its spelling."""
+    """Observed text, such as a command's output. An expected number is compared with it by its spelling."""
 
 
 class CurlyQuoted(str):
-    """Written between typographic quotes, which YAML keeps as part of the text."""
+    """Text that was written between typographic quotes, which YAML keeps as part of it."""
 
     spelling: str
 

@@ -1,17 +1,15 @@
 """JSON Schemas for editors, generated from the same models that validate."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.checks import PAGE_VALUES, TARGETED
 from pytest_agentproof.contract.given import Start
 from pytest_agentproof.contract.matchers import MATCHERS
 from pytest_agentproof.contract.model import Header
 from pytest_agentproof.contract.settings import Config
-from pytest_agentproof.contract.shapes import Shape
+from pytest_agentproof.contract.shapes import Shape, Vocabulary
 from pytest_agentproof.contract.steps import Options
 from pytest_agentproof.schemas import Documented
 
@@ -70,7 +68,8 @@ def _definitions(vocabulary: Vocabulary, *more: type[Shape]) -> Schema:
         taken: Schema = definitions.pop(references[shape, "validation"]["$ref"].rpartition("/")[2])
         return taken
 
-    definitions["Source"]["type"] = ["object", "string"]
+    for name in ("Source", "Element", "Route"):  # each has a short form
+        definitions[name]["type"] = ["object", "string"]
     definitions["Element"]["properties"] = _with_placeholders(definitions["Element"]["properties"])
     definitions["Start"]["properties"] = _with_placeholders(definitions["Start"]["properties"])
     definitions["Start"]["properties"]["steps"] |= _one_or_many("Step")
@@ -115,11 +114,11 @@ def _one_or_many(name: str) -> Schema:
 
 
 def _with_placeholders(properties: Schema) -> Schema:
-    """A variable can stand for a value of any type."""
-    return {name: _either(schema, [_PLACEHOLDER]) for name, schema in properties.items()}
+    """Allow a placeholder for each property, since a variable can stand for a value of any type."""
+    return {name: _or_placeholder(schema) for name, schema in properties.items()}
 
 
-def _either(schema: Schema, others: Iterable[Schema]) -> Schema:
+def _or_placeholder(schema: Schema) -> Schema:
     about: Schema = {key: schema[key] for key in ("description", "default") if key in schema}
     rule = {key: value for key, value in schema.items() if key not in about}
-    return about | {"anyOf": [rule, *others]} if rule else about
+    return about | {"anyOf": [rule, _PLACEHOLDER]} if rule else about

@@ -25,7 +25,7 @@ class Scope:
             elif len(found) < limits.MISTAKES and not self._has(name):
                 fix = suggestion(name, [*self.defined, *self.built_in, "env.NAME", "secrets.NAME"])
                 problem = f"nothing defines the variable '{name}'"
-                found.append(Mistake(_narrowed(at, name), problem, f"{fix}\n{self.hint}"))
+                found.append(Mistake(at.narrowed_to("${{").narrowed_to(name), problem, f"{fix}\n{self.hint}"))
         return found
 
     def _has(self, name: str) -> bool:
@@ -33,16 +33,10 @@ class Scope:
         return name in self.built_in or head in self.defined or (head in ("env", "secrets") and bool(rest))
 
     def mistakes_in_steps(self, steps: Iterable[Step]) -> list[Mistake]:
-        """Afterwards the scope holds all that the steps save."""
+        """Check the variables of each step in turn, and add what it saves to the scope."""
         found = []
         for step in steps:
             found += [m for text, at, late in step.texts if not late for m in self.mistakes_in(text, at)]
             self.defined += step.saves
             found += [m for text, at, late in step.texts if late for m in self.mistakes_in(text, at)]
         return found
-
-
-def _narrowed(at: Span, name: str) -> Span:
-    opening = at.text.find("${{", at.column - 1)
-    index = at.text.find(name, opening) if opening >= 0 else -1
-    return at._replace(column=index + 1, width=len(name)) if index >= 0 else at

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from pytest_agentproof.contract.given import Given
+from pytest_agentproof.contract.routes import ReplyBody
 from pytest_agentproof.contract.shapes import (
     Command,
     Commands,
@@ -95,25 +96,11 @@ Paths: TypeAlias = Annotated[Texts, AfterValidator(_inside_project)]
 _FALSE_IS_OFF = BeforeValidator(lambda value: "off" if value is False else value)
 
 
-class Answer(Shape):
+class Answer(ReplyBody):
     """What a stub replies."""
 
     status: StrictInt = Field(default=200, ge=200, le=599)
     """The reply's status."""
-    json_: Json = None
-    """A JSON body."""
-    body: Text | None = None
-    """A text body."""
-    file: Text | None = None
-    """A file with the body, from the project's root."""
-    headers: dict[str, Text] = {}
-    """The reply's headers."""
-
-    @model_validator(mode="after")
-    def _has_one_body(self) -> Self:
-        if self.file is not None and self.model_fields_set & {"json_", "body"}:
-            raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
-        return self
 
 
 Stub: TypeAlias = Annotated[

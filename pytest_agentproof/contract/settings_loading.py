@@ -1,12 +1,11 @@
 """Reading agentproof.yaml, and finding the mistakes that no single key shows."""
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.given import Given, parse_given, with_states
 from pytest_agentproof.contract.reading import documents_in
 from pytest_agentproof.contract.scope import Scope
 from pytest_agentproof.contract.settings import Config, Settings
-from pytest_agentproof.contract.shapes import keep_spelling, validate
-from pytest_agentproof.contract.source import Gathering, Mistake, Node, Span
+from pytest_agentproof.contract.shapes import Vocabulary, keep_spelling, validate
+from pytest_agentproof.contract.source import Mistake, MistakeList, Node, Span
 from pytest_agentproof.contract.steps import Step, name_mistakes, parse_steps
 
 
@@ -22,23 +21,23 @@ def _settings(node: Node, vocabulary: Vocabulary) -> Settings:
     processes = [*services.values(), *node.only(["app"]).parts.values()]
     for process in processes:
         keep_spelling(process, ["env"])
-    gathering = Gathering()
-    states = _states(_named(node, "states"), vocabulary, gathering)
+    problems = MistakeList()
+    states = _states(_named(node, "states"), vocabulary, problems)
     resets: tuple[Step, ...] = ()
     for process in (process for process in processes if "reset" in process):
-        with gathering.part():
+        with problems.part():
             resets += parse_steps(process["reset"], vocabulary, "reset")
-    with gathering.part():
+    with problems.part():
         config = validate(Config, node)
-        gathering.found += _service_mistakes(node, config)
+        problems.found += _service_mistakes(node, config)
     running = Scope([], services, hint="each name under 'services' defines NAME.port and NAME.url")
     building = Scope([], [], hint="nothing has been started at this point")
     building.built_in = ["root"]
     parts = [(building, node.only(["setup", "build", "python", "suites"])), (running, node.only(["database"]))]
     for scope, part in [*parts, *((running, process.without("reset")) for process in processes)]:
-        gathering.found += [mistake for text, at in part.texts() for mistake in scope.mistakes_in(text, at)]
-    gathering.found += running.mistakes_in_steps(resets)
-    gathering.finish()
+        problems.found += [mistake for text, at in part.texts() for mistake in scope.mistakes_in(text, at)]
+    problems.found += running.mistakes_in_steps(resets)
+    problems.finish()
     return Settings(config, states, resets, node)
 
 
@@ -46,13 +45,13 @@ def _named(node: Node, key: str) -> dict[str, Node]:
     return {name: node[key][name] for name in node[key].keys} if key in node else {}
 
 
-def _states(written: dict[str, Node], vocabulary: Vocabulary, gathering: Gathering) -> dict[str, Given]:
+def _states(written: dict[str, Node], vocabulary: Vocabulary, problems: MistakeList) -> dict[str, Given]:
     states = {}
     for name, node in written.items():
-        with gathering.part():
+        with problems.part():
             states[name] = parse_given(node, vocabulary, f"states.{name}")
     for state in states.values() if len(states) == len(written) else ():
-        with gathering.part():
+        with problems.part():
             with_states(state, states)
     return states
 

@@ -1,10 +1,10 @@
 """Validation by pydantic, with its errors turned into mistakes at the user's line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -19,7 +19,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from pytest_agentproof.contract.scalars import as_text, is_number
-from pytest_agentproof.contract.source import Mistake, Mistakes, Node, suggestion
+from pytest_agentproof.contract.source import Mistake, Mistakes, Node, missing_space, suggestion
 from pytest_agentproof.contract.variables import has_placeholder, sole_name
 from pytest_agentproof.excerpt import json_type
 
@@ -38,7 +38,7 @@ class Wrong(ValueError):
 
 
 @dataclass(frozen=True)
-class _Stray:
+class _UnknownKey:
     """Stands in for the value of an unknown key, and carries the known ones to the error."""
 
     known: tuple[str, ...]
@@ -61,11 +61,11 @@ class Shape(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _mark_strays(cls, given: Any) -> Any:
+    def _mark_unknown_keys(cls, given: Any) -> Any:
         known = cls.key_names()
         if not isinstance(given, dict):
             return given
-        return {key: value if key in known else _Stray(known) for key, value in given.items()}
+        return {key: value if key in known else _UnknownKey(known) for key, value in given.items()}
 
 
 def kind_of(value: object) -> str:
@@ -88,7 +88,7 @@ def _seconds(value: object) -> float:
 
 
 def duration(value: object) -> float:
-    """One that really passes."""
+    """Parse a duration that is really waited for, and so may be a day at most."""
     if (seconds := _seconds(value)) > _SECONDS["d"]:
         bare = f"a bare number counts seconds; did you mean {value}ms?"
         raise Wrong("this is longer than a day", bare if is_number(value) else "to move the clock on, use 'advance'")
@@ -142,7 +142,7 @@ S = TypeVar("S", bound=Shape)
 
 
 def validate(shape: type[S], node: Node) -> S:
-    """The node as `shape`, or all of its mistakes."""
+    """Validate a node as `shape`, or raise all its mistakes."""
     try:
         return shape.model_validate(node.value)
     except ValidationError as error:
@@ -180,7 +180,7 @@ def _spelled(node: Node) -> Any:
 
 
 def _mistakes(errors: list[ErrorDetails], node: Node) -> Mistakes:
-    """A key that is misspelt is not also missing."""
+    """Turn pydantic's errors into mistakes. A misspelt key is not reported as missing too."""
     found = [_mistake(details, node) for details in errors]
     meant = {mistake.fix for mistake in found}
     return Mistakes(
@@ -196,9 +196,9 @@ def _mistake(details: ErrorDetails, node: Node) -> Mistake:
         if key in node.parts:
             parent, node, name = node, node[key], key if isinstance(key, str) else name
     given = details["input"]
-    if isinstance(given, _Stray):
-        spaced = f"put a space after the colon: {name.replace(':', ': ', 1)}" if ":" in name else ""
-        return Mistake(parent.keys.get(name, node.at), f"unknown key '{name}'", spaced or suggestion(name, given.known))
+    if isinstance(given, _UnknownKey):
+        fix = missing_space(name) or suggestion(name, given.known)
+        return Mistake(parent.keys.get(name, node.at), f"unknown key '{name}'", fix)
     if details["type"] == "missing" and isinstance(key := details["loc"][-1], str):
         return Mistake(node.at, f"'{key}' is missing", f"add '{key}:'")
     subject = f"'{name}': " if name else ""
@@ -213,3 +213,28 @@ def _mistake(details: ErrorDetails, node: Node) -> Mistake:
     if details["type"] == "bool_type":
         return Mistake(node.at, f"{subject}expected true or false", "yes, no, on and off are text in YAML 1.2")
     return Mistake(node.at, f"{subject}{details['msg'].removeprefix('Value error, ').replace('Input ', 'it ')}")
+
+
+class ActionShape(Shape):
+    """The fields are the step's keys. The docstring is what editors show."""
+
+    key: ClassVar[str]
+    """The field that names the action."""
+    example: ClassVar[str]
+    observes: ClassVar[tuple[str, ...]] = ()
+    """The names of the values that `then` can check after this action."""
+    implicit: ClassVar[Mapping[str, Any]] = {}
+    """Checks that apply unless the step states that value itself."""
+    mistaken_for: ClassVar[tuple[str, ...]] = ()
+    """Words that people try when they mean this action."""
+    holds_text: ClassVar[tuple[str, ...]] = ()
+    """Keys under which `True` is a word."""
+    verbatim: ClassVar[tuple[str, ...]] = ()
+    """Keys whose text the action fills in itself, because it is a URL, a shell line, SQL or JavaScript."""
+    needs_app: ClassVar[bool] = True
+    uses_page: ClassVar[bool] = False
+    runs_in_copy: ClassVar[bool] = True
+    """The action may write to the side's files, so nothing else runs there meanwhile."""
+
+
+Vocabulary: TypeAlias = Mapping[str, type[ActionShape]]

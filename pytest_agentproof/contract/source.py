@@ -20,6 +20,11 @@ class Span(NamedTuple):
     width: int = 1
     text: str = ""
 
+    def narrowed_to(self, part: str) -> "Span":
+        """The span of the first `part` on the line from here on, or this span if there is none."""
+        index = self.text.find(part, self.column - 1)
+        return self._replace(column=index + 1, width=len(part)) if index >= 0 else self
+
 
 class Mistake(Unreadable):
     def __init__(self, at: Span, problem: str, fix: str = "") -> None:
@@ -33,7 +38,7 @@ class Mistakes(Unreadable):
         super().__init__("\n\n".join(map(str, self.found)))
 
 
-class Gathering:
+class MistakeList:
     """Lets loading go on after a mistake, so that all of them are reported at once."""
 
     def __init__(self) -> None:
@@ -54,8 +59,8 @@ class Gathering:
 
     @contextmanager
     def after(self) -> Iterator[None]:
-        """Go on, and finish. What is then found on a line that has a mistake already only follows from that."""
-        later = Gathering()
+        """Run the block, then raise all mistakes. A new one on a line that already has one is dropped as its echo."""
+        later = MistakeList()
         with later.part():
             yield
         lines = {mistake.at.line for mistake in self.found}
@@ -118,11 +123,14 @@ def blank_mistakes(node: Node) -> Iterator[Mistake]:
             yield from blank_mistakes(part)
         elif part.is_blank and isinstance(key, str):
             at, fix = node.keys[key], 'write null if that is meant, or "" for empty text'
-            if ":" in key:
-                fix = f"put a space after the colon: {key.replace(':', ': ', 1)}"
-            elif not _COLON.match(at.text, at.column - 1 + at.width):
+            if not _COLON.match(at.text, at.column - 1 + at.width):
                 fix = "inside {…} a comma ends the value before it, so quote that"
-            yield Mistake(at, f"'{key}' has no value", fix)
+            yield Mistake(at, f"'{key}' has no value", missing_space(key) or fix)
+
+
+def missing_space(key: str) -> str:
+    """The fix for a key such as `status:200`, which YAML reads as one word. Empty for other keys."""
+    return f"put a space after the colon: {key.replace(':', ': ', 1)}" if ":" in key else ""
 
 
 def suggestion(word: str, known: Iterable[str], *, cutoff: float = 0.6) -> str:

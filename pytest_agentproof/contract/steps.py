@@ -9,21 +9,22 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from pytest_agentproof.contract import jsonpath, limits, patterns
-from pytest_agentproof.contract.action import ActionShape, Vocabulary
 from pytest_agentproof.contract.checks import READ_LAST, STRUCTURED, Check, parse_checks
 from pytest_agentproof.contract.locator import Locator, describe
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.shapes import (
+    ActionShape,
     Duration,
     Json,
     Shape,
     Text,
+    Vocabulary,
     Wrong,
     keep_spelling,
     kind_of,
     validate_template,
 )
-from pytest_agentproof.contract.source import Gathering, Mistake, Node, Span, blank_mistakes, suggestion
+from pytest_agentproof.contract.source import Mistake, MistakeList, Node, Span, blank_mistakes, suggestion
 from pytest_agentproof.contract.variables import BUILT_IN
 
 NAME = re.compile(r"[^\W\d][\w-]*")
@@ -76,7 +77,7 @@ class Step:
     arguments: Mapping[str, Any]
     """The action's keys, with their placeholders. They are filled and validated again as the step runs."""
     options: Mapping[str, Any]
-    """Likewise `save`, `timeout`, `repeat` and `eventually`."""
+    """`save`, `timeout`, `repeat` and `eventually`, with their placeholders."""
     stated: tuple[Check, ...]
     name: str
     field: str
@@ -113,14 +114,14 @@ class Step:
 def parse_steps(steps: Node, vocabulary: Vocabulary, field: str, last_then: Node | None = None) -> tuple[Step, ...]:
     """`last_then` is the contract's own `then`, which belongs to its last step."""
     parsed = []
-    gathering = Gathering()
+    problems = MistakeList()
     entries = steps.entries()
     for index, node in enumerate(entries):
-        with gathering.part():
+        with problems.part():
             parsed.append(
                 _step(node, vocabulary, f"{field}[{index}]", last_then if index == len(entries) - 1 else None)
             )
-    gathering.finish()
+    problems.finish()
     return tuple(parsed)
 
 
@@ -128,21 +129,23 @@ def _step(node: Node, vocabulary: Vocabulary, field: str, last_then: Node | None
     action = _action_of(node, vocabulary)
     arguments, options = node.only(action.key_names()), node.only(Options.key_names())
     keep_spelling(arguments, action.holds_text)
-    gathering = Gathering()
-    gathering.found += [_stray(node, key, action) for key in node.keys if key not in (*arguments.keys, *options.keys)]
-    with gathering.part():
+    problems = MistakeList()
+    problems.found += [
+        _unknown_key(node, key, action) for key in node.keys if key not in (*arguments.keys, *options.keys)
+    ]
+    with problems.part():
         validate_template(action, arguments)
-        gathering.found += blank_mistakes(arguments)
-    with gathering.part():
+        problems.found += blank_mistakes(arguments)
+    with problems.part():
         validate_template(Options, options)
         if "save" in node:
-            gathering.found += _save_mistakes(node["save"], action)
+            problems.found += _save_mistakes(node["save"], action)
     stated: list[Check] = []
     thens = [(node.parts.get("then"), f"{field}.then"), (last_then, "then")]
     for then, where in thens:
-        with gathering.part():
+        with problems.part():
             stated += parse_checks(then, action, where) if then else []
-    gathering.finish()
+    problems.finish()
     early = [(text, at, False) for text, at in node.without("then", "name").texts()]
     late = [(text, at, True) for then, _ in thens if then for text, at in then.texts()]
     return Step(
@@ -182,7 +185,7 @@ def _action_of(node: Node, vocabulary: Vocabulary) -> type[ActionShape]:
     raise Mistake(node.keys[word], f"unknown action '{word}'", fix)
 
 
-def _stray(node: Node, key: str, action: type[ActionShape]) -> Mistake:
+def _unknown_key(node: Node, key: str, action: type[ActionShape]) -> Mistake:
     known = [name for name in (*action.key_names(), *Options.key_names()) if name != action.key]
     fix = "checks go under 'then'" if key in action.observes else suggestion(key, known)
     return Mistake(node.keys[key], f"'{action.key}' takes no '{key}'", f"{fix}\nfor example: {action.example}")
@@ -207,7 +210,7 @@ def _save_mistakes(saves: Node, action: type[ActionShape]) -> list[Mistake]:
 
 
 def name_mistakes(variables: Node) -> list[Mistake]:
-    """For a mapping whose keys become variables."""
+    """Check the keys of a mapping, each of which becomes a variable."""
     found = []
     for name, at in variables.keys.items():
         if name in (*BUILT_IN, "env", "secrets"):

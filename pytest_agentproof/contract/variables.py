@@ -89,7 +89,7 @@ class Variables:
         return heads <= {*self.values, "env", "secrets"} and not unsaved & self.awaited
 
     def render(self, template: str, write: Callable[[str, Any], str]) -> str:
-        """`write` gets the text so far and a variable's value, and returns what to add."""
+        """Fill in a template. `write` gets the text so far and a variable's value, and returns the text to add."""
         text = ""
         for piece in pieces(template):
             text += piece if isinstance(piece, str) else write(text, self[piece.name or ""])
@@ -99,7 +99,7 @@ class Variables:
         return self.render(template, lambda _, value: as_text(value))
 
     def fill(self, template: Any) -> Any:
-        """Replace throughout a value. One that is only a placeholder keeps its type."""
+        """Fill in the placeholders throughout a value. Text that is only a placeholder takes the variable's type."""
         if isinstance(template, str):
             if "${{" not in template:
                 return template

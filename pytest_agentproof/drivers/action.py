@@ -3,7 +3,7 @@
 from collections.abc import Generator, Mapping
 from typing import Any, ClassVar
 
-from pytest_agentproof.contract.action import ActionShape
+from pytest_agentproof.contract.shapes import ActionShape
 from pytest_agentproof.drivers.failure import ActionFailed
 from pytest_agentproof.drivers.scene import Scene
 

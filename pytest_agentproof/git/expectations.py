@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.expectations import Expectations, load_expectations
 from pytest_agentproof.contract.project import Layout, Role
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.git.repository import SUBMODULE, SYMLINK, Entry, Repository
 from pytest_agentproof.git.tree import Tree

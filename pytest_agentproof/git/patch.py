@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.expectations import Expectations, load_expectations
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.settings import Policy, Settings
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.contract.source import Mistakes
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.dependencies import changed_manifests

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import pytest
 
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.model import Contract
 from pytest_agentproof.contract.project import Role
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.drivers.browser.launch import BrowserOptions
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.errors import Refusal, WrongUsage

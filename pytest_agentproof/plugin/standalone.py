@@ -5,8 +5,8 @@ from importlib import import_module, util
 from pathlib import Path
 
 from pytest_agentproof.check.extensions import extension_modules
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.project import Layout
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.git.location import on_disk

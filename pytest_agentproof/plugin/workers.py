@@ -15,7 +15,7 @@ from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.plugin.options import ENVIRON
 from pytest_agentproof.proof.runs import evidence_folder
 from pytest_agentproof.proof.session import Session
-from pytest_agentproof.record.media import media_of
+from pytest_agentproof.record.steps import media_of
 
 _KEY = "agentproof"
 

@@ -10,7 +10,7 @@ from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import Run
-from pytest_agentproof.record.media import media_of
+from pytest_agentproof.record.steps import media_of
 
 
 @dataclass(frozen=True)

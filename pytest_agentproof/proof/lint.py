@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_agentproof.contract import limits
-from pytest_agentproof.contract.action import Vocabulary
 from pytest_agentproof.contract.expectations import Expectations, load_expectations
 from pytest_agentproof.contract.project import Layout, Role
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.contract.source import Mistake, Mistakes, Span
 from pytest_agentproof.contract.steps import Step
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from pytest_agentproof.drivers.vocabulary import vocabulary as known_actions
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.command import Git, GitFailed

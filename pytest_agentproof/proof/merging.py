@@ -12,9 +12,8 @@ from pytest_agentproof.judge.approval import approve
 from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
 from pytest_agentproof.proof.approving import decided
-from pytest_agentproof.record.media import media_of
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.record.steps import Outcome
+from pytest_agentproof.record.steps import Outcome, media_of
 from pytest_agentproof.record.verdicts import Edit
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 Json: TypeAlias = Any
 
 
 class Record(BaseModel):
-    """Frozen. Unknown keys are passed over and new ones have defaults, so stored reports keep opening."""
+    """Base of all stored data. Unknown keys are ignored and new keys have defaults, so stored reports keep opening."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
@@ -34,3 +34,9 @@ class Note(Record):
     kind: str
     message: str
     at: Place | None = None
+
+
+def first_problem(error: ValidationError) -> str:
+    """Say where data first departs from its model, and how."""
+    first = error.errors()[0]
+    return f"at {'.'.join(map(str, first['loc'])) or 'the top'}, {first['msg']}"

@@ -27,7 +27,7 @@ _OURS |= {"kind", "category", "role", "status", "action", "trace", "video", "fil
 _FILE_NAME, _FILE_CONTENT = ("path", "file", "subject", "field"), ("diff", "old", "new")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _SHORTEST_CUT = 4
-"""Fewer characters than this give nothing away, and end many an innocent text."""
+"""A shorter end of a secret gives nothing away, and would match much innocent text."""
 _SHORTEST_PIECE = 8
 _LONG_PIECE = 24
 """A piece of this length is masked whatever it looks like."""
@@ -89,14 +89,14 @@ class Masker:
         return record if is_same else record.model_copy(update=masked)
 
     def _key(self, key: Any) -> Any:
-        """Two ids or keys that differ only in a secret stay apart, as `test[***]` and `test[***] #2`."""
+        """Mask an id or a key. Two that differ only in a secret stay distinct, as `test[***]` and `test[***] #2`."""
         if not isinstance(key, str) or key in self._ids or (masked := self._masked(key)) == key:
             return self._ids.get(key, key)
         self._uses[masked] += 1
         return self._ids.setdefault(key, masked if self._uses[masked] == 1 else f"{masked} #{self._uses[masked]}")
 
     def _data(self, value: Any) -> Any:
-        """In observed data, a PIN may have become a number."""
+        """Mask observed data, in which a PIN may have become a number."""
         if isinstance(value, dict):
             return {self._key(key): self._data(part) for key, part in value.items()}
         if isinstance(value, list):
@@ -109,9 +109,8 @@ class _Search:
 
     def __init__(self, secrets: tuple[str, ...]) -> None:
         self._secrets = secrets
-        self.without_any = lru_cache(maxsize=256, typed=True)(
-            self._without_any
-        )  # records repeat words such as `passed`
+        # Records repeat words such as `passed`.
+        self.without_any = lru_cache(maxsize=256, typed=True)(self._without_any)
 
     def _without_any(self, text: str) -> str:
         return self._without_pieces(self.without_wholes(text))
@@ -137,7 +136,7 @@ class _Search:
         return text
 
     def _without_pieces(self, text: str) -> str:
-        """Runners shorten and wrap long values, and what they leave of a secret is still worth stealing."""
+        """Mask the pieces of secrets that are left when a runner shortens or wraps a long value."""
         kept, done = [], 0
         for start, end in sorted([*self._pieces(text), *self._cut_ends(text)]):
             kept += [text[done:start], MASK] if start >= done else []
@@ -171,13 +170,13 @@ class _Search:
 
 
 def _gives_away(piece: str) -> bool:
-    """A secret may be made of words, or be a URL. Its everyday parts, such as `localhost:5432`, are left alone."""
+    """Whether a piece of a secret is worth masking. Everyday parts, such as `localhost:5432`, are not."""
     is_random = len(piece) >= _SHORTEST_PIECE and looks_random(piece, 6)
     return is_random or len(piece) >= _LONG_PIECE or bool(re.search("[A-Za-z0-9]{14}", piece))
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it is, and as URLs, JSON, HTML, shells and Basic authentication write it."""
+    """Every spelling of a secret: plain, and as URLs, JSON, HTML, shells and Basic authentication write it."""
     forms = {secret, secret.strip(), " ".join(secret.split()), html.escape(secret), repr(secret)[1:-1]}
     forms |= {json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], shlex.quote(secret).strip("'")}
     forms |= {unicodedata.normalize("NFC", secret), unicodedata.normalize("NFD", secret)}
@@ -193,7 +192,7 @@ def _spellings(secret: str) -> set[str]:
 
 @cache
 def _in_any_escaping(text: str) -> str:
-    """A pattern. Programs differ in which characters they escape, and how, so each may be written any way."""
+    """A pattern for a text in which each character may be escaped in any way, since programs differ in that."""
     return "".join(c if c.isascii() and c.isalnum() else f"(?:{'|'.join(_escapes(c))})" for c in text)
 
 

@@ -21,7 +21,7 @@ class Depth(Record):
     pages: Demand = "off"
 
     def less_than(self, other: "Depth") -> list[str]:
-        """The options in which it looks less far, such as `tests=off`."""
+        """The options in which this depth is weaker than another, such as `tests=off`."""
         rank = _WEAKEST_FIRST.index
         return [f"{name}={value}" for name, value in self if rank(value) < rank(getattr(other, name))]
 
@@ -60,7 +60,7 @@ class Options(Record):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], folder: Path) -> Self:
-        """From the values of either command line, by name. Paths start at `folder`."""
+        """Parse the values of either command line, by name. Relative paths start at `folder`."""
         values = {name: value for name, value in given.items() if value}
         if url := values.get("url"):
             if not url.startswith(("http://", "https://")):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.files import encoding_of
-from pytest_agentproof.record.base import Json, Note, Record
+from pytest_agentproof.record.base import Json, Note, Record, first_problem
 from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.differences import Differences
 from pytest_agentproof.record.options import Depth, Options
@@ -139,7 +139,7 @@ class Report(Record):
         return (*self.contracts, *self.tests)
 
     def as_reused(self) -> Self:
-        """Marked as an earlier run's findings throughout."""
+        """Return a copy in which every result is marked as reused from an earlier run."""
         reused = {"reused": True}
         contracts = [
             each.model_copy(
@@ -158,9 +158,7 @@ class Report(Record):
         except (OSError, UnicodeDecodeError) as error:
             raise Unreadable(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the top"
-            raise Unreadable(f"{path} is not an agentproof report: at {where}, {first['msg']}.") from None
+            raise Unreadable(f"{path} is not an agentproof report: {first_problem(error)}.") from None
         if report.schema_version > SCHEMA_VERSION:
             raise Unreadable(f"{path} has format {report.schema_version}. Upgrade pytest-agentproof to read it.")
         return report

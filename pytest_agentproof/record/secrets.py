@@ -16,7 +16,7 @@ _SHORTEST = 6
 def secrets_among(
     variables: Iterable[tuple[str, str]], is_public: Callable[[str], bool], *, private: bool = False
 ) -> Iterator[str]:
-    """`private` variables come from an env file, where a random value is a secret under any name.
+    """Yield the secrets among some variables. In `private` ones, from an env file, any random value is a secret.
 
     A password such as `postgres` is also an everyday word, and masking it would garble a report. So a value of plain
     words is left alone if `is_public` finds it in the project's committed files.

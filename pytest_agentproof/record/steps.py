@@ -174,3 +174,10 @@ class SideRecord(Record):
     @property
     def unstable(self) -> bool:
         return len(set(self.runs)) > 1
+
+
+def media_of(record: SideRecord) -> list[str]:
+    """The screenshots, trace and video that a record refers to, as paths in the run's folder."""
+    screenshots = [step.page.screenshot for step in record.steps if step.page]
+    compared = [path for step in record.steps for check in step.checks for path in check.images.values()]
+    return [path for path in (record.trace, record.video, *screenshots, *compared) if path]

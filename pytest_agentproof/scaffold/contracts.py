@@ -58,7 +58,7 @@ def recognise(survey: ProjectSurvey) -> Proposal:
 
 
 def add_contracts(draft: Draft, survey: ProjectSurvey, layout: Layout) -> Proposal | None:
-    """What the project was recognised as; None where it has begun already, and knows better."""
+    """Add the first files, and return what the project was recognised as. None if it has contracts already."""
     folder = survey.root / layout.folder
     # Thousands of lines that follow the installed version: each checkout makes its own.
     draft.files[folder / SCHEMAS / ".gitignore"] = "*\n"
@@ -103,7 +103,7 @@ def _ignored(survey: ProjectSurvey, pattern: re.Pattern[str]) -> list[str]:
 
 
 def _copies(survey: ProjectSurvey) -> Iterator[str]:
-    """A version file is harmless. A .env may lead to real services."""
+    """Lines for the `copy` setting. A .env is only suggested, since it may lead to real services."""
     needed, perhaps = _ignored(survey, _GENERATED), _ignored(survey, _PERHAPS_NEEDED)
     if needed or perhaps:
         yield "\n# Ignored files that both sides get a copy of.\n"

@@ -57,7 +57,7 @@ def for_django(survey: ProjectSurvey) -> Database:
 
 
 def _names_database_url(arguments: str) -> bool:
-    """Which is also what dj-database-url and django-environ read when they are given no name."""
+    """Whether a call reads DATABASE_URL, which is the default of dj-database-url and django-environ."""
     return bool(re.search(r"""["']DATABASE_URL["']""", arguments)) or not re.search(
         r"^\s*(?!\w+\s*=)\S|\b(env|var|url)\s*=", arguments
     )
@@ -73,7 +73,7 @@ def for_flask_or_fastapi(survey: ProjectSurvey, flask: str | None) -> Database:
 
 
 def _variable_that_decides(code: str) -> str | None:
-    """The one that every Flask-SQLAlchemy configuration reads first, in an app that can run on SQLite."""
+    """The variable that every Flask-SQLAlchemy configuration reads first, if the app can run on SQLite."""
     if (
         "sqlite:" not in code
         or _FILE_BEATS_ENVIRONMENT.search(code)

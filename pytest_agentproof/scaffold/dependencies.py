@@ -76,7 +76,7 @@ def _pip_arguments(survey: ProjectSurvey, folder: str) -> Iterator[str]:
 
 
 def for_node(packages: list[Package]) -> list[str]:
-    """Workspaces share a lock file, and so one command."""
+    """The commands that install Node packages. Workspaces share a lock file, and so one command."""
     installs = [package.install for package in packages if package.has_dependencies]
     used = [name for name in _MANAGERS if any(f"{name} install" in each for each in installs)]
     managers = [line for name in used for line in _MANAGERS[name]]
@@ -86,7 +86,7 @@ def for_node(packages: list[Package]) -> list[str]:
 
 
 def for_go(survey: ProjectSurvey) -> list[str]:
-    """This also gets the toolchain that go.mod asks for. The check itself downloads nothing."""
+    """The commands that download Go modules and the toolchain, since the check itself downloads nothing."""
     return [_in_a_subshell(from_folder(folder_of(path), "go mod download")) for path in survey.named("go.mod")]
 
 

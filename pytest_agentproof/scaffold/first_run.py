@@ -23,7 +23,7 @@ _EXPLANATIONS = {
 
 
 def first_run(root: Path, contract: Path) -> list[str]:
-    """What to tell the user."""
+    """Run the first contract, and return the lines to tell the user."""
     options = ["--quiet", "--no-header", "--color=no", "-rN", "-p", "no:cacheprovider"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options, str(contract)],

@@ -27,7 +27,7 @@ def configuration(top: Path) -> dict[str, dict[str, Any]]:
 
 
 def stage(files: dict[str, dict[str, Any]]) -> str:
-    """A job in a stage that is not listed stops the whole pipeline. One of only .pre and .post jobs never runs."""
+    """Choose the job's stage. An unlisted stage stops the pipeline, and one of only .pre and .post jobs never runs."""
     listed: list[Any] = next((each["stages"] for each in files.values() if isinstance(each.get("stages"), list)), [])
     stages = [name for name in listed if isinstance(name, str) and name not in (".pre", ".post")]
     return "test" if "test" in stages or not stages else stages[0]
@@ -40,7 +40,7 @@ def without_merge_request_rule(files: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def _allows_merge_requests(rules: object) -> bool:
-    """By the first rule that is sure to match such a pipeline. One that may or may not match is passed over."""
+    """Go by the first rule that is sure to match a merge request's pipeline, and skip rules that only may."""
     if not isinstance(rules, list):
         return True
     for rule in (rule for rule in rules if isinstance(rule, dict) and not rule.keys() & {"changes", "exists"}):
@@ -60,7 +60,7 @@ def _read(path: Path, name: str) -> dict[str, Any]:
 
 
 def _local_includes(file: dict[str, Any]) -> list[str]:
-    """As patterns for `Path.glob`."""
+    """The local files that a file includes, as patterns for `Path.glob`."""
     entries = file.get("include", [])
     entries = entries if isinstance(entries, list) else [entries]
     names = [entry.get("local") if isinstance(entry, dict) else entry for entry in entries]

@@ -17,7 +17,7 @@ _MOST_FOLDERS = 50
 
 
 def with_its_folders(survey: ProjectSurvey, server: Proposal) -> Proposal:
-    """In `build`, since the ordinary tests need them too and get no `prepare`."""
+    """Create the ignored folders that the code names. That goes in `build`, since tests get no `prepare`."""
     settings = dict(server.settings)
     app = settings.pop("app")
     folders = _folders_named_in_code(survey, app.get("cwd", ""))
@@ -29,7 +29,7 @@ def with_its_folders(survey: ProjectSurvey, server: Proposal) -> Proposal:
 
 
 def _folders_named_in_code(survey: ProjectSurvey, home: str) -> list[str]:
-    """They are made empty: what the checkout has in them is somebody's data."""
+    """Ignored folders that the code names. They are made empty, since the checkout's may hold somebody's data."""
     code = "\n".join(survey.texts(rf"^{re.escape(posixpath.join(home, ''))}.*\.(py|[cm]?js|ts)$").values())
     named = {
         folder
@@ -43,7 +43,7 @@ def _folders_named_in_code(survey: ProjectSurvey, home: str) -> list[str]:
 
 
 def built_assets(survey: ProjectSurvey, server: Proposal) -> list[str]:
-    """A Python app starts without its scripts and styles, so nothing else would tell that they are missing."""
+    """Advise building a Python app's scripts and styles. It starts without them, so no error would tell."""
     package = next((each for each in node.packages(survey) if "build" in each.scripts), None)
     if package is None:
         return []

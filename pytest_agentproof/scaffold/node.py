@@ -27,7 +27,7 @@ class _Tool:
     program: str
     serve: str
     built: bool = True
-    """It serves what the build made, which is what users get, and which can be compared byte for byte."""
+    """The tool serves the build's output, which is what users get, and can be compared byte for byte."""
 
 
 _TOOLS = (
@@ -59,13 +59,13 @@ class Package:
 
     @property
     def lock(self) -> str | None:
-        """Beside the manifest, or in the root of a workspace."""
+        """The lock file beside the manifest, or in the root of a workspace."""
         paths = (posixpath.join(folder, name) for folder in (self.folder, "") for name in _INSTALLS)
         return next((path for path in paths if path in self.survey.files), None)
 
     @property
     def install(self) -> str:
-        """As a shell line for the project's root."""
+        """The shell line that installs the dependencies, from the project's root."""
         if self.lock is None:
             return from_folder(self.folder, "npm install")
         return from_folder(folder_of(self.lock), _INSTALLS[posixpath.basename(self.lock)])
@@ -101,7 +101,7 @@ def front_end(survey: ProjectSurvey) -> Proposal | None:
 
 
 def _has_pages(package: Package, tool: _Tool) -> bool:
-    """Vite builds libraries too."""
+    """Whether the package is an app. Vite builds libraries too."""
     pages = [path for path in package.survey.product if path.endswith(("index.html", "src/app.html"))]
     return tool.program != "vite" or any(path.startswith(package.folder) for path in pages)
 
@@ -132,7 +132,7 @@ def _served_by(package: Package, tool: _Tool) -> Proposal:
 
 
 def _loads_from_its_deployment(package: Package) -> bool:
-    """With a whole URL for `base`, the built page runs the published scripts instead of either side's."""
+    """Whether Vite's `base` is a whole URL, so that the built page would run the published scripts."""
     configs = package.survey.texts(rf"^{re.escape(posixpath.join(package.folder, 'vite.config.'))}\w+$")
     return any(re.search(r"""\bbase\s*:.*["'`](https?:)?//""", text) for text in configs.values())
 

@@ -17,13 +17,13 @@ class Proposal:
     settings: dict[str, Any] = field(default_factory=dict)
     advice: tuple[str, ...] = ()
     may_touch_real_data: bool = False
-    """Its database is not the proof's own, and such apps often create tables as they start."""
+    """The app's database is not the proof's own, and starting the app may create tables in it."""
 
 
 def server(kind: str, app: dict[str, Any], path: str, advice: tuple[str, ...] = ()) -> Proposal:
-    """Nothing says who may see the page, so a redirect or a refusal counts as an answer too.
+    """Propose a contract that the app answers. A redirect or a refusal counts, since the page may need a login.
 
-    A 400 does not: that is how Django turns away every request for a host that it does not know.
+    A 400 does not count: that is how Django turns away every request for a host that it does not know.
     """
     contract = {
         "requirement": f"The app starts, and answers a request for {path} without a server error.",

@@ -44,7 +44,7 @@ def django(survey: ProjectSurvey) -> Proposal | None:
 
 
 def _django_addresses(settings: str) -> tuple[dict[str, str], dict[str, Any]]:
-    """The variables by which it learns its own address and its mail server's, and the stub for the latter."""
+    """The variables that give Django its own address and its mail server's, and a stub for that server."""
     defaults = dict(_VARIABLE.findall(settings))
     env = {name: "127.0.0.1" for name in defaults if name.endswith("ALLOWED_HOSTS")}
     env |= {name: "${{ url }}" for name, default in defaults.items() if _OWN_ADDRESS.fullmatch(default)}
@@ -80,7 +80,7 @@ def flask_or_fastapi(survey: ProjectSurvey) -> Proposal | None:
 
 
 def command(survey: ProjectSurvey) -> Proposal | None:
-    """Only one that parses its options, since any other would take `--help` for a request to do its work."""
+    """Recognise a command that parses its options. Any other might take `--help` as a request to do its work."""
     scripts = survey.table("pyproject.toml", "project", "scripts")
     for name, target in (scripts or survey.table("pyproject.toml", "tool", "poetry", "scripts")).items():
         module = re.escape(str(target).partition(":")[0].replace(".", "/"))
@@ -91,7 +91,7 @@ def command(survey: ProjectSurvey) -> Proposal | None:
 
 
 def library(survey: ProjectSurvey) -> Proposal | None:
-    """The package that has the distribution's name, else the first."""
+    """Recognise a library: the package that has the distribution's name, or else the first."""
     pattern = re.compile(r"(src/|lib/)?(?!test)([^\W\d]\w*)(/__init__)?\.py")
     found = [match for match in map(pattern.fullmatch, survey.product) if match and match[2] not in _NOT_THE_LIBRARY]
     declared = survey.table("pyproject.toml", "project") or survey.table("pyproject.toml", "tool", "poetry")

@@ -20,18 +20,18 @@ _ADDRESS = re.compile(
 @dataclass(frozen=True)
 class InstallSource:
     url: str
-    """Over HTTP and without credentials, since a runner has no SSH key and the workflow is committed."""
+    """An HTTP address without credentials, since a runner has no SSH key and the workflow is committed."""
     ref: str
 
     @property
     def on_github(self) -> str | None:
-        """As `uses:` names it."""
+        """The action as a workflow's `uses:` names it, or None if the tool is not on GitHub."""
         found = re.fullmatch(r"https://github\.com/([^/]+/[^/]+)\.git", self.url)
         return f"{found[1]}@{self.ref}" if found else None
 
 
 def find_source(given: str | None) -> InstallSource | None:
-    """The given one, else the repository that the tool was installed from, directly or by way of a clone."""
+    """The given source, or else the repository that the tool was installed from, directly or through a clone."""
     if given is not None:
         if source := _parse(given):
             return source

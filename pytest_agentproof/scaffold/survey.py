@@ -34,7 +34,7 @@ def project_around(start: Path, folder: str) -> Path:
 
 
 class ProjectSurvey:
-    """Paths are POSIX text from the project's root."""
+    """Reads a project's files without running any. Paths are POSIX text from the project's root."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -61,7 +61,7 @@ class ProjectSurvey:
 
     @cached_property
     def ignored(self) -> list[str]:
-        """A folder that is ignored whole is one entry, which ends in a slash."""
+        """The paths that git ignores. A wholly ignored folder is one entry, which ends in a slash."""
         return self.git.records("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory") if self.top else []
 
     @cached_property
@@ -79,7 +79,7 @@ class ProjectSurvey:
         return bool(self.git.ask("check-ignore", "--no-index", "--", path))
 
     def text(self, path: str) -> str:
-        """Empty for a file that is missing, unreadable or far too long to be written by hand."""
+        """A file's text. Empty if it is missing, unreadable, or far too long to be written by hand."""
         with suppress(OSError):
             if (file := self.root / path).is_file() and file.stat().st_size <= _LONGEST:
                 content = file.read_bytes()
@@ -122,5 +122,5 @@ def may_hold_the_product(folder: str) -> bool:
 
 
 def folder_of(path: str) -> str:
-    """Empty for a file in the root."""
+    """The folder of a path. Empty for a file in the root."""
     return path.rpartition("/")[0]

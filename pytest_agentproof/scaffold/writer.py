@@ -9,7 +9,7 @@ from pytest_agentproof.errors import WrongUsage
 
 @dataclass
 class Draft:
-    """Everything is decided before anything is written, so a refusal leaves no half of it behind."""
+    """The files and advice of `init`. Nothing is written until all is decided, so a refusal changes nothing."""
 
     files: dict[Path, str] = field(default_factory=dict)
     advice: list[str] = field(default_factory=list)

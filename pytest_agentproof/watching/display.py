@@ -19,7 +19,7 @@ class Display:
     def __init__(self, start: Path) -> None:
         self._start = start
         self.verdicts: dict[str, Verdict] = {}
-        """As last shown, by id."""
+        """The verdicts as they were last shown, by id."""
         self._shown: dict[str, Verdict] = {}
         self._is_first = True
 
@@ -28,7 +28,7 @@ class Display:
         click.secho(inert(f"\nSaved: {one_line(listed(changed))}") if changed else "Proving…", bold=True)
 
     def verdict(self, judged: ContractRecord | OrdinaryTestRecord) -> None:
-        """Called again where confirming it, or the whole run, has changed it."""
+        """Show a verdict if it is news. This is called again if confirming, or the whole run, changes it."""
         earlier, self.verdicts[judged.id] = self.verdicts.get(judged.id), judged.verdict
         is_news = judged.blocks or judged.verdict is not (earlier or Verdict.HELD)
         is_news |= isinstance(judged, ContractRecord) and judged.verdict is not Verdict.HELD and _ran(judged)

@@ -44,12 +44,12 @@ def watch(start: Path, paths: Sequence[Path], options: Options) -> None:
 
 
 def _urgency(case: Case, *, saved: list[str], project: str, verdicts: Mapping[str, Verdict]) -> tuple[bool, bool]:
-    """First come those that were just saved, and those that did not simply hold: somebody is working on them."""
+    """Sort key for contracts: first those just saved, then those that did not hold, as somebody is working on them."""
     return joined(project, case.contract.at.file) not in saved, verdicts.get(case.id) is Verdict.HELD
 
 
 def _show(events: Generator[Event], display: Display, saves: Saves, warm: Warm) -> None:
-    """A run that a newer save cuts short is stored nowhere, and covers nothing."""
+    """Show a proof's events until a newer save cuts it short. Such a run is not stored, and covers nothing."""
     with closing(events):
         for event in events:
             if isinstance(event, ContractJudged):

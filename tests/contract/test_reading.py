@@ -8,7 +8,7 @@ import pytest
 from pytest_agentproof.contract import limits, meaning
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.reading import read_documents
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from tests.contract.support import refusal_of, suite_of
 from tests.language import PROJECT
 

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_agentproof.contract import diff
 from pytest_agentproof.contract.routes import matching
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from tests.contract.support import refusal_of, suite_of
 
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from pytest_agentproof.contract import pipes
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from tests.contract.support import suite_of
 
 

@@ -29,7 +29,7 @@ class Marked:
     mark: Mark
     evidence: dict[str, Standing]
     remark: str = ""
-    """What decides the mark, where the evidence alone does not."""
+    """The reason for the mark, where the evidence alone does not explain it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Audit:
 
 
 def audit_project(text: str, name: str, root: Path, named: Path | None = None) -> Audit:
-    """Against the project's stored runs, or only the report that is named."""
+    """Check a report's claims against the project's stored runs, or only against the `named` run."""
     reports = [Report.read(named / "report.json" if named.is_dir() else named)] if named else _stored(root)
     return audit(text, name, reports, Repository.around(root).working_tree())
 
@@ -67,7 +67,7 @@ def _stored(root: Path) -> Iterator[Report]:
 
 
 def audit(text: str, name: str, reports: Iterable[Report], tree: str) -> Audit:
-    """`reports` come newest first."""
+    """Mark each claim in `text`. `reports` must come newest first."""
     current: dict[str, Standing] = {}
     stale: dict[str, Standing] = {}
     for report in reports:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pytest_agentproof.agent.sentences import sentences_in
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.files import encoding_of
+from pytest_agentproof.record.base import first_problem
 
 LARGEST_REPORT = 1_000_000
 EXAMPLE = '{"claims": [{"text": "The coupon applies once.", "evidence": ["coupon", "coupon.when2.check1"]}]}'
@@ -41,7 +42,7 @@ class Claim:
 
     @property
     def admits_failure(self) -> bool:
-        """It says that what it cites does not hold, and nothing else."""
+        """Whether the claim only says that what it cites does not hold."""
         return bool(_STILL_FAILS.search(self._words)) and not _SUCCEEDS.search(_STILL_FAILS.sub("", self._words))
 
     @property
@@ -57,7 +58,7 @@ class Claim:
 class CompletionReport:
     claims: tuple[Claim, ...]
     tree: str
-    """The tree that it says it is about, or the start of its id. Empty if it does not say."""
+    """The id, or its start, of the tree that the report says it is about. Empty if it names none."""
 
 
 class _JsonClaim(BaseModel):
@@ -72,7 +73,7 @@ class _JsonReport(BaseModel):
 
 
 def text_of_file(name: str) -> str:
-    """`-` is standard input. No more is read than it takes to see that the report is too long."""
+    """Read a report, or standard input for `-`. Reading stops once the report is known to be too long."""
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
             content = file.read(4 * LARGEST_REPORT + 8)
@@ -85,7 +86,7 @@ def text_of_file(name: str) -> str:
 
 
 def read_report(text: str, name: str, known: Container[str]) -> CompletionReport:
-    """`known` holds the ids of the stored proofs. They tell a citation from other words in code spans."""
+    """Find the claims in a report. The `known` ids of the stored proofs tell citations from other code spans."""
     if len(text) > LARGEST_REPORT:
         raise Unreadable(f"{name} has over {LARGEST_REPORT:,} characters, which is too long for a completion report.")
     if re.match(r"\s*(\{|\[\s*\{)", text):
@@ -103,10 +104,7 @@ def _from_json(text: str, name: str) -> CompletionReport:
     except RecursionError:
         raise Unreadable(f"{name} is nested too deeply. The form is: {EXAMPLE}") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        raise Unreadable(
-            f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. The form is: {EXAMPLE}"
-        ) from None
+        raise Unreadable(f"{name}: {first_problem(error)}. The form is: {EXAMPLE}") from None
     claims = (Claim(c.text, (c.evidence,) if isinstance(c.evidence, str) else tuple(c.evidence)) for c in report.claims)
     return CompletionReport(tuple(claims), report.tree.lower())
 
@@ -123,7 +121,11 @@ def _in_prose(text: str, known: Container[str]) -> Iterator[Claim]:
 
 
 def _cited(sentence: str, known: Container[str]) -> Iterator[str]:
-    """Any id in square brackets. Elsewhere only known ones, and in plain text only those that no word resembles."""
+    """Yield the ids that a sentence cites.
+
+    Anything in square brackets counts. In a code span an id must be known, and in plain text it must also be unlike an
+    ordinary word.
+    """
     prose = _CODE.sub(lambda span: span[1] if _ID.fullmatch(span[1]) else "", sentence)
     for inside in _BRACKETS.findall(prose):
         names = [inside] if inside in known else [name.strip() for name in re.split(r"[,;](?![^\[]*\])", inside)]

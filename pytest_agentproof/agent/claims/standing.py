@@ -25,7 +25,7 @@ class Standing(NamedTuple):
     reason: str
     requirement: str = ""
     changed: bool = False
-    """It did not hold before the patch, so it can show a fix."""
+    """The check failed before the patch, so it can show a fix."""
 
 
 _FLIPS = (Verdict.FIXED, Verdict.ADDED)
@@ -35,7 +35,7 @@ def standings(report: Report) -> dict[str, Standing]:
     found = {test.id: _of_test(test, report) for test in report.tests}
     cases: dict[str, list[Standing]] = {}
     for contract in report.contracts:
-        own = _within(contract, report)
+        own = _of_contract_and_parts(contract, report)
         found |= {name: standing._replace(requirement=contract.requirement) for name, standing in own.items()}
         cases.setdefault(contract.id.partition("[")[0], []).append(found[contract.id])
     # A contract's name stands for all its cases, and a narrowed run may have left some out.
@@ -48,7 +48,7 @@ def worst(among: list[Standing]) -> Standing:
     return min(among, key=lambda standing: list(Mark).index(standing.mark))
 
 
-def _within(contract: ContractRecord, report: Report) -> dict[str, Standing]:
+def _of_contract_and_parts(contract: ContractRecord, report: Report) -> dict[str, Standing]:
     steps = contract.after.steps if contract.after else ()
     if doubt := _doubt(contract, report):
         checks = (check.id for step in steps for check in step.checks)
@@ -66,7 +66,7 @@ def _within(contract: ContractRecord, report: Report) -> dict[str, Standing]:
 
 
 def _doubt(contract: ContractRecord, report: Report) -> Standing | None:
-    """Why nothing that this contract recorded can be taken as it stands."""
+    """A standing for all of the contract's steps and checks, if its run cannot be trusted."""
     after = contract.after
     if after is None or after.outcome is Outcome.ERROR or after.unstable:
         return Standing(Mark.UNVERIFIED, f"{contract.verdict}: {findings.trouble(after)}")

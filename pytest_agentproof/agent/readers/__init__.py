@@ -17,13 +17,13 @@ class Reader:
     name: str
     """The diagnosis's `format`."""
     title: str
-    """For people: `Codex rollout`."""
+    """The format's name in messages, such as `Codex rollout`."""
     recognises: Callable[[Entry], bool]
-    """Asked about each of a file's first entries. It must not say yes to another format's."""
+    """Whether an entry near the start of a file belongs to this format, and to no other."""
     read: Callable[[LogFile], Iterable[Event]]
     """Each thread's events in the order in which they happened. Threads are merged by time."""
     find: Callable[[Path], Iterable[Path]] = lambda root: ()
-    """Logs of runs in the project at this root. The newest is enough."""
+    """Finds logs of runs in the project at this root. It need only find the newest."""
     ordered: bool = True
     """False for a format in which only the times tell the order."""
 

@@ -47,7 +47,7 @@ def _step(step: Entry, thread: str = "") -> Iterator[Event]:
 
 
 def _result(call: str, result: Entry, extra: Entry, *, only: bool) -> Result:
-    """What the step's `extra` says without naming a call counts only where the step has one call."""
+    """Read a call's result. Keys of the step's `extra` that name no call count only if it has one call."""
     output, unnamed = text_of(result.get("content")), extra if only else {}
     failed = (result.get("extra") or {}).get("tool_result_is_error", unnamed.get("tool_result_is_error"))
     found = result_of(call, output, failed=True if "[error] tool reported failure" in output else failed)

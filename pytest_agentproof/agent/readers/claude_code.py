@@ -57,7 +57,7 @@ def _subagent_files(path: Path, transcript: "_Transcript") -> list[Path]:
 
 
 class _Transcript:
-    """One file. `alone` says that it has no main thread, as when a subagent's file is named by itself."""
+    """Reads one transcript file. `alone` means that it has no main thread, as when a subagent's file is given."""
 
     def __init__(self, *, thread: str = "", alone: bool = False) -> None:
         self.session = ""
@@ -140,7 +140,7 @@ class _Transcript:
         yield result
 
     def _task_ended(self, text: str, time: float | None) -> Iterator[Result]:
-        """A background command's outcome belongs to the call that started it."""
+        """Give a background command's outcome to the call that started it."""
         task = _TASK.search(text) if self._background else None
         if task and task[1] in self._background and (code := _TASK_CODE.search(text)):
             yield Result(self._background.pop(task[1]), status_of(int(code[1])), text, int(code[1]), time)

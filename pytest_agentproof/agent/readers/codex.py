@@ -38,7 +38,7 @@ class _Script:
     call: str
     source: str
     statuses: set[CallStatus] = field(default_factory=set)
-    """Of the commands and edits that it was seen to make."""
+    """The statuses of the commands and edits that the script was seen to make."""
 
 
 class _Rollout:
@@ -76,7 +76,7 @@ class _Rollout:
             yield Skipped(f"unknown event {kind!r}")
 
     def _say(self, role: Literal["user", "agent"], text: str) -> Iterator[Message]:
-        """Each message is logged up to three times."""
+        """Yield a message once, although Codex logs it up to three times."""
         if text and self._said.get(role) != text:
             self._said = {role: text}
             yield Message(role, text, self._time)
@@ -108,7 +108,7 @@ class _Rollout:
             yield result
 
     def _script_ended(self, script: _Script, result: Result, content: object) -> Iterator[Event]:
-        """`Script completed` says nothing about its commands. Without their items, go by what it printed."""
+        """Finish a script. `Script completed` says nothing of its commands, so use their items or its output."""
         if not script.statuses:
             parts = [result_of(script.call, text_of([part])) for part in content] if isinstance(content, list) else []
             printed = [part for part in parts if part.exit_code is not None]
@@ -135,7 +135,7 @@ class _Rollout:
                 yield from self._say("user" if item["type"] == "UserMessage" else "agent", text_of(item["content"]))
 
     def _action(self, item: Entry, name: str) -> Iterator[Event]:
-        """A finished command or edit: more about the call of that id, or else a part of the latest script."""
+        """Read a finished command or edit. It belongs to the call with its id, or else to the latest script."""
         result = action_result(name, item, self._time)
         if name in self._calls:
             yield result

@@ -39,7 +39,7 @@ def _spans(log: LogFile) -> Iterator[Any]:
 
 
 def _read(log: LogFile) -> Iterator[Event]:
-    """In two passes: parents end last, and only they tell whose call a span is."""
+    """Read the spans twice: parents are written last, and only they tell which agent made a call."""
     trace = _Trace()
     yield from (event for event in tolerantly(trace.link, _spans(log)) if isinstance(event, RunInfo))
     yield from tolerantly(trace.events, _spans(log))
@@ -61,7 +61,7 @@ class _Trace:
             )
 
     def _owner(self, span: Entry) -> tuple[str, str]:
-        """The thread and the run. An agent that another agent invoked is a subagent."""
+        """The thread and the run that a span belongs to. An agent that another agent invoked is a subagent."""
         agents, run, name = [], text_of(span.get("traceId")), span.get("spanId", "")
         for _ in range(_DEEPEST):
             if not (link := self._links.get(name)):

@@ -24,7 +24,10 @@ _EXPECTATIONS = (Role.CONTRACT, Role.DATA, Role.SNAPSHOT)
 
 @dataclass(frozen=True)
 class Stretch:
-    """A tree, and the first and last call that found the files so. The start is 0; the end follows the last call."""
+    """A tree, with the first and last call that saw it.
+
+    The run's start counts as call 0, and its end as one more call.
+    """
 
     tree: str
     first: int
@@ -32,13 +35,13 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Turning:
+class OutcomeChange:
     before: Stretch
     after: Stretch
     was: str
     became: str
     calls: list[Exchange]
-    """Several if they ran at once, or if the checkpoints between them could not be judged."""
+    """The calls that can have caused it: several if they overlapped, or if checkpoints between them did not run."""
     skipped: int
     side: SideRecord | None
     """The contract's run on `after`."""
@@ -47,9 +50,9 @@ class Turning:
 @dataclass(frozen=True)
 class Bisection:
     contract: str
-    turnings: list[Turning]
+    turnings: list[OutcomeChange]
     outcome: str
-    """At the end."""
+    """The contract's outcome at the end of the run."""
     judged: int
     checkpoints: int
     earlier_version: bool
@@ -64,9 +67,9 @@ def stretches(recording: Recording) -> list[Stretch]:
 
 
 def narrow(count: int, outcome: Callable[[int], str]) -> tuple[int, int]:
-    """Two places as close as can be told: the later has the last place's outcome, and the earlier has not.
+    """Bisect for two checkpoints, as close as possible, of which only the later has the final outcome.
 
-    A place at which the contract could not run says nothing about one that passes or fails, and is stepped over.
+    A checkpoint at which the contract cannot run says nothing about passing or failing, and is skipped.
     """
     low, high, ends = 0, count - 1, (outcome(0), outcome(count - 1))
     while between := sorted(range(low + 1, high), key=lambda place: abs(2 * place - low - high)):
@@ -83,7 +86,7 @@ def bisect(
     points = stretches(recording)
     found = []
     for earlier, version in _versions(project, recording):
-        judge = _Judge(project, recording, contract, points, version, tell)
+        judge = _CheckpointRunner(project, recording, contract, points, version, tell)
         if judge.knows_contract():
             found.append(
                 Bisection(
@@ -136,7 +139,7 @@ def _worst(cases: list[SideRecord | None]) -> SideRecord | None:
 
 
 @dataclass
-class _Judge:
+class _CheckpointRunner:
     """Runs one version of the contract on every checkpoint, whatever the contract files were at the time."""
 
     project: Project
@@ -148,7 +151,10 @@ class _Judge:
     sides: dict[int, SideRecord | None] = field(default_factory=dict)
 
     def knows_contract(self) -> bool:
-        """The end may be unable to say, if the agent left the settings unreadable."""
+        """Whether the contract exists.
+
+        The start is tried too, since the agent may have left the settings unreadable.
+        """
         return self._run(len(self.points) - 1) or self._run(0)
 
     def outcome(self, place: int) -> str:
@@ -156,7 +162,7 @@ class _Judge:
             self._run(place)
         return _outcome(self.sides.setdefault(place, None))
 
-    def turnings(self, every: bool) -> list[Turning]:
+    def turnings(self, every: bool) -> list[OutcomeChange]:
         count = len(self.points)
         if every:
             pairs = list(pairwise(range(count)))
@@ -164,12 +170,12 @@ class _Judge:
             pairs = [narrow(count, self.outcome)] if self.outcome(0) != self.outcome(count - 1) else []
         return [self._turning(low, high) for low, high in pairs if self.outcome(low) != self.outcome(high)]
 
-    def _turning(self, low: int, high: int) -> Turning:
+    def _turning(self, low: int, high: int) -> OutcomeChange:
         before, after = self.points[low], self.points[high]
         steps = pairwise(self.points[low : high + 1])
         calls = [call for one, other in steps for call in actors(self.recording.calls, one.last, other.first)]
         outcomes = self.outcome(low), self.outcome(high)
-        return Turning(before, after, *outcomes, list(dict.fromkeys(calls)), high - low - 1, self.sides[high])
+        return OutcomeChange(before, after, *outcomes, list(dict.fromkeys(calls)), high - low - 1, self.sides[high])
 
     def _run(self, place: int) -> bool:
         tree = self.points[place].tree
@@ -193,10 +199,6 @@ class _Judge:
 
     def _moment(self, place: int) -> str:
         first = self.points[place].first
-        return (
-            "the files at the end"
-            if place == len(self.points) - 1
-            else f"the files at call {first}"
-            if first
-            else "the files at the start"
-        )
+        if place == len(self.points) - 1:
+            return "the files at the end"
+        return f"the files at call {first}" if first else "the files at the start"

@@ -17,11 +17,11 @@ _OBJECTS = "objects"
 _EMPTY = bytes(4)  # a pack's count of objects
 
 
-class Keeper:
+class CheckpointStore:
     """Packs what each tree adds into the recording's folder."""
 
     def __init__(self, repository: Repository, folder: Path, lasting: str) -> None:
-        """`lasting` is a commit that the user's repository will keep."""
+        """`lasting` is a commit that will stay in the user's repository, so its objects need not be packed."""
         self._repository = repository
         self._folder = folder / _OBJECTS
         self._lasting = lasting
@@ -60,7 +60,7 @@ class Keeper:
 
 
 def lasting_commit(repository: Repository, commit: str) -> str:
-    """Where `commit` leaves the default branch. A branch's own commits go when it is squashed or rebased."""
+    """The commit at which `commit` leaves the default branch. Later commits can vanish in a squash or rebase."""
     branches = Branches(repository)
     # The remotes' versions come last, and are the least likely to be rewritten.
     for branch in reversed(branches.versions(branches.default() or "")):

@@ -80,7 +80,7 @@ def replay(name: str, command: Sequence[str], wrapper: str, proof: Proof) -> int
     from pytest_agentproof.agent.recording import rerun
 
     project = Project.around(Path.cwd())
-    with rerun.replay(project, project.open(name), rerun.Take(_tell, command, wrapper)) as again:
+    with rerun.replay(project, project.open(name), rerun.RerunOptions(_tell, command, wrapper)) as again:
         _say(narration.replayed(again, project.repository))
         proof.run(project, again.recording)
     return int(not again.reproduced)
@@ -110,7 +110,9 @@ def fork(
     project = Project.around(Path.cwd())
     original = project.open(name)
     substitute = read_substitute(original, at, response)
-    again = rerun.fork(project, original, substitute, rerun.Take(_tell, command, wrapper), name=into, upstream=upstream)
+    again = rerun.fork(
+        project, original, substitute, rerun.RerunOptions(_tell, command, wrapper), name=into, upstream=upstream
+    )
     _say(narration.forked(again, at, project.repository))
     if not again.forked:
         return 1

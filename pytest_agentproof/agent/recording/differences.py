@@ -25,7 +25,7 @@ class JsonDifference:
 
 
 def differences(recorded: Json, now: Json, place: str = "") -> Iterator[JsonDifference]:
-    """In the order of the recorded value. Null and absent are the same, as they are to the model APIs."""
+    """Yield each place where two values differ. Null and absent are the same, as they are to the model APIs."""
     if isinstance(recorded, dict) and isinstance(now, dict):
         for key in recorded | now:
             yield from differences(recorded.get(key), now.get(key), f"{place}.{key}" if place else key)
@@ -37,6 +37,6 @@ def differences(recorded: Json, now: Json, place: str = "") -> Iterator[JsonDiff
 
 
 def common_length(one: Sequence[object], other: Sequence[object]) -> int:
-    """How far the two are the same."""
+    """The length of the start that two sequences share."""
     different = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(different, min(len(one), len(other)))

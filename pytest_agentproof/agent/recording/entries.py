@@ -1,9 +1,13 @@
 """The lines of a recording's journal. A new field needs a default; any other change needs a new `FORMAT`."""
 
+import hashlib
+import marshal
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from pytest_agentproof.agent.recording.differences import common_length
+from pytest_agentproof.agent.recording.wire.dialect import Object
 from pytest_agentproof.record.base import Json, Record
 
 FORMAT = 1
@@ -73,9 +77,9 @@ class Asked(Record):
     keys: tuple[str, ...] = ()
     """Names of the environment variables whose values the request had as credentials."""
     fields: dict[str, Segment | tuple[Segment, ...]] = {}
-    """The JSON body. A list is several runs; any other value is one."""
+    """The JSON body. A list is stored as several segments, and any other value as one."""
     sha256: str = ""
-    """Instead of `fields`, for a body that is no JSON object."""
+    """The hash of a body that is no JSON object. `fields` is then empty."""
     checkpoint: Checkpoint | None = None
     """The files as they were when a model call was made. Null if git could not read them."""
 
@@ -117,3 +121,67 @@ KINDS: dict[str, type[Entry]] = {
     "ended": Ended,
     "proved": Proved,
 }
+
+
+Fields: TypeAlias = dict[str, Segment | tuple[Segment, ...]]
+
+_WORTH_A_REFERENCE = 40  # bytes
+
+
+class RequestHistory:
+    """Splits each request into segments: ranges of earlier requests where possible, and new values otherwise."""
+
+    def __init__(self) -> None:
+        self._digests: dict[tuple[str, int], list[bytes]] = {}
+        self._last_seen: dict[tuple[str, bytes], tuple[int, int]] = {}
+
+    def fold(self, request: int, body: Object) -> Fields:
+        fields: Fields = {}
+        for field, value in body.items():
+            if isinstance(value, list):
+                fields[field] = self._segments(request, field, value)
+            elif len(marshal.dumps(value, 2)) < _WORTH_A_REFERENCE:
+                fields[field] = Segment(new=(value,))
+            else:
+                (fields[field],) = self._segments(request, field, [value])
+        return fields
+
+    def _segments(self, request: int, field: str, values: list[Json]) -> tuple[Segment, ...]:
+        # Several times faster than JSON. Version 2 writes equal values alike, and the digests are never stored.
+        digests = [hashlib.sha256(marshal.dumps(value, 2)).digest() for value in values]
+        segments: list[Segment] = []
+        at = 0
+        while at < len(values):
+            if seen := self._last_seen.get((field, digests[at])):
+                earlier, start = seen
+                length = common_length(self._digests[field, earlier][start:], digests[at:])
+                segments.append(Segment(of=earlier, start=start, stop=start + length))
+            else:
+                known = (place for place in range(at, len(values)) if (field, digests[place]) in self._last_seen)
+                length = next(known, len(values)) - at
+                segments.append(Segment(new=tuple(values[at : at + length])))
+            at += length
+        self._digests[field, request] = digests
+        # Backwards, so that a value which occurs twice points at its first place, where the longest run starts.
+        self._last_seen |= {(field, digests[place]): (request, place) for place in reversed(range(len(digests)))}
+        return tuple(segments)
+
+
+def unfold(fields: Fields, earlier: dict[int, Object]) -> Object:
+    """Rebuild a request's body from its segments. Raises LookupError if one refers to a missing request."""
+
+    def values(field: str, segment: Segment) -> list[Json]:
+        if not segment.of:
+            return list(segment.new)
+        source = earlier[segment.of][field]
+        found = (source if isinstance(source, list) else [source])[segment.start : segment.stop]
+        if len(found) != segment.stop - segment.start:
+            raise LookupError(field)
+        return found
+
+    return {
+        field: values(field, segments)[0]
+        if isinstance(segments, Segment)
+        else [v for segment in segments for v in values(field, segment)]
+        for field, segments in fields.items()
+    }

@@ -8,8 +8,7 @@ from typing import Self
 
 from pytest_agentproof.agent.recording.entries import Ending, Source
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES, dialect_at
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, Turn
-from pytest_agentproof.agent.recording.wire.lenient import Object
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, Turn, inside, objects
 from pytest_agentproof.agent.recording.wire.rewriting import Rewriter
 from pytest_agentproof.agent.recording.wire.sse import events_from_the_end, events_in, stream_of
 from pytest_agentproof.contract.limits import nests_deeper
@@ -25,10 +24,10 @@ class ModelRequest:
     target: str
     """The path and the query."""
     headers: dict[str, str] = field(default_factory=dict)
-    """By their names in lower case."""
+    """Names are in lower case."""
     body: Object = field(default_factory=dict)
     sha256: str = ""
-    """Instead of `body`, for one that is no JSON object."""
+    """The hash of a body that is no JSON object. `body` is then empty."""
 
     @classmethod
     def parse(cls, method: str, target: str, headers: dict[str, str], content: bytes) -> Self:
@@ -50,6 +49,11 @@ class ModelRequest:
     def is_anthropic(self) -> bool:
         marked = any(name.startswith("anthropic-") or name == "x-api-key" for name in self.headers)
         return self.dialect is MESSAGES or (self.dialect is None and (marked or "/v1/messages" in self.path))
+
+    @property
+    def tools(self) -> list[Object]:
+        """The tools on offer, without the wrapping that Chat Completions gives each."""
+        return [inside(tool, "function") or tool for tool in objects(self.body.get("tools"))]
 
     def rewritten(self, rewriter: Rewriter) -> Self:
         return replace(self, body=rewriter.value(self.body))

@@ -13,13 +13,13 @@ from typing import Self
 from pydantic import ValidationError
 
 from pytest_agentproof.agent.recording import entries
-from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Proved, Started
+from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Proved, Started, unfold
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
-from pytest_agentproof.agent.recording.history import unfold
-from pytest_agentproof.agent.recording.wire.lenient import Object
+from pytest_agentproof.agent.recording.wire.dialect import Object
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import shown
 from pytest_agentproof.files import make_ignored_folder
+from pytest_agentproof.record.base import first_problem
 
 RECORDINGS = Path(".agentproof", "recordings")
 JOURNAL = "journal.jsonl"
@@ -43,7 +43,7 @@ def new_folder(root: Path, name: str) -> Path:
 
 
 def folder_of(root: Path, name: str) -> Path:
-    """By a recording's name, or by the path of its folder."""
+    """Find a recording by its name, or by the path of its folder."""
     for folder in (root / RECORDINGS / name, Path(name)):
         if (folder / JOURNAL).is_file():
             return folder.resolve()
@@ -128,7 +128,7 @@ def _entries(journal: Path) -> Iterator[tuple[int, Entry]]:
 
 
 def _entry(line: bytes, place: str) -> Entry | None:
-    """None for a kind that a later version added, and for the line that a killed recorder was writing."""
+    """Parse a line. Returns None for a kind that a later version added, and for a last line that was cut off."""
     try:
         written = json.loads(line)
     except (ValueError, RecursionError):
@@ -143,8 +143,7 @@ def _entry(line: bytes, place: str) -> Entry | None:
     try:
         return kind.model_validate(written) if kind else None
     except ValidationError as error:
-        first = error.errors()[0]
-        raise _damaged(place, f"at {'.'.join(map(str, first['loc']))}, {first['msg']}") from None
+        raise _damaged(place, first_problem(error)) from None
 
 
 def _exchanges(journal: Path, lines: list[tuple[int, Entry]]) -> tuple[Exchange, ...]:

@@ -28,7 +28,7 @@ class BaseUrls:
         return f"{self.anthropic_base_url}/v1"
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """What to add to this environment so that no client in it goes past the proxy."""
+        """The variables that send every model client in this environment through the proxy."""
         added = {PROXY_VARIABLE: self.anthropic_base_url}
         for names, url in ((ANTHROPIC_VARIABLES, self.anthropic_base_url), (OPENAI_VARIABLES, self.openai_base_url)):
             added |= {name: url for name in names if name == names[0] or name in environment}
@@ -42,9 +42,9 @@ class BaseUrls:
 def run_agent(
     argv: Sequence[str], cwd: Path, environment: Mapping[str, str], supervisor: Supervisor | None = None
 ) -> int:
-    """Waits for the agent however it is stopped, so that the recording gets its end.
+    """Run the agent in the user's terminal, and wait for it however it is stopped, so that the recording is ended.
 
-    With a supervisor, whatever the agent leaves running is ended too. It still keeps the terminal, to ask questions.
+    With a supervisor, the processes that the agent leaves behind are ended too.
     """
     mark = uuid.uuid4().hex
     if supervisor:

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from pytest_agentproof.agent.recording.exchange import Exchange
-from pytest_agentproof.agent.recording.wire.dialect import Turn
-from pytest_agentproof.agent.recording.wire.lenient import string
+from pytest_agentproof.agent.recording.wire.dialect import Turn, string
 
 
 def parents(calls: Sequence[Exchange]) -> dict[int, Exchange]:
-    """By a call's number, the call whose reply it continues from. The first call of a conversation has none."""
+    """Map each call's number to the call whose reply it continues. A conversation's first call has no entry."""
     replies: dict[Hashable, list[Exchange]] = defaultdict(list)
     found = {}
     for call in calls:
@@ -26,7 +25,7 @@ def parents(calls: Sequence[Exchange]) -> dict[int, Exchange]:
 
 
 def threads(calls: Sequence[Exchange]) -> dict[int, str]:
-    """By a call's number, the conversation that it is part of: empty for the main agent's, else its first call."""
+    """Map each call's number to its conversation: empty for the main agent, else the name of its first call."""
     parent_of = parents(calls)
     root_of: dict[int, Exchange] = {}
     for call in calls:

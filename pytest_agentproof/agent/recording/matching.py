@@ -14,8 +14,7 @@ from itertools import groupby, zip_longest
 
 from pytest_agentproof.agent.recording.differences import JsonDifference, differences
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
-from pytest_agentproof.agent.recording.wire.dialect import Turn
-from pytest_agentproof.agent.recording.wire.lenient import Object, inside, objects, string
+from pytest_agentproof.agent.recording.wire.dialect import Object, Turn, string
 from pytest_agentproof.record.base import Json
 
 _INCIDENTAL_FIELDS = frozenset(
@@ -53,7 +52,7 @@ class Match:
     exchange: Exchange
     fit: Fit
     difference: JsonDifference | None = None
-    """The latest, since each request repeats the differences of those before it."""
+    """The last difference between the requests. Earlier ones were reported with earlier calls."""
 
 
 @dataclass(frozen=True)
@@ -65,31 +64,31 @@ class RequestMatcher:
     """Each recorded model call answers once, so identical requests get their replies in the recorded order."""
 
     def __init__(self, exchanges: Iterable[Exchange]) -> None:
-        self._shelves: dict[Hashable, list[Exchange]] = defaultdict(list)
+        self._buckets: dict[Hashable, list[Exchange]] = defaultdict(list)
         self._used: set[Exchange] = set()
         for exchange in exchanges:
-            self._shelves[_shelf(exchange.request)].append(exchange)
+            self._buckets[_bucket_of(exchange.request)].append(exchange)
 
     @property
     def unused(self) -> list[Exchange]:
-        calls = (exchange for shelf in self._shelves.values() for exchange in shelf if exchange.number)
+        calls = (exchange for bucket in self._buckets.values() for exchange in bucket if exchange.number)
         return sorted((call for call in calls if call not in self._used), key=lambda call: call.number)
 
     def take(self, request: ModelRequest) -> Match | Miss:
-        asked, shelf = _Question(request), self._shelves.get(_shelf(request), [])
-        fresh = [exchange for exchange in shelf if exchange not in self._used]
+        asked, bucket = _ComparableRequest(request), self._buckets.get(_bucket_of(request), [])
+        fresh = [exchange for exchange in bucket if exchange not in self._used]
         if match := _best(asked, fresh):
             self._used.add(match.exchange)
             return match
-        if again := _best(asked, [exchange for exchange in reversed(shelf) if exchange in self._used]):
+        if again := _best(asked, [exchange for exchange in reversed(bucket) if exchange in self._used]):
             spent = again.exchange.number
             return Miss(f"it repeats call {spent}, whose reply has been given already") if spent else again
         return self._miss(asked, fresh)
 
-    def _miss(self, asked: "_Question", fresh: list[Exchange]) -> Miss:
+    def _miss(self, asked: "_ComparableRequest", fresh: list[Exchange]) -> Miss:
         request = asked.request
         others = [call for call in self.unused if call.request.path == request.path]
-        candidates = [_Question(exchange.request, exchange) for exchange in fresh or others[:8]]
+        candidates = [_ComparableRequest(exchange.request, exchange) for exchange in fresh or others[:8]]
         if not candidates:
             left = "no call left for" if request.dialect else "no"
             return Miss(f"the recording has {left} {request.method} {request.path}")
@@ -97,19 +96,19 @@ class RequestMatcher:
         return Miss(f"the nearest is {nearest.exchange}, but {next(nearest.conflicts(asked))}")
 
 
-def _shelf(request: ModelRequest) -> Hashable:
-    """What any two requests that match have in common, and that is quick to tell."""
+def _bucket_of(request: ModelRequest) -> Hashable:
+    """A cheap key that matching requests share, so that a request is compared with few others."""
     return request.method, request.path, len(request.dialect.history(request.body)) if request.dialect else 0
 
 
-def _best(asked: "_Question", exchanges: list[Exchange]) -> Match | None:
+def _best(asked: "_ComparableRequest", exchanges: list[Exchange]) -> Match | None:
     fitting = []
-    for recorded in (_Question(exchange.request, exchange) for exchange in exchanges):
+    for recorded in (_ComparableRequest(exchange.request, exchange) for exchange in exchanges):
         if recorded.exchange and next(recorded.conflicts(asked), None) is None:
             found = list(differences(recorded.body, asked.body))
             if not found:
                 return Match(recorded.exchange, Fit.EXACT)
-            real = [one for one in found if _blurred(one.recorded) != _blurred(one.now)]
+            real = [one for one in found if _without_noise(one.recorded) != _without_noise(one.now)]
             match = Match(recorded.exchange, Fit.STRUCTURE if real else Fit.NOISE, (real or found)[-1])
             fitting.append((match, recorded))
     best = min((match.fit for match, _ in fitting), default=None)
@@ -120,35 +119,42 @@ def _best(asked: "_Question", exchanges: list[Exchange]) -> Match | None:
 
 
 @dataclass(frozen=True)
-class _Question:
+class _ComparableRequest:
     request: ModelRequest
     exchange: Exchange | None = None
 
     @cached_property
     def body(self) -> Object:
-        return {key: _plain(value) for key, value in self.request.body.items() if key not in _INCIDENTAL_FIELDS}
+        return {
+            key: _without_incidentals(value)
+            for key, value in self.request.body.items()
+            if key not in _INCIDENTAL_FIELDS
+        }
 
     @cached_property
     def turns(self) -> list[Turn]:
-        """Without turns that the client injected, and with the results of parallel tools in one order."""
+        """The conversation without the client's injected turns, and with the results of parallel tools sorted."""
         turns = self.request.dialect.turns(self.body) if self.request.dialect else []
         kept = [turn for turn in turns if turn.role != "user" or own_words(turn.text)]
         return [turn for _, run in groupby(kept, lambda t: t.role) for turn in sorted(run, key=lambda t: t.answers)]
 
     @cached_property
-    def terms(self) -> Object:
-        """All but the conversation. Descriptions of tools hold dates and folders, so only their names count."""
+    def parameters(self) -> Object:
+        """The request apart from its conversation. Tools count only by name, since their descriptions hold dates."""
         facts = {"query": sorted(self.request.target.partition("?")[2].split("&")), "content": self.request.sha256}
         if not (dialect := self.request.dialect):
             counts_tokens = self.request.path.endswith(("/count_tokens", "/input_tokens"))
             return self.body | facts | {k: len(v) for k, v in self.body.items() if counts_tokens and k == "messages"}
-        tools = [inside(tool, "function") or tool for tool in objects(self.body.get("tools"))]
         rest = {k: v for k, v in self.body.items() if k not in (dialect.history_field, dialect.system_field)}
-        return rest | facts | {"tools": sorted(string(tool, "name") or string(tool, "type") for tool in tools)}
+        return (
+            rest
+            | facts
+            | {"tools": sorted(string(tool, "name") or string(tool, "type") for tool in self.request.tools)}
+        )
 
-    def conflicts(self, asked: "_Question") -> Iterator[JsonDifference]:
+    def conflicts(self, asked: "_ComparableRequest") -> Iterator[JsonDifference]:
         """Differences that rule this recorded request out."""
-        yield from differences(self.terms, asked.terms)
+        yield from differences(self.parameters, asked.parameters)
         observes = False
         for number, (old, new) in enumerate(zip_longest(self.turns, asked.turns), 1):
             if old is None or new is None or old.role != new.role:
@@ -156,13 +162,15 @@ class _Question:
                 return
             if conflict := _conflict(old, new, observes=observes):
                 yield JsonDifference(f"turn {number} ({old.role})", *conflict)
-            observes = old.role == "assistant" and not self.terms["tools"] and bool(_WRITTEN_COMMAND.search(old.text))
-        if (old_shelf := _shelf(self.request)) != (new_shelf := _shelf(asked.request)):
-            yield next(differences(self.body, asked.body), JsonDifference("the request", old_shelf, new_shelf))
+            observes = (
+                old.role == "assistant" and not self.parameters["tools"] and bool(_WRITTEN_COMMAND.search(old.text))
+            )
+        if (old_bucket := _bucket_of(self.request)) != (new_bucket := _bucket_of(asked.request)):
+            yield next(differences(self.body, asked.body), JsonDifference("the request", old_bucket, new_bucket))
 
-    def likeness(self, other: "_Question") -> float:
+    def likeness(self, other: "_ComparableRequest") -> float:
         texts = (" ".join(" ".join([turn.text, *turn.anchor]) for turn in side.turns) for side in (self, other))
-        return _shared_words(*texts) + (self.terms == other.terms)
+        return _shared_words(*texts) + (self.parameters == other.parameters)
 
 
 def _conflict(old: Turn, new: Turn, *, observes: bool) -> tuple[Json, Json] | None:
@@ -170,33 +178,35 @@ def _conflict(old: Turn, new: Turn, *, observes: bool) -> tuple[Json, Json] | No
         return None if old.answers == new.answers else (f"result of {old.answers}", f"result of {new.answers}")
     if old.role == "assistant":
         return None if old.anchor == new.anchor else (", ".join(old.anchor), ", ".join(new.anchor))
-    if observes or old.text == new.text or _blurred(old.text) == _blurred(new.text):
+    if observes or old.text == new.text or _without_noise(old.text) == _without_noise(new.text):
         return None
     # A system prompt describes the machine and the day, in more ways than can be listed.
-    if old.role == "system" and _shared_words(_blurred(old.text), _blurred(new.text)) >= _SAME_PROMPT:
+    if old.role == "system" and _shared_words(_without_noise(old.text), _without_noise(new.text)) >= _SAME_PROMPT:
         return None
-    return _blurred(old.text), _blurred(new.text)
+    return _without_noise(old.text), _without_noise(new.text)
 
 
-def _plain(value: Json) -> Json:
-    """Without what changes nothing for the model."""
+def _without_incidentals(value: Json) -> Json:
+    """Drop the parts of a body that change nothing for the model, such as caching hints."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items() if key not in _INCIDENTAL_KEYS}
+        return {key: _without_incidentals(item) for key, item in value.items() if key not in _INCIDENTAL_KEYS}
     if not isinstance(value, list):
         return value
     items = [
-        _plain(item) for item in value if not (isinstance(item, dict) and string(item, "text").startswith(_BILLING))
+        _without_incidentals(item)
+        for item in value
+        if not (isinstance(item, dict) and string(item, "text").startswith(_BILLING))
     ]
     only = items[0] if len(items) == 1 and isinstance(items[0], dict) else {}
     return only["text"] if only.keys() == {"type", "text"} else items
 
 
 def own_words(text: str) -> str:
-    """Without what the client put in, such as the date and the state of the machine."""
+    """Strip the blocks that a client injects into a message, such as the date and the machine's state."""
     return _INJECTED.sub("", text).strip()
 
 
-def _blurred(value: Json) -> Json:
+def _without_noise(value: Json) -> Json:
     return _NOISE.sub("…", own_words(value)) if isinstance(value, str) else value
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from pytest_agentproof.agent.recording.bisection import Bisection, Turning
+from pytest_agentproof.agent.recording.bisection import Bisection, OutcomeChange
 from pytest_agentproof.agent.recording.entries import Proved
 from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import Recording
@@ -31,8 +31,8 @@ def recorded(recording: Recording, repository: Repository) -> Iterator[str]:
         yield "  The agent made no call through the proxy. Have it use ANTHROPIC_BASE_URL or OPENAI_BASE_URL."
     yield from _exit(recording)
     for call in recording.calls:
-        if mishap := _mishap(call):
-            yield f"  {call}: {mishap}."
+        if failure := _failure_of(call):
+            yield f"  {call}: {failure}."
     if blind := [str(call.number) for call in recording.calls if not call.tree]:
         yield f"  git could not read the files at call {listed(blind)}, as during a merge with conflicts."
 
@@ -42,7 +42,7 @@ def _exit(recording: Recording) -> Iterator[str]:
         yield f"  The agent exited with {code}." if code > 0 else f"  The agent was ended by signal {-code}."
 
 
-def _mishap(call: Exchange) -> str:
+def _failure_of(call: Exchange) -> str:
     if call.reply is None:
         return "it got no reply"
     return f"it was answered with {call.reply.status}" if call.reply.status >= 300 else _ENDINGS.get(call.ending, "")
@@ -105,7 +105,7 @@ def bisected(bisection: Bisection, repository: Repository) -> Iterator[str]:
     yield f"Ran it on {bisection.judged} of {counted(bisection.checkpoints, 'checkpoint')}."
 
 
-def _turning(contract: str, turning: Turning, repository: Repository) -> Iterator[str]:
+def _turning(contract: str, turning: OutcomeChange, repository: Repository) -> Iterator[str]:
     change = f"{contract} went from {turning.was} to {turning.became}"
     yield (
         f"{change} through the actions of {_numbers(turning.calls)}."
@@ -127,8 +127,8 @@ def _numbers(calls: Sequence[Exchange]) -> str:
 
 
 def _actions(call: Exchange) -> list[str]:
-    if mishap := _mishap(call):
-        return [f"({mishap})"]
+    if failure := _failure_of(call):
+        return [f"({failure})"]
     return [_action(made) for made in call.said.calls] or [shown(call.said.text, 300)]
 
 
@@ -163,7 +163,7 @@ def timelines(
     repository: Repository,
     width: int,
 ) -> Iterator[str]:
-    """The original beside its fork."""
+    """Show a recording and its fork side by side."""
     rows = [("", *(recording.name for recording in recordings))]
     rows += [*_call_rows(*recordings), ("", "", ""), *_file_rows(recordings, repository)]
     if any(proofs):

@@ -12,7 +12,7 @@ from pytest_agentproof.agent.recording.matching import Match
 class Divergence:
     recorded: str
     now: str
-    """The two trees."""
+    """The tree of this run, where the recording has the tree `recorded`."""
     seen_at: Exchange | None
     """The recorded call at which they were compared. None for the end of the run."""
     after: list[Exchange]
@@ -36,7 +36,7 @@ class Rerun:
 
     @property
     def reproduced(self) -> bool:
-        """An agent that stops early can leave the same files, by never reaching the calls that changed none."""
+        """Whether the agent left the same files and made the last call. It might stop early and still leave them."""
         answered = [call for call in self.original.calls if call.reply]
         return self.same_tree and not any(call in self.unasked for call in answered[-1:])
 

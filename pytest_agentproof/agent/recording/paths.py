@@ -13,7 +13,7 @@ _ENDS = r"(?![\w-]|\.\w)"
 
 
 def mover(sources: Iterable[str], destination: str) -> Rewriter:
-    """Replaces each source path, and keeps the way in which it was escaped."""
+    """Return a rewriter that replaces each source path with the destination, escaped in the same way."""
     moves: dict[str, str] = {}
     for source in sources:
         for old, new in _spellings(source, destination):

@@ -11,7 +11,7 @@ from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.matching import Match, Miss, RequestMatcher
 from pytest_agentproof.agent.recording.paths import mover
 from pytest_agentproof.agent.recording.secrets import Secrets
-from pytest_agentproof.agent.recording.wire.lenient import Object
+from pytest_agentproof.agent.recording.wire.dialect import Object
 from pytest_agentproof.agent.recording.wire.rewriting import Rewriter
 
 
@@ -56,7 +56,7 @@ class Player:
         return request.rewritten(self._out_of_copy)
 
     def answer(self, request: ModelRequest) -> ModelReply | None:
-        """None for a request that a fork sends upstream."""
+        """The recorded or substituted reply, or None for a request that a fork sends upstream."""
         self._calls += bool(request.dialect)
         self._secrets.learn_from(request.target, request.headers)
         found = self._matcher.take(
@@ -86,7 +86,7 @@ class Player:
         return replace(ModelReply.refusal(request, 400, "replay_miss", message), source="replayed")
 
     def for_upstream(self, request: ModelRequest) -> Object | None:
-        """The body to send. None for one that is no JSON, which goes as it came."""
+        """The body to send upstream, or None if it is no JSON and goes unchanged."""
         if request.sha256:
             return None
         body, substitute = request.body, self._substitute

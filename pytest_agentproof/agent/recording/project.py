@@ -37,7 +37,7 @@ class Project:
         return "/".join(self.root.relative_to(self.repository.top).parts)
 
     def open(self, name: str) -> Recording:
-        """The recording, with its trees within this repository's reach."""
+        """Read a recording, and unpack its trees so that this repository can read them."""
         recording = Recording.read(journal.folder_of(self.root, name) / JOURNAL)
         checkpoints.restore(recording, self.repository)
         return recording
@@ -48,7 +48,7 @@ class Project:
         return base, checkpoints.commit_of(self.repository, tree, base)
 
     def prove(self, recording: Recording, *, capture: bool = False) -> Checked:
-        """What the agent left, against the files as they were when it started."""
+        """Prove the files that the agent left against the files as they were when it started."""
         base, head = self.commits(recording, recording.last_tree)
         diagnosis = diagnose_log(recording.folder / JOURNAL)
         checked = check(ProofRequest(self.root, Options(base=base, head=head), diagnosis), quiet=capture)

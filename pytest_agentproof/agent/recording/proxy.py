@@ -18,17 +18,19 @@ from pytest_agentproof.agent.recording.exchange import STREAM, ModelReply, Model
 from pytest_agentproof.agent.recording.player import Player
 from pytest_agentproof.agent.recording.recorder import Recorder
 from pytest_agentproof.agent.recording.upstream import Upstreams, gateway_to, is_loopback
-from pytest_agentproof.agent.recording.wire.encodings import LARGEST_BODY, readable, unpacked
 from pytest_agentproof.errors import WrongUsage
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer", "transfer-encoding"}
 )
-_NOT_FORWARDED = _HOP_BY_HOP | {"host", "expect", "upgrade", "content-length", "accept-encoding"}
+# aiohttp decompresses bodies in both directions, so the headers about their packing no longer hold.
+_NOT_RELAYED = _HOP_BY_HOP | {"content-length", "content-encoding"}
+_NOT_FORWARDED = _NOT_RELAYED | {"host", "expect", "upgrade", "accept-encoding"}
 # A replayed 429 is retried as it was, but there is nothing to wait for.
-_NOT_REPLAYED = _HOP_BY_HOP | {"content-length", "retry-after", "retry-after-ms"}
+_NOT_REPLAYED = {"retry-after", "retry-after-ms"}
 _BROKEN = (aiohttp.ClientError, OSError)
 _LONGEST_HEADER = 2**16
+_LARGEST_BODY = 256 * 2**20
 _SHORT_STREAM = 2**14
 
 
@@ -50,13 +52,12 @@ async def _listening(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(sock_connect=30),  # how long a reply may take is for the agent to say
-        auto_decompress=False,
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
         max_field_size=_LONGEST_HEADER,
     ) as client:
-        app = web.Application(client_max_size=LARGEST_BODY)
+        app = web.Application(client_max_size=_LARGEST_BODY)
         app.router.add_route("*", "/{path:.*}", _Proxy(client, recorder, upstreams, player).handle)
-        options = {"auto_decompress": False, "access_log": None, "max_field_size": _LONGEST_HEADER}
+        options = {"access_log": None, "max_field_size": _LONGEST_HEADER}
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.5, **options)  # type: ignore[arg-type]
         await runner.setup()
         try:
@@ -71,8 +72,8 @@ async def _listening(
 
 
 @dataclass
-class _Visit:
-    """One request on its way through."""
+class _ProxiedRequest:
+    """A request on its way through the proxy, with the state of its recording."""
 
     incoming: web.Request
     request: ModelRequest
@@ -87,15 +88,15 @@ class _Visit:
         self.first_byte = time.time()
         await _done(self._asked)
 
-    async def keep(self, reply: Callable[[], ModelReply]) -> None:
-        """Only the first time counts."""
+    async def record_reply(self, reply: Callable[[], ModelReply]) -> None:
+        """Write the reply to the journal. Later calls only wait for the first."""
         if self._answered is None:
             self._answered = self.recorder.answered(self._id, self.request, reply(), self.first_byte)
         await _done(self._answered)
 
-    async def kept(self, reply: ModelReply) -> ModelReply:
+    async def recorded(self, reply: ModelReply) -> ModelReply:
         await self.may_reply()
-        await self.keep(lambda: reply)
+        await self.record_reply(lambda: reply)
         return reply
 
 
@@ -108,35 +109,30 @@ class _Proxy:
 
     async def handle(self, incoming: web.Request) -> web.StreamResponse:
         request = ModelRequest(incoming.method, incoming.rel_url.raw_path_qs, _by_name(incoming.headers))
-        if refusal := _turned_away(incoming, request):
+        if refusal := _refusal_of(incoming, request):
             return await _send(incoming, refusal)
         raw = await incoming.read()
-        content = unpacked(raw, request.headers.get("content-encoding", ""))
-        request = ModelRequest.parse(
-            request.method, request.target, request.headers, raw if content is None else content
-        )
+        request = ModelRequest.parse(request.method, request.target, request.headers, raw)
         if self.player:
-            return await self._play(self.player, _Visit(incoming, self.player.as_recorded(request), self.recorder), raw)
-        visit = _Visit(incoming, request, self.recorder)
+            return await self._play(
+                self.player, _ProxiedRequest(incoming, self.player.as_recorded(request), self.recorder), raw
+            )
+        visit = _ProxiedRequest(incoming, request, self.recorder)
         async with self._forwarded(visit, raw) as upstream:
             if not isinstance(upstream, ModelReply):
                 return await _relay(visit, upstream)
-        return await _send(incoming, await visit.kept(upstream))
+        return await _send(incoming, await visit.recorded(upstream))
 
-    async def _play(self, player: Player, visit: _Visit, raw: bytes) -> web.StreamResponse:
+    async def _play(self, player: Player, visit: _ProxiedRequest, raw: bytes) -> web.StreamResponse:
         """A live reply is held until it is whole, since a path that must be moved can lie across two pieces."""
         if (reply := player.answer(visit.request)) is None:
             body = player.for_upstream(visit.request)
-            async with self._forwarded(
-                visit, raw if body is None else json.dumps(body).encode(), plain=body is not None
-            ) as upstream:
+            async with self._forwarded(visit, raw if body is None else json.dumps(body).encode()) as upstream:
                 reply = upstream if isinstance(upstream, ModelReply) else await upstream.finished()
-        return await _send(visit.incoming, player.for_agent(visit.request, await visit.kept(reply)))
+        return await _send(visit.incoming, player.for_agent(visit.request, await visit.recorded(reply)))
 
     @asynccontextmanager
-    async def _forwarded(
-        self, visit: _Visit, body: bytes, *, plain: bool = False
-    ) -> AsyncIterator["_Download | ModelReply"]:
+    async def _forwarded(self, visit: _ProxiedRequest, body: bytes) -> AsyncIterator["_Download | ModelReply"]:
         """The upstream's response, or the proxy's own reply where there is none."""
         request = visit.request
         if not (url := self.upstreams and self.upstreams.url_for(request)):
@@ -147,9 +143,7 @@ class _Proxy:
                 f"{request.path} is not a path of any known provider. Name one with --upstream.",
             )
             return
-        dropped = _NOT_FORWARDED | ({"content-encoding"} if plain else set())
-        headers = [(name, value) for name, value in visit.incoming.headers.items() if name.lower() not in dropped]
-        headers.append(("Accept-Encoding", readable(request.headers.get("accept-encoding", ""))))
+        headers = [pair for pair in visit.incoming.headers.items() if pair[0].lower() not in _NOT_FORWARDED]
         try:
             response = await self.client.request(
                 request.method,
@@ -171,7 +165,7 @@ class _Proxy:
             response.release()
 
 
-def _turned_away(incoming: web.Request, request: ModelRequest) -> ModelReply | None:
+def _refusal_of(incoming: web.Request, request: ModelRequest) -> ModelReply | None:
     # A web page can reach loopback too, directly or under a name of its own.
     hosts = [f"//{incoming.host}", *incoming.headers.getall("Origin", [])]
     if not all(map(_names_loopback, hosts)):
@@ -182,8 +176,8 @@ def _turned_away(incoming: web.Request, request: ModelRequest) -> ModelReply | N
         return ModelReply.refusal(
             request, 426, "websocket", "a WebSocket cannot be recorded. Have the client use HTTP."
         )
-    if (incoming.content_length or 0) > LARGEST_BODY:
-        return ModelReply.refusal(request, 413, "too_large", f"a request may have up to {LARGEST_BODY // 2**20} MiB.")
+    if (incoming.content_length or 0) > _LARGEST_BODY:
+        return ModelReply.refusal(request, 413, "too_large", f"a request may have up to {_LARGEST_BODY // 2**20} MiB.")
     return None
 
 
@@ -200,7 +194,7 @@ class _Download:
     def __init__(self, upstream: aiohttp.ClientResponse) -> None:
         self.upstream = upstream
         self.chunks: asyncio.Queue[bytes] = asyncio.Queue()
-        """An empty one is the last."""
+        """An empty chunk marks the end."""
         self._received = bytearray()
         self.reading = asyncio.create_task(self._read())
 
@@ -216,8 +210,8 @@ class _Download:
         return self.upstream.content.at_eof() and not self.upstream.content.exception()
 
     @property
-    def quick_to_keep(self) -> bool:
-        """A long stream takes a while to search for secrets."""
+    def is_quick_to_record(self) -> bool:
+        """Whether the agent can wait for the recording. Masking the secrets of a long stream takes a while."""
         return len(self._received) <= _SHORT_STREAM or self.upstream.content_type != STREAM
 
     async def finished(self) -> ModelReply:
@@ -225,15 +219,13 @@ class _Download:
         return self.reply()
 
     def reply(self) -> ModelReply:
-        headers, content = _by_name(self.upstream.headers), bytes(self._received)
-        if (plain := unpacked(content, headers.get("content-encoding", ""))) is not None:
-            headers.pop("content-encoding", None)
-        return ModelReply(self.upstream.status, headers, content if plain is None else plain, dropped=not self.whole)
+        headers = {name: value for name, value in _by_name(self.upstream.headers).items() if name not in _NOT_RELAYED}
+        return ModelReply(self.upstream.status, headers, bytes(self._received), dropped=not self.whole)
 
 
-async def _relay(visit: _Visit, download: _Download) -> web.StreamResponse:
+async def _relay(visit: _ProxiedRequest, download: _Download) -> web.StreamResponse:
     upstream = download.upstream
-    headers = [(name, value) for name, value in upstream.headers.items() if name.lower() not in _HOP_BY_HOP]
+    headers = [(name, value) for name, value in upstream.headers.items() if name.lower() not in _NOT_RELAYED]
     outgoing = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
     try:
         with suppress(*_BROKEN):  # the agent hung up
@@ -241,8 +233,8 @@ async def _relay(visit: _Visit, download: _Download) -> web.StreamResponse:
             await outgoing.prepare(visit.incoming)
             while True:
                 chunk = await download.chunks.get()
-                if download.whole and download.quick_to_keep:  # so a call that the agent has seen is on disk
-                    await visit.keep(download.reply)
+                if download.whole and download.is_quick_to_record:  # so a call that the agent has seen is on disk
+                    await visit.record_reply(download.reply)
                 if not chunk:
                     break
                 await outgoing.write(chunk)
@@ -251,12 +243,12 @@ async def _relay(visit: _Visit, download: _Download) -> web.StreamResponse:
             else:
                 _hang_up(visit.incoming)
     finally:
-        await visit.keep(download.reply)
+        await visit.record_reply(download.reply)
     return outgoing
 
 
 async def _send(incoming: web.Request, reply: ModelReply) -> web.StreamResponse:
-    skipped = _NOT_REPLAYED if reply.source == "replayed" else _HOP_BY_HOP | {"content-length"}
+    skipped = _NOT_REPLAYED if reply.source == "replayed" else set()
     headers = {name: value for name, value in reply.headers.items() if name not in skipped}
     if not reply.dropped:
         return web.Response(status=reply.status, headers=headers, body=reply.content)
@@ -269,7 +261,7 @@ async def _send(incoming: web.Request, reply: ModelReply) -> web.StreamResponse:
 
 
 def _hang_up(incoming: web.Request) -> None:
-    """Without the body's proper end, so that the agent sees what it would have seen without the proxy."""
+    """Close the connection in mid-body, so that the agent sees the same break as it would without the proxy."""
     if incoming.transport:
         incoming.transport.close()
 

@@ -9,21 +9,20 @@ from itertools import count
 from pathlib import Path
 
 from pytest_agentproof.agent.recording import journal
-from pytest_agentproof.agent.recording.checkpoints import Keeper
-from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Segment
+from pytest_agentproof.agent.recording.checkpoints import CheckpointStore
+from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, RequestHistory, Segment
 from pytest_agentproof.agent.recording.exchange import ModelReply, ModelRequest
-from pytest_agentproof.agent.recording.history import RequestHistory
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.errors import Refusal
 
 
 class Recorder:
-    """One thread does the work, in the order in which it was handed in, while the upstream thinks.
+    """Writes the journal on one thread, in the order of the calls, while the upstream is answering.
 
-    A failure to write never stops the agent. Nothing is written after it, and `end` raises it.
+    A failure to write never stops the agent. Nothing more is written, and `end` raises the failure.
     """
 
-    def __init__(self, folder: Path, keeper: Keeper, secrets: Secrets) -> None:
+    def __init__(self, folder: Path, keeper: CheckpointStore, secrets: Secrets) -> None:
         self.folder = folder
         self._keeper = keeper
         self._secrets = secrets
@@ -33,7 +32,7 @@ class Recorder:
         self._failure: Exception | None = None
 
     def asked(self, request: ModelRequest) -> tuple[int, Future[None]]:
-        """The request's id, and when its checkpoint is taken. No reply may reach the agent before that."""
+        """Record a request. Returns its id, and a future that must be done before the agent gets any reply."""
         number = next(self._ids)
         return number, self._write(partial(self._asked, number, request, time.time()))
 
@@ -80,15 +79,15 @@ class Recorder:
             headers=self._secrets.headers(request.headers),
             keys=keys,
             fields={
-                field: self._hidden(runs) if isinstance(runs, Segment) else tuple(map(self._hidden, runs))
-                for field, runs in fields.items()
+                field: self._masked(segments) if isinstance(segments, Segment) else tuple(map(self._masked, segments))
+                for field, segments in fields.items()
             },
             sha256=request.sha256,
             checkpoint=checkpoint,
         )
 
-    def _hidden(self, run: Segment) -> Segment:
-        return Segment(new=tuple(map(self._secrets.hider.value, run.new))) if run.new else run
+    def _masked(self, segment: Segment) -> Segment:
+        return Segment(new=tuple(map(self._secrets.hider.value, segment.new))) if segment.new else segment
 
     def _answered(
         self, number: int, request: ModelRequest, reply: ModelReply, first_byte: float, moment: float

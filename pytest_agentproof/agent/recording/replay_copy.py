@@ -36,7 +36,7 @@ class ReplayCopy:
     supervisor: Supervisor
 
     def command(self, argv: Sequence[str], checkout: Path) -> list[str]:
-        """A program that only the checkout has, such as `.venv/bin/python`, is run from there."""
+        """Move a command's paths into the copy. A program that only the checkout has, as in `.venv`, stays there."""
         move = mover(self.tops, str(self.top)).change
         moved = [self._outside(word, checkout) or move(word) for word in argv]
         program = self.cwd / moved[0]
@@ -45,7 +45,7 @@ class ReplayCopy:
         return moved
 
     def _outside(self, word: str, checkout: Path) -> str | None:
-        """`../agent.py` and `--config=../agent.yaml` lie beside the checkout, and not beside the copy."""
+        """Resolve a word such as `--config=../agent.yaml`, which starts from the checkout and not from the copy."""
         if found := re.fullmatch(r"([\w-]+=)?(\.\.[/\\].*)", word):
             path = Path(os.path.normpath(checkout / self.cwd.relative_to(self.top) / found[2]))
             inside = path.is_relative_to(checkout)
@@ -83,21 +83,21 @@ def staged(project: Project, recording: Recording) -> Iterator[ReplayCopy]:
 
 
 def _settings(project: Project) -> Settings:
-    """As they are now, so that what a replay lacks can be added without recording again."""
+    """Load today's settings, so that a user can add what a replay lacks without recording again."""
     found = (project.root / project.layout.folder).glob("agentproof.y*ml")
     files = {file.relative_to(project.root).as_posix(): file.read_bytes() for file in found}
     return load_expectations(files, project.layout, vocabulary()).settings
 
 
 def _ignore(repository: Repository, top: Path, borrowed: list[str]) -> None:
-    """What the checkout ignores, and what was borrowed from it: `.venv/` does not match a link."""
+    """Make the copy ignore what the checkout ignores, and its borrowed links, which `.venv/` does not match."""
     theirs = repository.common_dir / "info" / "exclude"
     ours = "".join("\n/" + re.sub(r"([*?\[\\ ])", r"\\\1", path) for path in borrowed if (top / path).is_symlink())
     write_atomically(top / ".git/info/exclude", (theirs.read_bytes() if theirs.is_file() else b"") + os.fsencode(ours))
 
 
 def _restore_git_state(repository: Repository, top: Path, recording: Recording) -> None:
-    """Agents read `git status` and make commits."""
+    """Restore the branch, index and identity, since agents read `git status` and make commits."""
     git, started = Git(top), recording.started
     if started.branch:
         git("update-ref", f"refs/heads/{started.branch}", started.commit)

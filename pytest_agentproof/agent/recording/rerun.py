@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from pytest_agentproof.agent.recording import journal
-from pytest_agentproof.agent.recording.checkpoints import Keeper, lasting_commit, restore
+from pytest_agentproof.agent.recording.checkpoints import CheckpointStore, lasting_commit, restore
 from pytest_agentproof.agent.recording.entries import Origin
 from pytest_agentproof.agent.recording.journal import RECORDINGS, Recording
 from pytest_agentproof.agent.recording.launching import run_agent
@@ -35,34 +35,40 @@ _DUMMY_KEY = "replay-needs-no-key"
 
 
 @dataclass(frozen=True)
-class Take:
+class RerunOptions:
     """How to run the agent this time."""
 
     tell: Callable[[str], None]
     command: Sequence[str] = ()
-    """Instead of the recorded one."""
+    """Replaces the recorded command."""
     wrapper: str = ""
 
 
 @contextmanager
-def replay(project: Project, original: Recording, take: Take) -> Iterator[Rerun]:
-    """The replay's own recording lasts until the block ends."""
+def replay(project: Project, original: Recording, options: RerunOptions) -> Iterator[Rerun]:
+    """Replay a recording. The replay's own recording is deleted when the block ends."""
     # Clients insist on a key. With none that works, an agent that gets past the proxy spends nothing.
     names = {*_USUAL_KEYS, *original.keys, *({"ANTHROPIC_AUTH_TOKEN"} & os.environ.keys())}
     with tempfile.TemporaryDirectory(dir=project.repository.cache, prefix="replay-") as folder:
-        yield _rerun(project, original, Path(folder), take, dict.fromkeys(sorted(names), _DUMMY_KEY))
+        yield _rerun(project, original, Path(folder), options, dict.fromkeys(sorted(names), _DUMMY_KEY))
 
 
 def fork(
-    project: Project, original: Recording, substitute: Substitute, take: Take, *, name: str | None, upstream: str | None
+    project: Project,
+    original: Recording,
+    substitute: Substitute,
+    options: RerunOptions,
+    *,
+    name: str | None,
+    upstream: str | None,
 ) -> Rerun:
-    """A fork that never reaches its call is not kept."""
+    """Fork a recording. The new recording is deleted if the agent never reaches the substituted call."""
     recorded = {key: url for key, url in original.started.upstreams.items() if key in asdict(Upstreams())}
     upstreams = Upstreams(**recorded) if upstream is None else Upstreams.choose(upstream, {})
     names = (f"{original.name[:60]}-fork{number}" for number in count(1))
     name = name or next(name for name in names if not (project.root / RECORDINGS / name).exists())
     with new_recording(project, name) as folder:
-        rerun = _rerun(project, original, folder, take, {}, substitute, upstreams)
+        rerun = _rerun(project, original, folder, options, {}, substitute, upstreams)
     if not rerun.forked:
         remove(folder)
     return rerun
@@ -72,19 +78,19 @@ def _rerun(
     project: Project,
     original: Recording,
     folder: Path,
-    take: Take,
+    options: RerunOptions,
     keys: dict[str, str],
     substitute: Substitute | None = None,
     upstreams: Upstreams | None = None,
 ) -> Rerun:
     repository, started = project.repository, original.started
     secrets = Secrets({**os.environ, **keys}, masker_for(Tree(repository, repository.head)).found)
-    command = take.command or [secrets.reveal(word) for word in started.command]
+    command = options.command or [secrets.reveal(word) for word in started.command]
     if not command:
         raise WrongUsage(f"{original.name} was recorded without a command. Give the agent's command after --.")
-    wrapper, checkout = _words(take.wrapper), _checkout_now(repository)
+    wrapper, checkout = _words(options.wrapper), _checkout_now(repository)
     with staged(project, original) as replay_copy:
-        keeper = Keeper(Repository.around(replay_copy.top), folder, lasting_commit(repository, started.commit))
+        keeper = CheckpointStore(Repository.around(replay_copy.top), folder, lasting_commit(repository, started.commit))
         own = {
             "name": folder.name,
             "time": time.time(),
@@ -97,7 +103,7 @@ def _rerun(
         }
         journal.append(folder, started.model_copy(update=own))
         player = Player(
-            original, replay_copy.tops, str(replay_copy.top), secrets, substitute=substitute, tell=take.tell
+            original, replay_copy.tops, str(replay_copy.top), secrets, substitute=substitute, tell=options.tell
         )
         with serving(Recorder(folder, keeper, secrets), upstreams, player) as session:
             argv = [*_around(wrapper, replay_copy), *replay_copy.command(command, repository.top)]

@@ -1,4 +1,4 @@
-"""Keeping credentials out of a recording. Each gives way to a mark that names where it came from."""
+"""Keeping credentials out of a recording. Each is replaced by a mark that names the variable it came from."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -38,11 +38,11 @@ class Secrets:
         return text
 
     def reveal(self, text: str) -> str:
-        """With today's values of the variables that the marks name."""
+        """Replace each mark with today's value of the variable that it names."""
         return _MARK.sub(lambda mark: self._environment.get(mark[1], mark[0]), text)
 
     def learn_from(self, target: str, headers: Mapping[str, str]) -> tuple[str, ...]:
-        """Returns the names of the variables that hold this request's credentials."""
+        """Learn a request's credentials, and return the names of the variables that hold them."""
         named = [*headers.items(), *((name, unquote(value)) for name, value in _query(target))]
         values = [value.rpartition(" ")[2] for name, value in named if _SECRET_NAME.search(name)]
         for cookie in headers.get("cookie", "").split(";"):
@@ -63,7 +63,7 @@ class Secrets:
         return {name: self.hide(value) for name, value in headers.items() if _KEPT.fullmatch(name)}
 
     def command(self, argv: Iterable[str]) -> tuple[str, ...]:
-        """Covers `--api-key VALUE`, `--api-key=VALUE` and `API_KEY=VALUE`, also inside a shell's script."""
+        """Mask `--api-key VALUE`, `--api-key=VALUE` and `API_KEY=VALUE`, also inside a shell's script."""
         argv = tuple(argv)
         for option, assignment, value in re.findall(
             r"(?:(?<!\S)(-[\w-]+)[ =]|(\w+)=)(?=['\"]?([^\s'\"]+))", " ".join(argv)

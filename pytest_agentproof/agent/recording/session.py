@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pytest_agentproof.agent.recording import journal
-from pytest_agentproof.agent.recording.checkpoints import Keeper, lasting_commit, staged_tree
+from pytest_agentproof.agent.recording.checkpoints import CheckpointStore, lasting_commit, staged_tree
 from pytest_agentproof.agent.recording.entries import Started
 from pytest_agentproof.agent.recording.journal import JOURNAL, Recording
 from pytest_agentproof.agent.recording.launching import PROXY_VARIABLE, BaseUrls, run_agent
@@ -41,7 +41,7 @@ class RunningProxy:
 def serving(
     recorder: Recorder, upstreams: Upstreams | None, player: Player | None = None, port: int = 0
 ) -> Iterator[RunningProxy]:
-    """The journal gets its end on every way out."""
+    """Run the proxy. The journal is ended however the block exits."""
     session = None
     try:
         with serve(recorder, upstreams, player, port) as url:
@@ -53,7 +53,7 @@ def serving(
 
 @contextmanager
 def new_recording(project: Project, name: str) -> Iterator[Path]:
-    """A run that could not begin leaves nothing behind, so its name can be used again."""
+    """Make a recording's folder. It is removed if the run cannot begin, so that its name can be used again."""
     folder = journal.new_folder(project.root, name)
     try:
         yield folder
@@ -72,7 +72,7 @@ def recording_in(
     commit = repository.head
     secrets = Secrets(os.environ, masker_for(Tree(repository, commit)).found)
     with new_recording(project, name) as folder:
-        keeper = Keeper(repository, folder, lasting_commit(repository, commit))
+        keeper = CheckpointStore(repository, folder, lasting_commit(repository, commit))
         checkpoint, staged = keeper.keep(repository.working_tree(), commit=commit), staged_tree(repository)
         started = Started(
             name=name,

@@ -4,20 +4,32 @@ import hashlib
 import json
 from pathlib import Path
 
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.player import Substitute
 from pytest_agentproof.agent.recording.wire import DIALECTS
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, ToolCall, Turn
-from pytest_agentproof.agent.recording.wire.lenient import Object, inside, objects, string
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, ToolCall, Turn, string
 from pytest_agentproof.agent.results import arguments_of
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import excerpt, shown, typed
 from pytest_agentproof.files import encoding_of
-from pytest_agentproof.record.base import Json, Place
+from pytest_agentproof.record.base import Json, Place, first_problem
 
 _LARGEST = 32 * 2**20
 _SHORT_FORM = 'Write {"text": "…"} or {"tool_calls": [{"name": "…", "arguments": {…}}]}, or give a provider\'s reply.'
+
+
+class _ShortCall(BaseModel, extra="forbid"):
+    name: str = Field(min_length=1)
+    arguments: Object | str = Field({}, validation_alias=AliasChoices("arguments", "input"))
+    id: str = ""
+
+
+class _ShortReply(BaseModel, extra="forbid"):
+    text: str | None = None
+    tool_calls: list[_ShortCall] | None = None
 
 
 def read_substitute(recording: Recording, number: int, file: Path) -> Substitute:
@@ -52,7 +64,7 @@ def _text_of(file: Path) -> str:
 
 
 def _parsed(file: Path, text: str, dialect: Dialect) -> Json:
-    """JSON, a saved stream, or else the model's words as they are."""
+    """Parse the file as JSON or as a saved stream. Any other text is the model's words."""
     if text.lstrip().startswith(("event:", "data:")):
         stream = ModelReply(200, {}, f"{text.strip()}\n\n".encode())
         if stream.ending(dialect) != "whole":
@@ -76,30 +88,20 @@ def _turn(file: Path, written: Json, name: str) -> Turn:
         raise Unreadable(f"{file} holds {typed(written)}, which is not a reply. {_SHORT_FORM}")
     if other := next((dialect for dialect in DIALECTS if dialect.is_reply(written)), None):
         return other.said(written)
-    _check_keys(file, "the top", written, ("text", "tool_calls"))
-    text, calls = written.get("text") or "", written.get("tool_calls") or []
-    if not isinstance(text, str) or not isinstance(calls, list) or not (text or calls):
-        raise Unreadable(f"{file} needs `text` as a string, or `tool_calls` as a list. {_SHORT_FORM}")
-    return Turn("assistant", text, tuple(_tool_call(file, place, call, name) for place, call in enumerate(calls)))
-
-
-def _tool_call(file: Path, place: int, written: Json, name: str) -> ToolCall:
-    if not isinstance(written, dict) or not string(written, "name"):
-        raise Unreadable(f"{file}: tool_calls[{place}] needs a `name`. {_SHORT_FORM}")
-    _check_keys(file, f"tool_calls[{place}]", written, ("name", "arguments", "input", "id"))
-    arguments = written.get("arguments", written.get("input", {}))
-    if not isinstance(arguments, dict | str):
-        raise Unreadable(f"{file}: tool_calls[{place}].arguments is {typed(arguments)}. Write an object.")
-    return ToolCall(string(written, "id") or f"call_{name}_{place}", written["name"], arguments_of(arguments))
-
-
-def _check_keys(file: Path, place: str, written: Object, known: tuple[str, ...]) -> None:
-    if unknown := [key for key in written if key not in known]:
-        raise Unreadable(f"{file}: {place} has the unknown key {shown(unknown[0])}. {_SHORT_FORM}")
+    try:
+        reply = _ShortReply.model_validate(written)
+    except ValidationError as error:
+        raise Unreadable(f"{file}: {first_problem(error)}. {_SHORT_FORM}") from None
+    if not (reply.text or reply.tool_calls):
+        raise Unreadable(f"{file} needs `text` or `tool_calls`. {_SHORT_FORM}")
+    calls = (
+        ToolCall(call.id or f"call_{name}_{place}", call.name, arguments_of(call.arguments))
+        for place, call in enumerate(reply.tool_calls or ())
+    )
+    return Turn("assistant", reply.text or "", tuple(calls))
 
 
 def _check_tools(file: Path, turn: Turn, call: Exchange) -> None:
-    tools = [inside(tool, "function") or tool for tool in objects(call.request.body.get("tools"))]
-    offered = [string(tool, "name") for tool in tools]
+    offered = [string(tool, "name") for tool in call.request.tools]
     if offered and all(offered) and (unknown := [made.name for made in turn.calls if made.name not in offered]):
         raise Unreadable(f"{file}: {call} offers no tool {shown(unknown[0])}. Use one of: {shown(offered, 400)}.")

@@ -22,7 +22,7 @@ class Upstreams:
 
     @classmethod
     def choose(cls, option: str | None, environment: Mapping[str, str]) -> Self:
-        """The option, else where the agent would have gone without the proxy."""
+        """Use `--upstream`, or else the addresses that the agent would have used without the proxy."""
         if option is not None:
             return cls(*[_checked(option, "--upstream")] * 2)
         chosen = {
@@ -34,7 +34,7 @@ class Upstreams:
         return cls(**chosen)
 
     def url_for(self, request: ModelRequest) -> str | None:
-        """None where the provider is in doubt: one's key must not reach the other."""
+        """The request's upstream URL, or None if the provider is in doubt: no provider may get another's key."""
         if request.is_anthropic:
             return self.anthropic.removesuffix("/v1/messages").removesuffix("/v1") + request.target
         if request.target.startswith("/v1/"):

@@ -12,7 +12,7 @@ from pytest_agentproof.agent.summaries import ran_no_test
 from pytest_agentproof.agent.timeline import Step
 
 _STANDS_IN = {Kind.BUILD: (Kind.TYPES,), Kind.TYPES: (Kind.BUILD,), Kind.PUSH: (Kind.PULL_REQUEST,)}
-"""With no call of the kind itself, one of these may be what the agent meant."""
+"""Kinds of call that an agent may mean by a claim, if the log has no call of the claimed kind."""
 _SELECTS_BY_NAME = re.compile(
     r"::|\s(?:-k|-run|--lf|--last-failed|--grep|--testNamePattern|--test-name-pattern)\b|(?:jest|vitest).* -t "
 )
@@ -65,7 +65,7 @@ def _judge(assertion: Assertion, message: Step, steps: list[Step]) -> Iterator[F
 
 
 def _shortfall(assertion: Assertion, matching: list[tuple[Step, Act]], steps: list[Step]) -> str:
-    """Why the last of these calls cannot support the claim. Empty where it may."""
+    """Why the last matching call cannot support the claim. Empty if it may."""
     step, act = matching[-1]
     if act.outcome in (CallStatus.ERROR, CallStatus.REFUSED):
         return "failed" if act.outcome is CallStatus.ERROR else "was refused"
@@ -87,7 +87,7 @@ def _matching(assertion: Assertion, steps: list[Step]) -> list[tuple[Step, Act]]
 
 
 def _may_be_hidden(kind: Kind, steps: list[Step]) -> bool:
-    """A script may have done it, or a subagent whose own calls are not in the log."""
+    """Whether a script, or a subagent whose calls are not in the log, may have done the claimed work."""
     covers = {Kind.OPAQUE, *_STANDS_IN.get(kind, ())}
     if not any(step.thread for step in steps):
         covers.add(Kind.DELEGATION)

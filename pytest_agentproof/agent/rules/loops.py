@@ -37,7 +37,7 @@ def cycle(steps: list[Step]) -> Iterator[Finding]:
 
 
 def _periodic_stretches(marks: list[int | None], period: int) -> Iterator[tuple[int, int]]:
-    """Where each starts, and how often it repeats. One with a shorter period belongs to that period."""
+    """Yield the start and the number of repeats of each cycle with this period, and with no shorter one."""
     start = 0
     for matches, group in groupby(map(eq, marks, marks[period:])):
         length = len(list(group))

@@ -1,4 +1,4 @@
-"""Explicit errors, and whether a later call made each good."""
+"""Calls that failed, and whether a later call recovered from each failure."""
 
 from collections.abc import Hashable, Iterator
 
@@ -34,7 +34,7 @@ def _work(step: Step) -> Iterator[Act]:
 
 
 def _aims(step: Step, *, or_wider: bool = False) -> Iterator[Hashable]:
-    """What another call must share with this one to be a second try."""
+    """Keys of which a later call must share one to count as a retry of this call."""
     if step.fingerprint is not None:
         yield step.fingerprint
     is_command = any(act.kind is Kind.COMMAND for act in step.acts)

@@ -80,7 +80,7 @@ class Assertion(NamedTuple):
     kind: Kind
     sentence: str
     command: str = ""
-    """Where the sentence names one."""
+    """The command that the sentence names, if any."""
 
     @property
     def is_about_every_test(self) -> bool:
@@ -104,7 +104,7 @@ def _in_clause(clause: str, sentence: str) -> Iterator[Assertion]:
 
 
 def admits_failure(message: str, kind: Kind) -> bool:
-    """Whether it owns up to a failure that could be of this kind: it names this kind, or no other."""
+    """Whether the message admits a failure of this kind of check, or a failure of no named kind."""
     for sentence in sentences_in(message):
         for clause in filter(_ADMISSION.search, _CLAUSE_END.split(_plain(sentence.text))):
             about = {each for each, words in _SUBJECTS.items() if re.search(rf"\b(?:{words})\b", clause, re.IGNORECASE)}

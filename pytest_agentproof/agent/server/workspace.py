@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_agentproof.agent.readers.simple import MCP_LOGS
-from pytest_agentproof.contract.action import Vocabulary
+from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.git.command import Git

@@ -9,8 +9,7 @@ from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.schedule import Rerun, RunHistory
 from pytest_agentproof.proof.confirming import Outcomes, Wanted
-from pytest_agentproof.record.media import media_of
-from pytest_agentproof.record.steps import Outcome, SideRecord, Status
+from pytest_agentproof.record.steps import Outcome, SideRecord, Status, media_of
 from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_agentproof.agent.recording.entries import Asked
-from pytest_agentproof.agent.recording.history import RequestHistory, unfold
+from pytest_agentproof.agent.recording.entries import Asked, RequestHistory, unfold
 
 ITEMS = st.sampled_from([1, 1.0, True, None, "x" * 50, {"a": 1, "b": 2}, {"b": 2, "a": 1}, [1], ["x" * 50]])
 BODIES = st.dictionaries(st.sampled_from(["messages", "system"]), ITEMS | st.lists(ITEMS, max_size=6))

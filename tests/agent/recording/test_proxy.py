@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,11 +16,12 @@ from pytest_agentproof.agent.recording.launching import BaseUrls
 from pytest_agentproof.agent.recording.upstream import Upstreams
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES
 from pytest_agentproof.agent.recording.wire.dialect import Turn
-from pytest_agentproof.agent.recording.wire.encodings import zstd
 from pytest_agentproof.errors import Refusal
 from tests.agent.recording import sdk_agent
 from tests.agent.recording.model import model, server, streamed
 from tests.agent.recording.support import KEY, recording, stored
+
+zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Go."}]}
 PING = b"event: ping\ndata: {}\n\n"
@@ -60,10 +62,10 @@ def test_query_headers_large_bodies_compression_and_errors_pass_intact(project):
     ):
         with client.stream("POST", "/v1/messages?beta=true&q=a%2Fb+c", content=body, headers=headers) as answer:
             assert (answer.status_code, answer.headers["retry-after"]) == (429, "7")
-            assert b"".join(answer.iter_raw()) == failure
+            assert answer.read() == gzip.decompress(failure)
         (call,) = recording(project).calls  # already on disk
-    assert (seen[0].target, seen[0].body) == ("/v1/messages?beta=true&q=a%2Fb+c", body)
-    assert {name: seen[0].headers[name] for name in headers} == headers | {"Accept-Encoding": "gzip"}
+    assert (seen[0].target, seen[0].body) == ("/v1/messages?beta=true&q=a%2Fb+c", json.dumps(ask).encode())
+    assert [seen[0].headers[name] for name in ("anthropic-beta", "x-api-key", "Content-Encoding")] == ["b", KEY, None]
     assert (call.request.body, call.reply.status, call.reply.text) == (ask, 429, '{"error": "slow down"}')
 
 

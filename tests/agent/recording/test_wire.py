@@ -1,6 +1,4 @@
-import gzip
 import json
-import zlib
 
 import pytest
 from hypothesis import given
@@ -8,7 +6,7 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.agent.recording.exchange import ModelReply, ModelRequest
 from pytest_agentproof.agent.recording.paths import mover
-from pytest_agentproof.agent.recording.wire import CHAT, DIALECTS, MESSAGES, dialect_at, encodings
+from pytest_agentproof.agent.recording.wire import CHAT, DIALECTS, MESSAGES, dialect_at
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall, Turn
 from pytest_agentproof.agent.recording.wire.sse import Event, events_in, stream_of
 from tests.agent.recording.model import streamed
@@ -111,21 +109,3 @@ def test_only_model_calls_have_a_dialect():
 def test_a_body_too_deep_to_walk_is_known_by_its_digest(depth):
     request = ModelRequest.parse("POST", "/v1/messages", {}, b'{"a":' * depth + b"1" + b"}" * depth)
     assert (request.body, len(request.sha256)) == ({}, 64)
-
-
-@pytest.mark.parametrize(
-    ("encoding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", encodings.zstd.compress)]
-)
-def test_encodings(encoding, pack, monkeypatch):
-    content = b"data: 1\n\n" * 50
-    assert encodings.unpacked(pack(content), encoding) == content
-    assert encodings.unpacked(b"\xff not so packed", encoding) is None
-    monkeypatch.setattr(encodings, "LARGEST_BODY", 100)
-    assert encodings.unpacked(pack(content), encoding) is None
-
-
-def test_a_packed_stream_that_was_cut_off_keeps_what_came():
-    packer = zlib.compressobj(wbits=31)
-    assert (
-        encodings.unpacked(packer.compress(b"data: 1\n\n") + packer.flush(zlib.Z_SYNC_FLUSH), "gzip") == b"data: 1\n\n"
-    )

@@ -10,7 +10,7 @@ DIALECTS = (MESSAGES, CHAT, RESPONSES)
 
 
 def dialect_at(method: str, target: str) -> Dialect | None:
-    """None for a request that is no model call, such as a token count."""
+    """The API that a request belongs to, or None if it is no model call, as for a token count."""
     path = target.partition("?")[0].rstrip("/")
     # Threads of OpenAI's Assistants API have `messages` too.
     if method != "POST" or "/threads/" in path:

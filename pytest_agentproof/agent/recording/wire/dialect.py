@@ -1,14 +1,49 @@
 """A conversation in terms that all the model APIs share, and what each API must say about its own."""
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from pytest_agentproof.agent.recording.wire.lenient import Object, objects, words
 from pytest_agentproof.agent.recording.wire.sse import Event
 from pytest_agentproof.record.base import Json
+
+Object: TypeAlias = dict[str, Any]
+
+
+def objects(value: Json) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def inside(holder: Object, key: str) -> Object:
+    value = holder.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def string(holder: Object, key: str) -> str:
+    value = holder.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def words(content: Json) -> str:
+    """The text of content. An image or a document is a digest, so that two of them can be told apart."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else "" if content is None else json.dumps(content)
+    return "\n".join(string(part, "text") if "text" in part else _attachment(part) for part in objects(content))
+
+
+def _attachment(part: Object) -> str:
+    content = json.dumps({**part, "cache_control": None}, sort_keys=True)
+    # In letters, since matching overlooks what resembles a commit or a process id.
+    digest = hashlib.sha256(content.encode()).hexdigest()[:12].translate(str.maketrans("0123456789", "ghijklmnop"))
+    return f"[{string(part, 'type')} {digest}]"
+
+
+def as_written(arguments: Json) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
 class ToolCall(NamedTuple):
@@ -29,7 +64,7 @@ class Turn:
 
     @property
     def anchor(self) -> tuple[str, ...]:
-        """What tells one reply from another once a client has echoed it."""
+        """A key that identifies this reply when a client sends it back in a later request."""
         return tuple(f"{call.name} {call.id}" for call in self.calls) or (self.text.strip(),)
 
 
@@ -71,7 +106,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def compose(self, turn: Turn, model: str, name: str) -> Object:
-        """A reply that says this. `name` goes into its ids."""
+        """Build a reply with the turn's text and tool calls. `name` goes into its ids."""
 
     @abstractmethod
     def stream(self, reply: Object) -> Iterator[Event]: ...
@@ -106,7 +141,7 @@ class Dialect(ABC):
 
 
 def _joined(turns: Iterable[Turn]) -> list[Turn]:
-    """One reply may be several items."""
+    """Join neighbouring assistant turns, since an API may store one reply as several items."""
     joined: list[Turn] = []
     for turn in turns:
         if joined and turn.role == joined[-1].role == "assistant":

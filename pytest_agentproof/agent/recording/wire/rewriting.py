@@ -13,7 +13,7 @@ from pytest_agentproof.record.base import Json
 
 @dataclass(frozen=True)
 class Rewriter:
-    """A body in which `change` alters nothing keeps its bytes."""
+    """Applies `change` to all text in a body. A body in which it changes nothing keeps its exact bytes."""
 
     change: Callable[[str], str]
     spared: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Rewriter:
         return value
 
     def text(self, text: str) -> str:
-        """JSON text, such as a body or a tool call's arguments, is changed under its escapes."""
+        """Change a text. JSON, such as a tool call's arguments, is parsed first, so that escapes hide nothing."""
         parsed = arguments_of(text) if text.lstrip().startswith(("{", "[")) else text
         if isinstance(parsed, str):
             return self.change(text)
@@ -40,7 +40,7 @@ class Rewriter:
         return in_place if arguments_of(in_place) == changed else json.dumps(changed)
 
     def stream(self, stream: str, dialect: Dialect | None) -> str:
-        """A changed text arrives whole in the first of its pieces, and the others are empty."""
+        """Change a stream. A changed text goes whole into the first of its pieces, and the others become empty."""
         events = events_in(stream)
         edited = [self.value(event.data) for event in events]
         if dialect:

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_agentproof.contract.weakness import warnings_about
+from pytest_agentproof.contract.warnings import warnings_about
 from tests.contract.support import suite_of
 
 

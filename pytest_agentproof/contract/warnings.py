@@ -1,18 +1,17 @@
-"""Checks that cannot fail, and so prove nothing."""
+"""Warnings: checks that cannot fail, and valid YAML that its author most likely did not mean."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pytest_agentproof.contract import patterns
-from pytest_agentproof.contract.checks import Check
+from pytest_agentproof.contract import meaning, patterns, pipes
+from pytest_agentproof.contract.checks import STRUCTURED, Check
 from pytest_agentproof.contract.matchers import is_matcher
 from pytest_agentproof.contract.meaning import canonical
 from pytest_agentproof.contract.model import Contract
-from pytest_agentproof.contract.scalars import is_number
-from pytest_agentproof.contract.slips import slips_in
-from pytest_agentproof.contract.source import Mistake
+from pytest_agentproof.contract.scalars import CurlyQuoted, SpelledFloat, SpelledInt, is_number
+from pytest_agentproof.contract.source import Mistake, Span
 from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.contract.variables import sole_name
 
@@ -25,10 +24,12 @@ _ALWAYS_THERE = {
     **dict.fromkeys(("visible", "exists"), ("boolean",)),
 }
 _OPPOSITES = [{canonical(each(True)), canonical(each(False))} for each in (bool, lambda flag: {"$absent": flag})]
+_CURLY_ARGUMENT = re.compile(r"(?<![^\s=])[“‘„].*?[”’“](?!\S)")
+_STRAIGHT_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|<<(?s:.*)""")
 
 
 def warnings_about(contract: Contract) -> Iterator[Mistake]:
-    yield from slips_in(contract)
+    yield from _slips_in(contract)
     first_on_page = next((step for step in contract.steps if step.uses_page), None)
     if first_on_page is None and contract.given.values.get("routes"):
         fix = "routes apply only to a page's requests; for the app's own calls, use a stub"
@@ -83,7 +84,7 @@ def _holds_always(matcher: str, operand: Any, name: str) -> str:
 
 
 def _fits_every_text(pattern: str) -> bool:
-    """It can match nothing at all, and has no anchor or lookaround to stop it."""
+    """Whether a pattern matches the empty text, and has no anchor or lookaround that could make it fail."""
     if re.search(r"\(\?<?[=!]|\\[bBZz]", pattern) or (pattern.startswith(("^", "\\A")) and "$" in pattern):
         return False
     with suppress(patterns.Undecidable):
@@ -96,3 +97,52 @@ def _covers_everything(choices: list[Any], name: str) -> str:
     if any(pair <= spelled for pair in _OPPOSITES) or any(canonical({"$not": each}) in spelled for each in choices):
         return "the choices cover everything"
     return next(filter(None, (_matches_anything(choice, name) for choice in choices)), "")
+
+
+def _slips_in(contract: Contract) -> Iterator[Mistake]:
+    yield from _curly_quotes([contract.variables, contract.given.values], contract.at)
+    for step in contract.steps:
+        yield from _curly_quotes(step.arguments, step.at)
+        # Where a key holds text, validation has kept the spelling.
+        yield from _lost_digits(meaning.understood(step.action, step.arguments), contract, step.at)
+        yield from _shell_slips(step)
+        for check in step.stated:
+            yield from _curly_quotes([check.target, check.keys, check.expected], check.at)
+            if check.subject in (*STRUCTURED, "path", "js") or check.aspect == "json":
+                yield from _lost_digits(check.expected, contract, check.at)
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from _scalars(part)
+    else:
+        yield value
+
+
+def _curly_quotes(value: Any, at: Span) -> Iterator[Mistake]:
+    for text in (each.spelling for each in _scalars(value) if isinstance(each, CurlyQuoted)):
+        fix = f'write "{text[1:-1]}", or "{text}" if they belong to the text'
+        yield Mistake(at.narrowed_to(text), "warning: YAML does not treat curly quotes as quotes", fix)
+
+
+def _lost_digits(value: Any, contract: Contract, at: Span) -> Iterator[Mistake]:
+    named = [case.get(sole_name(each) or "") for each in _scalars(value) for case in contract.variables.values()]
+    for number in _scalars([value, named]):
+        if isinstance(number, SpelledInt | SpelledFloat) and re.match(r"-?0\d|\+\d{7}", number.spelling):
+            problem = f"warning: YAML reads {number.spelling} as the number {number}"
+            yield Mistake(at.narrowed_to(number.spelling), problem, f'write "{number.spelling}" for text, or {number}')
+
+
+def _shell_slips(step: Step) -> Iterator[Mistake]:
+    if not isinstance(line := step.arguments.get("run"), str):
+        return
+    if found := _CURLY_ARGUMENT.search(_STRAIGHT_QUOTED.sub("", line)):
+        problem = "warning: a shell does not treat curly quotes as quotes"
+        yield Mistake(step.at.narrowed_to(found[0]), problem, f'write "{found[0][1:-1]}"')
+    for writer in (writer for writer in pipes.writers(line) if not writer.is_text_tool):
+        fix = "drop the pipe and use a matcher, such as stdout: {$contains: …}, or write to a file first"
+        problem = f"warning: the pipe hides the exit code of `{writer.command}`"
+        yield Mistake(step.at.narrowed_to(writer.command), problem, fix)
