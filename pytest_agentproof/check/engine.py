@@ -102,7 +102,7 @@ def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJud
         "seconds": round(time.monotonic() - session.clock, 2),
         "options": options.model_copy(update={"url": None, "arguments": patch.mask(options.arguments)}),
         "notes": (*patch.mask((*request.notes, *scope)), *report.notes),
-        "comparisons": comparisons_of(patch),
+        "comparisons": comparisons_of(patch.root, report.before, report.after),
         "agent": patch.mask(request.diagnosis),
     }
     report = decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")

@@ -14,6 +14,7 @@ from pydantic import (
     Discriminator,
     Field,
     PlainValidator,
+    StrictBool,
     StrictInt,
     Tag,
     WithJsonSchema,
@@ -195,6 +196,8 @@ class Policy(Shape):
     """What else behaves differently. With require, each difference that no check pins needs approval."""
     pages: Annotated[Literal["off", "report", "require"], _FALSE_IS_OFF] = "require"
     """What else changed on the pages that contracts open. With require, damage needs approval."""
+    ask_to_compare: StrictBool = False
+    """The stop hook asks an agent once to run ten inputs on both sides, with `agentproof compare`."""
     confirm: StrictInt = Field(default=1, ge=0, le=20)
     """How many times a flip is run again."""
     approvers: Texts = ()

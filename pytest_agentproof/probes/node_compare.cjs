@@ -4,7 +4,7 @@ const { createRequire } = require("node:module");
 const { join } = require("node:path");
 const { inspect } = require("node:util");
 
-const answers = join(process.env.AGENTPROOF_COMPARE, "answers");
+const answers = join(process.env.AGENTPROOF_COMPARE, "0.answers");
 const write = (row) => appendFileSync(answers, `${JSON.stringify(row)}\n`);
 
 globalThis.require = createRequire(join(process.cwd(), "compare.js"));

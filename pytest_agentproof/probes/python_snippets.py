@@ -105,7 +105,7 @@ class Fork:
         # A list or mapping that the snippet made may have been changed by what it was passed to.
         containers = {name: each for name, each in made.items() if type(each) in (list, dict, set)}
         seen.update({f"the {name}": python_values.described(each) for name, each in containers.items()})
-        return {"seen": seen, "literal": python_values.literal(last[0]) if len(results) == 1 else None}
+        return {"seen": seen, "expect": python_values.expectation(last[0], results[0]) if len(results) == 1 else None}
 
     def _is_the_tests_own(self, error: BaseException) -> bool:
         """A helper's failed assertion says what it got, so it is a result like any other."""

@@ -21,6 +21,7 @@ _SCALARS = (type(None), bool, int, float, str)
 _PLAIN = (*_SCALARS, bytes, dict, list, tuple, set)
 _AGAIN = "(…)"
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_VIEWS: dict[str, Any] = {"": lambda value: value, "repr": repr, "vars": vars}
 _slots: dict[int, tuple[type, list[str]]] = {}
 
 
@@ -50,11 +51,18 @@ def described(value: Any, *, consume: bool = False) -> Any:
     return value if type(value) is str else _Description(consume).of(value)
 
 
-def literal(value: Any) -> str | None:
-    """Return Python's text for plain data, or None for anything else."""
-    with contextlib.suppress(Exception):
-        if type(value) in _PLAIN and len(text := ascii(value)) <= LONGEST_LITERAL:
-            return text if described(ast.literal_eval(text)) == described(value) else None
+def expectation(value: Any, description: Any) -> tuple[str, str] | None:
+    """For a test of the value: the function to pass it through, if any, and Python's text for the result."""
+    is_iterator = isinstance(value, collections.abc.Iterator)
+    for function in ("list",) if is_iterator else ("", "repr", "vars"):
+        with contextlib.suppress(Exception):
+            made = description["(iterator)"] if is_iterator else _VIEWS[function](value)
+            text = ascii(made)
+            is_plain = type(made) in _PLAIN and described(ast.literal_eval(text)) == described(made)
+            # An iterator is used up, so only its description is left, where JSON's own types are exact.
+            is_exact = not is_iterator or (len(made) < _MOST_ITEMS and "{'(" not in text)
+            if is_plain and is_exact and len(text) <= LONGEST_LITERAL and not _ADDRESS.search(text):
+                return function, text
     return None
 
 

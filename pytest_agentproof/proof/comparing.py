@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from pytest_agentproof.proof.runs import EVIDENCE, evidence_folder
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.comparisons import Comparison, Comparisons
 from pytest_agentproof.record.options import Options
+from pytest_agentproof.record.report import Revision
 from pytest_agentproof.runtime.commands import SideError
 
 MOST_INPUTS = 50
@@ -46,8 +47,9 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
             found = patch.mask(tuple(_comparisons(session, inputs)))
         except SideError as error:
             raise Refusal(patch.mask(f"Nothing was compared. {error}")) from None
-    latest = {each.input: each for each in (*comparisons_of(patch), *found)}
-    file = evidence_folder(patch.root) / _KEPT / _name(patch)
+    sides = patch.location.before, patch.location.after
+    latest = {each.input: each for each in (*comparisons_of(patch.root, *sides), *found)}
+    file = evidence_folder(patch.root) / _KEPT / _name(*sides)
     for stale in set(file.parent.glob("*.json")) - {file}:
         stale.unlink(missing_ok=True)
     write_atomically(file, Comparisons(comparisons=tuple(latest.values())[-4 * MOST_INPUTS :]).model_dump_json())
@@ -55,32 +57,31 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
 
 
 def _comparisons(session: Session, inputs: Inputs) -> Iterator[Comparison]:
-    from pytest_agentproof.analysis.comparisons import programs
+    from pytest_agentproof.analysis.comparisons import pins, programs
     from pytest_agentproof.analysis.comparisons.answers import Answer, compared
     from pytest_agentproof.analysis.comparisons.steps import Steps
     from pytest_agentproof.analysis.differences.visiting import on_both_sides
 
     runner, patch = session.contracts, session.patch
-    lists = {text: Steps(runner, text, inputs.use) for text in inputs.steps}  # so that a mistake is told at once
+    lists = [Steps(runner, text, inputs.use) for text in inputs.steps]  # so that a mistake is told at once
     copies = {side.name: session.pool.cached_copy(side) for side in (patch.before, patch.after)}
 
-    def ask(language: programs.Language, code: str, seed: int) -> list[Answer]:
-        return on_both_sides(runner, lambda side: programs.ask(copies[side], language, code, seed))
+    def ask(language: programs.Language, codes: Sequence[str], seed: int) -> list[list[Answer]]:
+        return on_both_sides(runner, lambda side: programs.ask(copies[side], language, codes, seed))
 
     languages: dict[programs.Language, tuple[str, ...]] = {inputs.lang: inputs.code, "shell": inputs.run}
     for language, codes in languages.items():
-        for code in codes:
-            yield compared(code, partial(ask, language, code), partial(programs.pin, language, code))
-    for text, steps in lists.items():
-        yield compared(text, steps.ask, steps.pin)
+        yield from compared(codes, partial(ask, language), partial(pins.pin, patch, language))
+    yield from (steps.compare() for steps in lists)
 
 
-def comparisons_of(patch: Patch) -> tuple[Comparison, ...]:
+def comparisons_of(root: Path, before: Revision, after: Revision) -> tuple[Comparison, ...]:
     """Return what has been compared on these very trees."""
     with contextlib.suppress(OSError, ValidationError):
-        return Comparisons.model_validate_json((patch.root / EVIDENCE / _KEPT / _name(patch)).read_bytes()).comparisons
+        file = root / EVIDENCE / _KEPT / _name(before, after)
+        return Comparisons.model_validate_json(file.read_bytes()).comparisons
     return ()
 
 
-def _name(patch: Patch) -> str:
-    return f"{patch.location.before.tree[:16]}-{patch.location.after.tree[:16]}.json"
+def _name(before: Revision, after: Revision) -> str:
+    return f"{before.tree[:16]}-{after.tree[:16]}.json"

@@ -94,6 +94,7 @@ def _gate(session: Session) -> Gate:
         shard=session.options.shard,
         expected=len(session.contracts.cases),
         approvers=patch.policy.approvers,
+        ask_to_compare=patch.policy.ask_to_compare,
         policy=session.policy,
     )
 

@@ -11,7 +11,7 @@ class Comparison(Record):
     """False also where nothing was shown, since the input reached the project's code on neither side."""
     reached: bool = True
     pin: str = ""
-    """For a difference: a test or a contract that expects what the base does."""
+    """For a difference: a test or a contract that expects what the base does. Its first line names its file."""
 
 
 class Comparisons(Record):

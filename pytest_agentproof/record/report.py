@@ -91,6 +91,8 @@ class Gate(Record):
     """How many contracts the whole run has, all shards together."""
     approvers: tuple[str, ...] = ()
     """From the base's policy."""
+    ask_to_compare: bool = False
+    """From the base's policy, for the stop hook."""
     policy: Depth = Depth()
     """What the base's policy asks for. A run with weaker `options` covers nothing."""
 

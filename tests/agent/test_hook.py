@@ -109,6 +109,29 @@ def test_the_gaps_of_a_weak_proof_are_passed_on_once(till):
     assert ("decision" in second, "Proven, weakly" in second["systemMessage"]) == (False, True)
 
 
+def test_a_claim_that_cites_nothing_real_is_sent_back_once_and_then_shown_to_the_person(till):
+    message = {"last_assistant_message": "I fixed the coupon [coupon] and the account page [account-page]. See [12]."}
+    first, second = hook(fix(till), **message), hook(till, **message)
+    assert "account-page: no stored proof has this id" in first["reason"]
+    assert ("decision" in second, "account-page" in second["systemMessage"]) == (False, True)
+    assert "decision" not in hook(till, session_id="other", last_assistant_message="It works now [coupon] [12].")
+
+
+def test_the_policy_has_the_agent_compare_and_the_report_then_shows_that(till):
+    fix(till.write({"contracts/agentproof.yaml": "policy: {ask_to_compare: true}\n"}).commit())
+    assert "ten inputs" in hook(till)["reason"]
+    till.agentproof("compare", "-c", "import prices\nprices.total(1, 1, 0)")
+    assert "decision" not in hook(till, session_id="other")
+    assert len(Report.read(stored_runs(till.root)[0] / "report.json").comparisons) == 1
+
+
+@pytest.mark.parametrize(("text", "proofs"), [("Tea is good.", 0), (">>> 1 + 1\n2\n", 1)])
+def test_a_turn_that_changed_only_prose_costs_no_proof(till, text, proofs):
+    hook(till, "UserPromptSubmit")
+    hook(till.write({"docs/tea.md": text}))
+    assert len(stored_runs(till.root)) == proofs
+
+
 def test_it_waits_for_a_subagent_and_proves_every_root_of_a_workspace(till, tmp_path_factory):
     till.write({"README": "Fixed!"})
     assert hook(till, background_tasks=[{"type": "subagent", "status": "running"}]) == {}

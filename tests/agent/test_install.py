@@ -5,6 +5,7 @@ import subprocess
 import tomllib
 
 import pytest
+import yaml
 
 from pytest_agentproof.agent import launchers
 from pytest_agentproof.agent.install import AGENTS, install_agent
@@ -30,6 +31,27 @@ def test_a_second_run_changes_nothing(tmp_path, agent):
     assert sorted(line.split()[1].rstrip(",") for line in first if line.startswith("Wrote")) == sorted(written)
     assert sum(line.startswith("Kept") for line in install_agent(tmp_path, agent)) == len(written)
     assert contents(tmp_path) == written
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "# Nothing yet",
+        "build: make  # ours\n",
+        "{build: make}",
+        "policy:\n    # strict\n    confirm: 2\nbuild: make\n",
+        "policy: {confirm: 2}\n",
+        "policy:\n  # confirm: 2\nbuild: make\n",
+        "policy: {ask_to_compare: false}\n",
+    ],
+)
+def test_the_policy_gains_one_key_and_keeps_its_comments(tmp_path, before):
+    settings, old = write(tmp_path / "contracts/agentproof.yaml", before), yaml.safe_load(before) or {}
+    assert "require_proof" in "".join(install_agent(tmp_path, "codex"))
+    assert yaml.safe_load(settings.read_text()) == old | {
+        "policy": {"ask_to_compare": True} | (old.get("policy") or {})
+    }
+    assert settings.read_text().count("#") == before.count("#")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -176,6 +176,16 @@ def test_the_page_tools_see_the_files_as_they_are_now(agent, till):
     assert Image.open(io.BytesIO(base64.b64decode(picture.data))).size == (390, 844)
 
 
+def test_the_page_tools_use_a_state_take_steps_and_say_where_they_ended_up(agent, till):
+    settings = "app: {static: site}\nstates: {ada: {cookies: {who: ada}}}\n"
+    account = "<h1></h1><script>document.querySelector('h1').append('Old ' + document.cookie)</script>"
+    files = {"site/index.html": "<a href=account.html>In</a>", "site/account.html": account}
+    till.write(files | {"contracts/agentproof.yaml": settings}).commit().edit("site/account.html", "Old", "New")
+    said = agent.says("inspect_dom", selector="h1", use="ada", steps=[{"click": "a"}], side="before")
+    assert ("ended up at /account.html" in said, "Old who=ada" in said) == (True, True)
+    assert "nobody" in agent.is_refused("capture_screenshot", use="nobody")
+
+
 def test_a_build_runs_in_a_copy_and_its_failure_is_an_answer(agent, till):
     assert "no `build`" in agent.is_refused("run_build")
     till.write(

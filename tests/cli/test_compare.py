@@ -18,7 +18,7 @@ class App(http.server.BaseHTTPRequestHandler):
 http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), App).serve_forever()
 """
 FILES = {
-    "prices.py": "def total(count):\n    return 10 * count\n",
+    "prices.py": "def total(count):\n    return 10 * count\nclass Till:\n    def __init__(self): self.cents = 1\n",
     "fare.cjs": "exports.fare = async (km) => ({ cents: km * 2 })\n",
     "app.py": APP,
     "contracts/agentproof.yaml": "app: {start: python app.py}\n",
@@ -26,6 +26,9 @@ FILES = {
 CODE = {
     "same": "import prices\nprices.total(2)",
     "crash": "from prices import total\ntotal(0)",
+    "prints": "import prices\nprint(prices.Till().cents)",
+    "object": "import prices\nprices.total(1)\nprices.Till()\nprices.total(3)",
+    "recovers": "import prices\nprices.Till().label",
     "noise": "import prices, time, uuid\nprint(time.time(), uuid.uuid4(), prices.__file__)",
     "typo": "import prizes",
     "writes": "import prices\nopen('OUTSIDE/written', 'w')",
@@ -38,6 +41,7 @@ STEPS = {"reply": "[{get: /cart}]", "other": "[{get: /}]"}
 def patched(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("compare")).write(FILES).commit()
     workspace.edit("prices.py", "10 * count", "10 * count * count // count").edit("fare.cjs", "* 2", "* 3")
+    workspace.edit("prices.py", "cents = 1", "cents, self.label = 2, 'A'")
     return workspace.edit("app.py", "30 if", "25 if")
 
 
@@ -79,10 +83,32 @@ def test_an_input_writes_nothing_outside(patched, found):
     assert not (patched.outside / "written").exists()
 
 
+@pytest.fixture(scope="module")
+def fare(patched):
+    return compare(patched, "--lang=node", "-c", "const m = require('./fare.cjs')\nm.fare(7)").report["comparisons"][0]
+
+
 @needs_node_runners
-def test_javascript_is_awaited_and_compared(patched):
-    [fare] = compare(patched, "--lang=node", "-c", "const m = require('./fare.cjs')\nm.fare(7)").report["comparisons"]
+def test_javascript_is_awaited_and_compared(fare):
     assert (fare["before"], fare["after"]) == ("{ cents: 14 }", "{ cents: 21 }")
+
+
+def test_snippets_that_share_their_imports_share_no_state(patched):
+    codes = [f"import prices\nprices.calls = getattr(prices, 'calls', 0) + 1\nprint(prices.calls, {n})" for n in (7, 8)]
+    found = compare(patched, *(f"-c{code}" for code in codes)).report["comparisons"]
+    assert [(each["after"], each["same"]) for each in found] == [("output '1 7'", True), ("output '1 8'", True)]
+
+
+def test_a_page_whose_text_is_the_same_differs_by_its_layout(workspace):
+    page = "<!doctype html><div style='width:200px;border:1px solid'><button style='width:100px'>Buy</button></div>"
+    workspace.write({"site/index.html": page, "contracts/agentproof.yaml": "app: {static: site}\n"}).commit()
+    [found] = compare(workspace.edit("site/index.html", "100px", "300px"), "--steps=[{goto: /}]").report["comparisons"]
+    assert (found["same"], "past the right edge" in found["after"]) == (False, True)
+    assert [each["verdict"] for each in saved(workspace, [found]).check().report["contracts"]] == ["regressed"]
+
+
+def saved(workspace, comparisons):
+    return workspace.write({each["pin"].split("\n")[0].split()[-1]: each["pin"].encode() for each in comparisons})
 
 
 def test_a_mistake_in_the_steps_is_named(patched):
@@ -93,8 +119,9 @@ def test_the_next_report_lists_the_comparisons(patched, found):
     assert found["crash"] in patched.check().report["comparisons"]
 
 
-def test_each_pin_holds_on_the_base_alone(patched, found):
-    pins = {f"contracts/{name}.yaml": found[name]["pin"].encode() for name in ("command", "reply")}
-    report = patched.write({**pins, "test_pin.py": found["crash"]["pin"].encode()}).check().report
-    assert [each["verdict"] for each in (*report["contracts"], *report["tests"])] == ["regressed"] * 3
+@needs_node_runners
+def test_each_pin_holds_on_the_base_alone(patched, found, fare):
+    names = ("command", "reply", "crash", "prints", "object", "recovers")
+    report = saved(patched, [fare, *map(found.get, names)]).check().report
+    assert [each["verdict"] for each in (*report["contracts"], *report["tests"])] == ["regressed"] * 7
     assert report["comparisons"] == []

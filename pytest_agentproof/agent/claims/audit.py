@@ -36,6 +36,13 @@ class Marked:
 class Audit:
     tree: str
     claims: tuple[Marked, ...]
+    invented: frozenset[str] = frozenset()
+    """What is cited as an id, and is not even part of one that a stored proof has."""
+
+    def only_invented(self) -> "Audit | None":
+        """Return the claims of success that cite such an id."""
+        claims = [each for each in self.claims if each.claim.says_it_works and self.invented & each.evidence.keys()]
+        return Audit(self.tree, tuple(claims)) if claims else None
 
     @property
     def supported(self) -> bool:
@@ -82,9 +89,10 @@ def audit(text: str, name: str, reports: Iterable[Report], tree: str) -> Audit:
     ids = list(known)
     known |= {cited: _unknown(cited, ids, guess=index < _MOST_GUESSES) for index, cited in enumerate(unknown)}
     other = "" if tree.startswith(completion.tree) else f"The report is about tree {completion.tree[:7]}, not this one."
-    return Audit(
-        tree, tuple(_mark(claim, {cited: known[cited] for cited in claim.cites}, other) for claim in completion.claims)
-    )
+    claims = (_mark(claim, {cited: known[cited] for cited in claim.cites}, other) for claim in completion.claims)
+    # A test is often cited without its file or its case, and a number in brackets is a footnote.
+    real = {part for name in ids for part in (name, *name.partition("[")[0].split("::"), name.partition("[")[0])}
+    return Audit(tree, tuple(claims), frozenset(each for each in unknown if each not in real and not each.isdigit()))
 
 
 def _unknown(cited: str, ids: list[str], *, guess: bool) -> Standing:

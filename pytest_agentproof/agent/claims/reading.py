@@ -50,6 +50,10 @@ class Claim:
         return bool(_FIXES.search(self._words))
 
     @property
+    def says_it_works(self) -> bool:
+        return bool(_SUCCEEDS.search(self._words))
+
+    @property
     def _words(self) -> str:
         return _BRACKETS.sub("", _CODE.sub("", self.text.replace("’", "'")))
 

@@ -40,12 +40,13 @@ def answer(name: str, given: bytes) -> dict[str, Any]:
     kind = event.get("hook_event_name", events.stop)
     session = f"{name} {event.get('session_id') or event.get('conversation_id')}"
     transcript = Path(path) if isinstance(path := event.get("transcript_path"), str) and path else None
+    message = said if isinstance(said := event.get("last_assistant_message"), str) else ""
     if kind == events.start:
         for root in _roots(event):
             with contextlib.suppress(Refusal, OSError):  # never a reason to hold up the person's prompt
                 start_turn(root, session)
     elif kind == events.stop and event.get("status", "completed") == "completed" and not _awaits_a_subagent(event):
-        return worded(_joined({root: _decide(root, session, transcript) for root in _roots(event)}))
+        return worded(_joined({root: _decide(root, session, transcript, message) for root in _roots(event)}))
     return {"continue": True} if kind == "beforeSubmitPrompt" else {}
 
 
@@ -56,9 +57,9 @@ def _awaits_a_subagent(event: dict[str, Any]) -> bool:
     return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in listed)
 
 
-def _decide(root: Path, session: str, transcript: Path | None) -> Decision:
+def _decide(root: Path, session: str, transcript: Path | None, message: str) -> Decision:
     try:
-        return try_to_stop(root, session, transcript)
+        return try_to_stop(root, session, transcript, message)
     except (Refusal, OSError) as problem:  # not the agent's to fix
         return Decision(notice=f"agentproof could not run the proof. {problem}")
 

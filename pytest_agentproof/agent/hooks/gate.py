@@ -8,13 +8,15 @@ from pathlib import Path
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.hooks.events import IDENTICAL_BLOCKS, MOST_BLOCKS, TIME_LIMIT
+from pytest_agentproof.agent.hooks.prose import changed_only_prose
+from pytest_agentproof.agent.hooks.reminders import about_citations, about_the_proof, invented_citations
 from pytest_agentproof.agent.hooks.turn import Turn
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.git.base import choose_base
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.judge.verdicts import PROOFS
+from pytest_agentproof.proof.comparing import comparisons_of
 from pytest_agentproof.proof.status import covering_run
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.report import Report, Result
@@ -23,12 +25,7 @@ from pytest_agentproof.report.plain import counted, ends
 
 _SENT_BACK = "You cannot stop yet: the proof of your changes does not pass."
 _WAY_OUT = "Fix this, then stop again. If you cannot, say plainly what still fails, and do not call the work done."
-_HARMED = "The checks pass, but your changes break something that they do not look at."
-_REPAIR = "Repair this, then stop again. You are asked only once: tell the user about anything that you leave broken."
-_CLOSE_THE_GAPS = (
-    "Close these gaps if you can, then stop again. "
-    "You are asked only once: tell the user about any that you leave open."
-)
+_ONCE = "Then stop again. You are asked this only once."
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,8 @@ class _Proof:
     signature: str = ""
     """Equal for two failures with no progress between them."""
     otherwise: Decision = Decision()
-    gaps: str = ""
-    """What the checks of a fix would miss."""
-    harm: str = ""
-    """Damage to pages, and new crashes."""
+    reminders: dict[str, str] | None = None
+    """By name, what a passing proof leaves to be done. None where nothing passed."""
 
 
 def start_turn(root: Path, session: str) -> None:
@@ -61,24 +56,26 @@ def start_turn(root: Path, session: str) -> None:
         Turn(tree=repository.working_tree(), commit=repository.head, is_open=True).keep(root, session)
 
 
-def try_to_stop(root: Path, session: str, transcript: Path | None) -> Decision:
+def try_to_stop(root: Path, session: str, transcript: Path | None, last_message: str = "") -> Decision:
     repository, turn = Repository.around(root), Turn.recall(root, session)
     tree = repository.working_tree()
     proof = _Proof() if tree == turn.tree else _prove(root, repository, tree, turn, transcript)
-    stuck = turn.blocks[-IDENTICAL_BLOCKS:] == (proof.signature,) * IDENTICAL_BLOCKS or len(turn.blocks) >= MOST_BLOCKS
+    is_going_round = turn.blocks[-IDENTICAL_BLOCKS:] == (proof.signature,) * IDENTICAL_BLOCKS
+    stuck = is_going_round or len(turn.blocks) + len(turn.reminded) >= MOST_BLOCKS
     if proof.failure and not stuck:
         turn.model_copy(update={"is_open": True, "blocks": (*turn.blocks, proof.signature)}).keep(root, session)
         return Decision(send_back=f"{_SENT_BACK}\n\n{proof.failure}\n\n{_WAY_OUT}")
-    if proof.harm and not turn.knows_harm and not stuck:
-        turn.model_copy(update={"is_open": True, "knows_harm": True}).keep(root, session)
-        return Decision(send_back=f"{_HARMED}\n\n{proof.harm}\n\n{_REPAIR}")
-    if proof.gaps and not turn.knows_gaps and not stuck:
-        turn.model_copy(update={"is_open": True, "knows_gaps": True}).keep(root, session)
-        return Decision(send_back=f"{proof.gaps}\n\n{_CLOSE_THE_GAPS}")
+    invented = "" if proof.reminders is None else invented_citations(root, last_message)
+    reminders = (proof.reminders or {}) | about_citations(invented)
+    if not stuck and (due := {name: text for name, text in reminders.items() if name not in turn.reminded}):
+        turn.model_copy(update={"is_open": True, "reminded": (*turn.reminded, *due)}).keep(root, session)
+        return Decision(send_back="\n\n".join([*due.values(), _ONCE]))
     Turn(tree=tree, commit=repository.head).keep(root, session)
     if proof.failure:
         gave_up = f"agentproof gave up after sending the agent back {counted(len(turn.blocks), 'time')}."
         return _tell(f"{gave_up} The proof still does not pass, whatever the agent says.\n\n{proof.failure}")
+    if invented:
+        return _tell(f"{proof.otherwise.notice}\nThe agent cites what no proof has.\n{invented}".strip())
     return proof.otherwise
 
 
@@ -91,8 +88,12 @@ def _prove(root: Path, repository: Repository, tree: str, turn: Turn, transcript
     base = turn.commit if _committed_onto_base(repository, usual, turn) else usual
     if tree == repository.tree_of(base):
         return _Proof()
-    if covering := covering_run(root, tree, base):
+    covering = covering_run(root, tree, base)
+    # A report that lacks what the agent has compared since is made again, from the cached results.
+    if covering and (report := covering[1]).comparisons == comparisons_of(root, report.before, report.after):
         return _judged(*covering)
+    if not covering and turn.tree and changed_only_prose(root, repository, turn.tree, tree):
+        return _Proof()
     options = Options(base=None if base == usual else base, reuse=True, time_limit=TIME_LIMIT)
     checked = check(ProofRequest(root, options, _diagnosis(transcript)), quiet=True)
     if checked.report and checked.folder:
@@ -121,10 +122,7 @@ def _judged(folder: Path, report: Report) -> _Proof:
     page = str(folder / "report.html")
     if report.result is Result.FAILED:
         return _Proof(agent.render(report, evidence=page), _digest(list(_faults(report))))
-    claims_a_fix = any(each.verdict in PROOFS for each in report.judged) or any(g.flips for g in report.strength.gaps)
-    gaps = list(agent.gaps(report)) if claims_a_fix else []
-    said = "\n".join([strength.headline(report), *gaps]) if gaps else ""
-    return replace(_passing(page, report), gaps=said, harm="\n".join(agent.harm(report)))
+    return replace(_passing(page, report), reminders=about_the_proof(report))
 
 
 def _passing(page: str, report: Report) -> _Proof:

@@ -20,10 +20,8 @@ class Turn(Record):
     is_open: bool = False
     blocks: tuple[str, ...] = ()
     """A digest of the failure for each time that the agent was sent back."""
-    knows_gaps: bool = False
-    """It was sent back for the gaps of a weak proof, which happens once."""
-    knows_harm: bool = False
-    """It was sent back for damage to a page or a new crash, which also happens once."""
+    reminded: tuple[str, ...] = ()
+    """The names of the reminders that it was sent back with. Each is given once."""
 
     @classmethod
     def recall(cls, root: Path, session: str) -> Self:

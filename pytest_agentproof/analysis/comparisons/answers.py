@@ -1,7 +1,7 @@
 """From each side's answers to one comparison, with noise left out."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from pytest_agentproof.analysis.differences.comparing import Way, excerpts, parting, steady, written
 from pytest_agentproof.record.base import Json
@@ -15,17 +15,25 @@ class Answer(NamedTuple):
     """By the name of each part, such as `output`. An empty part is left out."""
     reached: bool
     """The project's own code ran."""
-    literal: str | None = None
-    """Python's text for the last value, where that is plain data."""
+    rows: Sequence[dict[str, Json]] = ()
+    """For code: what each top-level statement gave or raised, as the probe wrote it."""
+
+
+Pin: TypeAlias = Callable[[str, Answer, Answer, list[Way]], str]
 
 
 def compared(
-    text: str, ask: Callable[[int], list[Answer]], pin: Callable[[Answer, Answer, list[Way]], str]
-) -> Comparison:
-    """`ask` runs the input on both sides, with this seed for hashes. It is asked again only to tell noise."""
-    runs = [ask(0)]
-    if runs[0][0].seen != runs[0][1].seen:
-        runs.append(ask(1))
+    texts: Sequence[str], ask: Callable[[Sequence[str], int], list[list[Answer]]], pin: Pin
+) -> list[Comparison]:
+    """`ask` gives each side's answers, with this seed for hashes. It is asked again only to tell noise."""
+    runs = {text: [(old, new)] for text, old, new in zip(texts, *ask(texts, 0), strict=True)}
+    if differing := [text for text, [(old, new)] in runs.items() if old.seen != new.seen]:
+        for text, old, new in zip(differing, *ask(differing, 1), strict=True):
+            runs[text].append((old, new))
+    return [_comparison(text, runs[text], pin) for text in texts]
+
+
+def _comparison(text: str, runs: Sequence[tuple[Answer, Answer]], pin: Pin) -> Comparison:
     before, after = ([answers[side].seen for answers in runs] for side in (0, 1))
     parted, reached = parting(before, after), any(answer.reached for answer in runs[0])
     old, new = steady(before), steady(after)
@@ -39,7 +47,7 @@ def compared(
         after=texts[1][:_LONGEST],
         same=reached and not parted,
         reached=reached,
-        pin=pin(runs[0][0]._replace(seen=old), runs[0][1], parted) if parted else "",
+        pin=pin(text, runs[0][0]._replace(seen=old), runs[0][1], parted) if parted else "",
     )
 
 

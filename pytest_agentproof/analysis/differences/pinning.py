@@ -14,6 +14,7 @@ from pytest_agentproof.analysis.differences.trials import Trial
 from pytest_agentproof.analysis.differences.values import parts
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.reading import read_documents
+from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.differences import Kind
 
@@ -32,8 +33,16 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def as_yaml(contract: Mapping[str, Any]) -> str:
-    return yaml.dump(_plain(contract), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+def suffix(content: object) -> str:
+    """For a name that no other pin has."""
+    return digest(content)[:6]
+
+
+def ready_to_save(file: str, name: str, contract: Mapping[str, Any]) -> str:
+    """Return the contract with an id and a file of its own, which are made of these."""
+    own = suffix(plain := _plain(contract))
+    text = yaml.dump({"id": f"{name}-{own}", **plain}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return "# Save as " + re.sub(r"(\.contract)?\.ya?ml$", rf"-{own}\g<0>", file) + f"\n{text}"
 
 
 def _plain(value: Any) -> Any:
@@ -77,23 +86,36 @@ def path_check(value: Json, way: Way) -> Json:
     return {"path": literal(path), "is": {"$absent": True} if part is ... else exactly(part)}
 
 
+def assertion(expression: ast.expr, expected: Sequence[str]) -> str:
+    """`expected` is from the probe: a function to pass the value through, if any, and the text of the result."""
+    function, text = expected
+    left = ast.Call(ast.Name(function), [expression], []) if function else expression
+    sign = ast.Is() if text in ("None", "True", "False") else ast.Eq()
+    return ast.unparse(ast.Assert(ast.Compare(left, [sign], [ast.parse(text, mode="eval").body])))
+
+
 def of_trial(trial: Trial, kind: Kind) -> str:
     """Return a test that expects what the base does, unless that is to fail. Empty if no assertion can say it."""
-    host, answers = trial.host, trial.after if kind == "recovers" else trial.before
+    host, sides = trial.host, (trial.after, trial.before)[:: 1 if kind == "recovers" else -1]
     *earlier, last = ast.parse(trial.code).body
-    expected = {each["literal"] for each in answers}
-    text = expected.pop() if len(expected) == 1 and (kind != "value" or trial.parting()[0][0] == "result") else None
-    if isinstance(last, ast.Expr) and text and not re.search("<root>|<state>", text):
-        last = ast.Assert(ast.Compare(last.value, [ast.Eq()], [ast.parse(text, mode="eval").body]))
+    (expected, *noise), others = ([each["expect"] for each in side if "expect" in each] or [None] for side in sides)
+    is_steady = expected and all(each == expected for each in noise) and not re.search("<root>|<state>", expected[1])
+    if isinstance(last, ast.Expr) and expected and is_steady and expected not in others:
+        ending = assertion(last.value, expected)
     elif kind == "value":
         return ""
+    else:
+        ending = ast.unparse(last)
     unbound = {name for name in names_in(ast.parse(trial.code)) if f"\n{name} = " not in f"\n{trial.code}"}
     parameters = ", ".join(name for name in host.parameters if name in {"self", *unbound})
-    function = re.split(r"\W", trial.code)[0]
-    heading = f"# Beside {host.name} in {host.file}" if host.file else f"from {host.name} import {function}\n\n"
-    name = "test_gives_a_result" if kind == "recovers" else "test_as_before"
-    body = textwrap.indent(ast.unparse(ast.Module([*earlier, last], [])), "    ")
-    return f"{heading}\ndef {name}({parameters}):\n{body}\n"
+    name = f"test_{'gives_a_result' if kind == 'recovers' else 'as_before'}_{suffix(trial.code)}"
+    if not host.file:
+        heading = f"# Save as {name}.py, beside your tests\nfrom {host.name} import {', '.join(trial.imported)}\n\n"
+    else:
+        owner = host.name.rpartition(".")[0]
+        heading = f"# Add to {f'the class {owner} in ' if owner else ''}{host.file}"
+    body = textwrap.indent("\n".join([*map(ast.unparse, earlier), ending]), "    ")
+    return f"{heading}\n{host.opening} {name}({parameters}):\n{body}\n"
 
 
 def of_case(
@@ -117,7 +139,7 @@ def of_case(
         "given": {**(start[0] if start else {}), **(given or {})},
         "when": [*when[:kept], *steps],
     }
-    return as_yaml({key: value for key, value in contract.items() if value})
+    return ready_to_save(case.contract.at.file, case.contract.id, {k: value for k, value in contract.items() if value})
 
 
 def _listed(value: Json) -> list[Json]:

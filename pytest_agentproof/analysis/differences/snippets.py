@@ -37,6 +37,8 @@ class Host:
     given: tuple[str, ...] = field(default=(), compare=False)
     """The names whose values are reported, where they are plain data."""
     parameters: tuple[str, ...] = field(default=(), compare=False)
+    opening: str = field(default="def", compare=False)
+    """How another test with those parameters begins, with any decorators that it needs."""
 
     @property
     def key(self) -> str:

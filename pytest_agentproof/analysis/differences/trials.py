@@ -1,5 +1,7 @@
 """A snippet, what each side answered, and whether that is a difference worth showing."""
 
+import ast
+import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -82,6 +84,13 @@ class Trial:
         name = str(parted[0][0])
         within = [way[1:] for way in parted if way[0] == name]
         return excerpts(old.get(name), new.get(name), within, "" if name == "result" else name.removeprefix("the "))
+
+    @property
+    def imported(self) -> list[str]:
+        """The names that it takes from its host."""
+        names = [node for node in ast.walk(ast.parse(self.code)) if isinstance(node, ast.Name | ast.alias | ast.arg)]
+        own = {ast.unparse(each).split()[-1] for each in names if not isinstance(getattr(each, "ctx", 0), ast.Load)}
+        return sorted({each.id for each in names if isinstance(each, ast.Name)} - own - vars(builtins).keys())
 
     @property
     def size(self) -> int:
