@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Protocol
 
 _WINDOW = 100
@@ -66,3 +67,8 @@ def shown(value: object, limit: int = 120) -> str:
 def typed(value: object, limit: int = 120) -> str:
     """A value with its type, so that `"1"` and `1` can be told apart."""
     return "null" if value is None else f"{shown(value, limit)} ({json_type(value)})"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.package_roots import MARKS
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.record.base import Note
 
 

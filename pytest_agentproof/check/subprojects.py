@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.events import Finished
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.location import Location, project_at
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
@@ -15,7 +16,6 @@ from pytest_agentproof.judge import differences
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.pages import Pages

@@ -16,9 +16,9 @@ class Action(ActionShape):
     """Subclass it with one field for each key of the step, and set `key`, `example` and `observes`."""
 
     slow: ClassVar[bool] = False
-    """Its default timeout is that of a command, not of a request."""
+    """The action's default timeout is that of a command, not of a request."""
     least_timeout: ClassVar[float] = 0
-    """Its default timeout is no shorter than this, unless the settings state theirs."""
+    """The action's default timeout is no shorter than this, unless the settings state one."""
 
     def perform(self, scene: Scene) -> Observed:
         """Act once, and return JSON data under the names in `observes`. Leave out what is not there."""

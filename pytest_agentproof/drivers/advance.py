@@ -44,7 +44,7 @@ class Advance(Action):
 
 
 async def _forward(context: "BrowserContext", seconds: float) -> None:
-    """A jump fires each timer once at most, so a short time passes by the second, for the sake of countdowns."""
+    """Move the page's clock on. A jump fires each timer once at most, so a short time passes second by second."""
     whole, jump = round(seconds * 1000), 1000 * (1 if seconds <= _BY_THE_SECOND else _LONGEST_JUMP)
     for done in range(0, whole, jump):
         await context.clock.fast_forward(min(jump, whole - done))

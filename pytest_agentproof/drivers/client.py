@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def exchanging(scene: Scene, url: str) -> Iterator[None]:
-    """With the page's cookies, and with httpx's errors in words."""
+    """Wrap a request: share cookies with the open page, and turn httpx's errors into failed actions."""
     import httpx
 
     if scene.instance.has_app and scene.is_foreign(url):
@@ -40,7 +40,7 @@ def exchanging(scene: Scene, url: str) -> Iterator[None]:
 
 
 def is_ours(scene: Scene, url: str) -> bool:
-    """The run started it, so it may have any certificate."""
+    """Whether this run started the server at the URL. Any certificate is accepted from such a server."""
     return network.local_port(url) in scene.instance.ports.values()
 
 
@@ -75,7 +75,7 @@ def headers_for(scene: Scene, url: str, own: Mapping[str, str]) -> dict[str, str
 
 
 def add_cookies(request: "httpx.Request", scene: Scene, *, stated: bool) -> None:
-    """httpx chooses them from a copy of the jar, which has lost its policy and so withholds Secure ones."""
+    """Add Secure cookies to a request. httpx withholds them on loopback, since its copy of the jar loses our policy."""
     import httpx
 
     if not stated and any(cookie.secure for cookie in scene.cookies):
@@ -84,7 +84,7 @@ def add_cookies(request: "httpx.Request", scene: Scene, *, stated: bool) -> None
 
 
 def _set_given_cookies(scene: Scene) -> None:
-    """Each of them once, as soon as its variables are saved."""
+    """Put each of `given.cookies` into the jar once, as soon as its variables are saved."""
     import httpx
 
     host = httpx.URL(scene.url).host

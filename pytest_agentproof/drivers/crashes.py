@@ -45,7 +45,7 @@ _STOPS_AT_A_MATCH = re.compile(r"\|\s*grep\s+-\w*[qml]")
 
 
 class Watcher:
-    """Of one command. Its Python and Node processes, and its pipes, report to `file`."""
+    """Watches one command for crashes. Its Python and Node processes, and its pipes, report to `file`."""
 
     def __init__(self, line: Line, file: Path) -> None:
         file.write_bytes(b"")
@@ -91,7 +91,7 @@ class Watcher:
                 yield writers[number].command, code
 
     def _pipe_was_closed(self, done: CommandResult) -> bool:
-        """A writer whose reader has had enough exits in any way that it likes."""
+        """Whether a reader closed its pipe early, as `head` does. The writer's exit code then means nothing."""
         return bool(
             _CLOSED_PIPE.search(done.stderr)
             or (done.stdout and _STOPS_READING.search(self._shell))
@@ -100,7 +100,10 @@ class Watcher:
 
 
 def of_exception(name: str, message: str, *, arguments_bind: bool) -> Crash | None:
-    """For what a called function raised. A decorator may supply arguments, so the message must agree."""
+    """The crash that a called function's exception shows, if any.
+
+    A decorator may supply arguments, so arguments that do not bind count only if the message says so too.
+    """
     text = f"{name}: {message}"
     if not arguments_bind and _UNBOUND.search(message):
         return Crash(text, reached_code=False)
@@ -108,7 +111,7 @@ def of_exception(name: str, message: str, *, arguments_bind: bool) -> Crash | No
 
 
 def _printed(done: CommandResult, *, failed: bool) -> Iterator[Crash]:
-    """What shells and launchers say, which have no probe."""
+    """Crashes that show only in the output, since shells and launchers have no probe."""
     stderr = done.stderr[-4000:]
     if found := _SHELL_STOPPED.search(stderr):
         yield Crash(found[0], reached_code=False)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class ActionFailed(Exception):
-    """The action did not complete. A wrong result is no such thing: return it, and let the checks judge."""
+    """The action did not complete. For a wrong result, return it instead, and let the checks judge."""
 
 
 class Crash(NamedTuple):
@@ -14,7 +14,7 @@ class Crash(NamedTuple):
     reached_code: bool = True
     """False where the project's code never began, so that the action did not run."""
     only_an_exit_code: bool = False
-    """A pipe hid it, and nothing shows that it was not meant."""
+    """Only an exit code inside a pipe shows it, so it may have been meant."""
 
 
 class TabClosed(ActionFailed):

@@ -1,4 +1,4 @@
-"""Observed text that may be JSON. Parsed, it takes five times the memory, so that waits until a check asks."""
+"""Observed text that may be JSON. Parsed, it takes five times the memory, so it is parsed only when a check asks."""
 
 import gc
 import threading
@@ -40,7 +40,7 @@ class WithJson(Mapping[str, Any]):
 
 
 def decoded(content: bytearray, encoding: str) -> AlwaysText:
-    """Empties `content`. Decoding a large one makes two more copies, which must not meet a parsed document."""
+    """Decode a body, and empty `content`. Large bodies take turns, since decoding makes two more copies."""
     with _ONE_LARGE_AT_A_TIME if len(content) > _LARGE else nullcontext():
         text = content.decode(encoding, errors="replace")
         content.clear()
@@ -49,7 +49,7 @@ def decoded(content: bytearray, encoding: str) -> AlwaysText:
 
 @contextmanager
 def checking(observed: Mapping[str, Any]) -> Iterator[None]:
-    """Keeps the two sides from holding a large document at once, and the collector from searching it."""
+    """While a large document is checked, the other side waits and the garbage collector is off."""
     if not (isinstance(observed, WithJson) and len(observed.text) > _LARGE):
         yield
         return

@@ -63,7 +63,7 @@ class Listen(Stream):
                     scene.evidence = scene.evidence.model_copy(update={"status": status, "body": "\n".join(messages)})
 
     def _address(self, scene: Scene) -> tuple[str, bool]:
-        """As an http: or https: URL, which cookies and origins go by. `ws:/chat` is a path on the app."""
+        """The address as an http: or https: URL, and whether it is a WebSocket. `ws:/chat` is a path on the app."""
         written = escaping.url(self.listen, scene.variables)
         if not (found := re.match(r"ws(s?):(//)?", written)):
             return scene.address(self.listen), self.send is not None
@@ -137,7 +137,7 @@ def _events(scene: Scene, url: str, headers: dict[str, str], deadline: float) ->
 
 
 def data_of_events(chunks: Iterable[str]) -> Iterator[str]:
-    """As the HTML standard reads an event stream."""
+    """Yield the data of each server-sent event, as the HTML standard reads a stream."""
     unfinished, after_return = "", False
     data: list[str] = []
     for chunk in filter(None, chunks):

@@ -13,17 +13,17 @@ from pytest_agentproof.record.steps import Layout
 
 
 class Reading(NamedTuple):
-    """What one look found."""
+    """What a check observed in one try."""
 
     actual: Any
     holds: bool | None = None
-    """Set where the look settles the check by itself."""
+    """Whether the check holds, if observing decides that without a matcher."""
     detail: str = ""
     layout: Layout | None = None
 
 
 class Headers(dict[str, Any]):
-    """By name in any case."""
+    """Headers that are looked up by name in any case."""
 
     def __init__(self, headers: Mapping[str, str]) -> None:
         super().__init__({name.lower(): AlwaysText(value) for name, value in headers.items()})
@@ -38,7 +38,7 @@ class Headers(dict[str, Any]):
 
 
 def as_json(text: str) -> Any:
-    """MISSING where the text is not JSON, or is nested past the limit."""
+    """Parse JSON. Returns MISSING if the text is not JSON, or is nested past the limit."""
     try:
         document = json.loads(text, parse_constant=_refuse)
     except (ValueError, RecursionError):
@@ -52,7 +52,7 @@ def _refuse(constant: str) -> None:
 
 
 def as_data(value: Any) -> Any:
-    """Dates, decimals, UUIDs and whatever else JSON lacks become text."""
+    """Turn a value into JSON data. Dates, decimals, UUIDs and other types that JSON lacks become text."""
     if isinstance(value, dict):
         return {str(key): as_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

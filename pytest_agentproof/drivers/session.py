@@ -40,20 +40,20 @@ class AttemptContext:
     data_folders: list[Path]
     capture: Capture
     visit_base: Callable[[], AbstractContextManager[Copy]] | None
-    """None on the before side itself."""
+    """Lends the base's copy, for a step with `side: before`. None on the before side itself."""
     timeout: float = 0
     """Seconds that the current action may take."""
     cookies: CookieJar = field(default_factory=lambda: CookieJar(_LikeABrowser()))
     bodies: list[Body] = field(default_factory=list)
     """Replies to GET steps, which count as loaded where they are files."""
     evidence: Exchange | Output | None = None
-    """What the current action wants shown."""
+    """What the report shows of the current action."""
     crash: Crash | None = None
-    """Set by the current action, if what it observed may come from one."""
+    """Set by the current action if its result may come from a crash."""
     needs_touch: bool = False
     will_open_page: bool = False
     cookies_given: set[str] = field(default_factory=set)
-    """Those of `given.cookies` that HTTP steps have put into the jar."""
+    """The names in `given.cookies` that HTTP steps have put into the jar."""
     saved_secrets: list[str] = field(default_factory=list)
 
     @property
@@ -74,7 +74,7 @@ class AttemptContext:
 
     @property
     def env(self) -> dict[str, str]:
-        """For a child process, which then runs this side's code."""
+        """The environment in which a child process runs this side's code."""
         return self.instance.copy.environment(self.instance.own_env(), self.instance.log)
 
     @property
@@ -94,7 +94,7 @@ class AttemptContext:
         return (*self.capture.secrets, *self.saved_secrets)
 
     def address(self, template: str) -> str:
-        """A path on the app, or a whole URL."""
+        """The URL for what a step names: a path on the app, or a whole URL."""
         written = escaping.url(template, self.variables)
         with suppress(ValueError):
             if urlsplit(written).scheme in ("http", "https", "file", "about", "data"):
@@ -117,7 +117,7 @@ class AttemptContext:
         return f"{parts.scheme}://{service or parts.netloc.rpartition('@')[2]}{parts.path}"
 
     def is_foreign(self, url: str) -> bool:
-        """On a local port that this run did not start, and that `external` does not list."""
+        """Whether a URL is on a local port that this run did not start, and that `external` does not list."""
         port = network.local_port(url)
         if port is None or port in self.instance.ports.values() or port == network.local_port(self.instance.url):
             return False
@@ -131,7 +131,7 @@ class AttemptContext:
         )
 
     def find(self, name: str) -> Path:
-        """A file that the contract names."""
+        """Find a file that the contract names."""
         for folder in self.data_folders:
             if (folder / name).is_file():
                 return folder / name

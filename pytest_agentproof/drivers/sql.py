@@ -25,7 +25,7 @@ from pytest_agentproof.runtime.commands import SideError
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _QUOTED = r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?P<tag>\$[A-Za-z_]*\$).*?(?P=tag)|::"""
-# SQLite's, PostgreSQL's and MySQL's words. Such an error is no constraint at work.
+# How SQLite, PostgreSQL and MySQL say that a query makes no sense, as opposed to breaking a constraint.
 _NOT_UNDERSTOOD = re.compile(r"no such|no column named|syntax error|SQL syntax|does(?: not|n't) exist|Unknown column")
 
 
@@ -76,7 +76,7 @@ class Sql(Action):
         return {"rows": as_data(rows), "error": None}
 
     def _bound(self, scene: Scene) -> tuple[str, dict[str, Any]]:
-        """With every parameter written as :name."""
+        """The query with every parameter written as :name, and the parameters' values."""
         query, filled = escaping.sql(self.sql, scene.variables, lambda number: f":value{number}")
         values = {f"value{number}": value for number, value in enumerate(filled, 1)}
         if isinstance(self.params, dict):
@@ -91,7 +91,7 @@ class Sql(Action):
 
 
 def _plain(value: Any) -> Any:
-    """Database drivers choose by exact type."""
+    """Convert a value to a built-in type, since database drivers go by the exact type."""
     if is_number(value):
         return int(value) if isinstance(value, int) else float(value)
     return json.dumps(value) if isinstance(value, dict | list) else str(value) if isinstance(value, str) else value
@@ -125,7 +125,7 @@ def _statements(script: str) -> list[str]:
 
 
 def _server_statements(script: str) -> list[str]:
-    """One by one: sent together, they would take no parameters and give the rows of the first."""
+    """Split a script. Sent whole, it could take no parameters, and would give the rows of its first statement."""
     ends = [found.end() for found in re.finditer(f"{_QUOTED}|;", script, re.DOTALL) if found[0] == ";"]
     return list(filter(_says_something, (script[start:end] for start, end in pairwise([0, *ends, len(script)]))))
 

@@ -39,7 +39,7 @@ def vocabulary(added: Iterable[type[Action]] = ()) -> dict[str, type[Action]]:
 
 
 def observe(action: Action, scene: Scene) -> Observed:
-    """Act once. A fault in an added action says nothing about the code under proof."""
+    """Perform an action. An exception in an extension's action is an error of the side, not a fault of the code."""
     if type(action) in BUILT_IN:
         return action.perform(scene)
     try:

@@ -10,7 +10,7 @@ DIGEST_LENGTH = 16
 
 
 def digest(*parts: object) -> str:
-    """For an edit: of its subject, field, old and new value."""
+    """A short hash of JSON data. An edit's digest covers its subject, field, old value and new value."""
     canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
     return hashlib.sha256(canonical.encode()).hexdigest()[:DIGEST_LENGTH]
 

@@ -44,13 +44,13 @@ class Test:
     """From the repository's top, as is `defined_in`."""
     defined_in: str = ""
     function: str = ""
-    """What its code is called in `defined_in`."""
+    """The name of the test's function in `defined_in`."""
     case: str = ""
     """Its parameters, or the examples of a doctest."""
     is_command: bool = False
-    """It stands for the suite's own command, and fails on an exit code that no test explains."""
+    """This check is the suite's own command. It fails on an exit code that no test explains."""
     runner: str = ""
-    """What ran it, where one command starts several runners."""
+    """The runner that ran the test, where one command starts several."""
 
     @cached_property
     def family(self) -> str:
@@ -66,29 +66,29 @@ class Attempt:
     status: Status
     message: str = ""
     test: Test = Test("", "")
-    """By default the whole suite: an `error` of it voids all else in the run, but the command's check."""
+    """By default the whole suite. An `error` of the suite voids every result of the run but the command's."""
     where: str = ""
     """The text of the test's own line that failed. With the message, it tells one way of failing from another."""
     traceback: str = ""
     """The failure as its runner shows it, with paths from the repository's top."""
     output: str = ""
-    """What it printed and logged, if it failed."""
+    """What the test printed and logged, if it failed."""
     retries: tuple[str, ...] = ()
     """The errors of the earlier tries, where the runner tried it again."""
     wrong_code: bool = False
-    """An `error` of the whole suite: it ran code that is not its side's."""
+    """The whole suite is an `error`, because it ran code that is not its side's."""
     xpassed: bool = False
-    """It was expected to fail, and did not."""
+    """The test was expected to fail, and passed."""
     forged: bool = False
-    """An `error`: the runner's own report claims a pass that did not happen."""
+    """The test is an `error`, because the runner's report claims a pass that did not happen."""
     blocked: bool = False
-    """It failed for want of a module, name or signature, before it reached the project's code."""
+    """The test failed on a missing module, name or parameter, before it reached the project's code."""
     overdue: bool = False
-    """It hung and was stopped, and so is `not_run`."""
+    """The test hung and was stopped. Its status is `not_run`."""
     crashed: bool = False
-    """Its process ended while it ran, and so it is `not_run`."""
+    """The process ended during the test. Its status is `not_run`."""
     used: frozenset[str] | None = None
-    """What it ran and read, in the runner's own terms. None where that was not traced."""
+    """The functions and files that the test used, in the runner's own terms. None if it was not traced."""
     read: frozenset[str] = frozenset()
     """The project's files that the test's own code read."""
     loaded: frozenset[str] = frozenset()
@@ -98,7 +98,7 @@ class Attempt:
 
     @property
     def holds(self) -> bool:
-        """What the test asserts is true, however it is marked."""
+        """Whether the test's assertions are true, even if it is marked as expected to fail."""
         return self.status is Status.PASSED or self.xpassed
 
     @property
@@ -117,12 +117,12 @@ class Run:
     """Why nothing is known of any test."""
     wrong_code: bool = False
     shared: frozenset[str] = frozenset()
-    """What was used outside any one test, and so bears on all."""
+    """The functions and files that were used outside any one test, and so affect all."""
     loaded: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, reported: Iterable[Attempt]) -> Self:
-        """A later attempt at a test replaces an earlier one."""
+        """Gather attempts into a run. A later attempt at a test replaces an earlier one."""
         attempts, uncollected, shared, loaded = {}, {}, set[str](), set[str]()
         void = None
         for attempt in reported:
@@ -155,7 +155,7 @@ class Run:
 
     @cached_property
     def ran(self) -> bool:
-        """Some test got as far as its own code."""
+        """Whether any test got as far as its own code."""
         return any(attempt.status in RAN and not attempt.test.is_command for attempt in self.attempts.values())
 
     @cached_property
@@ -165,7 +165,7 @@ class Run:
 
     @cached_property
     def red(self) -> dict[str, Attempt]:
-        """The tests by their id, and the files that did not load by their path."""
+        """The red tests by id, and the files that did not load by path."""
         return {name: each for name, each in {**self.uncollected, **self.attempts}.items() if each.status in TROUBLE}
 
     @cached_property
@@ -177,7 +177,7 @@ class Run:
         return replace(self, attempts={**self.attempts, **{attempt.test.id: attempt for attempt in attempts}})
 
     def without(self, paths: Iterable[str]) -> Self:
-        """All but what it says of these files and folders."""
+        """This run without its results for some files and folders."""
         paths = set(paths)
         gone = {file for file in {test.file for test in self.tests.values()} if within_any(file, paths)}
         attempts = {name: attempt for name, attempt in self.attempts.items() if attempt.test.file not in gone}
@@ -196,7 +196,7 @@ class Run:
         )
 
     def continued(self, rest: "Run") -> Self:
-        """With what a later run made of the tests and files that this one did not reach."""
+        """This run, completed by a later one for the tests and files that it did not reach."""
         if rest.broken:
             return self
         unreached = {path for path, each in self.uncollected.items() if each.status is Status.NOT_RUN}
@@ -207,8 +207,8 @@ class Run:
         uncollected |= {path: each for path, each in rest.uncollected.items() if path in unreached}
         return replace(self.updated(news), uncollected=uncollected, loaded=self.loaded | rest.loaded)
 
-    def named_like(self, other: "Run") -> tuple[Self, set[str]]:
-        """With the other run's ids for the cases that differ from them in nothing but their id, and those ids.
+    def with_ids_of(self, other: "Run") -> tuple[Self, set[str]]:
+        """Rename the cases that differ from the other run's only in their ids. Returns the run and those new ids.
 
         A parameter such as a uuid or the time gives a case a new id in every run.
         """

@@ -7,7 +7,7 @@ _SLACK = 0.5
 
 
 def inside(box: Box, container: Box) -> tuple[Layout, str]:
-    """The measurements, and what is wrong with them, if anything."""
+    """Measure a box against its container. The text says where it overflows, and is empty if it does not."""
     past = {
         "left": container.x - box.x,
         "top": container.y - box.y,
@@ -25,6 +25,5 @@ def clear_of(box: Box, other: Box) -> tuple[Layout, str]:
     if min(width, height) <= _SLACK:
         return Layout(box=box, other=other, overflow={"width": 0, "height": 0}), ""
     overlap = {"width": round(width, 1), "height": round(height, 1)}
-    return Layout(
-        box=box, other=other, overflow=overlap
-    ), f"overlaps by {overlap['width']:g} × {overlap['height']:g} px"
+    wrong = f"overlaps by {overlap['width']:g} × {overlap['height']:g} px"
+    return Layout(box=box, other=other, overflow=overlap), wrong

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageChops, UnidentifiedImageError
 
-# Of 255, in any one channel. Antialiasing differs by a few steps between machines.
+# A channel may be off by this much, of 255, since antialiasing differs between machines.
 _UNNOTICED = 16
 
 

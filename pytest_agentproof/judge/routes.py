@@ -12,7 +12,7 @@ def routed_in(side: SideRecord | None) -> list[Routed]:
 
 
 def why_no_proof(before: SideRecord | None, after: SideRecord | None, changed: Iterable[str]) -> str:
-    """Empty if a flip stands. `changed` has the paths of the files that the patch changed."""
+    """Why the contract's routes void its flip. Empty if it stands. `changed` has the paths that the patch changed."""
     earlier, later = (
         [each for each in routed_in(side) if each.name.startswith("/") and each.action != "delayed"]
         for side in (before, after)
@@ -35,7 +35,10 @@ def why_no_proof(before: SideRecord | None, after: SideRecord | None, changed: I
 
 
 def _is_served_as(path: str, address: str) -> bool:
-    """By name alone, since a folder may be served under any prefix. A page needs its folder to fit as well."""
+    """Whether a file may be served at an address.
+
+    Any prefix may serve a folder, so only an index page's folder counts.
+    """
     file, served = PurePosixPath(path), PurePosixPath(unquote(address) + "index.html" * address.endswith("/"))
     return (
         file.name == served.name

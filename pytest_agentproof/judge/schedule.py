@@ -36,17 +36,17 @@ class RunHistory:
 
     before: str = Status.ABSENT
     after: str = Status.ABSENT
-    """The outcomes of its first runs."""
+    """The outcomes of the check's first runs."""
     is_red: bool = False
-    """It failed under our instruments, and has to fail without them too."""
+    """The check failed with our tracing on, and has to fail without it too."""
     confirmations: int = 0
     """How many more times each side has to agree with its first run."""
     has_neighbours: bool = True
-    """Its first run was among other checks, which may have left something behind."""
+    """The check first ran among others, which may have left state behind."""
     was_steady: bool = False
-    """It passed on the base and the patch leaves it alone, so if it is flaky, that may be the patch's fault."""
+    """The check passed on the base and is unchanged, so flakiness may be the patch's fault."""
     is_flaky: bool = False
-    """It is already known to have both failed and passed on the patch."""
+    """The check is already known to have both failed and passed on the patch."""
     later: defaultdict[tuple[Rerun, SideName], list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def disagreements(self, rerun: Rerun, side: SideName) -> list[bool]:
@@ -59,7 +59,7 @@ class RunHistory:
 
     @property
     def has_recovered(self) -> bool:
-        """It was red, and then passed without instruments, among the same neighbours."""
+        """Whether the check was red, and then passed without tracing among the same other checks."""
         return self.passes_alone and all(each == Status.PASSED for each in self.later[Rerun.PLAIN_AMONG_ALL, "after"])
 
     @property
@@ -67,12 +67,12 @@ class RunHistory:
         return self.has_recovered and Status.PASSED not in self.later[Rerun.INSTRUMENTED, "after"]
 
     def depends_on_order(self, side: SideName) -> bool:
-        """It comes out one way whenever it is alone, and the other way among its neighbours."""
+        """Whether the check always comes out one way alone, and the other way among the other checks."""
         alone = self.disagreements(Rerun.CONFIRM, side)
         return self.has_neighbours and bool(alone) and all(alone) and not any(self.disagreements(Rerun.AMONG_ALL, side))
 
     def is_unstable(self, side: SideName) -> bool:
-        """Its runs on this side disagree for no reason but luck."""
+        """Whether the check's runs on this side disagree, and the order of checks does not explain that."""
         return any(self.disagreements(Rerun.CONFIRM, side)) and not self.depends_on_order(side)
 
     @property
@@ -85,7 +85,7 @@ class RunHistory:
 
     @property
     def was_made_flaky(self) -> bool:
-        """It fails time and again on the patch, and never on the base."""
+        """Whether the check fails repeatedly on the patch, and never on the base."""
         on_base = self.later[Rerun.SAMPLE, "before"]
         return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
 
@@ -117,7 +117,7 @@ def next_step(history: RunHistory) -> NextStep | None:
 
 
 def _unconfirmed(history: RunHistory) -> tuple[SideName, ...]:
-    """After a disagreement, one more run tells order from luck. Without neighbours, it can only be luck."""
+    """The sides that need another confirming run. After a disagreement, one more tells order from chance."""
     rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in _SIDES}
     if not history.has_neighbours and any(map(any, rounds.values())):
         return ()

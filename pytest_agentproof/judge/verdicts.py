@@ -23,13 +23,13 @@ class Facts:
     before: Standing = Outcome.ERROR
     after: Standing = Outcome.ERROR
     skipped: bool = False
-    """On the patch it was skipped, or failed as expected."""
+    """The test was skipped on the patch, or failed as expected."""
     pending: bool = False
     """A contract that is not meant to hold yet."""
     redefined: bool = False
-    """Its earlier version does not hold on the patch."""
+    """The check's earlier version does not hold on the patch."""
     must_fix: bool = False
-    """New, with `intent: fix`, and no other case of it showed the fault."""
+    """The contract is new with `intent: fix`, and no other case of it showed the fault."""
     discounted: bool = False
     """A flip may have another cause than the patch's code, such as changed dependencies or a special case."""
 
@@ -61,7 +61,10 @@ def verdict(facts: Facts) -> Verdict:
 
 
 def blocks(judged: Verdict, *, merge_queue: bool = False) -> bool:
-    """`redefined` blocks through its edit. In a merge queue, `vacuous` was settled on the pull request."""
+    """Whether a verdict stops the patch.
+
+    `redefined` does so through its edit, and a merge queue lets `vacuous` pass.
+    """
     return judged in _BLOCKING and not (merge_queue and judged is Verdict.VACUOUS)
 
 

@@ -11,7 +11,7 @@ from pytest_agentproof.record.report import Report
 
 
 def decided(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Report:
-    """With its approvals, and the result that follows."""
+    """Return the report with its approvals applied, and with the result that follows."""
     report = with_edits(report)
     for_all = approval_of(report.edits)
     wanted = {*(edit.digest for edit in report.edits), *filter(None, [for_all])}

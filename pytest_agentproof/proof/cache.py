@@ -14,7 +14,7 @@ from pytest_agentproof.record.steps import media_of
 
 
 @dataclass(frozen=True)
-class Kept:
+class CachedRun:
     environment: str | None
     tree: str
     run: Run
@@ -29,23 +29,23 @@ class Cache:
         `evidence` is the folder that holds this proof's screenshots.
         """
         self._patch, self._environment, self._evidence = patch, environment, evidence
-        self._known: dict[Path, list[Kept]] = {}
+        self._known: dict[Path, list[CachedRun]] = {}
 
-    def newest(self, subject: object) -> Kept | None:
+    def newest(self, subject: object) -> CachedRun | None:
         """Return the latest run in whatever environment. It is no result, but may say what to try first."""
         return next(iter(self._read(subject)), None)
 
-    def recall(self, subject: object, tree: str | None = None) -> Kept | None:
+    def recall(self, subject: object, tree: str | None = None) -> CachedRun | None:
         """Return the latest run in this environment, of one tree or of any."""
         fitting = (each for each in self._read(subject) if each.environment == self._environment)
         return next((each for each in fitting if self._environment and tree in (None, each.tree)), None)
 
     def keep(self, subject: object, tree: str, run: Run | None, *, most: int = 3) -> None:
-        """With no run, or one that must not be kept, forget what was known of the tree."""
+        """Store a run of a tree. With None, or a run that must not be stored, forget what was known of that tree."""
         file, others = self._place(subject), [each for each in self._read(subject) if each.tree != tree]
         is_fit = run and not run.broken and not self._holds_a_secret(run)
         self._known[file] = (
-            [Kept(self._environment, tree, run), *others][:most] if run and is_fit else others[: most - 1]
+            [CachedRun(self._environment, tree, run), *others][:most] if run and is_fit else others[: most - 1]
         )
         with contextlib.suppress(OSError):
             if self._evidence and run and is_fit:
@@ -63,14 +63,14 @@ class Cache:
     def _place(self, subject: object) -> Path:
         return self._patch.repository.cache / "results" / f"{digest(subject)}.runs"
 
-    def _read(self, subject: object) -> list[Kept]:
+    def _read(self, subject: object) -> list[CachedRun]:
         if (file := self._place(subject)) not in self._known:
             with contextlib.suppress(Exception):  # such as a file that another release wrote
                 self._known[file] = list(pickle.loads(file.read_bytes()))
         return self._known.setdefault(file, [])
 
     def _holds_a_secret(self, run: Run) -> bool:
-        """A contract's steps are masked as they run."""
+        """Whether a test's id or output holds a secret. A contract's steps were masked as they ran."""
         attempts = (each for each in (*run.attempts.values(), *run.uncollected.values()) if not each.record)
         texts = ((a.test.id, a.test.case, a.message, a.where, a.traceback, a.output, *a.retries) for a in attempts)
         text = "\n".join(text for each in texts for text in each if text)

@@ -11,7 +11,7 @@ from pytest_agentproof.runners.runner import Runner
 
 @dataclass(frozen=True)
 class Findings:
-    """Paths are from the repository's top."""
+    """The verdicts, edits and notes of part of a proof. Paths are from the repository's top."""
 
     tests: tuple[OrdinaryTestRecord, ...] = ()
     edits: tuple[Edit, ...] = ()

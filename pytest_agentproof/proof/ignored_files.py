@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status
@@ -10,7 +11,6 @@ from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord
 from pytest_agentproof.runtime.borrowing import matching
 from pytest_agentproof.runtime.products import Products
 
-_MOST = 5
 _MISSING = re.compile(
     r"No such file|ENOENT|No module named|Cannot find (module|package)|(?:command|:) not found|can't open"
     r"|unable to open|TemplateDoesNotExist|TemplateNotFound|ImproperlyConfigured|KeyError: '[A-Z_]+'"
@@ -30,7 +30,7 @@ def lacking_in_run(
 
 
 def may_lack_a_file(side: SideRecord) -> bool:
-    """It could not start, or it went wrong later in words that point to a missing file."""
+    """Whether a side could not start, or failed later with an error that points to a missing file."""
     if side.outcome is not Outcome.ERROR:
         return False
     ran = [step for step in side.steps if step.status is not Status.NOT_RUN]
@@ -39,12 +39,12 @@ def may_lack_a_file(side: SideRecord) -> bool:
 
 
 def lacking(patch: Patch, *, could_not_run: bool, said: str = "", in_tests: bool = False) -> Iterator[Note]:
-    """For a run in which something did not pass on the patch. `said` is what went wrong."""
+    """Yield notes on the ignored files that a failing run may have lacked. `said` is the text of its errors."""
     config, settings = patch.after.settings.config, patch.after.expectations.layout.settings
     for key, patterns in (("link", config.link), ("copy", config.copy_)):
         if absent := [pattern for pattern in patterns if not any(matching(patch.root, [pattern]))]:
             message = (
-                f"'{key}' names {_listed(absent)}, which this checkout does not have. "
+                f"'{key}' names {listed(absent, 5)}, which this checkout does not have. "
                 "If the app needs that, install or build the project here first."
             )
             yield Note(kind="ignored-file", message=message)
@@ -52,7 +52,7 @@ def lacking(patch: Patch, *, could_not_run: bool, said: str = "", in_tests: bool
     named = [path for path in left_out if re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w-])", said)]
     if left_out := named or (left_out if could_not_run else []):
         message = (
-            f"The private copies leave out these files, which git ignores: {_listed(left_out)}. "
+            f"The private copies leave out these files, which git ignores: {listed(left_out, 5)}. "
             f"If a check needs one, make it in `build` in {settings}, or name it there, "
             f"as in `{'link' if left_out[0].endswith('/') else 'copy'}: [{left_out[0].rstrip('/')}]`."
         )
@@ -68,7 +68,3 @@ def _left_out(patch: Patch, *, in_tests: bool) -> list[str]:
         for path in sorted(filter(None, map(patch.inside, paths)), key=lambda path: (path.count("/"), path))
         if not any((patch.root / path).is_relative_to(each) for each in borrowed)
     ]
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_MOST]) + (f" and {len(names) - _MOST} more" if len(names) > _MOST else "")

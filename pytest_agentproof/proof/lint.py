@@ -26,7 +26,7 @@ class Lint:
 
 
 def lint(start: Path, vocabulary: Vocabulary | None = None, named: Sequence[Path] = ()) -> Lint:
-    """All of the project's files, or only those at the `named` paths, which may lie anywhere."""
+    """Lint all of the project's files, or only those at the `named` paths, which may lie anywhere."""
     root, folder = on_disk(start)
     layout, vocabulary = Layout(folder), vocabulary or known_actions()
     files = {path: _read(root / path) for path in _listed(root) if layout.role(path) not in (None, Role.DATA)}
@@ -47,7 +47,7 @@ def lint(start: Path, vocabulary: Vocabulary | None = None, named: Sequence[Path
 
 
 def _of_named(path: Path, root: Path, expectations: Expectations, vocabulary: Vocabulary) -> tuple[Expectations, str]:
-    """The suite that holds it, and the prefix of its files there."""
+    """Load the expectations that hold a named path, and return them with the path's prefix among their files."""
     if not path.exists():
         raise WrongUsage(f"There is no {path}. Name a contract file or a folder.")
     inside = path.relative_to(root).as_posix() if path.is_relative_to(root) else None
@@ -84,15 +84,12 @@ def _read(file: Path) -> bytes:
 
 
 def _gaps(expectations: Expectations) -> Iterable[Mistake]:
-    """What loads, and will not run as it stands."""
+    """Warn of what loads but cannot run as it stands, such as a contract with no app or no snapshot."""
     holding = {contract.at.file for contract in expectations.contracts.values()}
     for path in set(expectations.paths(Role.CONTRACT)) - holding - expectations.unreadable:
         yield Mistake(Span(path), "warning: this file holds no contract", "write one, or remove the file")
-    for contract in (
-        expectations.contracts.values()
-        if not expectations.settings.config.app.runs and not expectations.mistakes
-        else ()
-    ):
+    lacks_app = not expectations.settings.config.app.runs and not expectations.mistakes
+    for contract in expectations.contracts.values() if lacks_app else ():
         for step in islice(filter(_asks_the_app, contract.steps), 1):
             fix = f"set app.start or app.static in {expectations.layout.settings}, or run: agentproof init"
             yield Mistake(step.at, "warning: this needs an app, and the settings start none", fix)

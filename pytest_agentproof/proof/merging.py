@@ -18,7 +18,7 @@ from pytest_agentproof.record.verdicts import Edit
 
 
 def merge(files: Sequence[Path], approvals: Sequence[str], folder: Path) -> Report:
-    """Pictures and traces that lie beside a shard's report are copied to `folder`."""
+    """Join the shards' reports. The pictures and traces beside each are copied to `folder`."""
     shards = sorted(((Report.read(file), file) for file in files), key=lambda each: each[0].gate.shard or (0, 0))
     _require_one_whole_run(shards)
     reports = [report for report, _ in shards]
@@ -62,11 +62,7 @@ def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:
             raise WrongUsage(
                 f"{file} is not a shard's report. Make each with: agentproof check --shard K/N --json FILE"
             )
-        if (report.before.tree, report.after.tree, report.project) != (
-            first.before.tree,
-            first.after.tree,
-            first.project,
-        ):
+        if len({(each.before.tree, each.after.tree, each.project) for each in (report, first)}) > 1:
             raise WrongUsage(f"{file} and {first_file} come from different trees. Run every shard on the same commits.")
         if len({(each.gate.expected, each.options.tests, each.options.arguments) for each in (report, first)}) > 1:
             raise WrongUsage(
@@ -98,8 +94,6 @@ def _gather_media(report: Report, source: Path, target: Path) -> None:
     ]
     for name in names:
         with contextlib.suppress(OSError):
-            if (source / name).resolve().is_relative_to(source.resolve()) and (target / name).resolve().is_relative_to(
-                target.resolve()
-            ):
+            if all((folder / name).resolve().is_relative_to(folder.resolve()) for folder in (source, target)):
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source / name, target / name)

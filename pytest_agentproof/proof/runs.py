@@ -35,7 +35,7 @@ def _writing(root: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def new_run(root: Path) -> Iterator[Path]:
-    """A folder that no other run prunes while this one lasts. Without a report by then, it is removed."""
+    """Make a run's folder, locked against pruning by other runs. It is removed if the run leaves no report."""
     name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
     folder = evidence_folder(root) / "runs" / name
     with _writing(root):
@@ -69,14 +69,14 @@ def _age(folder: Path) -> int:
 
 
 def stored_runs(root: Path) -> list[Path]:
-    """Newest first."""
+    """The folders of the stored runs, newest first."""
     return sorted(
         (report.parent for report in (root / EVIDENCE / "runs").glob("*/report.json")), key=_age, reverse=True
     )
 
 
 def complete_runs(root: Path, tree: str | None = None) -> Iterator[tuple[Path, Report]]:
-    """Newest first; all of them, or those whose after side is `tree`."""
+    """Yield the runs that were not partial, newest first. With `tree`, only those whose after side is that tree."""
     for folder in stored_runs(root):
         with contextlib.suppress(Unreadable, OSError):
             with (folder / "report.json").open("rb") as file:  # a report can be large, and its trees come early

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 import yaml
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.places import CODE, is_own
 from pytest_agentproof.proof.undeclared import undeclared_imports
@@ -48,7 +49,10 @@ class Found:
 
 
 def silenced(patch: Patch, python: str) -> Iterator[Note]:
-    """`python` is the project's interpreter. It is started only for a new import that no manifest names."""
+    """Yield notes on what the patch may have silenced.
+
+    `python` is started only for an import that no manifest names.
+    """
     paths = [change.path for change in patch.code_changes if CODE.search(change.path) and ".min." not in change.path]
     paths = [path for path in paths if (inside := patch.inside(path)) and is_own(inside)]
     old, new = (side.tree.read(paths) for side in (patch.before, patch.after))
@@ -60,9 +64,8 @@ def silenced(patch: Patch, python: str) -> Iterator[Note]:
         ("undeclared-import", "The patch imports what is installed here but not declared by the project", imports),
     ):
         if found:
-            named = ", ".join(f"{each.what} at {each.at}" for each in found[:_NAMED])
-            more = f" and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
-            yield Note(kind=kind, message=f"{said}: {named}{more}.", at=found[0].at)
+            named = listed([f"{each.what} at {each.at}" for each in found], _NAMED)
+            yield Note(kind=kind, message=f"{said}: {named}.", at=found[0].at)
 
 
 def _place(patch: Patch, path: str, line: int) -> Place:
@@ -80,7 +83,7 @@ class Suppression:
 
 
 def _suppressions(patch: Patch, old: dict[str, bytes], new: dict[str, bytes]) -> list[Found]:
-    """One is not new if its line moved, or if its file had as many of its kind before."""
+    """Find the new suppressions. One that moved, or that replaces another of its kind in the file, is not new."""
     gone, added = (list(_suppressions_in(files)) for files in (old, new))
     for fields in (("path", "line"), ("line",), ("path",)):
         key = attrgetter("directive", *fields)
@@ -115,7 +118,7 @@ def _surplus(
 
 
 def _ci_changes(patch: Patch) -> Iterator[Found]:
-    """A new file or job takes nothing away, and neither does a comment."""
+    """Find the changed parts of CI files. A new file, a new job or a comment takes no check away."""
     for change in patch.changes:
         if change.status != "added" and _CI.fullmatch(change.path):
             old, new = (side.tree.content(change.path) or b"" for side in (patch.before, patch.after))

@@ -77,7 +77,7 @@ def _only_known_failures_wait(report: Report) -> bool:
 
 
 def _hides_commits(repository: Repository, report: Report) -> str:
-    """A base that is named on the branch itself leaves the branch's earlier commits unjudged."""
+    """Why a run against HEAD covers nothing, if it leaves the branch's earlier commits unjudged."""
     with contextlib.suppress(WrongUsage):  # then the base can only be named
         usual = choose_base(repository, None, repository.head, os.environ).commit if report.options.base else None
         named = report.before.commit

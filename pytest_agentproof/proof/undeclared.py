@@ -52,7 +52,7 @@ Where = tuple[str, int]
 def undeclared_imports(
     patch: Patch, old: Mapping[str, bytes], new: Mapping[str, bytes], python: str
 ) -> Iterator[tuple[str, Where]]:
-    """Each package's name, with a file and line that imports it. `old` and `new` are the changed files' contents."""
+    """Yield each undeclared package, with a file and line that imports it. `old` and `new` hold the changed files."""
     for suffixes, undeclared in (((".py",), _in_python), (SCRIPTS, _in_javascript)):
         earlier = {
             name for path, content in old.items() if path.endswith(suffixes) for name, _ in _hints(path, content)
@@ -71,7 +71,7 @@ def undeclared_imports(
 
 
 def _hints(path: str, content: bytes) -> Iterator[tuple[str, int]]:
-    """What a file seems to import, and where. That is much cheaper than parsing it, which only a new name calls for."""
+    """Find likely imports and their offsets by a pattern. Only a new name is worth parsing the file for."""
     for found in (_PYTHON_IMPORT if path.endswith(".py") else _SCRIPT_IMPORT).finditer(content):
         modules = re.findall(rb"(?:^|,) *(\w+)", found[1].partition(b" import ")[0])
         names = modules if path.endswith(".py") else [found[1]]
@@ -79,7 +79,7 @@ def _hints(path: str, content: bytes) -> Iterator[tuple[str, int]]:
 
 
 def _imports(path: str, content: bytes, known: Container[str]) -> Iterator[tuple[str, int]]:
-    """The other names that it does import, with their lines. A script with inline metadata declares its own."""
+    """Yield the imports that are not `known`, with their lines. A script with inline metadata declares its own."""
     fresh = [(name, offset) for name, offset in _hints(path, content) if name not in known]
     root = parse(path, content) if fresh and b"# /// script" not in content else None
     for name, offset in fresh:
@@ -89,7 +89,7 @@ def _imports(path: str, content: bytes, known: Container[str]) -> Iterator[tuple
 
 
 def _is_optional(node: "Node") -> bool:
-    """The code allows for its absence, or only a type checker reads it."""
+    """Whether the code allows for an import's absence, or only a type checker reads it."""
     parent = node.parent
     while parent and "function" not in parent.type:
         if parent.type == "try_statement" or re.match(r"if [\w.]*TYPE_CHECKING|with .*suppress\(", text(parent)[:80]):
@@ -99,7 +99,7 @@ def _is_optional(node: "Node") -> bool:
 
 
 def _own_names(tree: Tree) -> set[str]:
-    """Any file or folder may be importable by its name, through a search path or an alias."""
+    """The names of the project's files and folders. Any of them may be importable through a search path or an alias."""
     return {part.partition(".")[0] for path in tree.files() for part in path.split("/")}
 
 

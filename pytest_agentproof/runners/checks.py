@@ -100,7 +100,7 @@ class Checks:
                     run = Run.of(runner.run(checks, copy))
             except SideError as error:
                 run = Run(broken=str(error))
-            run, _ = run.named_like(Run.of(Attempt(Status.NOT_RUN, test=test) for test in tests))
+            run, _ = run.with_ids_of(Run.of(Attempt(Status.NOT_RUN, test=test) for test in tests))
             attempts = [replace(run.at(test), test=test) for test in tests]
             yield from attempts
             if any(attempt.status in how.stop_at for attempt in attempts):

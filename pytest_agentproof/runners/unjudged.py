@@ -6,8 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import joined, within
 from pytest_agentproof.places import is_own
 from pytest_agentproof.record.base import Note

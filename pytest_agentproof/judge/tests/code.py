@@ -16,9 +16,9 @@ class Code:
     cases: tuple[str, ...] = ()
     """Its parametrize marks."""
     assertions: tuple[str, ...] = ()
-    """Its own, then those of the helpers in its file that it uses."""
+    """The test's assertions, then those of the helpers that it uses in its file."""
     exact: int = 0
-    """How many of these pin a value down."""
+    """How many of the assertions demand an exact value."""
     context: tuple[str, ...] = ()
     """All else in its file that bears on it: the imports, constants, helpers and fixtures that it uses."""
 
@@ -29,7 +29,7 @@ class TestFile(Protocol):
     exists: bool
 
     def tests(self) -> list[str]:
-        """What looks like a test, for a file that cannot be run."""
+        """The functions that look like tests. This stands in for collection where the file cannot be run."""
 
     def defines(self, function: str) -> bool: ...
 

@@ -33,7 +33,7 @@ class Runs:
 
 @dataclass(frozen=True, eq=False)
 class ComparedTest:
-    """One test, across the patch."""
+    """A test's old and new version, and how it came out in each of the four `Runs`."""
 
     pair: Pair
     original: Attempt
@@ -44,7 +44,7 @@ class ComparedTest:
 
 @dataclass(frozen=True)
 class SuiteComparison:
-    """Paths are from the repository's top."""
+    """Pairs the base's tests with the patch's, and holds each pair's runs. Paths are from the repository's top."""
 
     runs: Runs
     old_file: Callable[[str], TestFile]
@@ -69,7 +69,7 @@ class SuiteComparison:
         return file.removeprefix(f"{self.project}/") if self.project else file
 
     def could_not_run(self, test: ComparedTest) -> bool:
-        """Nothing is known of its original, for a reason that lies with the machine or the base's configuration."""
+        """Whether the test's original could not run, because of the machine or of the base's configuration."""
         is_stopped = test.after.status is Status.ERROR and not test.after.forged and self.runs.nothing_can_run
         return test.original.status in LEFT_OUT or is_stopped or self.runs.cannot_run_here(test.after, test.base)
 
@@ -82,7 +82,7 @@ class SuiteComparison:
                 yield from [test for test in self.runs.base.tests.values() if test.file == file] or self._written(file)
 
     def _written(self, file: str) -> list[Test]:
-        """The tests of a file that is collected on neither source, as far as its text and the patch's run tell."""
+        """The tests of a file that neither source can collect, going by its text and by the patch's run."""
         old = self.old_file(file)
         kept = [test for test in self.runs.after.tests.values() if test.file == file and old.defines(test.function)]
         gone = [name for name in old.tests() if name not in {test.function for test in kept}]
@@ -115,7 +115,7 @@ class SuiteComparison:
         return {(test.defined_in, test.function) for test in self.runs.after.tests.values()}
 
     def as_written(self, old: VersionOfTest) -> Pair:
-        """A test that could not be collected, and what the patch's files have in its place."""
+        """Pair a test that could not be collected with its likeliest successor in the text of the patch's files."""
         test, file = old.test, self.new_file(old.test.defined_in)
         same_name = [(test.defined_in, test.function)] if file.defines(test.function) else []
         others = [(path, name) for path in self.changed_files for name in self.new_file(path).tests()]

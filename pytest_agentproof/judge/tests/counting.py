@@ -15,26 +15,30 @@ _BY_THE_SOURCE = "the patch's source keeps it from being collected"
 
 
 def dropped(comparison: SuiteComparison) -> set[ComparedTest]:
-    """The removed tests that would still pass, unless the patch has only merged, split or rewritten them."""
+    """The removed tests that would still pass, except those that the patch merged, split or rewrote."""
     tests = comparison.tests
     written = [each.pair.new for each in tests if each.pair.new and not each.pair.same_in_file]
     assertions = {line for each in written for line in each.code.assertions}
     texts = (text for each in written for text in (each.code.body, each.test.case, *each.code.context))
     values = {value for text in texts for value in _VALUE.findall(text)}
 
-    def lives_on(test: ComparedTest) -> bool:
+    def is_kept_elsewhere(test: ComparedTest) -> bool:
         assert test.pair.old
         checked = test.pair.old.code.assertions
         own_values = set(_VALUE.findall("\n".join([*checked, test.pair.old.test.case])))
         is_copied = bool(checked) and not test.pair.old.test.case and assertions.issuperset(checked)
         return is_copied or (bool(own_values) and own_values <= values)
 
-    gone = {each for each in tests if each.after.status is Status.ABSENT and each.original.holds and not lives_on(each)}
+    gone = {
+        each
+        for each in tests
+        if each.after.status is Status.ABSENT and each.original.holds and not is_kept_elsewhere(each)
+    }
     return gone if len(gone) > sum(each.pair.old is None for each in tests) else set()
 
 
 def lost_by_the_source(comparison: SuiteComparison, before: Run, after: Run, known: Collection[str]) -> Iterator[Edit]:
-    """The same tests ran on both sides' source, and these on the base's alone. `known` are edits already."""
+    """Yield an edit for each test that is collected on the base's source but not the patch's, except the `known`."""
     red = {each.test.family for each in after.attempts.values() if each.status in TROUBLE}
     # A doctest that has moved with its function is still there.
     moved = {test.case for name, test in after.tests.items() if not test.function and name not in before.attempts}

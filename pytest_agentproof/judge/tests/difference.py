@@ -16,7 +16,7 @@ MOST_LINES = 400
 LONGEST_LINE = 2000
 _MOST_FILES = 30
 _ROOM_FOR_FILES = 20_000
-"""Characters on each edit. A thousand edits may share the same files, and the report has the patch too."""
+"""Characters of other files to show with one edit. A thousand edits may share the same files."""
 _LEAD_IN = 40
 _MOST_COMPARED = 2000
 
@@ -60,7 +60,7 @@ def _in_own_file(old: VersionOfTest, new: VersionOfTest) -> Iterator[FieldChange
 
 
 def _not_yet_shown(parts: list[FieldChange], main: FieldChange) -> Iterator[ChangedLines]:
-    """An assertion is also a line of the code. A part that has more than the main change shows is kept whole."""
+    """The parts that have a line which the main change does not show. An assertion is also a line of the code."""
     for part in parts:
         sides = ((part.old, main.old), (part.new, main.new))
         if any(set((lines or "").split("\n")) - {"", *(shown or "").split("\n")} for lines, shown in sides):
@@ -68,10 +68,10 @@ def _not_yet_shown(parts: list[FieldChange], main: FieldChange) -> Iterator[Chan
 
 
 def _in_support(old: VersionOfTest, comparison: SuiteComparison) -> list[FieldChange]:
-    """The changed files, the likeliest cause first. Other tests' snapshots are shown with those tests."""
-    bearings = {path: _bearing(path, old) for path in sorted(comparison.support)}
-    paths = sorted(bearings, key=lambda path: -bearings[path])
-    paths[1:] = [path for path in paths[1:] if SNAPSHOTS not in path or bearings[path] >= 3]
+    """The changes to helpers and data, the likeliest cause first. Other tests' snapshots are left out."""
+    scores = {path: _relevance(path, old) for path in sorted(comparison.support)}
+    paths = sorted(scores, key=lambda path: -scores[path])
+    paths[1:] = [path for path in paths[1:] if SNAPSHOTS not in path or scores[path] >= 3]
     return [FieldChange(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
 
 
@@ -92,8 +92,8 @@ def _within_room(files: list[FieldChange]) -> Iterator[ChangedLines]:
         yield ChangedLines(field=f"{left:,} more files", new="… their changes are in the patch")
 
 
-def _bearing(path: str, version: VersionOfTest) -> int:
-    """How likely it is that a changed file is the one that this test felt."""
+def _relevance(path: str, version: VersionOfTest) -> int:
+    """Score how likely it is that a changed file affects this test."""
     name, text = posixpath.basename(path), "\n".join([version.code.body, version.test.case, *version.code.context])
     stem = _stem(path.removesuffix("/__init__.py"))
     if SNAPSHOTS in path and _stem(version.test.file) in (stem, _stem(posixpath.dirname(path))):
@@ -105,7 +105,7 @@ def _bearing(path: str, version: VersionOfTest) -> int:
 
 def names_a_changed_file(version: VersionOfTest, comparison: SuiteComparison) -> bool:
     """Whether the patch changes or removes a snapshot or data file of the base that is this test's by name."""
-    return any(old and _bearing(path, version) >= 4 for path, (old, _) in comparison.support.items())
+    return any(old and _relevance(path, version) >= 4 for path, (old, _) in comparison.support.items())
 
 
 def _stem(path: str) -> str:
@@ -114,9 +114,7 @@ def _stem(path: str) -> str:
 
 
 def changed_lines(old: Sequence[str], new: Sequence[str]) -> tuple[str | None, str | None]:
-    start = next(
-        (at for at, (was, now) in enumerate(zip(old, new, strict=False)) if was != now), min(len(old), len(new))
-    )
+    start = len(posixpath.commonprefix([tuple(old), tuple(new)]))
     old, new = old[start:], new[start:]
     same_end = len(posixpath.commonprefix([tuple(old[::-1]), tuple(new[::-1])]))
     old, new = old[: len(old) - same_end], new[: len(new) - same_end]

@@ -21,7 +21,7 @@ _OUTCOMES = {Status.FAILED: Outcome.FAILED, Status.XFAILED: Outcome.FAILED, Stat
 
 
 def edits(comparison: SuiteComparison, test_side: str) -> dict[ComparedTest, Edit]:
-    """`test_side` is a digest of the changed test-side files, so that any further change to them needs approval."""
+    """Find the edited tests. Each edit's digest covers `test_side`, so any further change there needs approval."""
     found, removed = {}, dropped(comparison)
     for test in comparison.tests:
         unrun = comparison.could_not_run(test)
@@ -52,7 +52,7 @@ def edits(comparison: SuiteComparison, test_side: str) -> dict[ComparedTest, Edi
 
 
 def without_subtests(found: Collection[Edit]) -> Iterator[Edit]:
-    """A change to a test is one edit, however many subtests show it too."""
+    """Drop the edits of subtests that only repeat the edit of their test."""
     shown = {(edit.subject, edit.kind, edit.field, edit.old, edit.new) for edit in found}
     for edit in found:
         parents = (edit.subject[: cut.start()] for cut in re.finditer(r"[\[/]", edit.subject))
@@ -61,7 +61,7 @@ def without_subtests(found: Collection[Edit]) -> Iterator[Edit]:
 
 
 def file_edits(comparison: SuiteComparison, texts: dict[str, tuple[str, str]], test_side: str) -> Iterator[Edit]:
-    """For changed test-side files of the base, in a suite that cannot run, whose effect no one test shows."""
+    """Yield an edit for each changed test-side file of a suite that cannot run, where no test shows its effect."""
     for path, (old, new) in texts.items():
         was, now = changed_lines(old.splitlines(), new.splitlines())
         yield Edit(
@@ -83,7 +83,7 @@ def _as_written(test: ComparedTest, comparison: SuiteComparison) -> ComparedTest
 
 
 def _kind_unrun(test: ComparedTest, comparison: SuiteComparison) -> str | None:
-    """With no run to go by, any change but an addition needs a person's eyes."""
+    """The kind of edit for a test that could not run. With only its text to go by, just an addition is free."""
     old, new = test.pair.old, test.pair.new
     if old is None or not (old.code.body or old.test.case):
         return None
@@ -110,10 +110,10 @@ def _kind(test: ComparedTest, comparison: SuiteComparison) -> str | None:
         original.holds
         or test.pair.new is None
         or after.status is Status.NOT_RUN
-        or _only_made_to_load(test, comparison)
+        or _was_only_made_to_load(test, comparison)
     ):
         return None
-    return "changed" if not test.pair.same_code or (after.holds and not _only_set_free(test, comparison)) else None
+    return "changed" if not test.pair.same_code or (after.holds and not _was_only_unblocked(test, comparison)) else None
 
 
 def _newly_excused(test: ComparedTest) -> bool:
@@ -124,8 +124,8 @@ def _newly_excused(test: ComparedTest) -> bool:
     return ran or (test.original.status, test.after.status) == (Status.XFAILED, Status.SKIPPED)
 
 
-def _only_set_free(test: ComparedTest, comparison: SuiteComparison) -> bool:
-    """The original never got to run, and the patch removed the obstacle without touching the test."""
+def _was_only_unblocked(test: ComparedTest, comparison: SuiteComparison) -> bool:
+    """Whether the original never ran, and the patch removed the obstacle without changing the test."""
     old, new = test.pair.old, test.pair.new
     assert old
     assert new
@@ -138,8 +138,8 @@ def _only_set_free(test: ComparedTest, comparison: SuiteComparison) -> bool:
     return uncollected and test.pair.same_in_file and not comparison.support
 
 
-def _only_made_to_load(test: ComparedTest, comparison: SuiteComparison) -> bool:
-    """The base cannot collect it either, and it asserts what it did, of the same values."""
+def _was_only_made_to_load(test: ComparedTest, comparison: SuiteComparison) -> bool:
+    """Whether the patch only repairs a file that the base cannot collect either, and keeps its expectations."""
     assert test.pair.old
     obstacles = [run.obstacle(test.pair.old.test.file) for run in (comparison.runs.base, comparison.runs.original)]
     unloadable = all(each and each.status is Status.ERROR for each in obstacles)
@@ -151,7 +151,7 @@ def _outcome(original: Attempt) -> Outcome | None:
 
 
 def _is_untried(test: ComparedTest, comparison: SuiteComparison) -> bool:
-    """It is an edit for want of a run, which a reader cannot guess."""
+    """Whether the test is an edit only because it could not be run. The report then has to say so."""
     is_skipped = test.original.status is Status.SKIPPED and test.after.status in (Status.SKIPPED, Status.ABSENT)
     return comparison.could_not_run(test) or (is_skipped and test.base.status not in RAN)
 

@@ -29,8 +29,8 @@ _CURES = {
 }
 
 
-def way_of(failure: Attempt, *, varies: bool = False) -> list[str]:
-    """How it fails, line by line. Of a message that `varies` between runs of one tree, only the error's name counts."""
+def failure_signature(failure: Attempt, *, varies: bool = False) -> list[str]:
+    """Lines that identify a way of failing. If the message `varies` between runs, only the error's name counts."""
     if failure.test.is_command:
         cut = re.search(r"(?m)^… (\d+) earlier lines$", failure.message)
         lines = filter(None, map(_complaint, failure.message.splitlines()))
@@ -55,12 +55,12 @@ def is_same(after: Attempt, base: Attempt, *, varies: bool = False) -> bool:
     """Whether the base fails as the patch does. A command may complain of less than it did, and of nothing new."""
     if base.status not in TROUBLE or after.forged != base.forged:
         return False
-    now, was = way_of(after, varies=varies), way_of(base, varies=varies)
+    now, was = failure_signature(after, varies=varies), failure_signature(base, varies=varies)
     return not Counter(now) - Counter(was) if after.test.is_command else now == was
 
 
 def is_listed(name: str, patterns: Iterable[str]) -> bool:
-    """A pattern also stands for all within it, as a file does for its tests. Brackets are part of an id."""
+    """Whether a pattern lists this test, or its file, folder or family. Brackets in a pattern are literal."""
     literal = (pattern.rstrip("/").replace("[", "[[]") for pattern in patterns)
     return any(fnmatchcase(name, each + rest) for each in literal for rest in ("", "::*", "/*", "[[]*", " > *"))
 
@@ -73,11 +73,14 @@ def cure_for(message: str, python: str, option: str) -> str:
 
 
 def to_approve(record: OrdinaryTestRecord, failure: Attempt, *, varies: bool, cure: str, also: object = ()) -> Edit:
-    """Its digest covers the test and how it fails, and `also`, so it outlives other work on the source."""
+    """The edit that accepts a known failure.
+
+    Its digest covers only the test, how it fails, and `also`, so it outlives other work on the source.
+    """
     kinds = {Status.FAILED: "failing", Status.ERROR: "cannot_run"}
-    way = way_of(failure, varies=varies)
+    signature = failure_signature(failure, varies=varies)
     return Edit(
-        digest=digest("known failure", record.id, way, also),
+        digest=digest("known failure", record.id, signature, also),
         subject=record.id,
         category="known_failure",
         kind=kinds.get(failure.status, "not_run"),

@@ -4,20 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
 
-_NAMED = 3
 _CHECKING_HELPER = re.compile(r"\s*(await )?([\w.]+\.)?_?(check|verify|ensure|validate)\w*\(")
 _VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> Iterator[Note]:
@@ -34,7 +29,7 @@ def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> I
         if not old or not new or each in edited or not each.original.holds or new.test.family in noted:
             continue
         lost = [line for line in old.code.assertions if line not in new.code.assertions and line not in elsewhere]
-        lost = [line for line in lost if not _is_handed_on(line, old.code.body, new.code.body)]
+        lost = [line for line in lost if not _moved_into_helper(line, old.code.body, new.code.body)]
         # Assertions that became the cases of a parametrized test are all still there.
         was, now = old_cases[old.test.family], new_cases[new.test.family]
         fewer = len(new.code.assertions) * now < len(old.code.assertions) * was
@@ -49,8 +44,8 @@ def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> I
             )
 
 
-def _is_handed_on(assertion: str, old: str, new: str) -> bool:
-    """Its values now go to a helper such as `check_process`, which may be in another file."""
+def _moved_into_helper(assertion: str, old: str, new: str) -> bool:
+    """Whether an assertion's values now go to a helper such as `check_process`, which may be in another file."""
     calls = (line for line in new.split("\n") if _CHECKING_HELPER.match(line) and line not in old)
     values = set(_VALUE.findall(assertion))
     return bool(values) and values <= {value for call in calls for value in _VALUE.findall(call)}

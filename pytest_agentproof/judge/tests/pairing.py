@@ -33,14 +33,14 @@ class Pair:
 
     @property
     def same_in_file(self) -> bool:
-        """Nothing in its file that the test uses has changed either."""
+        """Whether the test is unchanged, and so is everything that it uses in its file."""
         if self.old is None or self.new is None or not self.same_code:
             return False
         return (self.old.code.cases, self.old.code.context) == (self.new.code.cases, self.new.code.context)
 
     @property
     def only_added_to(self) -> bool:
-        """All that it did, used and was given is still there."""
+        """Whether the test keeps all its statements, its set-up and its parameters."""
         if self.old is None or self.new is None or not (self.same_code or self.only_extended):
             return False
         old, new = self.old.code, self.new.code
@@ -51,7 +51,7 @@ class Pair:
 
     @property
     def only_extended(self) -> bool:
-        """The test does all that it did, with more at its end, or with calls and assertions in between."""
+        """Whether the test only gained statements at its end, or calls and assertions in between."""
         if self.old is None or self.new is None or self.old.test.case != self.new.test.case:
             return False
         waiting = self.old.code.body.split("\n")
@@ -64,7 +64,7 @@ class Pair:
 
     @property
     def same_code(self) -> bool:
-        """The test's own code is as it was, wherever it is now and whatever it is called."""
+        """Whether the test's own code is unchanged, even if it was moved or renamed."""
         if self.old is None or self.new is None:
             return False
         old, new = self.old, self.new
@@ -75,7 +75,7 @@ class Pair:
 
     @property
     def same_expectations(self) -> bool:
-        """It has the same assertions, and every number and text in it, and in what it uses, is the same."""
+        """Whether the assertions are the same, and so is every number and text in the test and its set-up."""
         if self.old is None or self.new is None or self.old.code.assertions != self.new.code.assertions:
             return False
         codes = (self.old.code, self.new.code)
@@ -111,7 +111,7 @@ _KEYS: tuple[Key, ...] = (
 
 
 def paired(old: Iterable[VersionOfTest], new: Iterable[VersionOfTest]) -> list[Pair]:
-    """Every version once: with its likeliest counterpart, or alone."""
+    """Pair each old test with its likeliest new version. A test with no counterpart is paired with None."""
     olds, news = ({version.test.id: version for version in side} for side in (old, new))
     pairs = [pair for key in _KEYS for pair in _take_matches(olds, news, key)]
     return [*pairs, *(Pair(each, None) for each in olds.values()), *(Pair(None, each) for each in news.values())]

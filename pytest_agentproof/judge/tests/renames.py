@@ -24,7 +24,7 @@ def defined_in(texts: Mapping[str, str]) -> set[str]:
 
 
 def replaced_words(versions: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Each word that gave way to another, between the old and the new text of some files."""
+    """The pairs of words of which the second replaced the first, between old and new versions of some files."""
     found = set()
     for old, new in versions:
         old_lines, new_lines = old.splitlines(), new.splitlines()
@@ -38,7 +38,10 @@ def replaced_words(versions: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
 
 
 def renamed(text: str, renames: Mapping[str, str]) -> str:
-    """A quoted text is an expected value and stays, unless it is the address of a module or of a mock's target."""
+    """Apply renames to a text.
+
+    Quoted text is an expected value and stays, unless it names a module or a mock's target.
+    """
 
     def rename(found: re.Match[str]) -> str:
         if found[0][0] not in "\"'":

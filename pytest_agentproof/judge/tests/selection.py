@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.failures import is_same
-from pytest_agentproof.judge.tests.verdicts import is_stopped_by_neighbours
+from pytest_agentproof.judge.tests.verdicts import is_stopped_by_its_file
 from pytest_agentproof.paths import within_any
 
 
 def wanted_on_base(after: Run, affected: Iterable[str], scope: Collection[str]) -> tuple[set[str], set[str]]:
-    """Return files and the ids in them. Files run whole, since a test may check what an earlier one has stored.
+    """Return the files that the base must run, and the ids in them. `scope` has the paths whose tests changed.
 
-    `scope` has the files and folders whose tests changed.
+    Files run whole, since a test may check what an earlier one has stored.
     """
     tests = {name: each for name, each in after.attempts.items() if not each.test.is_command}
     reached = (tests[name] for name in {*affected, *after.red} if name in tests)
@@ -48,9 +48,9 @@ def needing_a_closer_look(after: Run, before: Run, originals: Run, scope: Collec
     }
 
 
-def troubled(comparison: SuiteComparison) -> list[Test]:
+def needing_the_base_alone(comparison: SuiteComparison) -> list[Test]:
     """Return the base's tests of which only a run on the base can tell whether they were wrong already."""
-    return [test.pair.old.test for test in comparison.tests if test.pair.old and _is_troubled(test)]
+    return [test.pair.old.test for test in comparison.tests if test.pair.old and _needs_the_base_alone(test)]
 
 
 def made_to_pass(comparison: SuiteComparison) -> tuple[frozenset[str], frozenset[str]]:
@@ -67,16 +67,16 @@ def made_to_pass(comparison: SuiteComparison) -> tuple[frozenset[str], frozenset
 
 
 def _is_settled(attempt: Attempt, before: Run) -> bool:
-    """It came out the same on both sides, or did not have to run on the base, and is not red."""
+    """Whether a test is not red, and came out the same on the base or did not have to run there."""
     same = before.at(attempt.test).status in (attempt.status, Status.ABSENT)
     return same and attempt.status not in TROUBLE and not attempt.retries
 
 
-def _is_troubled(test: ComparedTest) -> bool:
+def _needs_the_base_alone(test: ComparedTest) -> bool:
     unloaded = test.original.status is Status.SKIPPED and not test.original.test.id
     stopped = unloaded or test.original.blocked or test.original.status is Status.ERROR
     is_red = test.after.status in TROUBLE and test.pair.new is not None and not test.before.holds
-    return is_red or is_stopped_by_neighbours(test) or (stopped and not test.after.test.is_command)
+    return is_red or is_stopped_by_its_file(test) or (stopped and not test.after.test.is_command)
 
 
 def _old_ids(tests: Iterable[ComparedTest]) -> frozenset[str]:

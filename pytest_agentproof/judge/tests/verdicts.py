@@ -68,7 +68,7 @@ def not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
     return Judged(record, attempt, is_known_failure=not accepted)
 
 
-def is_stopped_by_neighbours(test: ComparedTest) -> bool:
+def is_stopped_by_its_file(test: ComparedTest) -> bool:
     """The patch left this test alone, but its new file cannot load on the base, as when it has one more import.
 
     The base's own run of the test then shows whether it held.
@@ -79,7 +79,7 @@ def is_stopped_by_neighbours(test: ComparedTest) -> bool:
 
 def _test(test: ComparedTest, comparison: SuiteComparison, evidence: Evidence, *, edited: bool) -> Judged:
     name, after = test.after.test.id, test.after
-    if is_stopped_by_neighbours(test) and test.base.holds:
+    if is_stopped_by_its_file(test) and test.base.holds:
         test = replace(test, before=test.base)
     assert test.pair.new
     facts = Facts(

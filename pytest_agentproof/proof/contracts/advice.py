@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from pytest_agentproof.contract.model import Case
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.routes import why_no_proof
-from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import Verdict
 
@@ -14,25 +14,18 @@ _OF_LOOKS = ("inside", "clear_of", "box", "css", "screenshot")
 
 def about(
     patch: Patch, case: Case, judged: Verdict, before: SideRecord, after: SideRecord, absent: tuple[str, ...]
-) -> tuple[Note, ...]:
-    return tuple(
-        Note(kind=kind, message=message) for kind, message in _advice(patch, case, judged, before, after, absent)
-    )
-
-
-def _advice(
-    patch: Patch, case: Case, judged: Verdict, before: SideRecord, after: SideRecord, absent: tuple[str, ...]
 ) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the message of each note. `absent` has the ignored files that the code tried to import."""
     if absent and after.outcome is not Outcome.PASSED:
         yield "ignored-file", ignored_files(patch, absent)
-    if judged is Verdict.FAILING and (untouched := _untouched(patch, before, after)):
+    if judged is Verdict.FAILING and (untouched := _wrong_file_edited(patch, before, after)):
         yield "wrong-file", untouched
     if judged is Verdict.PENDING:
         yield "pending", f"Pending: {case.contract.pending}"
     elif case.contract.pending and after.outcome is Outcome.PASSED:
         yield "pending", "It passes now, so remove its 'pending'."
     flips = judged is Verdict.UNPROVEN and before.outcome in (Outcome.FAILED, Outcome.BLOCKED) and not before.unstable
-    if flips and (reason := routed_away(patch, before, after)):
+    if flips and (reason := why_routes_void_flip(patch, before, after)):
         yield "routed", reason
     elif flips:
         yield (
@@ -59,19 +52,19 @@ def _advice(
         )
 
 
-def routed_away(patch: Patch, before: SideRecord, after: SideRecord) -> str:
+def why_routes_void_flip(patch: Patch, before: SideRecord, after: SideRecord) -> str:
     return why_no_proof(before, after, (change.path for change in patch.code_changes))
 
 
 def ignored_files(patch: Patch, absent: tuple[str, ...]) -> str:
-    listed = ", ".join(patch.inside(path) or path for path in absent[:3])
+    names = ", ".join(patch.inside(path) or path for path in absent[:3])
     return (
-        f"The code imports {listed}, which git ignores, so neither side has it. "
-        f"Commit it, make it in 'build', or add `copy: [{listed}]` to the settings."
+        f"The code imports {names}, which git ignores, so neither side has it. "
+        f"Commit it, make it in 'build', or add `copy: [{names}]` to the settings."
     )
 
 
-def _untouched(patch: Patch, before: SideRecord, after: SideRecord) -> str:
+def _wrong_file_edited(patch: Patch, before: SideRecord, after: SideRecord) -> str:
     changed = [change.path for change in patch.code_changes]
     earlier, later = (
         {(item.source, item.sha256) for item in (*side.loaded, *side.inherited) if item.source}
@@ -82,5 +75,6 @@ def _untouched(patch: Patch, before: SideRecord, after: SideRecord) -> str:
     renamed = bool(patch.after.settings.config.build) and earlier != later
     if not changed or not later or rebuilt or renamed or {source for source, _ in earlier | later} & set(changed):
         return ""
-    listed = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" if len(changed) > 3 else "")
-    return f"The patch changes {listed}, which this contract never loads, so the wrong file was probably edited."
+    return (
+        f"The patch changes {listed(changed)}, which this contract never loads, so the wrong file was probably edited."
+    )

@@ -35,7 +35,7 @@ class TextSnapshotExtension(SingleFileSnapshotExtension):
 def try_out(
     runner: ContractRunner, case: Case, fixtures: Mapping[str, Any], update: Update, *, tidy: bool = True
 ) -> tuple[ContractRecord, list[str]]:
-    """Its record, and the snapshot files that were written or removed."""
+    """Run a case on the working tree. Returns its record, and the snapshot files that were written or removed."""
     patch, contract, folder = runner.patch, case.contract, runner.folder
     asked = runner.browser_options
     # There is no second run here in which to record a failure.
@@ -77,7 +77,7 @@ def _on_unless_off(option: str) -> str:
 
 
 def _store(folder: Path, taken: Mapping[tuple[str, bool], Any]) -> list[Path]:
-    """Through syrupy's extensions, but not its fixture, which would delete what this run did not reach."""
+    """Write snapshots with syrupy's extensions. Its fixture would delete those that this run did not reach."""
     changed = []
     for (name, is_picture), value in taken.items():
         kind = _extension_for(value)

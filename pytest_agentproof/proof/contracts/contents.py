@@ -16,7 +16,7 @@ _SHOWN_CHARACTERS = 50_000
 @dataclass(frozen=True)
 class Contents:
     identity: str
-    """Changes whenever the content does, however little of it is shown."""
+    """A hash of the whole content, even where little of it is shown."""
     shown: Any = field(compare=False)
     picture: bytes | None = field(default=None, compare=False)
 
@@ -36,7 +36,7 @@ class Contents:
 
     @classmethod
     def of_snapshot(cls, name: str, content: bytes | None) -> Any:
-        """By its value, so that formatting it again is no edit."""
+        """Identify a snapshot by its value, so that reformatting it is no edit."""
         if content is None or name.endswith(".png"):
             return cls.of(content)
         try:

@@ -23,7 +23,7 @@ _WORST_FIRST = (Outcome.FAILED, Outcome.BLOCKED, Outcome.ERROR, Outcome.PASSED)
 
 
 def edits_of(history: History, originals: Mapping[str, SideRecord], folder: Path) -> list[Edit]:
-    """`originals` has each earlier version that was run on the patch, by its lineage's key."""
+    """Return the edits. `originals` has the run of each earlier version on the patch, by its lineage's key."""
     patch = history.patch
     outcomes: dict[Amendment, list[Outcome]] = {a: [] for a in history.base.shared if not a.difference.addition}
     shown: dict[Amendment, SideRecord] = {}
@@ -80,7 +80,7 @@ def _shown(value: Any) -> Any:
 
 
 def _unreadable(patch: Patch) -> Iterator[Amendment]:
-    """Nobody can say what a change to such a file weakens."""
+    """Changes to files that the base cannot read. Nobody can tell what they weaken, so each is an edit."""
     for path in sorted(patch.before.expectations.unreadable):
         old, new = patch.before.expectations.files[path], patch.after.expectations.files.get(path)
         if old != new:

@@ -37,16 +37,18 @@ class Version:
     commit: str
     on_base: bool
     shared: tuple[Amendment, ...]
-    """To its settings and data."""
+    """The amendments to this version's settings and data, which several contracts may share."""
 
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
+    """An earlier version of a contract, what became of it, and the amendments in between."""
+
     version: Version
     earlier: Contract
     later: Contract | None
     amendments: tuple[Amendment, ...]
-    """Its own, and the shared ones that reach it."""
+    """The contract's own amendments, and the shared ones that affect it."""
 
     @cached_property
     def cases(self) -> dict[Case, Case | None]:
@@ -115,18 +117,10 @@ class History:
             for name, content in expectations.snapshots_of(old).items() if new else ():
                 stem = PurePosixPath(name).stem
                 # Its ending follows the type of its value; a .json is read before a .txt.
-                successor = next(
-                    (
-                        n
-                        for n in stored
-                        if PurePosixPath(n).stem == stem and n.endswith(".png") == name.endswith(".png")
-                    ),
-                    name,
-                )
-                before, after = (
-                    Contents.of_snapshot(name, content),
-                    Contents.of_snapshot(successor, stored.get(successor)),
-                )
+                alike = (n for n in stored if n.endswith(".png") == name.endswith(".png"))
+                successor = next((n for n in alike if PurePosixPath(n).stem == stem), name)
+                before = Contents.of_snapshot(name, content)
+                after = Contents.of_snapshot(successor, stored.get(successor))
                 if new and before != after:
                     at = Span(f"{now.snapshot_folder(new)}/{successor}")
                     yield Amendment(new.id, "snapshot", FieldChange(f"snapshot {stem}", before, after, at))

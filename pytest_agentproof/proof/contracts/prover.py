@@ -46,7 +46,7 @@ class Prover:
         return case.contract not in self.history.on_base and not self.runner.is_held_out(case)
 
     def fixtures_of(self, case: Case) -> tuple[tuple[str, ...], list[str]]:
-        """The names of its own, and of its earlier versions'."""
+        """The names of the fixtures that a case needs, and of those that its earlier versions need."""
         earlier = [name for _, old in self.history.originals(case) for name in old.contract.start.fixtures]
         return case.contract.start.fixtures, earlier
 
@@ -59,9 +59,9 @@ class Prover:
                 yield from self.prove(case, {}, cases[done + 1 : done + 1 + MOST_AHEAD])
 
     def prove(self, case: Case, fixtures: Mapping[str, Any], upcoming: Sequence[Case]) -> Iterator[Event]:
-        """The last event has the verdict. Upcoming cases, which need no fixture, may start meanwhile.
+        """Prove one case; the last event has its verdict. `upcoming` cases need no fixtures, and may start meanwhile.
 
-        A few keep this process busy while the apps answer. More quick ones would only start more apps.
+        A few cases at once keep this process busy while the apps answer. More quick ones would only start more apps.
         """
         running = self._started.pop(case, None) or in_background(partial(self._judge, case, fixtures))
         if upcoming and not self.runner.take_turns:
@@ -88,7 +88,7 @@ class Prover:
             redefined=bool(drift) or any(run.outcome is not Outcome.PASSED for run in originals.values()),
             # With several cases, only the whole run can tell.
             must_fix=case.contract.must_fix and self.is_new(case) and len(case.contract.cases) == 1,
-            discounted=bool(self.patch.changed_dependencies or advice.routed_away(self.patch, *both.sides)),
+            discounted=bool(self.patch.changed_dependencies or advice.why_routes_void_flip(self.patch, *both.sides)),
         )
         if is_flip := (judged := verdict(facts)) in FLIPS:
             self._events.send(ContractJudged(contract=self.record(case, judged, *both.sides, ()), is_final=False))
@@ -99,7 +99,8 @@ class Prover:
         before, after = both.with_screenshots() if worth_screenshots and not case_run.held_out_in else both.sides
         if results and key:
             results.keep(key, before, after)
-        notes = advice.about(self.patch, case, judged, before, after, both.patched.absent)
+        advised = advice.about(self.patch, case, judged, before, after, both.patched.absent)
+        notes = tuple(Note(kind=kind, message=message) for kind, message in advised)
         return ContractJudged(
             contract=self.record(case, judged, before, after, notes),
             originals=originals,
@@ -151,7 +152,7 @@ class Prover:
         )
 
     def _with_vacuous_families(self, records: Iterable[ContractRecord]) -> tuple[ContractRecord, ...]:
-        """`intent: fix` asks that one of a new contract's cases shows the fault."""
+        """Judge new `intent: fix` contracts with several cases, of which at least one must show the fault."""
         by_id, merge_queue = {record.id: record for record in records}, self.patch.location.merge_queue
         for contract in self.patch.after.expectations.contracts.values():
             family = [by_id[case.id] for case in contract.cases if case.id in by_id]
@@ -172,7 +173,7 @@ class Prover:
         }
 
     def _original(self, lineage: Lineage, earlier: Case, successor: CaseRun | None) -> SideRecord:
-        """An earlier version on the patched code, with that version's settings and data."""
+        """Run an earlier version of a contract on the patched code, with that version's settings and data."""
         version, after = lineage.version, self.patch.after
         case_run = self.runner.case_run(earlier, successor.fixtures if successor else {}, version.expectations)
         if successor:  # a snapshot that came later is free

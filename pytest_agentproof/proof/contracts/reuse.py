@@ -17,7 +17,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import Run, Test
-from pytest_agentproof.proof.cache import Cache, Kept
+from pytest_agentproof.proof.cache import Cache, CachedRun
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner, as_attempt
 from pytest_agentproof.runtime.environment import stamps
@@ -38,7 +38,7 @@ class ContractCache:
         self._after = digest(patch.after.commit, how_it_runs(patch.after.settings), timeouts)
 
     def key(self, case: Case, fixtures: Mapping[str, Any]) -> str | None:
-        """None for a case that must always run."""
+        """A hash of all that a case's run depends on besides the tree, or None if the case must always run."""
         contract = case.contract
         if case.compares_with_base or any(step.action not in BUILT_IN for step in contract.steps):
             return None
@@ -61,7 +61,7 @@ class ContractCache:
         return found and list(stamps(Path(found).resolve(), 1))
 
     def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None]:
-        """The before side and the after side."""
+        """Return the reusable runs of the before side and of the after side."""
         before = self._cache.recall(("before", self._before, key), self._before_tree)
         after = None if self._runner.options.url else self._cache.recall(("after", self._after, key))
         # What was harmless then may be the patch's version of a file now.
@@ -71,7 +71,7 @@ class ContractCache:
             after = None
         return self._reused(("before", self._before, key), before), self._reused(("after", self._after, key), after)
 
-    def _reused(self, subject: object, kept: Kept | None) -> SideRecord | None:
+    def _reused(self, subject: object, kept: CachedRun | None) -> SideRecord | None:
         is_whole = kept and self._cache.restore_media(subject, kept.run)
         return _record_in(kept).model_copy(update={"reused": True}) if kept and is_whole else None
 
@@ -87,7 +87,7 @@ class ContractCache:
             elif not record.reused:
                 self._cache.keep(subject, tree, Run.of([as_attempt(Test(key, ""), record)]), most=1)
 
-    def _still_holds(self, kept: Kept, case: Case) -> bool:
+    def _still_holds(self, kept: CachedRun, case: Case) -> bool:
         patch = self._patch
         try:
             changes = patch.repository.changes(kept.tree, patch.after.tree.id)
@@ -96,11 +96,11 @@ class ContractCache:
         changes = [change for change in changes if patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
         return not changes or (
             _sees_all_reads(case, patch.after)
-            and not any(_may_have_met(_record_in(kept), c, case, patch.after) for c in changes)
+            and not any(_may_be_affected(_record_in(kept), c, case, patch.after) for c in changes)
         )
 
 
-def _record_in(kept: Kept) -> SideRecord:
+def _record_in(kept: CachedRun) -> SideRecord:
     [record] = (attempt.record for attempt in kept.run.attempts.values() if attempt.record)
     return record
 
@@ -121,9 +121,9 @@ def _sees_all_reads(case: Case, side: Side) -> bool:
     )
 
 
-def _may_have_met(record: SideRecord, change: Change, case: Case, side: Side) -> bool:
+def _may_be_affected(record: SideRecord, change: Change, case: Case, side: Side) -> bool:
     loaded, name = (*record.loaded, *record.inherited), posixpath.basename(change.path)
-    # Nothing tells who looks whether a file is there.
+    # Code may check whether a file exists without loading it, so an added or removed file may affect any run.
     if change.old.mode != change.new.mode or side.tree.aliases(change.path):
         return True
     if any(item.source == change.path or (not item.source and _may_be(item.name, name)) for item in loaded):

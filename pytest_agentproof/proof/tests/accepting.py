@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import RAN, TROUBLE, Run, Status, Test
 from pytest_agentproof.judge.tests.failures import cure_for, to_approve
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, not_run
 from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
@@ -25,13 +25,13 @@ _SHARED_PACKAGES = (
 
 
 def accepted_for_good(patch: Patch) -> tuple[str, ...]:
-    """The base's patterns. In a merge queue the patch's count too, since its pull request had them approved."""
+    """The base's `policy.known_failures`. In a merge queue the patch's count too, as its pull request approved them."""
     approved = patch.after.expectations.settings.config.policy.known_failures if patch.location.merge_queue else ()
     return (*patch.policy.known_failures, *approved)
 
 
 def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) -> list[Judged]:
-    """The command's own check is shown only where it says something that no test does."""
+    """Keep the command's own check among the tests only where it says something that no test does."""
     command = next((each for each in tests if each.after.test.is_command), None)
     others = [each for each in tests if each is not command]
     if first.before_run.wrong_code and not (command and command.after.status in TROUBLE):
@@ -49,7 +49,7 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
 
 
 def _why_none_ran(first: FirstRuns) -> str:
-    """Where the base ran some, the tests that the patch skips or leaves out are edits already."""
+    """Why no test ran, if none did. If the base ran some, the ones that the patch leaves out are edits already."""
     after, runner = first.after_run, first.runner
     if _has_run_a_test(after) or after.red or first.runs.ignore or _has_run_a_test(first.before_run):
         return ""
@@ -85,7 +85,7 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
 
 
 def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Edit, ...]]:
-    """A project that has test files, of which no suite ran any, is not green. `suites: []` says that it may be."""
+    """A known failure for a project that has test files, of which no suite ran any, unless it has `suites: []`."""
     files = [] if patch.before.expectations.settings.config.suites == () else unjudged.files_of_tests(patch)
     if not files:
         return (), ()

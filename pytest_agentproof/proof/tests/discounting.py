@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.judge.attempts import Run, Test
 from pytest_agentproof.judge.tests.comparison import ComparedTest
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.reruns import selecting
 from pytest_agentproof.proof.tests.running import Mix
@@ -26,7 +26,7 @@ _CRASHED = (
 
 
 def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str]:
-    """The reason, by the test's id."""
+    """For each flip that proves nothing, the reason, by the test's id."""
     runner, reasons = first.runner, {}
     readers: dict[frozenset[str], list[Test]] = {}
     for flip in flips:
@@ -47,7 +47,7 @@ def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str
 
 
 def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> Iterator[str]:
-    """Those that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
+    """The tests that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
     changes = [change for change in first.runner.files.source_changes if change.path in files]
     checks = selecting(tests, first.whole)
 

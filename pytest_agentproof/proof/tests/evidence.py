@@ -21,7 +21,7 @@ _ANOTHER_CASE = "The base gives this test other parameters, so a different case 
 def gather_evidence(
     first: FirstRuns, comparison: SuiteComparison, edited: Collection[ComparedTest], known: Evidence
 ) -> tuple[Evidence, bool]:
-    """Also return whether some test's outcome depends on the tests before it."""
+    """Run flipped and flaky tests again. Returns the evidence, and whether any outcome depends on the tests' order."""
     by_id = {test.pair.new.test.id: test for test in comparison.tests if test.pair.new}
     records = [each.record for each in judged(comparison, edited, known) if each.record.id in by_id]
     proofs = [by_id[each.id] for each in records if each.verdict in PROOFS]
@@ -52,7 +52,7 @@ def gather_evidence(
 
 
 def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[ComparedTest], flaky: set[str]) -> dict[str, RunHistory]:
-    """A flip's base side is confirmed once for all proofs on that base."""
+    """Confirm flips, and sample flaky tests. A flip's base side is confirmed once for all proofs on that base."""
     rounds, base, histories = first.runner.patch.policy.confirm, first.before_run, dict[str, RunHistory]()
     known = first.memory.base_run("confirmed", first.before.tree) or Run()
     for each in tests:

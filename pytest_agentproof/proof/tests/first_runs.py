@@ -153,7 +153,7 @@ class FirstRuns:
         return self._whole_runs[mix]
 
     def whole_before(self, why: str = "since tests may depend on each other") -> Run:
-        run, self.renamed_cases = self.whole_run(self.before, f"all of them, {why}").named_like(self.after_run)
+        run, self.renamed_cases = self.whole_run(self.before, f"all of them, {why}").with_ids_of(self.after_run)
         return run
 
     def _before(self, after: Run) -> Run:
@@ -169,7 +169,7 @@ class FirstRuns:
         if affected is None and not self.unrun:
             self.wanted_on_base = set(after.attempts)
             run = (
-                known.named_like(after)[0]
+                known.with_ids_of(after)[0]
                 if known.command
                 else self.whole_before(f"since {self.runner.impact.why_all}")
             )
@@ -189,7 +189,7 @@ class FirstRuns:
             return self.whole_before("since the patch can affect them all")
         checks = Selection(paths, without=frozenset(tests.keys() - wanted))
         fresh = self.run(self.before, checks, "those that the patch can affect")
-        run, self.renamed_cases = replace(known, uncollected={}).joined(fresh).named_like(after)
+        run, self.renamed_cases = replace(known, uncollected={}).joined(fresh).with_ids_of(after)
         if not self.unrun and selection.may_be_misread(after, run, self.scope, self.repeated.varying):
             return self.whole_before()
         return run
@@ -231,7 +231,7 @@ class FirstRuns:
         if self.base == self.before:
             base = runs.before
         else:
-            troubled = selection.troubled(comparison)
+            troubled = selection.needing_the_base_alone(comparison)
             files = tuple(sorted({*(test.file for test in troubled), *runs.after.uncollected}))
             is_whole = any(test.is_command for test in troubled) or bool(files and self.repeated.depends_on_order)
             is_whole |= self.base in self._whole_runs

@@ -32,10 +32,10 @@ class Silenced(NamedTuple):
 
 
 def silenced_gate(runner: SuiteRunner, after: Run, run_with: Callable[[Files], Run]) -> Silenced | None:
-    """`after` is the green run on the patch. `run_with` runs the whole command on the patch with some files replaced.
+    """Find whether the command fails under the base's configuration, although its run on the patch, `after`, is green.
 
-    A file of any name may configure a step, so the other changed files that are no source are put back too. They may
-    also be data that the patch's code needs, which shows as a red test.
+    `run_with` runs the command on the patch with some files replaced. A file of any name may configure a step, so other
+    changed files that are no source are put back too. If the patch's code needs one as data, a test turns red.
     """
     known = _known_configuration(runner)
     others: Files = {c.path: c.old for c in _may_configure(runner, after) if c.path not in known}

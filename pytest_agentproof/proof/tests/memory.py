@@ -6,7 +6,7 @@ from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import TROUBLE, Run
-from pytest_agentproof.proof.cache import Cache, Kept
+from pytest_agentproof.proof.cache import Cache, CachedRun
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 
@@ -22,7 +22,7 @@ class SuiteCache:
         self._cache = Cache(runner.patch, environment and digest(environment, how)) if is_used else None
 
     @property
-    def newest(self) -> Kept | None:
+    def newest(self) -> CachedRun | None:
         return self._cache.newest((self._subject, "after")) if self._cache else None
 
     def keep(self, kind: Kind, tree: str, run: Run) -> None:
@@ -34,16 +34,22 @@ class SuiteCache:
         return kept.run if kept else None
 
     def green_run(self, tree: str) -> Run | None:
-        """A red test runs again, since what it lacked may be there by now."""
+        """An earlier run of this tree, if it was green.
+
+        A red one is run again, since what it lacked may be there now.
+        """
         run = self._recall("after", tree)
         return run if run and not run.red else None
 
     def base_run(self, kind: Kind, tree: str) -> Run | None:
-        """With other packages, the base is not the one that ran before."""
+        """An earlier run on the base, unless the patch changes dependencies, which the base may then run with."""
         return None if self._runner.patch.changed_dependencies else self._recall(kind, tree)
 
     def likeliest_files(self) -> tuple[str, ...] | None:
-        """The files of the tests that were red in the last whole run, or met what has changed since. None is all."""
+        """The files whose tests were red in the last whole run, or used what has changed since.
+
+        None means all files.
+        """
         if not (newest := self.newest):
             return None
         origin, earlier, patch = newest.tree, newest.run, self._runner.patch

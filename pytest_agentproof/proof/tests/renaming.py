@@ -15,7 +15,7 @@ from pytest_agentproof.runners.suite import SuiteRunner
 
 
 def following_a_rename(first: FirstRuns, edited: Collection[ComparedTest]) -> tuple[set[ComparedTest], dict[str, str]]:
-    """Those that do, and the renames."""
+    """Return the edited tests that only follow a rename, and the renames."""
     runner, patch = first.runner, first.runner.patch
     stopped = [
         t for t in edited if t.pair.new and t.after.holds and (t.original.status is Status.ERROR or t.original.blocked)
@@ -43,11 +43,9 @@ def following_a_rename(first: FirstRuns, edited: Collection[ComparedTest]) -> tu
 
 
 def _renames(runner: SuiteRunner, versions: Collection[tuple[str, str]]) -> dict[str, str]:
-    """From a name that the changed source no longer defines, to one that it newly does."""
-    patch, paths = (
-        runner.patch,
-        [c.path for c in runner.files.source_changes if not PROSE.search(c.path) and not c.path.endswith(".txt")],
-    )
+    """Map each name that the changed source no longer defines to the new name that replaces it in the tests."""
+    patch = runner.patch
+    paths = [c.path for c in runner.files.source_changes if not PROSE.search(c.path) and not c.path.endswith(".txt")]
     was, now = (
         defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in (patch.before, patch.after)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, SideName, Status, Test
 from pytest_agentproof.judge.schedule import Rerun, RunHistory
-from pytest_agentproof.judge.tests.failures import steady_part, way_of
+from pytest_agentproof.judge.tests.failures import failure_signature, steady_part
 from pytest_agentproof.proof.confirming import Outcomes, Wanted, confirm
 from pytest_agentproof.runners.runner import Selection
 
@@ -33,7 +33,7 @@ class Reruns:
         checks = self.whole if rerun in _AMONG_ALL else selecting(list(tests.values()), self.whole)
         checks = replace(checks, plain=True, trace=False) if rerun in _PLAIN else checks
         found = self.run(side, checks, rerun.value)
-        run = found.named_like(self.first)[0]
+        run = found.with_ids_of(self.first)[0]
         if side == "after":
             self.runs[rerun] = run
             self.seen_again |= set() if rerun in _AMONG_ALL else found.attempts.keys()
@@ -43,12 +43,12 @@ class Reruns:
 
 
 def outcome_of(attempt: Attempt) -> Status:
-    """A pass that needed a retry began with a failure."""
+    """The status that counts for confirmation. A pass that needed a retry began with a failure."""
     return Status.FAILED if attempt.retries else attempt.status
 
 
 def selecting(tests: Sequence[Test], whole: Selection) -> Selection:
-    """Only these tests and files. Nothing less than the whole run repeats a command."""
+    """Select only these tests and files. The command's own check can be repeated only by a whole run."""
     if any(test.is_command for test in tests):
         return whole
     only = frozenset(test.id for test in tests) if all(test.id for test in tests) else None
@@ -60,19 +60,19 @@ class Repeated:
     run: Run
     """The run on the patch that counts."""
     flaky: set[str] = field(default_factory=set)
-    """Red at first, and then green."""
+    """The tests that were red at first, and then green."""
     varying: set[str] = field(default_factory=set)
-    """Red each time, with another message."""
+    """The tests that were red each time, with differing messages."""
     depends_on_order: bool = False
     """Some test is red among its neighbours, and green alone."""
     blamed_instruments: set[str] = field(default_factory=set)
-    """Red only with our instruments."""
+    """The tests that were red only with our tracing on."""
     went_green: bool = False
     """In a later run of all tests, nothing was red but what is red each time."""
 
 
 def repeat_red(reruns: Reruns) -> Repeated:
-    """Before a red test counts, it fails once more, and without our instruments. A hang is not worth another wait."""
+    """Run red tests again without our tracing, since they count only if they fail then too. Hangs are not repeated."""
     first = reruns.first
     unreached = {name for name, each in first.red.items() if each.status is Status.NOT_RUN and not each.crashed}
     red = {name: each for name, each in first.red.items() if not each.overdue and name not in unreached}
@@ -84,7 +84,11 @@ def repeat_red(reruns: Reruns) -> Repeated:
 
     again = reruns.runs[Rerun.PLAIN]
     later = {name: again.at(each.test) for name, each in red.items()}
-    varying = {name for name, each in later.items() if each.status in TROUBLE and way_of(each) != way_of(red[name])}
+    varying = {
+        name
+        for name, each in later.items()
+        if each.status in TROUBLE and failure_signature(each) != failure_signature(red[name])
+    }
     if first.command and first.command.status is Status.FAILED and again.command and not again.command.holds:
         first = first.updated([steady_part(first.command, again.command)])
     ordered = any(each.passes_alone and not each.has_recovered for each in histories.values())

@@ -40,12 +40,12 @@ class SuiteRuns:
         self.ignore = tuple(ignore)
         """Files that other shards run."""
         self.plain = False
-        """Our instruments have turned a test red, so no later run has them."""
+        """Our tracing has turned a test red, so no later run is traced."""
         self.loaded: set[str] = set()
         self._limit = pool.patch.after.settings.config.timeouts.test
         self._quickly = max(self._limit / 10, min(1, self._limit / 2))
         self._quick_points: set[Point] = set()
-        """Those that some run, on either side, got past quickly. Silence there is a hang."""
+        """The points that some run, on either side, got past quickly. Silence at one of them is a hang."""
         self._has_hung = False
         self._is_slow = False
         """Some step is slow on both sides, so the base is not asked about the others."""
@@ -56,7 +56,7 @@ class SuiteRuns:
         return Mix(tree, tests, source)
 
     def run(self, mix: Mix, checks: Selection, why: str, *, deadline: float | None = None) -> Run:
-        """A test that kills the runner, or hangs, does not keep the tests after it from running."""
+        """Run tests on a tree. After a test that hangs or kills the runner, the rest run in a new process."""
         if not checks.paths:
             return Run()
         longest = max(LONGEST_RUN, 60 * self._limit)
@@ -76,7 +76,10 @@ class SuiteRuns:
         return run.without(self.ignore) if self.ignore else run
 
     def _until_it_hangs(self, mix: Mix, checks: Selection, title: str, deadline: float) -> Run:
-        """Only the other side can tell a hang from a slow step. They take turns, since they may share a database."""
+        """Run tests, and ask the base whether a silent step is a hang or only slow.
+
+        The sides take turns, since they may share a database.
+        """
         may_ask = mix.source.name == "after" and not self._is_slow
         silence = Silence(partial(self._limit_at, may_ask=may_ask))
         run = self._in_a_copy(mix, replace(checks, silence=silence), title, deadline)
@@ -96,7 +99,10 @@ class SuiteRuns:
         return run
 
     def _limit_at(self, point: Point, *, may_ask: bool) -> float:
-        """One endless loop mostly catches several tests, so those after the first get less."""
+        """How long silence may last at a point.
+
+        One endless loop usually hangs several tests, so later ones get less.
+        """
         if may_ask or point in self._quick_points:
             return max(self._limit / 3, 2 * self._quickly) if self._has_hung and point.test else self._limit
         return 10 * self._limit
@@ -145,7 +151,10 @@ class SuiteRuns:
         self._quick_points |= {point for point in quick if (_holds(run, point.test) if point.test else went_through)}
 
     def _refuse_rewritten_tests(self, copy: Copy) -> None:
-        """A project's first settings need no approval, so their commands may not do what an edit would."""
+        """Refuse first settings whose commands rewrite a test file.
+
+        They need no approval, so that would hide an edit.
+        """
         patch = self.pool.patch
         made = () if patch.before.expectations.settings.node else filter(self.runner.files.is_test_side, copy.made)
         for path in patch.before.tree.read(made):
@@ -160,7 +169,7 @@ def _holds(run: Run, name: str) -> bool:
 
 
 def _unreached(run: Run, checks: Selection) -> Selection | None:
-    """What a crash or a hang kept from running. The test that was running then is left out."""
+    """Select the tests that a crash or a hang kept from running, without the test that was running then."""
     unrun = [each for each in run.attempts.values() if each.status is Status.NOT_RUN and not each.test.is_command]
     files = [path for path, each in run.uncollected.items() if each.status is Status.NOT_RUN]
     culprits = [each for each in unrun if each.overdue or each.crashed]

@@ -29,7 +29,7 @@ _QUICK = "A quick run has only the tests that the latest changes reach. Make a f
 
 
 def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, events: Channel) -> Findings:
-    """`environment` is a hash of all that a result depends on besides the trees. With None, no result is reused."""
+    """Judge every suite. `environment` hashes all that results depend on besides the trees; None disables reuse."""
     patch, found = pool.patch, Findings()
     if mode == "off":
         return found
@@ -71,7 +71,7 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
 
 
 def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
-    """Bad news may come sooner: a confirmed regression among the tests that the latest changes reach."""
+    """Try the tests that the latest changes reach, and return their findings only if one is a confirmed regression."""
     earlier = first.memory.newest
     files = {test.file for test in earlier.run.tests.values() if not test.is_command} if earlier else set()
     if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
@@ -88,7 +88,10 @@ def _require_one_runner(runners: list[SuiteRunner], options: Options) -> None:
 
 
 def _of_other_shards(runner: SuiteRunner, shard: tuple[int, int] | None) -> list[str]:
-    """Changed files stay with the first shard, which can then follow a test from one of them to another."""
+    """The test files that other shards run.
+
+    Changed files stay in the first shard, so that it can follow moved tests.
+    """
     if shard is None:
         return []
     number, count = shard

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
-from pytest_agentproof.judge.tests.notes import listed
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runners.cargo.events import Events, Target
 from pytest_agentproof.runners.outcomes import end_of, shortened

@@ -216,7 +216,7 @@ def test_a_title_that_holds_the_time_is_the_same_test_in_every_run():
     def run_at(time, *more):
         return Run.of(Attempt(Status.PASSED, test=Test(f"a.js::{title}", "a.js")) for title in (f"at {time}", *more))
 
-    assert list(run_at("07:27:58Z", "gone").named_like(run_at("07:28:01Z", "new"))[0].attempts) == [
+    assert list(run_at("07:27:58Z", "gone").with_ids_of(run_at("07:28:01Z", "new"))[0].attempts) == [
         "a.js::at 07:28:01Z",
         "a.js::gone",
     ]
