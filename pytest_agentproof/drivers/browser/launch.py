@@ -24,6 +24,8 @@ LAUNCH_ARGS = (
     "--disable-sync",
     "--disable-quic",
     "--no-pings",
+    # A context's pages share one renderer, and no spare one is started. Two contexts never share one.
+    "--renderer-process-limit=1",
 )
 _HEADLESS_SHELLS = ("chromium-headless-shell", "chrome-headless-shell")
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")

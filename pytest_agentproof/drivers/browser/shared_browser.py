@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from playwright.async_api import Browser, Error, Playwright, async_playwright
 
+from pytest_agentproof.drivers.browser.contexts import Contexts
 from pytest_agentproof.drivers.browser.interception import Interceptor
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, NO_BROWSER, BrowserOptions, executable
 from pytest_agentproof.drivers.browser.tab import Tab
@@ -32,6 +33,7 @@ class SharedBrowser:
         self._launching = asyncio.Lock()
         self._playwright: Playwright | None = None
         self._browser: Browser | None = None
+        self._contexts: Contexts | None = None
         self._interceptor: Interceptor | None = None
         self._closed = False
         self._supervisor = Supervisor()
@@ -68,9 +70,9 @@ class SharedBrowser:
             raise SideError(f"The browser could not open a page: {reason}") from None
 
     def _open(self, session: AttemptContext) -> Tab:
-        playwright, browser = self.call(self._running(), _LAUNCH_SECONDS)
-        tab = Tab(self.call, session, self._interceptor)
-        self.call(tab.open(browser, playwright.devices, self.options), _OPEN_SECONDS)
+        playwright, contexts = self.call(self._running(), _LAUNCH_SECONDS)
+        tab = Tab(self.call, session, contexts, self._interceptor)
+        self.call(tab.open(playwright.devices, self.options), _OPEN_SECONDS)
         return tab
 
     async def _dropped_if_dead(self) -> bool:
@@ -84,17 +86,18 @@ class SharedBrowser:
             await self._stop()
             return True
 
-    async def _running(self) -> tuple[Playwright, Browser]:
+    async def _running(self) -> tuple[Playwright, Contexts]:
         async with self._launching:
-            if self._playwright and self._browser and self._browser.is_connected():
-                return self._playwright, self._browser
+            if self._playwright and self._contexts and self._browser and self._browser.is_connected():
+                return self._playwright, self._contexts
             options = self._launch_options()
             await self._stop()
             self._playwright = await async_playwright().start()
             self._browser = await self._playwright[self.options.name].launch(**options)
             self._interceptor = await Interceptor.on(self._browser) if self.options.name == "chromium" else None
             self.version = f"{self.options.name} {self._browser.version}"
-            return self._playwright, self._browser
+            self._contexts = Contexts(self._browser)
+            return self._playwright, self._contexts
 
     def _launch_options(self) -> dict[str, Any]:
         options = {"handle_sigint": False, **self.options.launch}

@@ -6,16 +6,16 @@ import re
 import time
 import zipfile
 from collections.abc import Callable, Coroutine, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from playwright.async_api import Browser, BrowserContext, Dialog, Error, Locator, Page, Route, WebSocketRoute
+from playwright.async_api import BrowserContext, Dialog, Error, Locator, Page, Route, WebSocketRoute
 from playwright.async_api import TimeoutError as Late
 
 from pytest_agentproof.contract.given import Start
 from pytest_agentproof.contract.source import suggestion
+from pytest_agentproof.drivers.browser.contexts import Context, Contexts
 from pytest_agentproof.drivers.browser.cookies import for_the_browser, for_the_jar
 from pytest_agentproof.drivers.browser.coverage import Coverage
 from pytest_agentproof.drivers.browser.interception import Interceptor, with_headers
@@ -37,28 +37,31 @@ _SETTLE_SECONDS = 1.0
 _GONE = re.compile(r"has been closed|Target closed|[Cc]rashed|Connection closed")
 _ACTED = re.compile(r"^(Keyboard|Mouse)\.|performing \w+ action")
 _IF_SLOW = "\nIf it is only slow, raise the step's 'timeout'."
-_CONSOLE_LIMIT = resources.files(__package__).joinpath("console.js").read_text(encoding="utf-8")
 _NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
 class Tab:
     context: BrowserContext
     tabs: Tabs
+    _taken: Context
 
     def __init__(
         self,
         call: Callable[[Coroutine[Any, Any, Any], float], Any],
         session: AttemptContext,
+        contexts: Contexts,
         interceptor: Interceptor | None,
     ) -> None:
         self._call = call
         self._session = session
+        self._contexts = contexts
         self._interceptor = interceptor
+        self._handlers: list[tuple[Any, Callable[..., Any]]] = []
         self._router = Router(session, session.start.routes)
         self.traffic = Traffic(session, self._router)
         self._coverage: Coverage | None = None
         self.can_swipe = False
-        self.was_driven = False
+        self.was_driven = self._is_closing = False
         self.accepts_dialogs = False
         self._typed: list[tuple[Locator, str]] = []
         self._shown = self._routed_shown = 0
@@ -91,31 +94,22 @@ class Tab:
         browser = self.context.browser
         return self.tabs.had_several and bool(self.context.pages and browser and browser.is_connected())
 
-    async def open(self, browser: Browser, devices: Mapping[str, Any], options: BrowserOptions) -> None:
+    async def open(self, devices: Mapping[str, Any], options: BrowserOptions) -> None:
         session = self._session
         start, capture = session.start, session.capture
         chosen = self._context_options(start, devices, options)
         self.can_swipe = bool(chosen.get("has_touch")) and options.name == "chromium"
-        self.context = await browser.new_context(**{"has_touch": session.needs_touch, **chosen})
-        self.tabs = Tabs(self.context)
-        self.traffic.watch(self.context, read_bodies=self._interceptor is None)
-        if self._interceptor:
-            self._interceptor.listeners.append(self.traffic)
-        if "headers" in session.given:
-            origin = network.origin_of(session.instance.url)
-            await (
-                self._interceptor.watch_requests_to(origin)
-                if self._interceptor
-                else self.context.route(f"{origin}/**", self._add_headers)
-            )
-        if self._router.is_needed:
-            await self.context.route("**", self._route)
-        if self._router.is_local:
-            await self.context.route_web_socket(self._router.is_outside, self._refuse)
+        needs, coverage_folder = session.instance.needs, session.env.get(COVERAGE_VARIABLE)
+        # What these add to a context cannot be taken out again.
+        shared = not (needs.fresh or needs.uses_clock or start.init_script or capture.trace or coverage_folder)
+        self._taken = await self._contexts.take({"has_touch": session.needs_touch, **chosen}, shared=shared)
+        self.context = self._taken.browser_context
+        self.tabs = Tabs(self.context, self._taken.page)
+        self.traffic.opened(self.page)
+        await self._listen()
         if capture.trace:
             await self.context.tracing.start(screenshots=True, snapshots=True)
-        await self.context.add_init_script(_CONSOLE_LIMIT)
-        if session.instance.needs.uses_clock:
+        if needs.uses_clock:
             await self.context.clock.install(time=session.instance.clock.for_a_page())
         if start.init_script:
             await self.context.add_init_script(start.init_script)
@@ -124,11 +118,35 @@ class Tab:
             await self.context.add_cookies(
                 [{"name": n, "value": v, "url": session.url} for n, v in start.cookies.items()]
             )
-        self.context.on("dialog", self._answer)
-        await self.tabs.open_first()
-        if folder := session.env.get(COVERAGE_VARIABLE):
-            self._coverage = Coverage(self.context, Path(folder), session.on_app)
+        if coverage_folder:
+            self._coverage = Coverage(self.context, Path(coverage_folder), session.on_app)
             await self._coverage.start()
+
+    async def _listen(self) -> None:
+        self._handlers += self.traffic.handlers(read_bodies=self._interceptor is None)
+        self._handlers += [("dialog", self._answer), ("page", self._opened)]
+        for event, handler in self._handlers:
+            self.context.on(event, handler)
+        if self._interceptor:
+            self._interceptor.listeners.append(self.traffic)
+        if "headers" in self._session.given:
+            origin = network.origin_of(self._session.instance.url)
+            await (
+                self._interceptor.watch_requests_to(origin)
+                if self._interceptor
+                else self.context.route(f"{origin}/**", self._add_headers)
+            )
+        if self._router.is_needed:
+            await self.context.route("**", self._route)
+        if self._router.is_local:  # such a route cannot be removed, so it ends with the handlers
+            await self.context.route_web_socket(
+                lambda url: bool(self._handlers) and self._router.is_outside(url), self._refuse
+            )
+
+    async def _opened(self, page: Page) -> None:
+        if not self._is_closing:  # else it is the next attempt's page
+            self.traffic.opened(page)
+            await self.tabs.opened(page)
 
     def _context_options(self, start: Start, devices: Mapping[str, Any], options: BrowserOptions) -> dict[str, Any]:
         session, device = self._session, start.device or options.device
@@ -297,11 +315,23 @@ class Tab:
                     path.unlink()  # its frames, like the video's, may show the secret and cannot be masked
                     return None, None
         finally:
-            await self.context.close()
+            await self._give_back()
         if capture.video and self.tabs.first.video:
             path, video = capture.file("video.webm")
             await self.tabs.first.video.save_as(path)
         return trace, video
+
+    async def _give_back(self) -> None:
+        instance, traffic = self._session.instance, self.traffic
+        self._is_closing = True
+        # A reply that is still to come could set a cookie.
+        is_plain = not (traffic.may_leave_traces or traffic.unanswered or self.tabs.had_several or self.tabs.downloads)
+        if is_plain and instance.has_app and await self._taken.empty(network.origin_of(instance.url)):
+            while self._handlers:
+                self.context.remove_listener(*self._handlers.pop())
+            await self._contexts.keep(self._taken)
+        else:
+            await self.context.close()
 
 
 def _holds_a_secret(trace: Path, secrets: tuple[str, ...]) -> bool:

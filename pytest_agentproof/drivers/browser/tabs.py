@@ -9,25 +9,19 @@ from pytest_agentproof.drivers.failure import ActionFailed
 
 
 class Tabs:
-    first: Page
-    current: Page
-
-    def __init__(self, context: BrowserContext) -> None:
+    def __init__(self, context: BrowserContext, first: Page) -> None:
         self._context = context
+        self.first = self.current = first
         self._openers: dict[Page, Page] = {}
         self.downloads: list[Download] = []
         self.had_several = False
-
-    async def open_first(self) -> None:
-        self.first = self.current = await self._context.new_page()
-        self._watch(self.first)
-        self._context.on("page", self._opened)
+        self._watch(first)
 
     def _watch(self, page: Page) -> None:
         page.on("download", lambda download: self.downloads.append(download))
         page.on("close", self._closed)
 
-    async def _opened(self, page: Page) -> None:
+    async def opened(self, page: Page) -> None:
         self.had_several = True
         self._openers[page] = self.current  # a link that opens a new tab tells it of no opener
         self._watch(page)

@@ -2,10 +2,11 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
-from playwright.async_api import BrowserContext, ConsoleMessage, Error, Page, Request, Response, WebError, WebSocket
+from playwright.async_api import ConsoleMessage, Error, Page, Request, Response, WebError, WebSocket
 
 from pytest_agentproof.drivers.browser.interception import sha256
 from pytest_agentproof.drivers.browser.routing import Router
@@ -31,26 +32,32 @@ class Traffic:
         self.missing_styles: list[str] = []
         self.unanswered: set[Request] = set()
         self.foreign_address: str | None = None
+        self.may_leave_traces = False
+        """It loaded a document of another origin, or met HTTP authentication, which a browser remembers."""
         self._asked: set[str] = set()
 
-    def watch(self, context: BrowserContext, *, read_bodies: bool) -> None:
-        context.on("request", self._requested)
-        context.on("response", self._answered)
-        context.on("requestfailed", self._failed)
-        context.on("weberror", self._threw)
-        context.on("console", self._logged)
-        context.on("page", self._opened)
-        if read_bodies:
-            context.on("response", self._read)
+    def handlers(self, *, read_bodies: bool) -> list[tuple[str, Callable[..., Any]]]:
+        """For a context's events."""
+        return [
+            ("request", self._requested),
+            ("response", self._answered),
+            ("requestfailed", self._failed),
+            ("weberror", self._threw),
+            ("console", self._logged),
+            *([("response", self._read)] if read_bodies else []),
+        ]
 
     def _requested(self, request: Request) -> None:
         self._asked.add(request.url.partition("#")[0])
         self.unanswered.add(request)
+        is_foreign_document = request.resource_type == "document" and not self.session.on_app(request.url)
+        self.may_leave_traces |= is_foreign_document or "@" in urlsplit(request.url).netloc
         self._called(request.url, request.method)
 
     def _answered(self, response: Response) -> None:
         request, status = response.request, response.status
         self.unanswered.discard(request)
+        self.may_leave_traces |= status in (401, 407)
         # To a form or a script, any other 4xx is the app's answer. A contract checks the status of a page itself.
         answers = {"document": status < 500, "fetch": status not in _NO_ANSWER, "xhr": status not in _NO_ANSWER}
         if status >= 500 or (status >= 400 and not answers.get(request.resource_type)):
@@ -84,7 +91,7 @@ class Traffic:
     def _touch(self, *_: Any) -> None:
         self.session.instance.touched = True
 
-    def _opened(self, page: Page) -> None:
+    def opened(self, page: Page) -> None:
         page.on("websocket", self._connected)
 
     def _connected(self, socket: WebSocket) -> None:
