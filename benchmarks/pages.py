@@ -1,35 +1,46 @@
 """Measures Pages on apps that are already set up.
 
-python -m benchmarks.pages seeded|history|same|time APP... [--count N] [--skip N] [--seed N]
+python -m benchmarks.pages seeded|history|same|time APP... [--count N] [--seed N]
 
 Each APP is a clean clone with committed contracts that only open its pages, `/` among them, and an index.html at its
-top. The clone's files are changed and put back. --count and --skip are for each app.
+top. The clone's files are changed and put back. --count is for each app.
 """
 
 import argparse
-import json
-import os
+import contextlib
 import random
-import subprocess
-import tempfile
-import time
+import statistics
+import sys
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.history import AGENTPROOF, git
+from benchmarks.speed import runners
+from benchmarks.speed.runners import Cost
+from pytest_agentproof.check.engine import prove
+from pytest_agentproof.check.request import ProofRequest
+from pytest_agentproof.check.warm import Warm
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, executable
 from pytest_agentproof.drivers.vocabulary import vocabulary
+from pytest_agentproof.events import Finished
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.record.options import Options
+from pytest_agentproof.record.pages import Pages
+from pytest_agentproof.record.report import Report
 from pytest_agentproof.runtime.app import app_of
 
 # Elements with words of their own that a user sees. It shares no code with the survey that is being measured.
 CANDIDATES = """() => [...document.body.querySelectorAll("*")].flatMap(node => {
   const words = [...node.childNodes].filter(each => each.nodeType === 3).map(each => each.data).join("").trim();
+  if (node.matches("canvas, video, audio, object, iframe, progress, meter")) return [];  // those are never drawn
   node.scrollIntoView({block: "center", behavior: "instant"});
   const {x, y, width, height} = node.getBoundingClientRect(), way = [];
   if (words.length < 4 || height < 8 || document.elementFromPoint(x + width / 2, y + height / 2) !== node) return [];
@@ -57,30 +68,39 @@ FAULTS = {
 }
 
 
-def check(app: Path, *options: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "report.json")
-        command = [*AGENTPROOF, "check", "--base=HEAD", "--tests=off", "--strength=off", f"--json={file}", *options]
-        done = subprocess.run(command, cwd=app, capture_output=True, text=True, check=False, timeout=300)
-        if not file.exists():
-            raise SystemExit(done.stdout + done.stderr)
-        return dict(json.loads(file.read_bytes()))
+@dataclass
+class App:
+    root: Path
+    warm: Warm
+    """The proofs run in this process and share a browser, as those of `watch` do."""
+    tally: Counter[str]
+
+    def prove(self) -> Report:
+        options = Options(base="HEAD", tests="off", strength="off")
+        *_, finished = prove(ProofRequest(self.root, options, warm=self.warm))
+        self.warm.tidy()
+        assert isinstance(finished, Finished)
+        return finished.report
+
+    def show(self, title: str) -> bool:
+        """Prove the working tree, and return whether any page was compared."""
+        pages = self.prove().pages or Pages()
+        damage = [each for each in pages.found if each.damage]
+        self.tally.update(proofs=1, compared=bool(pages.compared), damage=bool(damage), findings=bool(pages.found))
+        print(f"{self.root.name}: {title}: {pages.compared} views, {len(damage)} damage of {len(pages.found)} found")
+        for line in [*(f"{it.kind} {it.element}: {it.after} at {it.width}" for it in pages.found[:4]), *pages.skipped]:
+            print(f"    {line[:200]}")
+        sys.stdout.flush()
+        return bool(pages.compared)
 
 
-def show(app: Path, title: str, report: dict[str, Any], *, only_damage: bool = True) -> None:
-    pages = report["pages"]
-    found = [each for each in pages["found"] if each["damage"] or not only_damage]
-    print(f"{app.name}: {title}: {pages['compared']} views, {len(found)} found of {len(pages['found'])}", flush=True)
-    for line in [*(f"{it['kind']} {it['element']}: {it['after']} at {it['width']}" for it in found), *pages["skipped"]]:
-        print(f"    {line[:200]}", flush=True)
-
-
-def with_head(app: Path, markup: str, *options: str) -> dict[str, Any]:
+@contextlib.contextmanager
+def with_head(app: Path, markup: str) -> Iterator[None]:
     page = app / "index.html"
     original = page.read_bytes()
     try:
         page.write_bytes(original.replace(b"</head>", f"{markup}</head>".encode(), 1))
-        return check(app, *options)
+        yield
     finally:
         page.write_bytes(original)
 
@@ -102,53 +122,62 @@ def seeded(app: Path, count: int, dice: random.Random) -> Iterator[tuple[str, st
         yield f"{name} {element['words']!r}", FAULTS[name].format(**element)
 
 
-def history(app: Path, count: int, skip: int) -> None:
-    """The latest commits that change a file which the pages load today."""
-    head = git(app, "rev-parse", "HEAD")
-    sides = [each["after"] for each in check(app, "--pages=off")["contracts"]]
-    files = {item["source"] for side in sides for item in side["loaded"] if item["source"]}
+def history(app: App, count: int, dice: random.Random) -> None:
+    """Draw commits that change src/ or a file that the pages load, until that many have had a page compared."""
+    root, head = app.root, git(app.root, "rev-parse", "HEAD")
+    files = {item.source for each in app.prove().contracts if each.after for item in each.after.loaded if item.source}
+    commits = git(root, "rev-list", "--first-parent", "--min-parents=1", "HEAD", "--", "src", *files).split()
     try:
-        for commit in git(app, "rev-list", "--first-parent", "HEAD", "--", *files).split()[skip : skip + count]:
-            git(app, "checkout", "--quiet", "--force", "--detach", f"{commit}~1")
-            git(app, "checkout", head, "--", "contracts")
-            git(app, "commit", "--quiet", "--message=Add contracts")
-            git(app, "read-tree", "-u", "--reset", commit)
-            git(app, "checkout", head, "--", "contracts")
-            show(app, git(app, "log", "-1", "--format=%h %<(50,trunc)%s", commit), check(app))
+        for commit in dice.sample(commits, len(commits)):
+            git(root, "checkout", "--quiet", "--force", "--detach", f"{commit}~1")
+            git(root, "checkout", head, "--", "contracts")
+            git(root, "commit", "--quiet", "--message=Add contracts")
+            git(root, "read-tree", "-u", "--reset", commit)
+            git(root, "checkout", head, "--", "contracts")
+            if not (count := count - app.show(git(root, "log", "-1", "--format=%h %<(50,trunc)%s", commit))):
+                return
     finally:
-        git(app, "checkout", "--quiet", "--force", head)
+        git(root, "checkout", "--quiet", "--force", head)
 
 
 def timed(app: Path, count: int) -> None:
-    """With a harmless change, which takes the longest way that finds no damage."""
-    seconds = {"off": [0.0, 0.0], "require": [0.0, 0.0]}
-    for mode in [*seconds] * count:
-        wall, cpu = time.monotonic(), sum(os.times()[2:4])
-        with_head(app, "<style>h1 { font-style: italic }</style>", f"--pages={mode}")
-        seconds[mode][0] += time.monotonic() - wall
-        seconds[mode][1] += sum(os.times()[2:4]) - cpu
-    for name, off, on in zip(("wall", "CPU"), *seconds.values(), strict=True):
-        print(f"{app.name}: {name} {off / count:.1f} s off, {on / count:.1f} s on: {on / off:.2f}", flush=True)
+    """Whole commands, with a harmless change, which takes the longest way that finds no damage."""
+    costs: dict[str, list[Cost]] = {"off": [], "require": []}
+    with with_head(app, "<style>h1 { font-style: italic }</style>"):
+        for mode in [*costs] * count:
+            command = [*AGENTPROOF, "check", "--base=HEAD", "--tests=off", "--strength=off", f"--pages={mode}"]
+            says = "unproven" if mode == "off" else "No damage"
+            costs[mode].append(runners.with_cpu_time(partial(runners.timed, command, app, says)))
+    for name in ("seconds", "cpu_seconds"):
+        off, on = (statistics.median(getattr(cost, name) for cost in each) for each in costs.values())
+        print(f"{app.name}: {name} {off:.1f} off, {on:.1f} on: {on / off:.2f}", flush=True)
+
+
+def measure(row: str, app: App, count: int, dice: random.Random) -> None:
+    if row == "history":
+        history(app, count, dice)
+        return
+    # With no change at all, nothing would be compared.
+    comments = (("a comment", f"<!-- {number} -->") for number in range(count))
+    for title, markup in seeded(app.root, count, dice) if row == "seeded" else comments:
+        with with_head(app.root, markup):
+            app.show(title)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=["seeded", "history", "same", "time"])
     parser.add_argument("apps", nargs="+", type=lambda name: Path(name).resolve())
-    for name, default in (("count", 10), ("skip", 0), ("seed", 0)):
+    for name, default in (("count", 10), ("seed", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    asked = parser.parse_args()
-    for app in asked.apps:
-        if asked.row == "seeded":
-            for title, markup in seeded(app, asked.count, random.Random(f"{asked.seed} {app.name}")):
-                show(app, title, with_head(app, markup))
-        elif asked.row == "history":
-            history(app, asked.count, asked.skip)
-        elif asked.row == "time":
-            timed(app, asked.count)
-        else:  # with no change at all, nothing would be compared
-            for number in range(asked.count):
-                show(app, "a comment", with_head(app, f"<!-- {number} -->"), only_damage=False)
+    asked, tally = parser.parse_args(), Counter[str]()
+    for root in asked.apps:
+        if asked.row == "time":
+            timed(root, asked.count)
+            continue
+        with contextlib.closing(Warm()) as warm:
+            measure(asked.row, App(root, warm, tally), asked.count, random.Random(f"{asked.seed} {root.name}"))
+        print("So far:", dict(tally), flush=True)
 
 
 if __name__ == "__main__":

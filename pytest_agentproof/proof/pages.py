@@ -1,8 +1,13 @@
-"""Which contracts' pages a proof compares."""
+"""Which contracts' pages a proof compares, and when an earlier comparison still holds."""
 
+import contextlib
+import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 from pytest_agentproof.events import ContractJudged
+from pytest_agentproof.files import remove, write_atomically
+from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.damage import to_approve
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.session import Session
@@ -13,17 +18,50 @@ from pytest_agentproof.record.verdicts import ContractRecord
 
 def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages | None, Findings]:
     """Return what was found, and the damage that needs approval."""
-    runner = session.contracts
+    runner, patch = session.contracts, session.patch
     contracts = [each.contract for each in proved if runner.cases[each.contract.id].contract.uses_page]
-    if session.depth.pages == "off" or not contracts:
+    if not session.glances or not contracts:
         return None, Findings()
     if not (contracts := list(filter(_may_differ, contracts))):
         return Pages(), Findings()
     from pytest_agentproof.analysis.pages.compare import compare  # it imports Playwright
 
-    runner.fixtures = {each.contract.id: each.fixtures for each in proved}
-    pages = compare(runner, contracts)
+    # A comparison holds for the very attempts that it followed, on the very same trees.
+    sides = [side for each in contracts for side in (each.before, each.after) if side]
+    key = digest(session.key, patch.before.commit, patch.after.tree.id, [_timeline(side) for side in sides])
+    kept = patch.repository.cache / "results" / f"{digest(patch.project)}.pages" / f"{key}.json"
+    if not (pages := _recall(kept, session.folder) if all(side.reused for side in sides) else None):
+        runner.fixtures = {each.contract.id: each.fixtures for each in proved}
+        pages = patch.mask(compare(session.glances, contracts))
+        # What could not be seen may have met a busy machine, so it is tried again.
+        if session.key and not pages.skipped and all(each.images for each in pages.found if each.damage):
+            _keep(pages, kept, session.folder)
     return pages, Findings(edits=to_approve(pages.found) if session.depth.pages == "require" else ())
+
+
+def _timeline(record: SideRecord) -> list[tuple[str, object]]:
+    return [(step.id, step.seconds) for step in record.steps]
+
+
+def _recall(file: Path, evidence: Path) -> Pages | None:
+    with contextlib.suppress(OSError, ValueError):
+        pages = Pages.model_validate_json(file.read_bytes())
+        _copy_images(pages, file.parent, evidence)
+        return pages
+    return None
+
+
+def _keep(pages: Pages, file: Path, evidence: Path) -> None:
+    with contextlib.suppress(OSError):
+        remove(file.parent)
+        _copy_images(pages, evidence, file.parent)
+        write_atomically(file, pages.model_dump_json())
+
+
+def _copy_images(pages: Pages, source: Path, target: Path) -> None:
+    for name in (name for each in pages.found for name in each.images.values()):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
 
 
 def _may_differ(contract: ContractRecord) -> bool:

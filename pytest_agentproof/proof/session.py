@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.events import Channel
@@ -18,6 +18,9 @@ from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.environment import environment_of, key_of
 from pytest_agentproof.runtime.interpreters import Interpreter, project_interpreter
 from pytest_agentproof.runtime.pool import Pool
+
+if TYPE_CHECKING:
+    from pytest_agentproof.analysis.pages.glancing import Glances
 
 
 class Session:
@@ -33,7 +36,18 @@ class Session:
         self.interpreter = _interpreter(patch, options)
         self.pool = Pool(patch, self.interpreter.path, environ, watch_lines=self.depth.strength != "off")
         self.contracts = ContractRunner(self.pool, options, folder)
+        self.glances = self._glances()
         self.prover = Prover(self.contracts, self.key, self.events)
+
+    def _glances(self) -> "Glances | None":
+        if self.depth.pages == "off" or not any(case.contract.uses_page for case in self.contracts.cases.values()):
+            return None
+        from pytest_agentproof.analysis.pages.glancing import Glances  # it imports Playwright
+
+        glances = Glances(self.contracts)
+        if self.options.workers <= 1:  # what a worker saw would not reach the process that compares
+            self.contracts.onlooker_of = glances.onlooker_of
+        return glances
 
     def __enter__(self) -> Self:
         return self

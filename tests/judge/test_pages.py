@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_agentproof.judge.pages.changes import changes
+from pytest_agentproof.judge.pages.changes import changes, without_noise
 from pytest_agentproof.judge.pages.damage import gist, new_flaws
 from pytest_agentproof.judge.pages.elements import Element, Rect, Survey
 from pytest_agentproof.judge.pages.flaws import flaws
@@ -36,7 +36,7 @@ def test_rows_keep_their_buttons_through_a_wrapper_a_new_order_and_new_class_nam
         "Milk Delete",
         "Tea Delete",
     ]
-    assert changes(before, after, pairs) == []
+    assert changes(before, after) == []
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,16 @@ def test_damage_is_what_the_patch_did(before, after, named):
 
 def test_a_block_that_moves_is_one_change():
     before, after = (page(box(box(text="A", top=top), box(text="B", top=top), top=top)) for top in (0, 50))
-    assert [(each.kind, each.new.words) for each in changes(before, after, pair(before, after))] == [("moved", "A B")]
+    assert [(each.kind, each.new.words) for each in changes(before, after)] == [("moved", "A B")]
+
+
+def test_what_a_wandering_tile_holds_is_noise():
+    def board(title, tile, left):
+        heading, inner = box(tag="h1", text=title, path="/h1"), box(text=tile, left=left, path="/div/div/div")
+        return page(heading, box(box(inner, left=left, path="/div/div"), path="/div", top=50))
+
+    before, after = (board("Old", "2", 0), board("Old", "2", 100)), (board("New", "4", 0), board("New", "4", 0))
+    assert [each.after for each in without_noise(changes(before[0], after[0]), before, after)] == ["New"]
 
 
 def test_an_error_is_the_same_in_another_build():

@@ -58,7 +58,7 @@ class _Clicker:
 
     def compare(self, visitor: Visitor, step: int) -> None:
         looks = on_both_sides(
-            visitor.runner, lambda side: Look(visitor, side, lambda n, own: [own] * (n == step)).walk()
+            visitor.runner, lambda side: Look(visitor.case, side, lambda n, own: [own] * (n == step)).walk(visitor)
         )
         before, after = (next(iter(look.sights.values()), None) for look in looks)
         if not before or not after:

@@ -1,7 +1,7 @@
 """Running a contract's steps on a fresh app only to get somewhere, and looking around there."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,8 +14,8 @@ from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.record.base import Json, Place
-from pytest_agentproof.record.steps import SideRecord, Status, StepRecord
+from pytest_agentproof.record.base import Json
+from pytest_agentproof.record.steps import CheckOutcome, SideRecord, Status, StepRecord
 from pytest_agentproof.runners.contracts.checking import place
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
@@ -25,7 +25,7 @@ from pytest_agentproof.runtime.instance import Needs
 
 T = TypeVar("T")
 SIDES: tuple[SideName, SideName] = ("before", "after")
-AfterStep: TypeAlias = Callable[[int, StepRecord, Scene], None]
+AfterStep: TypeAlias = Callable[[Sequence[StepRecord], Scene], None]
 _CHECK_SECONDS = 1.5
 """Checks only give the page time here, and many are expected to fail."""
 
@@ -56,7 +56,7 @@ class _Visit(Execution):
             if done[-1].status is Status.FAILED:
                 return
             if self.after_step:
-                self.after_step(len(done) - 1, done[-1], scene)
+                self.after_step(done, scene)
         self.seen = [without_places(self.look(scene), places_of(scene))]
 
 
@@ -89,6 +89,8 @@ class Visited:
 class Visitor:
     runner: ContractRunner
     case: Case
+    is_patient: bool = False
+    """It waits for each check as long as the contract does."""
 
     def up_to(self, index: int) -> "Visitor":
         """Without this step of `when`, and those after it."""
@@ -100,7 +102,10 @@ class Visitor:
         when = self.case.contract.when[: max(0, kept - len(start.steps))]
         return self._with(start=replace(start, steps=start.steps[:kept]), when=when)
 
-    def without_checks_at(self, places: Collection[Place | None]) -> "Visitor":
+    def without_checks_failed_in(self, record: SideRecord) -> "Visitor":
+        """It is no use to wait for them."""
+        places = [check.at for step in record.steps for check in step.checks if check.outcome is CheckOutcome.FAILED]
+
         def without(steps: Sequence[Step]) -> tuple[Step, ...]:
             return tuple(replace(it, stated=tuple(c for c in it.stated if place(c.at) not in places)) for it in steps)
 
@@ -130,7 +135,8 @@ class Visitor:
         start = replace(contract.start, steps=self._steps(contract.start.steps))
         case_run = runner.case_run(whole, runner.fixtures.get(whole.id, {}))
         case_run.case = self._with(start=start, when=self._steps(contract.when)).case
-        case_run.expectations = _less_patient(case_run.expectations)
+        if not self.is_patient:
+            case_run.expectations = _less_patient(case_run.expectations)
         usual = case_run.on(runner.side(side), fresh=fresh)
         given = {each.name: getattr(usual, each.name) for each in fields(usual) if each.init}
         visit = _Visit(**given, look=look, after_step=after_step, needs_app=whole.contract.needs_app)

@@ -1,41 +1,40 @@
 """From the contracts that open a page to what the patch changed and damaged there.
 
-It all happens in further walks through their steps, once they have their verdicts, so looking cannot change one.
+What their own attempts did not show is seen in further walks through their steps, once they have their verdicts.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sides
+from pytest_agentproof.analysis.pages.changes import steady_changes
 from pytest_agentproof.analysis.pages.confirming import Confirmation, Suspect, suspects
-from pytest_agentproof.analysis.pages.looking import WIDTHS, Look, Sight, Spot
+from pytest_agentproof.analysis.pages.glancing import Glances
+from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot, all_widths
 from pytest_agentproof.analysis.pages.sources import Sources
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.pages.changes import Changed, changes
-from pytest_agentproof.judge.pages.damage import joined
-from pytest_agentproof.judge.pages.pairing import pair
-from pytest_agentproof.record.base import Place
+from pytest_agentproof.judge.pages.damage import gist, joined
 from pytest_agentproof.record.pages import PageFinding, Pages
 from pytest_agentproof.record.steps import CheckOutcome, SideRecord, Status
 from pytest_agentproof.record.verdicts import ContractRecord
-from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.processes import Stopped
 
-_MOST_SUSPECTS, _MOST_CHANGES = 12, 50
+_MOST_SUSPECTS = 12
 """Of one state at one width."""
 
 
-def compare(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> Pages:
-    comparison, parts = _Comparison(runner), [Pages()]
+def compare(glances: Glances, contracts: Sequence[ContractRecord]) -> Pages:
+    comparison, parts = _Comparison(glances), [Pages()]
     for contract in contracts:
         try:
             parts.append(comparison.of(contract))
         except Stopped:
             raise
-        except Exception as error:  # a page can break any script that looks at it, and that must not lose the verdicts
+        except Exception as error:  # a fault in comparing must not lose the verdicts
             parts.append(Pages(skipped=(f"{contract.id}: looking failed with {type(error).__name__}: {error}"[:300],)))
     return joined(parts) or Pages()
 
@@ -43,9 +42,9 @@ def compare(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> Page
 class _Comparison:
     """It remembers what it has seen, since contracts share pages and pages share elements."""
 
-    def __init__(self, runner: ContractRunner) -> None:
-        self._runner = runner
-        self._sources = Sources(runner.patch)
+    def __init__(self, glances: Glances) -> None:
+        self._glances, self._runner = glances, glances.runner
+        self._sources = Sources(self._runner.patch)
         self._walked: set[str] = set()
         self._compared: set[tuple[str, str]] = set()
         self._confirmed: set[object] = set()
@@ -54,36 +53,63 @@ class _Comparison:
         case = self._runner.cases[contract.id]
         ways = {step: way for step, way in enumerate(_ways(case)) if case.contract.steps[step].uses_page}
         steps = [step for step, way in ways.items() if way not in self._walked and step < _impossible(contract.before)]
-        if not steps:
+        if not (steps := [step for step in steps if not self._glances.changed_nothing(case, step)]):
             return Pages()
-        visitor = Visitor(self._runner, case).through(steps[-1])
-
-        def walk(side: SideName, wanted: Callable[[int, int], Sequence[int]]) -> Look:
-            return Look(visitor.without_checks_at(_failing(getattr(contract, side))), side, wanted).walk()
-
-        looks = on_both_sides(self._runner, partial(walk, wanted=lambda n, own: _widths(own) if n in steps else []))
-        before, after = (look.sights for look in looks)
-        self._walked.update(ways[spot.step] for spot in before.keys() & after.keys())
-        spots = [spot for spot in after if spot in before and self._is_new(before[spot], after[spot])]
+        visitor = Visitor(self._runner, case)
+        old, new = on_both_sides(self._runner, partial(self._look, visitor, contract, steps))
+        before, after = old.sights, new.sights
+        self._walked.update(way for step, way in ways.items() if old.has_seen(step) and new.has_seen(step))
+        shared = [spot for spot in sorted(after, key=lambda spot: spot.step) if spot in before and spot.step in steps]
+        # Where the sides went to different pages, as when one was sent to sign in, nothing can be paired.
+        apart = [spot for spot in shared if _route(before[spot].url) != _route(after[spot].url)]
+        spots = [spot for spot in shared if spot not in apart and self._is_new(before[spot], after[spot])]
         differing = [spot for spot in spots if before[spot].digest != after[spot].digest]
 
-        skipped = [f"{contract.id}: {look.problem}" for look in looks if look.problem][:1]
-        found = list(self._damage(visitor, contract, differing, before, after, skipped))
-        if changed := _changes(differing, before, after):  # a second load of the base tells what is only noise
-            again = walk("before", lambda step, _: [spot.width for spot in changed if spot.step == step]).sights
-            found += _steady(contract.id, changed, before, again, after)
-        skipped += {
-            f"{after[it].url} has too many elements, so its end is left out"
-            for it in spots
-            if not after[it].page.is_whole
-        }
-        return Pages(compared=len(spots), found=tuple(found), skipped=tuple(skipped))
+        unseen = [spot for spot in before if spot.step in steps and spot not in after and not new.has_seen(spot.step)]
+        parts = [self._unseen(contract, min(unseen), before, new)] if unseen else []
+        parts += self._damage(visitor.through(steps[-1]), contract, differing, before, after)
+        found = tuple(steady_changes(visitor.through(steps[-1]), contract, differing, before, after))
+        failed = [look.problem for look in (old, new) if look.problem and not all(map(look.has_seen, steps))]
+        skipped = [f"{contract.id}: {problem}" for problem in failed[: not unseen]]
+        skipped += [f"{contract.id}: the base shows {before[it].url}, and the patch {after[it].url}" for it in apart]
+        cut = [after[spot].url for spot in spots if not after[spot].page.is_whole]
+        skipped += [f"{url} has too many elements, so its end is left out" for url in cut]
+        return joined([*parts, Pages(compared=len(spots), found=found, skipped=tuple(skipped))]) or Pages()
+
+    def _look(self, visitor: Visitor, contract: ContractRecord, steps: Sequence[int], side: SideName) -> Look:
+        """Add what the contract's own attempt did not show."""
+        record: SideRecord = getattr(contract, side)
+        look, visitor = self._glances.take(visitor.case, side), visitor.without_checks_failed_in(record)
+
+        def walk(wanted: Sequence[int], *, with_care: bool) -> None:
+            look.wanted = lambda step, own: all_widths(step, own) if step in wanted else []
+            look.walk(replace(visitor.through(wanted[-1]), is_patient=with_care), fresh=with_care)
+
+        if untried := [step for step in steps if step not in look.tried]:
+            walk(untried, with_care=False)
+        # Our haste, or our resizing between two steps, may be why a walk failed where the attempt did not.
+        for step in (step for step in steps if not look.has_seen(step) and _got_through(record, step)):
+            look.problem = ""
+            walk([step], with_care=True)
+            if not look.has_seen(step):
+                break
+        return look
+
+    def _unseen(self, contract: ContractRecord, spot: Spot, before: Mapping[Spot, Sight], look: Look) -> Pages:
+        """A page that can be seen on the base, and twice not on the patch, may hide any damage."""
+        # Steps need not work a second time on a server or a database that outlasts them.
+        if not look.failed and (self._runner.options.url or self._runner.keeps_state_outside):
+            return Pages(skipped=(f"{contract.id}: {look.problem}",))
+        url, problem = before[spot].url, f"could not be checked for damage: {look.problem or 'it left the app'}"
+        facts = {"element": "the page", "kind": "error", "before": "can be checked", "after": problem, "damage": True}
+        place = {"contract": contract.id, "url": url, "width": spot.width}
+        named = digest("page", contract.id, _route(url), gist(problem))
+        return Pages(found=(PageFinding.model_validate(facts | place | {"digest": named}),))
 
     def _is_new(self, before: Sight, after: Sight) -> bool:
-        """Where the sides went to different pages, as when one was sent to sign in, nothing can be paired."""
         is_new = (before.digest, after.digest) not in self._compared
         self._compared.add((before.digest, after.digest))
-        return is_new and _route(before.url) == _route(after.url)
+        return is_new
 
     def _damage(
         self,
@@ -92,8 +118,7 @@ class _Comparison:
         spots: Sequence[Spot],
         before: dict[Spot, Sight],
         after: dict[Spot, Sight],
-        skipped: list[str],
-    ) -> Iterator[PageFinding]:
+    ) -> Iterator[Pages]:
         old_errors = [error for sight in before.values() for error in sight.errors]
         height = next((step.page.height for step in (contract.after.steps if contract.after else ()) if step.page), 720)
         for width in dict.fromkeys(spot.width for spot in spots):
@@ -104,19 +129,11 @@ class _Comparison:
                 if kept := [it for it in new.values() if not _is_expected(it.error, visitor.case)][:_MOST_SUSPECTS]:
                     suspected[spot] = kept
                     known.update(new)
-            confirmation = Confirmation(visitor, suspected, self._sources)
+            confirmation = Confirmation(visitor, suspected, self._sources, before)
             for suspect, finding in confirmation.confirmed((width, height)):
                 self._confirmed.add(suspect.key)
-                yield finding
-            urls = sorted({after[spot].url for spot in confirmation.unreached})
-            skipped += [
-                f"{url} may be damaged at {width}, but a second run did not reach that page to confirm it"
-                for url in urls
-            ]
-
-
-def _widths(own: int) -> list[int]:
-    return list(dict.fromkeys((own, *WIDTHS)))
+                yield Pages(found=(finding,))
+            yield from (self._unseen(contract, spot, before, look) for spot, look in confirmation.unreached.items())
 
 
 def _route(url: str) -> list[str]:
@@ -137,10 +154,10 @@ def _impossible(record: SideRecord | None) -> float:
     return next((number for number, step in enumerate(steps) if step.status is Status.FAILED), float("inf"))
 
 
-def _failing(record: SideRecord | None) -> list[Place | None]:
-    """The checks that a side fails, for which it is no use to wait."""
-    steps = record.steps if record else ()
-    return [check.at for step in steps for check in step.checks if check.outcome is CheckOutcome.FAILED]
+def _got_through(record: SideRecord, step: int) -> bool:
+    """Whether the attempt did this step, and found a page there."""
+    checks = (check for each in record.steps[: step + 1] for check in each.checks if check.subject == "status")
+    return record.steps[step].status is Status.COMPLETED and all(it.outcome is not CheckOutcome.FAILED for it in checks)
 
 
 def _is_expected(error: str, case: Case) -> bool:
@@ -149,41 +166,3 @@ def _is_expected(error: str, case: Case) -> bool:
     if error.startswith("logs"):
         return "console_errors" in stated or "routes" in case.contract.start.values
     return error.startswith("throws") and "page_errors" in stated
-
-
-def _changes(spots: Sequence[Spot], before: dict[Spot, Sight], after: dict[Spot, Sight]) -> dict[Spot, list[Changed]]:
-    """Each where it first shows."""
-    found: dict[Spot, list[Changed]] = {}
-    told = set()
-    for spot in spots:
-        for change in _between(before[spot], after[spot]):
-            if (
-                key := (change.kind, after[spot].url, *(it and it.path for it in (change.old, change.new)))
-            ) not in told:
-                told.add(key)
-                found.setdefault(spot, []).append(change)
-    return found
-
-
-def _between(one: Sight, other: Sight) -> list[Changed]:
-    return changes(one.page, other.page, pair(one.page, other.page))
-
-
-def _steady(
-    contract: str,
-    changed: dict[Spot, list[Changed]],
-    before: dict[Spot, Sight],
-    again: dict[Spot, Sight],
-    after: dict[Spot, Sight],
-) -> Iterator[PageFinding]:
-    for spot in (spot for spot in changed if spot in again):
-        noise = [it for each in _between(before[spot], again[spot]) for it in (each.old, each.new) if it]
-        places = {(it.parent and it.parent.path, it.tag) for it in noise}
-        twice = {(each.kind, each.new, each.before) for each in _between(again[spot], after[spot])}
-        for kind, old, new, was, now in changed[spot][:_MOST_CHANGES]:
-            element = new or old
-            is_noise = any((it.parent and it.parent.path, it.tag) in places for it in (old, new) if it)
-            if element and (kind, new, was) in twice and not is_noise:
-                named = digest("page", kind, element.name, was, now)
-                where = {"contract": contract, "url": after[spot].url, "width": spot.width, "element": element.name}
-                yield PageFinding.model_validate(where | {"kind": kind, "before": was, "after": now, "digest": named})

@@ -1,7 +1,7 @@
 """Confirming damage: both sides start afresh at its width, and must show it again, in pixels or by a hit test."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -57,25 +57,33 @@ class Confirmation:
     visitor: Visitor
     suspected: Mapping[Spot, Sequence[Suspect]]
     sources: Sources
-    unreached: set[Spot] = field(default_factory=set)
+    first_before: Mapping[Spot, Sight]
+    """These stand in where the base cannot be seen again."""
+    unreached: dict[Spot, Look] = field(default_factory=dict)
+    """Afterwards: where the patch's page could not be seen again, with the last try."""
     _evidence: dict[tuple[SideName, Spot, object], _Evidence] = field(default_factory=dict)
 
     def confirmed(self, size: tuple[int, int]) -> Iterator[tuple[Suspect, PageFinding]]:
         """A script may lay a page out only as it loads, so resizing is left for steps that fail at this size."""
-        waiting = self.unreached = set(self.suspected)
-        for visitor in (self.visitor.given(viewport=f"{size[0]}x{size[1]}"), self.visitor):
+        waiting = set(self.suspected)
+        sized, patient = self.visitor.given(viewport=f"{size[0]}x{size[1]}"), replace(self.visitor, is_patient=True)
+        for visitor in (sized, patient):
             if not waiting:
                 return
             before, after = on_both_sides(visitor.runner, partial(self._walk, visitor, waiting))
-            for spot in sorted(waiting & before.keys() & after.keys()):
-                waiting.remove(spot)
-                yield from self._seen_again(spot, before[spot], after[spot])
+            for spot in sorted(waiting & after.sights.keys()):
+                if spot in before.sights or visitor is patient:
+                    waiting.remove(spot)
+                    yield from self._seen_again(
+                        spot, before.sights.get(spot, self.first_before[spot]), after.sights[spot]
+                    )
+            self.unreached = dict.fromkeys(sorted(waiting), after)
 
-    def _walk(self, visitor: Visitor, spots: set[Spot], side: SideName) -> dict[Spot, Sight]:
+    def _walk(self, visitor: Visitor, spots: set[Spot], side: SideName) -> Look:
         def wanted(step: int, _own: int) -> list[int]:
             return [spot.width for spot in spots if spot.step == step]
 
-        return Look(visitor.through(max(spots).step), side, wanted, partial(self._inspect, side)).walk().sights
+        return Look(visitor.case, side, wanted, partial(self._inspect, side)).walk(visitor.through(max(spots).step))
 
     def _inspect(self, side: SideName, spot: Spot, sight: Sight, surveyor: Surveyor) -> None:
         again = {(flaw.kind, flaw.element.path): flaw for flaw in reversed(sight.flaws)}

@@ -1,16 +1,15 @@
-"""Walking through a contract's steps on one side, and surveying the page along the way."""
+"""Surveying the page after a contract's steps, on one side."""
 
-import contextlib
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pytest_agentproof.analysis.differences.comparing import unplaced
 from pytest_agentproof.analysis.differences.visiting import Visitor, places_of
+from pytest_agentproof.contract.model import Case
 from pytest_agentproof.drivers.browser.actions import Navigation
 from pytest_agentproof.drivers.browser.survey import Surveyor
-from pytest_agentproof.drivers.failure import ActionFailed
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
@@ -18,9 +17,10 @@ from pytest_agentproof.judge.pages.elements import Survey
 from pytest_agentproof.judge.pages.flaws import Flaw, flaws
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.steps import CheckOutcome, StepRecord
+from pytest_agentproof.runtime.processes import Stopped
 
 WIDTHS = (390, 1280)
-_QUIET_SECONDS, _QUIET_WHEN_CONFIRMING = 0.0, 0.3
+_QUIET_WHEN_CONFIRMING = 0.3
 
 
 class Spot(NamedTuple):
@@ -40,66 +40,91 @@ class Sight:
     """The same for two sights of a page that looks the same."""
 
 
+Wanted: TypeAlias = Callable[[int, int], Collection[int]]
+"""The widths at which to look, given a step and the contract's own width there."""
+States: TypeAlias = dict[object, dict[int, Sight]]
+"""The sights of each distinct state of one side, by width."""
+
+
+def all_widths(_step: int, own: int) -> list[int]:
+    return list(dict.fromkeys((own, *WIDTHS)))
+
+
 @dataclass
 class Look:
-    """One walk on one side."""
+    """What is seen of one contract's pages on one side."""
 
-    visitor: Visitor
+    case: Case
     side: SideName
-    wanted: Callable[[int, int], Collection[int]]
-    """The widths at which to look, given a step and the contract's own width there."""
+    wanted: Wanted = all_widths
     inspect: Callable[[Spot, Sight, Surveyor], None] | None = None
     """Makes it a confirmation: from a fresh start, with more patience, and with this called at each sight."""
+    states: States = field(default_factory=dict)
     sights: dict[Spot, Sight] = field(default_factory=dict)
+    tried: set[int] = field(default_factory=set)
+    """The steps after which it got to look."""
+    failed: set[int] = field(default_factory=set)
+    """Those of them whose page could not be surveyed."""
     problem: str = ""
-    _url: str = ""
-    _is_error_page: bool = False
-    _latest: dict[int, Sight] = field(default_factory=dict)
 
-    def walk(self) -> "Look":
-        visited = self.visitor.visit(self.side, after_step=self._look, fresh=bool(self.inspect))
+    def walk(self, visitor: Visitor, *, fresh: bool = False) -> "Look":
+        def after_step(done: Sequence[StepRecord], scene: Scene) -> None:
+            self.look(done, scene, is_last=len(done) == len(visitor.case.contract.steps))
+
+        visited = visitor.visit(self.side, after_step=after_step, fresh=fresh or bool(self.inspect))
         self.problem = self.problem or visited.why_unreached
         return self
 
-    def _look(self, step: int, record: StepRecord, scene: Scene) -> None:
-        if not scene.opened_tab or not (size := scene.tab.page.viewport_size):
-            return
-        is_navigation = issubclass(self.visitor.case.contract.steps[step].action, Navigation)
-        interacted, self._url = not is_navigation and scene.tab.url == self._url, scene.tab.url
-        if not interacted:  # a page that the base lacks has nothing to be compared with
-            self._is_error_page = any(c.subject == "status" and c.outcome is CheckOutcome.FAILED for c in record.checks)
-        if self._is_error_page:
-            self.problem = f"{self._url} is not there on the {self.side} side"
-        elif scene.on_app(scene.tab.page.url) and (widths := self.wanted(step, size["width"])):
-            try:
-                self._survey([Spot(step, width) for width in widths], scene, interacted=interacted)
-            except ActionFailed as failure:  # as when the page moves on by itself
-                self.problem = f"{self._url} could not be inspected: {failure}"
+    def has_seen(self, step: int) -> bool:
+        return step in self.tried - self.failed
 
-    def _survey(self, spots: list[Spot], scene: Scene, *, interacted: bool) -> None:
-        with _surveyor(scene) as surveyor:
-            is_unchanged = False
-            for spot in spots:
-                # A step that changed nothing at the first width, such as typing, spares the resizing.
-                if is_unchanged and spot.width in self._latest:
-                    self.sights[spot] = self._latest[spot.width]
-                    continue
+    def look(self, done: Sequence[StepRecord], scene: Scene, *, is_last: bool) -> None:
+        """Survey the page after the last of these steps. Later steps get the window back at the size they expect."""
+        step, size = len(done) - 1, scene.opened_tab and scene.tab.page.viewport_size
+        if not size or not (widths := self.wanted(step, size["width"])):
+            return
+        arrival = self._arrival(done)
+        if any(check.subject == "status" and check.outcome is CheckOutcome.FAILED for check in done[arrival].checks):
+            self.problem = Masker(scene.secrets)(f"{scene.tab.url} is not there on the {self.side} side")
+            return
+        self.tried.add(step)
+        self.failed.discard(step)
+        if not scene.on_app(scene.tab.page.url):
+            return
+        try:
+            surveyor = Surveyor(scene.tab)
+            self._survey([Spot(step, width) for width in widths], scene, surveyor, interacted=arrival != step)
+            if not is_last:
+                surveyor.resize(size["width"])
+        except Stopped:
+            raise
+        except Exception as error:  # a page can break any script that looks at it, and any value that it returns
+            self.failed.add(step)
+            why = Masker(scene.secrets)(f"{scene.tab.url} could not be surveyed on the {self.side} side: {error}")
+            self.problem = why.partition("\n")[0][:300]
+
+    def _arrival(self, done: Sequence[StepRecord]) -> int:
+        """Return the step that opened the current page."""
+        step, urls = len(done) - 1, [each.page and each.page.url for each in done]
+        while (
+            step and urls[step - 1] == urls[step] and not issubclass(self.case.contract.steps[step].action, Navigation)
+        ):
+            step -= 1
+        return step
+
+    def _survey(self, spots: list[Spot], scene: Scene, surveyor: Surveyor, *, interacted: bool) -> None:
+        known: dict[int, Sight] = {}
+        for spot in spots:
+            if spot.width not in known:
                 surveyor.resize(spot.width)
-                quiet = _QUIET_WHEN_CONFIRMING if self.inspect else _QUIET_SECONDS
-                sight = self.sights[spot] = sight_of(scene, surveyor.read(quiet), interacted=interacted)
-                earlier = self._latest.get(spot.width)
-                is_unchanged = spot is spots[0] and earlier is not None and earlier.digest == sight.digest
-                self._latest[spot.width] = sight
+                quiet = _QUIET_WHEN_CONFIRMING if self.inspect else 0
+                sight = sight_of(scene, surveyor.read(quiet), interacted=interacted)
                 if self.inspect:
                     self.inspect(spot, sight, surveyor)
-
-
-@contextlib.contextmanager
-def _surveyor(scene: Scene) -> Iterator[Surveyor]:
-    """The later steps get the window back at the size that they expect."""
-    size, surveyor = scene.tab.page.viewport_size, Surveyor(scene.tab)
-    yield surveyor
-    surveyor.resize(size["width"] if size else 0)
+                elif spot is spots[0]:  # a state that was seen before needs no resizing
+                    known = self.states.setdefault((sight.digest, sight.page.characters, interacted), {})
+                known.setdefault(spot.width, sight)
+            self.sights[spot] = known[spot.width]
 
 
 def sight_of(scene: Scene, survey: str, *, interacted: bool = False) -> Sight:

@@ -4,6 +4,7 @@
   const MOST_ELEMENTS = 5000, MOST_HIT_TESTS = 400, SLIVER = 2;
   const CONTROL = "a[href], button, input, select, textarea, summary, [role=button], [role=link], [role=tab], [contenteditable=true]";
   const OPAQUE = "img, svg, canvas, video, select, textarea, input, iframe, object, progress, meter";
+  const WITH_VALUE = "select, textarea, input:not([type=checkbox], [type=radio], [type=range], [type=color], [type=image])";
   const STYLES = ["color", "background-color", "font-size", "font-weight", "font-family", "font-style", "text-decoration-line",
     "text-align", "text-transform", "border-width", "border-radius", "box-shadow", "padding", "opacity"];
   const styleOf = (node) => node.ownerDocument.defaultView.getComputedStyle(node);
@@ -60,6 +61,8 @@
     node.localName === "iframe" ? "scroll" : isPage(node) || value === "visible" || /^(inline|table-row.*)$/.test(style.display) ? "visible"
       : /auto|scroll/.test(value) ? "scroll" : "cut");
 
+  const showsValue = (node) => node.matches(WITH_VALUE) && Boolean(node.value);
+
   const factsOf = (node, style, moving) => {
     const texts = childrenOf(node).filter((each) => each.nodeType === 3 && /\S/.test(each.data));
     const isShown = style.visibility === "visible", hasText = isShown && texts.length && !(Math.abs(parseFloat(style.textIndent)) > 500);
@@ -71,7 +74,8 @@
       label: ["aria-label", "alt", "placeholder", "title"].map((name) => node.getAttribute(name)).find(Boolean)
         ?? (node.matches("input:is([type=submit], [type=button])") ? node.value : ""),
       text: hasText ? texts.map((each) => each.data).join(" ").replace(/\s+/g, " ").trim() : "",
-      box: boxOf(node), text_box: hasText ? textBox(node, texts) : null, font_size: parseFloat(style.fontSize),
+      box: boxOf(node), text_box: hasText ? textBox(node, texts) : isShown && showsValue(node) ? boxOf(node) : null,
+      font_size: parseFloat(style.fontSize),
       overflow: overflowOf(node, style), position: style.position, opacity: Number(style.opacity),
       shift: [style.transform, style.translate].some((each) => !/^(none|matrix\(1, 0, 0, 1, 0, 0\))$/.test(each)) ? 9999
         : Math.max(0, ...offsets.map((each) => Math.abs(parseFloat(each) || 0)), ...margins.map((each) => -parseFloat(each) || 0)),
@@ -160,7 +164,8 @@
       observer.disconnect();
     },
 
-    read() {
+    async read(quiet) {
+      await this.rest(quiet);
       const root = document.documentElement, page = document.scrollingElement ?? root, moving = new Set();
       for (const animation of animations(descendants(root))) {
         try { animation.finish(); } catch { moving.add(animation.effect?.target); /* it never ends */ }
@@ -191,6 +196,7 @@
       const isDark = /dark/.test(scheme) && (!/light/.test(scheme) || matchMedia("(prefers-color-scheme: dark)").matches);
       return JSON.stringify({
         elements, width: page.clientWidth, is_whole: elements.length < MOST_ELEMENTS, paper: isDark ? [18, 18, 18] : [255, 255, 255],
+        characters: document.body?.textContent.length ?? 0,
         scrolls: styleOf(document.body ?? root).direction === "rtl" ? [spare, 0] : [0, spare],
       });
     },

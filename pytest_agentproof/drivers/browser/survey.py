@@ -1,18 +1,29 @@
-"""Surveying a whole page, and testing in pixels what a survey suggests. No contract's own attempt does this."""
+"""Surveying a whole page, and testing in pixels what a survey suggests."""
 
+import contextlib
 import io
+import re
 from importlib import resources
-from typing import Any
+from typing import Any, cast
 
-from PIL import Image, ImageDraw
+from playwright.async_api import JSHandle
 
 from pytest_agentproof.drivers.browser.tab import Tab
+from pytest_agentproof.drivers.failure import ActionFailed
 from pytest_agentproof.judge.pages.elements import Rect
 from pytest_agentproof.judge.pages.flaws import Flaw
-from pytest_agentproof.judge.pictures import difference
 
 _SCRIPT = resources.files(__package__).joinpath("survey.js").read_text(encoding="utf-8")
 _SECONDS = 45
+_DOCUMENT_GONE = re.compile(r"context was destroyed|Cannot find context|disposed|navigat")
+# Null where the markup does not tell all. A field's `value` attribute follows what is typed, in React.
+_MARKUP = """() => {
+  if ([...document.querySelectorAll("*")].some((node) => node.shadowRoot || node.contentDocument)) return null;
+  const markup = location.href + document.documentElement.outerHTML.replace(/ value="[^"]*"/g, "");
+  let hash = 0;
+  for (let n = 0; n < markup.length; n++) hash = Math.imul(hash, 31) + markup.charCodeAt(n) | 0;
+  return `${markup.length} ${hash}`;
+}"""
 _FAINT = 40
 """Of 255, in any one channel. Text that differs less from its ground cannot be read."""
 _TEXT_IN = (
@@ -20,15 +31,32 @@ _TEXT_IN = (
 )
 
 
+def markup_of(tab: Tab) -> str | None:
+    """Return a hash of the page's markup, or None if that would not tell all. This only reads the page."""
+    with contextlib.suppress(ActionFailed):
+        return cast("str | None", tab.do(tab.page.evaluate(_MARKUP), 1))
+    return None
+
+
 class Surveyor:
-    """For the document that a tab shows now."""
+    """For a tab's current page. It scrolls, resizes and restyles, so no check may follow it."""
+
+    _script: JSHandle | None = None
 
     def __init__(self, tab: Tab) -> None:
         self._tab = tab
-        self._script = tab.do(tab.page.evaluate_handle(_SCRIPT), _SECONDS)
+
+    async def _loaded_script(self) -> JSHandle:
+        if not self._script:
+            await self._tab.page.wait_for_load_state()
+            self._script = await self._tab.page.evaluate_handle(_SCRIPT)
+        return self._script
 
     def _call(self, name: str, argument: object = None) -> Any:
-        return self._tab.do(self._script.evaluate(f"(survey, it) => survey.{name}(it)", argument), _SECONDS)
+        async def calling() -> Any:
+            return await (await self._loaded_script()).evaluate(f"(survey, it) => survey.{name}(it)", argument)
+
+        return self._tab.do(calling(), _SECONDS)
 
     def resize(self, width: int) -> None:
         size = self._tab.page.viewport_size
@@ -36,10 +64,15 @@ class Surveyor:
             self._tab.do(self._tab.page.set_viewport_size({"width": width, "height": size["height"]}), _SECONDS)
             self._tab.do(self._tab.settle(), _SECONDS)
 
-    def read(self, quiet_seconds: float) -> str:
+    def read(self, quiet_seconds: float, *, documents: int = 3) -> str:
         """Return the survey as JSON, once the page has been at rest for that long."""
-        self._call("rest", quiet_seconds * 1000)
-        return str(self._call("read"))
+        try:
+            return str(self._call("read", quiet_seconds * 1000))
+        except ActionFailed as failure:  # a page may redirect itself, or reload when it is resized
+            if documents == 1 or not _DOCUMENT_GONE.search(str(failure)):
+                raise
+        self._script = None
+        return self.read(quiet_seconds, documents=documents - 1)
 
     def rules(self, *paths: str) -> list[tuple[str, str]]:
         """The selector and the declarations of each rule for these elements and their ancestors, nearest first."""
@@ -47,7 +80,7 @@ class Surveyor:
 
     def click(self, path: str) -> None:
         async def clicking() -> None:
-            node = await self._script.evaluate_handle("(survey, path) => survey.node(path)", path)
+            node = await (await self._loaded_script()).evaluate_handle("(survey, path) => survey.node(path)", path)
             if element := node.as_element():
                 await element.click(timeout=3000)
 
@@ -75,6 +108,8 @@ class Surveyor:
 
     def marked(self, path: str, box: Rect, colour: str | None) -> bytes:
         """A screenshot of the window, scrolled to an element. With a colour, the element gets a frame."""
+        from PIL import Image, ImageDraw
+
         now = self._revealed(path, box, box)
         picture, png = Image.open(io.BytesIO(self._screenshot(None))).convert("RGB"), io.BytesIO()
         if colour:  # an element that is off the screen is marked at the edge
@@ -103,4 +138,6 @@ class Surveyor:
 
 
 def _differ(one: bytes, other: bytes, unnoticed: int = _FAINT) -> bool:
+    from pytest_agentproof.judge.pictures import difference
+
     return difference(one, other, unnoticed=unnoticed).pixels > 2

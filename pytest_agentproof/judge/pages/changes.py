@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pytest_agentproof.judge.pages.elements import Element, Survey
-from pytest_agentproof.judge.pages.pairing import Pairs
+from pytest_agentproof.judge.pages.pairing import pair
 from pytest_agentproof.record.pages import Change
 
 _SLACK = 2
@@ -18,7 +18,8 @@ class Changed(NamedTuple):
     after: str
 
 
-def changes(before: Survey, after: Survey, pairs: Pairs) -> list[Changed]:
+def changes(before: Survey, after: Survey) -> list[Changed]:
+    pairs = pair(before, after)
     found = [Changed("added", None, each, "absent", "shown") for each in _only_here(after.elements, pairs.keys())]
     found += [
         Changed("removed", each, None, "shown", "absent") for each in _only_here(before.elements, {*pairs.values()})
@@ -40,6 +41,31 @@ def changes(before: Survey, after: Survey, pairs: Pairs) -> list[Changed]:
             told |= styles
             stirred.update(new.lineage)
     return [*found, *_moved(ordered, stirred)]
+
+
+def without_noise(
+    found: Sequence[Changed], before: tuple[Survey, Survey], after: tuple[Survey, Survey]
+) -> list[Changed]:
+    """Each side is given as two loads. `found` is from the first of each, and the second must show it too."""
+
+    def identity(change: Changed) -> object:
+        return change.kind, *(it and it.path for it in (change.old, change.new)), change.before, change.after
+
+    def place(element: Element) -> tuple[object, ...]:
+        return element.parent and element.parent.path, element.tag, *element.classes[:1]
+
+    noise = [
+        (each.kind, it) for loads in (before, after) for each in changes(*loads) for it in (each.old, each.new) if it
+    ]
+    restless = {place(element)[:2] for _, element in noise}
+    # What comes, goes or moves by itself takes its content along, as a game's tiles do.
+    wandering = {place(element) for kind, element in noise if kind in ("added", "removed", "moved")}
+
+    def is_noise(element: Element | None) -> bool:
+        return bool(element and (place(element)[:2] in restless or wandering & set(map(place, element.lineage))))
+
+    twice = set(map(identity, changes(before[1], after[1])))
+    return [each for each in found if identity(each) in twice and not is_noise(each.old) and not is_noise(each.new)]
 
 
 def _only_here(elements: Sequence[Element], paired: Collection[Element]) -> Iterator[Element]:

@@ -67,6 +67,7 @@ class Element:
     text: str = ""
     """Its own, without that of its children."""
     text_box: Rect | None = None
+    """For a field that shows a value, the field's box."""
     font_size: float = 16
     overflow: Sequence[Literal["visible", "scroll", "cut"]] = ("visible", "visible")
     """Across, and down."""
@@ -145,6 +146,8 @@ class Survey:
     """The colour behind everything."""
     is_whole: bool = True
     """False for a page with too many elements."""
+    characters: int = 0
+    """Of all its text, hidden or not. Two states that look the same at one width may differ at another."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:

@@ -110,7 +110,7 @@ def _leaves(element: Element, ink: Rect, holder: Element) -> Flaw | None:
 
 
 def _clipped(element: Element) -> Flaw | None:
-    if not (text := element.text_box):
+    if not element.text or not (text := element.text_box):
         return None
     holders = [element, *_holders(element)]
     for edge, axis in _AXES.items():

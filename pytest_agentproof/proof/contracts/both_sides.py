@@ -31,7 +31,7 @@ class BothSides:
         self.case_run = case_run
         self.runner = runner
         self._confirm = runner.patch.policy.confirm
-        self.patched = case_run.on(runner.side("after"), "after")
+        self.patched = self._first_attempt("after")
         self._early: dict[SideName, Future[SideRecord]] = {}
         self.sides = self._first(*recalled)
 
@@ -43,13 +43,18 @@ class BothSides:
             history.later[Rerun.CONFIRM, name] += side.runs[1:]
         return history
 
+    def _first_attempt(self, side: SideName) -> Execution:
+        attempt = self.case_run.on(self.runner.side(side), side)
+        attempt.onlooker = self.runner.onlooker_of(self.case_run.case, side)
+        return attempt
+
     def _first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
         if recalled_before:
             return Sides(recalled_before, recalled_after or self.patched.run())
         if self.runner.patch.is_empty and not self.runner.options.url:
             once = self.patched.run()
             return Sides(once, once)
-        base = self.case_run.on(self.runner.side("before"), "before")
+        base = self._first_attempt("before")
         if recalled_after:
             return Sides(base.run(), recalled_after)
         case = self.case_run.case

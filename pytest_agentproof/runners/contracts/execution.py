@@ -1,12 +1,12 @@
 """Making one attempt at one contract on one copy."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
@@ -34,6 +34,16 @@ from pytest_agentproof.runtime.instances import Interfered
 from pytest_agentproof.runtime.provenance import Loads, build_digest
 
 
+class Onlooker(Protocol):
+    """Sees the page that an attempt has open, and has no say in its outcome."""
+
+    def after_step(self, done: Sequence[StepRecord], scene: Scene) -> None:
+        """It may only read."""
+
+    def at_end(self, done: Sequence[StepRecord], loaded: Sequence[Loaded], scene: Scene) -> None:
+        """All that the attempt's record holds has been taken, so it may disturb the page."""
+
+
 @dataclass
 class Execution:
     case: Case
@@ -45,6 +55,7 @@ class Execution:
     fresh: bool = False
     hurried_at: str | None = None
     data_folder: Path | None = None
+    onlooker: Onlooker | None = None
     absent: tuple[str, ...] = ()
     """Afterwards: ignored files of the checkout that an import wanted."""
     lines: tuple[str, ...] | None = None
@@ -143,9 +154,19 @@ class Execution:
             self._walk(self.steps, scene, done, waiting)
         except _UNKNOWABLE as problem:
             facts["error"] = _in_words(problem)
+        else:
+            if self.onlooker and scene.opened_tab:
+                facts = self._facts(scene, done, waiting, "")
+                if not facts["error"]:
+                    self.onlooker.at_end(done, facts["loaded"], scene)
         finally:
             if scene.opened_tab:
                 facts["trace"], facts["video"] = scene.opened_tab.close()
+        return facts if "loaded" in facts else facts | self._facts(scene, done, waiting, facts["error"])
+
+    def _facts(self, scene: Scene, done: list[StepRecord], waiting: Callable[[], None], error: str) -> dict[str, Any]:
+        instance = scene.instance
+        facts: dict[str, Any] = {}
         if _ended_in_a_server_error(done):
             waiting()
             instance.let_logs_settle()
@@ -156,7 +177,7 @@ class Execution:
         # A request that brought the app down did not complete; that is a finding, not an unknown.
         if (death := instance.death()) and _outcome(done) is not Outcome.BLOCKED:
             wrong = wrong or str(death)
-        facts["error"] = wrong or instance.fault() or facts["error"]
+        facts["error"] = wrong or instance.fault() or error
         instance.spoiled = bool(facts["error"]) or _outcome(done) is Outcome.BLOCKED
         return facts | {"loaded": loaded, "build": build_digest(loaded), "log": instance.logs()}
 
@@ -167,6 +188,8 @@ class Execution:
             if step.action.runs_in_copy:
                 scene.instance.touched = True
             done.append(stepper.run(name, step, last=len(done) + 1 == len(steps)))
+            if self.onlooker and steps is self.steps:
+                self.onlooker.after_step(done, scene)
             if _outcome(done[-1:]) is not Outcome.PASSED:
                 break
 

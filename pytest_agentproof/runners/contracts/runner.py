@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from pytest_agentproof.paths import joined
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.runners.contracts.case_run import CaseRun
+from pytest_agentproof.runners.contracts.execution import Onlooker
 from pytest_agentproof.runners.contracts.running_copy import RunningCopy
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.confinement.refusal import KEEPS_STATE, Refused
@@ -48,6 +49,8 @@ class ContractRunner:
         self.browser_options = BrowserOptions()
         self.fixtures: dict[str, Mapping[str, Any]] = {}
         """The values that pytest supplied, by the name of a case."""
+        self.onlooker_of: Callable[[Case, SideName], Onlooker | None] = lambda _case, _side: None
+        """For a case's first attempt on a side."""
         self.versions = Versions(patch.repository, patch.code_changes)
         own = patch.after.expectations
         self.held_out = held_out_expectations(options.holdout, patch.vocabulary, own) if options.holdout else None

@@ -18,6 +18,7 @@ NEIGHBOURS = """
 <div id=host></div>
 <script>host.attachShadow({mode: "open"}).innerHTML = "<b style='color: var(--ink)'>Total</b>"</script>
 <iframe srcdoc="<link rel=stylesheet href=style.css><p class=framed>In a frame</p>"></iframe>
+<input type=submit value=Send>
 <p class=desktop>Only at a desk</p>
 """
 DAMAGING = """.wide {
@@ -28,6 +29,7 @@ DAMAGING = """.wide {
 .over { position: absolute; inset: 0; }
 #host { --ink: white; }
 .framed { color: #fafafa; }
+input { color: white; background: white; }
 @media (min-width: 800px) { .desktop { margin-left: 1400px; width: 200px; } }
 """
 HARMLESS = """
@@ -77,6 +79,7 @@ def test_each_kind_of_damage_is_named_and_waits_for_a_person(site):
         ("overflow", 'link "Ask us" (.wide)', 390),
         ("overflow", 'paragraph "Only at a desk" (.desktop)', 1280),
         ("unreadable", 'b "Total"', 390),
+        ("unreadable", 'field "Send"', 390),
         ("unreadable", 'paragraph "In a frame" (.framed)', 390),
     ]
     assert (report["result"], report["contracts"][0]["verdict"]) == ("needs_approval", "held")
@@ -98,6 +101,30 @@ def test_what_pages_hide_on_purpose_is_no_damage_and_noise_is_no_change(site):
         ("style", 'heading "Shop"')
     ]
     assert not [each for each in found if "Tea" in each["element"] or "#clock" in each["element"]]
+
+
+def test_a_page_that_the_patch_hides_from_the_survey_waits_for_a_person(site):
+    site.write({"site/index.html": PAGE.format("")}).commit()
+    run = site.write({"site/index.html": PAGE.format("<script>getComputedStyle = null</script>")}).check()
+    [edit] = run.report["edits"]
+    assert (run.result, run.verdicts["opens"]) == ("needs_approval", "held"), run.text
+    assert "/ could not be surveyed on the after side" in edit["new"]
+
+
+def test_a_menu_that_now_closes_on_resizing_is_still_compared_and_the_findings_are_kept(workspace):
+    page = """<!doctype html><input aria-label=Name><button onclick="menu.hidden = false">Menu</button>
+        <a id=menu hidden href=#help onclick="note.hidden = false">Help</a><p id=note hidden>Ask us</p>"""
+    workspace.write({"contracts/agentproof.yaml": "app: {static: site}\ntimeouts: {action: 2s}\n"})
+    steps = "[{goto: /}, {fill: input, with: Al}, {click: button}, {click: a}, {hover: p}]"
+    workspace.require("helps", f"when: {steps}\nthen: {{element: p, visible: true}}\n")
+    workspace.write({"site/index.html": page}).commit()
+    patch = "<script>onresize = () => { menu.hidden = true }</script><style>p:not(:hover) { color: white }</style>"
+    workspace.write({"site/index.html": page + patch})
+    first, second = (workspace.prove("--proof-strength=off") for _ in range(2))
+    [damage] = (each for each in first.report["pages"]["found"] if each["damage"])
+    assert (damage["kind"], damage["element"]) == ("unreadable", 'paragraph "Ask us" (#note)'), first.text
+    assert second.report["pages"] == first.report["pages"]
+    assert (workspace.root / ".agentproof/runs" / second.report["run"] / damage["images"]["after"]).is_file()
 
 
 def test_a_link_and_a_button_that_no_contract_clicks_are_tried_under_differences(workspace):
