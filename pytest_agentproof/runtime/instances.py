@@ -19,7 +19,7 @@ _PORT_ATTEMPTS = 3
 
 
 class Interfered(Exception):
-    """The app wrote to the copy while several contracts shared it. From now on they take turns."""
+    """The app wrote to the copy, or would not start, while others shared it. From now on they take turns."""
 
 
 class Instances:
@@ -35,6 +35,7 @@ class Instances:
         """Each lease, and whether another has overlapped it."""
         self._reserved = False
         self._take_turns = bool(remote)
+        self._one_at_a_time = False
         self._used = False
         self._suspect = False
         self._preparing = threading.Lock()
@@ -114,10 +115,18 @@ class Instances:
             instance.close()
             self._suspect = True
             raise Interfered  # begin again, with a look at what it left
+        if self._one_at_a_time:
+            self._close_idle()
         try:
             return self._start(needs, prepared)
-        except SideError:
+        except SideError as error:
             self._void_if_shared_and_written(ticket)
+            # Some servers, such as Vite's, exit at once if another one runs in the same folder.
+            has_company = self._idle or self._running[ticket]
+            if has_company and not self._one_at_a_time and not isinstance(error, NeverReady):
+                self._one_at_a_time = self._take_turns = True
+                self._unstartable = []
+                raise Interfered from None
             raise
 
     def _may_be_written(self, *, starting: bool) -> bool:

@@ -1,5 +1,8 @@
 """An app that has had only GETs is reused, unless one of them left something behind."""
 
+import textwrap
+from contextlib import closing
+
 import httpx
 import pytest
 
@@ -71,3 +74,16 @@ def test_a_contract_has_loaded_only_what_it_made_the_app_load(visit):
 
 def test_what_every_start_imports_late_costs_one_more_start(visit):
     assert len({visit("__import__('late')")[0] for _ in range(4)}) == 2
+
+
+def test_an_app_that_refuses_a_second_process_in_its_folder_runs_one_at_a_time(workspace, sides):
+    lock = "import fcntl, os\nfcntl.flock(os.open('.', os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    workspace.write({"app.py": lock + textwrap.dedent(APP).replace('open("started", "w").close()', "")}).commit()
+    with closing(Instances(sides.after(SETTINGS))) as instances:
+        with instances.lease(Needs(needs_app=True)) as idle:
+            idle.forget()
+            httpx.get(f"{idle.url}/0", trust_env=False)
+        with pytest.raises(Interfered), instances.lease(Needs(needs_app=True, fresh=True)):
+            pass
+        with instances.lease(Needs(needs_app=True, fresh=True)) as instance:
+            assert instance.is_serving()
