@@ -1,11 +1,14 @@
 """How this package was installed, and the command that adds an extra to it."""
 
 import json
+import sys
 from importlib import metadata, util
+from pathlib import Path
 
 from pytest_agentproof.errors import WrongUsage
 
 DISTRIBUTION = "pytest-agentproof"
+_TOOL_INSTALLERS = {"uv-receipt.toml": "uv tool install --force", "pipx_metadata.json": "pipx install --force"}
 
 
 def version() -> str:
@@ -21,10 +24,13 @@ def origin() -> str | None:
 
 
 def install_command(extra: str) -> str:
+    tool = next((command for file, command in _TOOL_INSTALLERS.items() if Path(sys.prefix, file).exists()), None)
+    # uv and pipx replace the tool's whole environment, and would drop any extra that is not named.
+    command, extras = (tool, f"all,{extra}") if tool else ("pip install", extra)
     # Never the bare name: on a package index it would be somebody else's.
     if source := origin():
-        return f'pip install "{DISTRIBUTION}[{extra}] @ {source}"'
-    return f'pip install ".[{extra}]" (in a clone of {DISTRIBUTION})'
+        return f'{command} "{DISTRIBUTION}[{extras}] @ {source}"'
+    return f'{command} ".[{extras}]" (in a clone of {DISTRIBUTION})'
 
 
 def require_extra(extra: str, module: str, *, purpose: str) -> None:

@@ -3,6 +3,7 @@
 Any string here may hold other people's text. The renderers make it harmless.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -11,6 +12,8 @@ from pytest_agentproof.record.base import Place
 from pytest_agentproof.report.plain import counted, ends
 
 Tone: TypeAlias = Literal["", "bad", "warn", "good", "plain"]
+_LIBRARY_FRAME = re.compile(r"(?m)^ +at .*node_modules.*$")
+"""Node prints the error first, so these would push it out of the end of a log."""
 
 
 @dataclass(frozen=True)
@@ -118,5 +121,5 @@ def more(number: int, noun: str) -> list[Block]:
 
 def message(lead: str, text: str, most: int, tone: Tone = "") -> list[Block]:
     """A message whose first line is a sentence, and whose other lines quote a log."""
-    first, *log = ends(text, most) or [""]
+    first, *log = ends(_LIBRARY_FRAME.sub("", text), most) or [""]
     return [Paragraph(f"{lead} {first}", tone), *([Quote(log)] if log else [])]

@@ -33,7 +33,7 @@ def unverified(report: Report, room: Room) -> Iterator[Block]:
     named = " ".join(note.message for each in report.contracts for note in each.notes if note.kind == "wrong-file")
     if files := [file for file in unverified_files(report) if file not in named]:
         built = by_way_of_the_build(report)
-        lead = "Not loaded as they are" if built else "Unverified, as no contract loaded them"
+        lead = "Changed, and not loaded directly by any contract" if built else "Unverified, as no contract loaded them"
         yield Paragraph(f"• {lead}: {listed(files, room.entries)}. {built}")
 
 
@@ -54,7 +54,7 @@ def by_way_of_the_build(report: Report) -> str:
         for file in pairs.files(contract.before, contract.after) if contract.before and contract.before.loaded else ():
             if pairs.differs(file) and file.after and file.after.source and file.after.source not in changed:
                 built, explain = one_line(file.after.source, 80), overview.option(report, "explain")
-                return f"The change may have taken effect through the build ({built} differs). {explain} tells."
+                return f"The change may work through the build ({built} differs). To be sure, run with {explain}."
     return ""
 
 

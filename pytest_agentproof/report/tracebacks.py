@@ -7,11 +7,12 @@ from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
 
 FAILING_LINE = re.compile(r"\s*> ")
 """As pytest, Jest and Playwright mark it."""
+_IMPORT_FRAME = re.compile(r"(?m)^.{0,300}(?:_pytest/|importlib[/.]_|probes/python_).{1,80}:\d+: in .*\n(?:    .*\n)*")
 
 
 def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
     """Each under its label, in at most `most` lines. The failure itself has no label."""
-    frames = _frames(aligned(test.traceback), most)
+    frames = _frames(tidied(test.traceback), most)
     # A command's output is all that there is of its failure.
     output = tail(test.output, most // 2) if frames else ends(test.output, most)
     shown = " ".join(" ".join([*frames, *output]).split())
@@ -22,8 +23,9 @@ def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
     return [(label, lines) for label, lines in found if lines]
 
 
-def aligned(traceback: str) -> str:
-    """pytest strips the indentation of the first line."""
+def tidied(traceback: str) -> str:
+    """Without the frames of the import machinery, and with the indentation that pytest strips from the first line."""
+    traceback = _IMPORT_FRAME.sub("", traceback)
     return f"    {traceback}" if traceback.startswith(("def ", "async def ", "@")) else traceback
 
 

@@ -1,7 +1,6 @@
 """Setting a project up, and saying what was done and what is left to do."""
 
 import os
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,10 +48,8 @@ def start(here: Path, options: InitOptions) -> InitResult:
     proposal = add_contracts(draft, survey, layout)
     folder = _shown(survey.root / layout.folder, here)
     if proposal or not options.ci:
-        draft.advice += [
-            f"Run the contracts: pytest {shlex.quote(folder)}",
-            "Write one for your next fix (`agentproof guide`), and prove the fix: agentproof check",
-        ]
+        draft.advice.append("Commit these files. After your next change, run: agentproof check")
+        draft.advice.append(f"To prove a fix, first write a contract for it in {folder}. See: agentproof guide")
     if options.ci:
         add_ci(draft, survey, layout, options.ci, find_source(options.source), options.owners)
     heading = f"Recognised {proposal.kind}." if proposal else f"{folder} has settings or contracts already."

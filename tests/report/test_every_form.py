@@ -42,6 +42,11 @@ def test_the_failing_line_survives_a_long_traceback():
     assert (len(shown), ">   assert got == want" in shown, "E   0" in shown, shown[-1]) == (20, True, True, "a.py:9")
 
 
+def test_a_syntax_error_is_shown_without_the_frames_of_the_import():
+    frames = ["../../probes/python_loading.py:43: in make", "    code = compile()", "test_a.py:1: in <module>"]
+    assert tracebacks.tidied("\n".join(frames)) == frames[-1]
+
+
 def test_a_known_failure_is_explained_then_cured_then_accepted_and_never_called_an_edit(render):
     text = render(samples.report("needs_approval", approval="3f9c2a71d04be856", **samples.known_failures(500)))
     places = [text.index("No module named"), text.rindex("Install the package"), text.rindex("3f9c2a71d04be856")]

@@ -19,7 +19,7 @@ from pytest_agentproof.report.plain import inert, one_line
 from pytest_agentproof.report.text import Screen
 
 _HOW_TO_CITE = "Cite a contract, step, check or test by its id in square brackets: [coupon], [coupon.when2.check1]."
-_PROVE = "Run `pytest --agent-proof`"
+_PROVE = "Run `agentproof check`"
 _MOST_GUESSES = 20
 
 

@@ -35,7 +35,7 @@ def edit_after_last_check(steps: list[Step]) -> Iterator[Finding]:
             "The edits cannot change behaviour, or were tried with a command that the doctor does not "
             "recognise as a check.",
         ),
-        "Run the checks on the files as they are now: `pytest --agent-proof`.",
+        "Run the checks on the files as they are now: `agentproof check`.",
         last[:1] if last else (),
     )
 

@@ -43,9 +43,9 @@ _TOO_MANY_SUSPECTS = f"A run confirms at most {_MOST_SUSPECTS} suspects in a fil
 _anchors = lru_cache(maxsize=1)(Anchors)  # files are taken one after the other
 _NO_PROOF = "Mutants are tried only where a check shows a fix."
 _NO_GO_MUTANTS = "No mutants are made of Go."
-_NOT_ALL_RAN = "Tests that may reach it could not run."
+_NOT_ALL_RAN = "The tests that may run this file could not run."
 _NOTHING_SEEN = (
-    "A check passes only with the patch, yet none was seen to load a changed file. The code may run elsewhere."
+    "A check passes only with the patch, but no check loaded a changed file. The code may run in another process."
 )
 
 

@@ -71,7 +71,7 @@ def of_edit(edit: Edit) -> str:
 
 def of_traceback(test: OrdinaryTestRecord, patched: Container[str], project: str, *, coloured: bool) -> Iterator[Line]:
     """A frame links to its line in the patch, if `patched` has that `path:line`."""
-    for text in readable(tracebacks.aligned(test.traceback)).split("\n"):
+    for text in readable(tracebacks.tidied(test.traceback)).split("\n"):
         kind = "failing" if tracebacks.FAILING_LINE.match(text) else "error" if text[:2] in ("E ", "E") else "same"
         line = Line("meta" if text.startswith("_ _ _") else kind, text)
         if coloured and _SOURCE.match(text):
