@@ -66,15 +66,15 @@ def browser(folder: Path) -> Race:
     def after_an_edit(root: Path, page: int) -> Cost:
         with (root / f"site/{page}/style.css").open("a") as styles:
             styles.write("\n")
-        return prove(root, result, cold=False)
+        return prove(root, result, "--proof-pages=off", cold=False)
 
-    prove(ten, result, cold=True)
+    prove(ten, result, "--proof-pages=off", cold=True)
     contenders: dict[str, Contender] = {
-        "40 browser contracts, `check`": partial(check, one, result, "--strength=off"),
-        "40 browser contracts, `pytest`": partial(prove, one, result, cold=True),
+        "40 browser contracts, `check`": partial(check, one, result, "--strength=off", "--pages=off"),
+        "40 browser contracts, `pytest`": partial(prove, one, result, "--proof-pages=off", cold=True),
         "The same after an edit to their page": partial(after_an_edit, one, 1),
         "40 on 10 pages, after an edit to one": partial(after_an_edit, ten, 10),
-        "40 browser contracts, `check` with default settings and mutants": partial(check, one, result),
+        "40 browser contracts, `check` with default settings, so pages and mutants": partial(check, one, result),
         "pytest-playwright, run twice": partial(twice, pytest_command("-p", "no:agentproof")),
         "Playwright Test, two workers, run twice": partial(
             twice, [runners.playwright_test(PEERS), "test", "--workers=2"]
@@ -82,12 +82,12 @@ def browser(folder: Path) -> Race:
     }
     checked, proved, edited, one_of_ten, usual, python_peer, node_peer = contenders
     ratios = [
-        (checked, python_peer, 0.70),
+        (checked, python_peer, 0.50),
+        (edited, python_peer, 0.20),
+        (usual, python_peer, 0.70),
         (proved, python_peer, 0.70),
         (checked, node_peer, 0.75),
-        (edited, python_peer, 0.30),
         (one_of_ten, python_peer, 0.10),
-        (usual, checked, 1.25),
     ]
     return Race(contenders, ratios)
 

@@ -85,11 +85,13 @@ class Steps:
 
     def _with_pages(self, found: Comparison) -> Comparison:
         """Put first what a proof's comparison of whole pages finds."""
-        from pytest_agentproof.analysis.pages.compare import compare  # it imports Playwright
+        from pytest_agentproof.analysis.pages.compare import compare  # these import Playwright
+        from pytest_agentproof.analysis.pages.glancing import Glances
 
         before, after = (visit.record for visit in self._visits)
         facts = {"id": self._case.id, "requirement": "", "file": "", "line": 0, "verdict": "held"}
-        pages = compare(self._runner, [ContractRecord.model_validate({**facts, "before": before, "after": after})])
+        contract = ContractRecord.model_validate({**facts, "before": before, "after": after})
+        pages = compare(Glances(self._runner), [contract])
         if not pages.found:
             doubt = f"; not all of the page was compared: {pages.skipped[0]}" if pages.skipped else ""
             return found.model_copy(update={"before": found.before + doubt, "after": found.after + doubt})

@@ -12,10 +12,10 @@ from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.functions import Functions
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
 from pytest_agentproof.analysis.differences.neighbours import Hints
-from pytest_agentproof.analysis.differences.pages import compare_widths
 from pytest_agentproof.analysis.differences.replies import Replies
 from pytest_agentproof.analysis.differences.requests import Request, with_case
 from pytest_agentproof.analysis.differences.visiting import Visitor, both_sides_confined
+from pytest_agentproof.analysis.differences.widths import compare_widths
 from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Run

@@ -1,4 +1,4 @@
-"""A contract that opens a page, at other widths."""
+"""A contract's own steps and layout checks at other widths. analysis/pages looks at what no check names."""
 
 from typing import TypeAlias
 
