@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pytest_agentproof.excerpt import cells
 from pytest_agentproof.record.base import Place
@@ -18,38 +17,24 @@ _PASSING_DETAIL = re.compile(r"(?<![\w/.-])\d[\d.:,-]*|[0-9a-f]{8,}|\btmp\w+|\b(
 """Ports, times and temporary names, which differ from one attempt to the next."""
 
 
-@dataclass(frozen=True)
-class SharedError:
-    """One reason for which a side could not run, and every contract that it stopped."""
-
-    side: str
-    message: str
-    ids: list[str]
-
-    @property
-    def headline(self) -> str:
-        return f"The {self.side} side could not run {listed(self.ids)}"
-
-
-def shared_errors(report: Report) -> list[SharedError]:
-    """The after side's come first, since they block."""
-    found: dict[tuple[str, str], SharedError] = {}
-    for name in ("after", "before") if overview.has_patch(report) else ("after",):
-        for contract in report.contracts:
-            side = contract.after if name == "after" else contract.before
-            if side and side.error:
-                gist = _PASSING_DETAIL.sub("#", side.error)
-                is_told = name == "before" and ("after", gist) in found
-                text = "The reason is the same as on the after side." if is_told else side.error
-                found.setdefault((name, gist), SharedError(name, text, [])).ids.append(contract.id)
-    return list(found.values())
-
-
 def errors(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
-    found = [error for error in shared_errors(report) if (error.side == "after") == blocking]
-    for error in found[: room.stories]:
-        yield from message(f"{error.headline}:", error.message, room.lines * 3 // 5, "bad" if blocking else "warn")
+    """Each reason for which a side could not run, once, with the contracts that it stopped. The after side's block."""
+    on_the_patch = _by_error(report, "after")
+    side = "after" if blocking else "before"
+    found = on_the_patch if blocking else _by_error(report, "before") if overview.has_patch(report) else {}
+    for gist, (text, ids) in list(found.items())[: room.stories]:
+        said = text if blocking or gist not in on_the_patch else "The reason is the same as on the after side."
+        lead = f"The {side} side could not run {listed(ids)}:"
+        yield from message(lead, said, room.lines * 3 // 5, "bad" if blocking else "warn")
     yield from more(len(found) - room.stories, "error")
+
+
+def _by_error(report: Report, name: str) -> dict[str, tuple[str, list[str]]]:
+    found: dict[str, tuple[str, list[str]]] = {}
+    for contract in report.contracts:
+        if (side := getattr(contract, name)) and side.error:
+            found.setdefault(_PASSING_DETAIL.sub("#", side.error), (side.error, []))[1].append(contract.id)
+    return found
 
 
 def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
