@@ -17,12 +17,12 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
 from pytest_agentproof.paths import within, within_any
+from pytest_agentproof.places import is_sample
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.pages import Pages
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.runners.recognition import is_sample
 
 
 def touched_by(patch: Patch) -> tuple[list[Location], list[Edit], list[Note]]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote
 
-from pytest_agentproof.contract.loading import load_contracts
+from pytest_agentproof.contract.loading import load_contracts, load_settings
 from pytest_agentproof.contract.model import Case, Contract
 from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.settings import Settings
-from pytest_agentproof.contract.settings_loading import load_settings
 from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.contract.source import Mistake, MistakeList, Span
 from pytest_agentproof.contract.variables import names_in

@@ -21,7 +21,7 @@ class ConfinedRun:
     refused: list[Refused] = field(default_factory=list)
     is_built: bool = True
     left_traces: bool = False
-    """It wrote where the copy is not cleaned between runs, such as in a borrowed folder. Later runs may fail for it."""
+    """The run wrote where the copy is not cleaned, such as in a borrowed folder. Later runs may fail for that."""
 
     @property
     def passed(self) -> tuple[str, ...]:
@@ -46,9 +46,9 @@ class Checks:
     def run(
         self, ids: Collection[str], tree: str, side: Side, how: Selection | None = None, *, rebuild: bool = True
     ) -> Iterator[Attempt]:
-        """One attempt for each id, in a copy of `tree` that is built as `side` is. See `Pool.copy_of`.
+        """Yield an attempt for each id, in a copy of `tree` that is built as `side` is. See `Pool.copy_of`.
 
-        Only for code that somebody wrote.
+        This does not confine the code, so use it only for code that somebody wrote.
         """
         return self._run(ids, how or Selection(), partial(self.pool.copy_of, tree, side, rebuild=rebuild))
 

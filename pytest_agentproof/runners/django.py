@@ -16,9 +16,8 @@ from pytest_agentproof.paths import joined, within
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.python.boundary import CONFTEST, Boundary
 from pytest_agentproof.runners.python.files import PythonFiles
-from pytest_agentproof.runners.python.runner import PythonRunner
+from pytest_agentproof.runners.python.runner import PythonRunner, django_settings, tasks_text
 from pytest_agentproof.runners.python.running import run_watched
-from pytest_agentproof.runners.python.tasks import django_settings, tasks_text
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
@@ -88,14 +87,14 @@ class DjangoRunner(PythonRunner):
         return DjangoFiles(self.suite, self.patch)
 
     def _labels(self, version: str) -> list[str]:
-        """Where to look, if a bare `manage.py test` would find nothing because a folder such as apps/ is no package."""
+        """The folders to name when a bare `manage.py test` finds nothing, because apps/ or the like is no package."""
         old, new = (self._starts_of_discovery(side.tree) for side in (self.patch.before, self.patch.after))
         if self.suite.run or self._start == _SCRIPT or "." in (old or new):
             return []
         return old if version == "before" else new
 
     def _starts_of_discovery(self, tree: Tree) -> list[str]:
-        """From the suite's folder, the nearest folder above each file of tests that is no package."""
+        """For each file of tests, the nearest folder above it that is no package, from the suite's folder."""
         files, starts = set(tree.files(self.suite.folder)), set()
         for folder in {posixpath.dirname(path) for path in files if self.files.is_test_file(path)}:
             while folder != self.suite.folder and f"{folder}/__init__.py" in files:

@@ -30,11 +30,11 @@ class Suite:
     run: str | tuple[str, ...] | None = None
     results: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    """These three are the settings' keys of the same names."""
+    """`run`, `results` and `files` are the settings' keys of the same names."""
     named: bool = False
-    """The settings name it."""
+    """The suite is named in the settings, and was not recognised."""
     arguments: tuple[str, ...] = ()
-    """For the runner, from the command line."""
+    """The arguments for the runner from the command line."""
     expectations: frozenset[str] = frozenset()
     """Files that a run has shown to be test side."""
 
@@ -106,7 +106,7 @@ class SuiteFiles:
 
     @cached_property
     def test_changes(self) -> list[Change]:
-        """To files that are test side as a whole."""
+        """The changes to files that are test side as a whole."""
         return [change for change in self.changes if self.is_test_side(change.path) or self._is_linked_test(change)]
 
     def _is_linked_test(self, change: Change) -> bool:
@@ -180,12 +180,12 @@ class SuiteFiles:
 
     @cached_property
     def test_side_digest(self) -> str:
-        """Of the changes to the test side, and of nothing else."""
+        """A digest of the changes to the test side, and of nothing else."""
         whole = [(change.path, change.old.blob, change.new.blob) for change in self.test_changes]
         return digest(whole, list(self.partial_changes.values()))
 
     def with_moved_imports(self, old: str, new: str) -> str:
-        """The old text of a test-side file, importing from where the new one does what the source has moved."""
+        """The old text of a test-side file, with the new text's imports for the names that the source has moved."""
         return old
 
 

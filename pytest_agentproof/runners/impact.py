@@ -1,19 +1,26 @@
-"""What a run on the patch shows of how the patch bears on each test. By default it shows nothing."""
+"""How the patch affects each test, going by a run on the patch or, where tests are not traced, by their code."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import ClassVar
 
 from pytest_agentproof.judge.attempts import Attempt, Run
-from pytest_agentproof.runners.files import SuiteFiles
+from pytest_agentproof.judge.tests.renames import defined_in
+from pytest_agentproof.runners.files import SuiteFiles, text_of
 
 
 class Impact:
     why_all = "the patch may affect any"
-    """Why `affected` gave all tests, for a long run to say."""
+    """Why `affected` chose all tests. A long run shows it."""
 
     def __init__(self, files: SuiteFiles) -> None:
         self.files = files
         self.patch = files.patch
 
     def affected(self, traced: Run) -> set[str] | None:
-        """The tests of a run on the patch whose outcome the changes to the source can alter. None is all."""
+        """The tests whose outcome the changes to the source can alter, going by a run on the patch. None means all."""
         return None
 
     def expectations_in(self, traced: Run) -> set[str]:
@@ -35,3 +42,36 @@ class Impact:
     def reached_changed_code(self, attempt: Attempt) -> bool:
         """False only if a traced attempt on the patch is known to have run no function of a changed file."""
         return True
+
+
+class ParsedImpact(Impact):
+    """For a suite whose tests are not traced as they run, so that what a test uses is read from its code."""
+
+    reading: ClassVar[re.Pattern[str]]
+    """A pattern for the calls with which the language reads a file."""
+
+    def lines_of(self, attempt: Attempt) -> list[str]:
+        """The patch's version of a test, with all that it uses in its file."""
+        code = self.files.file(self.patch.after, attempt.test.defined_in).code(attempt.test.function)
+        return [*code.body.split("\n"), *code.cases, *code.context]
+
+    @cached_property
+    def new_names(self) -> set[str]:
+        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
+        was, now = (defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in self.files.sides)
+        return now - was
+
+    def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
+        lines = self.lines_of(attempt)
+        named = {posixpath.basename(name) for name in self.files_named(lines)}
+        read = {change.path for change in self.files.source_changes if posixpath.basename(change.path) in named}
+        return {path for path in read if self.files.is_code(path) or not self._source_names(path)}
+
+    def files_named(self, lines: Iterable[str]) -> set[str]:
+        """The texts in a test's code that may name a file that it reads."""
+        code = "\n".join(line for line in lines if not re.match(r"import\b|.* = require\(", line))
+        return set(re.findall(r"['\"`]([^'\"`\s]+)['\"`]", code)) if self.reading.search(code) else set()
+
+    def _source_names(self, path: str) -> bool:
+        users = self.patch.after.tree.mentioning([posixpath.basename(path)], self.patch.project)
+        return any(self.files.is_code(user) and not self.files.is_test_side(user) for user in users)

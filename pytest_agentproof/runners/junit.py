@@ -1,11 +1,11 @@
-"""Any command that writes JUnit XML."""
+"""Any command that writes JUnit XML, in the dialects of the usual tools."""
 
 import posixpath
 import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,10 +14,9 @@ from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Run, Status, Test
 from pytest_agentproof.paths import joined, matches
 from pytest_agentproof.places import LIKE_A_TEST
 from pytest_agentproof.runners import inline
-from pytest_agentproof.runners.cargo.boundary import RustFiles
+from pytest_agentproof.runners.cargo.files import RustFiles
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
-from pytest_agentproof.runners.junit_xml import JUnitCase, cases_in
 from pytest_agentproof.runners.languages import declares_tests
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import end_of, shortened
@@ -26,10 +25,62 @@ from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 
+_STATUS = {"failure": Status.FAILED, "error": Status.ERROR, "skipped": Status.SKIPPED}
+_EARLIER_TRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_PASSED = re.compile(r"(?i)|run|ran|completed|pass(ed)?|success(ful)?|succeeded|ok|flaky")
+_FAILED = re.compile(r"(?i)fail(ed|ure)?|error(ed)?|broken|timeout|timedout")
+_BEFORE_THE_TEST = re.compile(r"(?i)set-?up|before|NoClassDef|compil|collect")
 _MAY_HAVE_STOPPED = (
     "A test is red, so the command may have stopped there, and tests or steps that it did not reach are not judged. "
     "Have it run all tests and exit with 0 when only tests fail, as `--no-fail-fast || test $? = 100` does for nextest."
 )
+
+
+@dataclass(frozen=True)
+class JUnitCase:
+    classname: str
+    name: str
+    file: str
+    status: Status
+    message: str
+    traceback: str
+    output: str
+    retries: tuple[str, ...]
+
+
+def cases_in(file: Path) -> Iterator[JUnitCase]:
+    """Yield the test cases of a results file. Raises `ElementTree.ParseError`."""
+    for case in ElementTree.parse(file).iter("testcase"):
+        outcome = next((each for kind in _STATUS for each in case if each.tag == kind), None)
+        message = _message(outcome) if outcome is not None else ""
+        status = _STATUS[outcome.tag] if outcome is not None else _by_attributes(case)
+        # Most tools call any exception but a failed assertion an error, also one from the code under test.
+        if status is Status.ERROR and not _BEFORE_THE_TEST.search(message):
+            status = Status.FAILED
+        yield JUnitCase(
+            case.get("classname", ""),
+            case.get("name", ""),
+            case.get("file", ""),
+            status,
+            message,
+            (outcome.text or "").strip() if outcome is not None else "",
+            "\n".join(each.text.strip() for each in case if each.tag in ("system-out", "system-err") and each.text),
+            tuple(_message(each) or each.tag for each in case if each.tag in _EARLIER_TRIES),
+        )
+
+
+def _message(element: ElementTree.Element) -> str:
+    text = (element.text or "").strip() or element.findtext("stackTrace", "")
+    without_frames = re.sub(r"(?ms)^\s+at \S.*", "", text)
+    return (element.get("message") or without_frames).strip() or element.get("type", "")
+
+
+def _by_attributes(case: ElementTree.Element) -> Status:
+    """A case's status by its attributes, as CTest and GoogleTest write it. An unknown word is no pass."""
+    words = (case.get("status", ""), case.get("result", ""))
+    if any(map(_FAILED.fullmatch, words)):
+        return Status.FAILED
+    return Status.PASSED if all(map(_PASSED.fullmatch, words)) else Status.SKIPPED
 
 
 class JUnitFiles(RustFiles):
@@ -67,7 +118,7 @@ class JUnitImpact(Impact):
 
 
 class JUnitRunner(SuiteRunner):
-    """Its command cannot be narrowed, so every run is whole, and any file of the test side bears on all tests."""
+    """The command cannot be narrowed, so every run is whole, and any file of the test side affects all tests."""
 
     name = "junit"
     _patch_may_have_stopped = False
@@ -88,7 +139,10 @@ class JUnitRunner(SuiteRunner):
         yield launch.provenance()
 
     def _command_attempt(self, launch: Launch, attempts: Sequence[Attempt], copy: Copy) -> Attempt:
-        """Stopping early matters on the patch. The base tells of it only to show that the patch is not to blame."""
+        """The command's own check. After a red test it may have stopped early, which fails the check on the patch.
+
+        The base reports that only to show that the patch is not to blame.
+        """
         if not launch.done.exit_code or not any(attempt.status in TROUBLE and attempt.test.id for attempt in attempts):
             return launch.exit_check(self.command_check)
         self._patch_may_have_stopped |= copy.tree == self.patch.after.tree.id
@@ -129,7 +183,7 @@ class JUnitRunner(SuiteRunner):
         return [Attempt(Status.ERROR, f"{said} {tail(launch.output, 5, 500)}".strip(), output=tail(launch.output, 200))]
 
     def _results(self, cwd: Path) -> list[Path]:
-        """A pattern may also match other files, such as pom.xml."""
+        """The result files. A pattern may also match other files, such as pom.xml."""
         files = {file for pattern in self.results for file in cwd.glob(pattern) if file.is_file()}
         return sorted(file for file in files if "<testsuite" in text_of(file.read_bytes()))
 
@@ -180,7 +234,7 @@ def _stem(path: str) -> str:
 
 
 def _steady(message: str) -> str:
-    """Without the line numbers, thread numbers and identity hashes that differ between runs and sides."""
+    """Strip the line numbers, thread numbers and identity hashes that differ between runs and sides."""
     return re.sub(r"(?<=') \(\d+\)(?= panicked)|(?<=[a-z]):\d+:\d+|(?<=[A-Za-z])@[0-9a-f]{6,8}\b", "", message)
 
 

@@ -11,7 +11,7 @@ _DECLARES_TESTS = re.compile(
 
 @dataclass(frozen=True)
 class Language:
-    """How its tests look. A file needs both the name and the content, since helpers and scripts share the name."""
+    """How a language's tests look. A file needs both the name and the content, since helpers share the name."""
 
     name: str
     content: bytes

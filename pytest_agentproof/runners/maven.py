@@ -59,9 +59,10 @@ class MavenRunner(JUnitRunner):
         return keeping_failures(self._runs(checks, copy))
 
     def _runs(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        """Maven stops at the first module with a red test. Told to go on, it also passes over what no report tells.
+        """Run Maven as it is, and after a red test again with orders to go on.
 
-        So the patch first gets the command as it is, and is told to go on only after a red test.
+        By itself it stops at the first module with a red test. Told to go on, it also ignores failures that no report
+        shows.
         """
         arguments = [*self.suite.arguments, *self._narrowing(checks)]
         go_on = {"MAVEN_OPTS": f"{copy.environment({}, copy.top).get('MAVEN_OPTS', '')} {_GO_ON}".strip()}
@@ -93,21 +94,15 @@ class MavenRunner(JUnitRunner):
     def _leave_out(self, launch: Launch, copy: Copy) -> list[Attempt]:
         """On a tree that is neither the base nor the patch, remove the test-side files that do not compile."""
         errors = dict(reversed(_COMPILE_ERROR.findall(launch.output)))
-        if not is_mixed(copy, self.patch) or not all(
-            path in self._files and self.files.is_test_side(path) for path in errors
-        ):
+        only_tests = all(path in self._files and self.files.is_test_side(path) for path in errors)
+        if not is_mixed(copy, self.patch) or not only_tests:
             return []
-        for path in errors:
+        attempts = []
+        for path, said in errors.items():
             (copy.top / path).unlink(missing_ok=True)
-        return [
-            Attempt(
-                Status.ERROR,
-                f"It does not compile: {' '.join(_plain(said).split())}",
-                Test("", path),
-                blocked=bool(_MISSING.search(said)),
-            )
-            for path, said in errors.items()
-        ]
+            message = f"It does not compile: {' '.join(_plain(said).split())}"
+            attempts.append(Attempt(Status.ERROR, message, Test("", path), blocked=bool(_MISSING.search(said))))
+        return attempts
 
     def _exit_check(self, launch: Launch) -> Attempt:
         check = launch.exit_check(self.command_check, _reason(launch))
@@ -116,22 +111,23 @@ class MavenRunner(JUnitRunner):
         return check
 
     def without_results(self, launch: Launch) -> list[Attempt]:
-        """A run that passes with no report, as one that skips its tests does, is left to the count of tests."""
+        """The attempts of a run with no report.
+
+        If it passed, as when it skips its tests, the count of tests decides.
+        """
         said = shortened(f"`{self.command}` ran no test. {_reason(launch)}")
         failure = Attempt(Status.ERROR, said, output=launch.output[-20_000:], blocked=bool(_MISSING.search(said)))
         return [failure] if launch.done.exit_code else []
 
 
 def _reason(launch: Launch) -> str:
-    """Maven's last word, which names the goal that failed."""
+    """Maven's closing error, which names the goal that failed."""
     start = launch.output.rfind("BUILD FAILURE")
     lines = [line for line in launch.output[max(start, 0) :].split("\n") if line.startswith("[ERROR]")]
     said = _plain("\n".join(line for line in lines if not _BOILERPLATE.match(line)))
-    return (
-        f"Its plugins or dependencies are not downloaded. Run `mvn test` once.\n{said}"
-        if "offline mode" in said
-        else said
-    )
+    if "offline mode" in said:
+        return f"Its plugins or dependencies are not downloaded. Run `mvn test` once.\n{said}"
+    return said
 
 
 def _plain(text: str) -> str:

@@ -64,7 +64,10 @@ class Sources(Generic[File]):
         self.read = cache(lambda path: parse(path, (top / path).read_bytes() if (top / path).is_file() else None))
 
     def leave_out(self, errors: Mapping[str, Mapping[int, Error]]) -> dict[tuple[str, str], Error] | None:
-        """Blank the code that has errors, and return its tests' errors by file and name. None if none could be."""
+        """Blank out the test-side code that has errors.
+
+        Returns each blanked test's error, or None if nothing changed.
+        """
         blanked = {path: self.read(path).without(lines) for path, lines in errors.items()}
         changed = {path: content for path, (content, _) in blanked.items() if content != self.read(path).content}
         for path, content in changed.items():

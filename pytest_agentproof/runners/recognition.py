@@ -15,8 +15,6 @@ from pytest_agentproof.runners.files import Suite
 from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
 from pytest_agentproof.runners.suite import SuiteRunner
 
-__all__ = ["is_sample", "known_runners", "suites_of"]
-
 
 @cache
 def known_runners() -> dict[str, type[SuiteRunner]]:
@@ -25,7 +23,7 @@ def known_runners() -> dict[str, type[SuiteRunner]]:
 
 
 def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
-    """The base's, and those that the patch adds. It can neither take one away nor change how one is run."""
+    """The base's suites and those that the patch adds. A patch can neither remove one nor change how it is run."""
     base = patch.before.expectations.settings
     old = base.config.suites if base.node else None
     new = patch.after.expectations.settings.config.suites
@@ -44,7 +42,7 @@ def _identity(suite: Suite) -> tuple[str, str, str]:
 
 
 def _repeats(runner: SuiteRunner, earlier: SuiteRunner) -> bool:
-    """One script may start the runners of several suites, and is run once."""
+    """Whether an earlier suite's script already runs this suite. One script may start several runners."""
     if not isinstance(runner, JavaScriptRunner) or not isinstance(earlier, JavaScriptRunner):
         return False
     is_covered = runner.files.tools <= earlier.files.tools and set(runner.suite.files) <= set(earlier.suite.files)
@@ -65,9 +63,8 @@ def _recognise(patch: Patch) -> list[Suite]:
         runner = runners[suite.runner]
         rivals = [each.folder for each in found if _takes_over(runners[each.runner], each.folder, runner, patch)]
         if not rivals or _has_tests_outside(rivals, runner(suite, patch)):
-            inner = {each.folder for each in found if each.runner != suite.runner and suite.has(each.folder)} - {
-                suite.folder
-            }
+            inner = {each.folder for each in found if each.runner != suite.runner and suite.has(each.folder)}
+            inner.discard(suite.folder)
             foreign = [folder for folder in sorted(inner) if not _has_tests_in(folder, runner(suite, patch))]
             suites.append(_without([*rivals, *foreign], suite))
     return suites
@@ -81,9 +78,8 @@ def _one_for_each_package(suites: list[Suite], patch: Patch) -> list[Suite]:
     """A patch that moves a package to another JavaScript runner makes no second suite of it."""
     runners, packages = known_runners(), dict[str, Suite]()
     for suite in filter(_is_javascript, suites):
-        if suite.folder not in packages or suite.folder in runners[suite.runner].recognise(
-            patch.before.tree, patch.project
-        ):
+        on_base = runners[suite.runner].recognise(patch.before.tree, patch.project)
+        if suite.folder not in packages or suite.folder in on_base:
             packages[suite.folder] = suite
     return [*(s for s in suites if not _is_javascript(s)), *(_without(packages, suite) for suite in packages.values())]
 
@@ -114,7 +110,7 @@ def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
 
 
 def _takes_over(rival: type[SuiteRunner], folder: str, runner: type[SuiteRunner], patch: Patch) -> bool:
-    """Not of the base's tests by the patch's doing, as by removing pytest's configuration."""
+    """Whether a rival runner takes a folder's tests. A patch cannot bring that about for the base's tests."""
     return rival.replaces == runner.name and (
         folder in rival.recognise(patch.before.tree, patch.project)
         or not _has_tests(runner(Suite(runner.name, folder), patch))

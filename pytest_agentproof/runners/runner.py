@@ -22,9 +22,9 @@ class Selection:
     paths: tuple[str, ...] = ("",)
     """Files and folders, from the repository's top."""
     ignore: tuple[str, ...] = ()
-    """Those among them to leave out."""
+    """The files among `paths` to leave out."""
     only: frozenset[str] | None = None
-    """Ids."""
+    """The ids of the only checks to run. None runs all in `paths`."""
     without: frozenset[str] = frozenset()
     whole: bool = False
     """Run the project's own command as it is, less the files in `ignore`, and judge its exit code too."""
@@ -33,7 +33,7 @@ class Selection:
     workers: int = 1
     """How many processes to ask of a runner that uses only one by itself."""
     silence: Silence = field(default_factory=Silence)
-    """The runner tells it how far the run has come. It decides when the run hangs."""
+    """The runner reports its progress to this, which decides when the run hangs."""
     version: SideName = "after"
     """Whose tests the copy holds."""
     unskip: bool = False
@@ -50,4 +50,7 @@ class Selection:
 
 class Runner(Protocol):
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
-        """As they come. See `Run.of` for how they add up, and `Attempt.test` for a file that cannot be collected."""
+        """Yield attempts as they come.
+
+        `Run.of` adds them up, and `Attempt.test` can stand for a file that did not load.
+        """

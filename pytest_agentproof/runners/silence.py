@@ -11,7 +11,7 @@ class Point:
     """What a run is waiting for. It must be the same in both sides' copies, so that their runs can be compared."""
 
     what: str
-    """It completes "waiting for": a test's id, `tests/test_cart.py to load`, `pytest to exit`."""
+    """The words that follow "waiting for": a test's id, `tests/test_cart.py to load`, `pytest to exit`."""
     file: str = ""
     """The file of tests that it belongs to, from the repository's top. Running that file reaches the point again."""
     test: str = ""
@@ -51,5 +51,5 @@ class Silence:
 
     @property
     def message(self) -> str:
-        """It names no duration, so that the same hang reads the same in every run."""
+        """The message for a hang. It names no duration, so that the same hang reads the same in every run."""
         return f"It hung while waiting for {self.point.what}, and was stopped. If it is only slow, raise timeouts.test."

@@ -21,9 +21,9 @@ class SuiteRunner(ABC):
     name: ClassVar[str]
     usual_command: ClassVar[str] = ""
     lists_tests: ClassVar[bool] = False
-    """It always reports its tests, so a run that reports none has run none."""
+    """The runner always reports its tests, so a run that reports none has run none."""
     replaces: ClassVar[str] = ""
-    """A runner that would take this one's tests for its own."""
+    """The name of another runner that would otherwise take this runner's tests for its own."""
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         self.suite = suite

@@ -50,7 +50,10 @@ def suites_lines(patch: Patch) -> str:
 
 
 def _suites_for(language: Language, tests: list[str], patch: Patch) -> Iterator[str]:
-    """The outermost manifest decides, since its command runs the modules below it too."""
+    """Yield the suites that would run some tests.
+
+    The outermost manifest counts, as its command runs the modules below.
+    """
     for path in sorted(patch.after.tree.files(patch.project), key=lambda path: path.count("/")) if tests else ():
         folder, name = posixpath.split(path)
         keys = next((keys for manifest, keys in language.suites if re.fullmatch(manifest, name)), None)
@@ -65,7 +68,7 @@ def _in_folder(keys: str, folder: str, patch: Patch) -> str:
 
 
 def notes_on(patch: Patch, runners: Sequence[SuiteRunner]) -> Iterator[Note]:
-    """Once the settings name the suites, only changed tests are worth a word."""
+    """Yield notes on tests and commands that were not run. If the settings name the suites, only on changed tests."""
     named = patch.after.expectations.settings.config.suites
     changed = {change.path for change in patch.code_changes}
     paths = [path for path in files_of_tests(patch, runners) if named is None or path in changed] if runners else []

@@ -39,7 +39,7 @@ class ToolCall:
         self.env: dict[str, str] = event["env"]
         self.launch = wrapper.launch
         self.exit_code: int | None = None
-        """Of the last `run`. None if the whole command was stopped meanwhile."""
+        """The exit code of the last `run`. None if the whole command was stopped meanwhile."""
         self._id, self._wrapper, self._orders = event["call"], wrapper, 0
 
     def run(self, arguments: Sequence[str], env: Mapping[str, str | None] | None = None) -> Iterator[str]:
@@ -96,7 +96,7 @@ class Wrapper:
             script.with_suffix(".cmd").write_text("@" + " ".join(f'"{word}"' for word in words) + " %*\n")
 
     def calls(self, line: Line, cwd: Path, env: Mapping[str, str]) -> Iterator[ToolCall]:
-        """Calls that the command makes at the same time take turns."""
+        """Run the command, and yield each call of the tool. Calls that come at the same time take turns."""
         path = os.pathsep.join([str(self._programs), env.get("PATH", self.inherited["PATH"])])
         self._events = self.launch.events(line, cwd, {**env, "PATH": path})
         while event := self._waiting.popleft() if self._waiting else next(self._events, None):
@@ -180,7 +180,10 @@ class WrappedRunner(SuiteRunner):
         return not self.suite.run or bool(self._seen)
 
     def variables(self, copy: Copy) -> dict[str, str]:
-        """For the suite's command. Only the base may download, and only packages that the patch has replaced."""
+        """The variables for the suite's command.
+
+        Only the base may download, and only if the patch changed a manifest.
+        """
         differs = any(posixpath.basename(change.path) in self.manifests for change in self.files.changes)
         return {} if self.suite.run or (differs and copy.spec.side == "before") else dict(self.offline)
 

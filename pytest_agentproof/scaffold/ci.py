@@ -1,6 +1,7 @@
 """The files that make the proof a required check on GitHub or GitLab."""
 
 import json
+import os
 import posixpath
 import re
 import shlex
@@ -8,10 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pytest_agentproof.contract.project import Layout
-from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.scaffold import dependencies, gitlab, node, versions
+from pytest_agentproof.errors import Unreadable, WrongUsage
+from pytest_agentproof.scaffold import dependencies, gitlab, node
+from pytest_agentproof.scaffold.node import Package
 from pytest_agentproof.scaffold.source import InstallSource
 from pytest_agentproof.scaffold.survey import ProjectSurvey
 from pytest_agentproof.scaffold.writer import Draft
@@ -19,6 +22,7 @@ from pytest_agentproof.scaffold.writer import Draft
 SERVICES = ("github", "gitlab")
 
 _OWNER = re.compile(r"@?[\w.-]+(/[\w.-]+)*|[^@\s]+@[^@\s]+")
+_BY_PREFERENCE = [f"3.{minor}" for minor in (*range(12, 20), *range(11, 7, -1))]
 
 
 def add_ci(
@@ -34,7 +38,7 @@ def add_ci(
     # Each project of a larger repository is a check of its own.
     job = re.sub(r"[^A-Za-z0-9_]+", "-", f"agentproof-{project}").strip("-")
     packages = node.packages(survey)
-    python = versions.of_python(survey)
+    python = python_version(survey)
     setup, interpreter = dependencies.for_python(survey)
     facts: dict[str, object] = {
         "job": job,
@@ -44,7 +48,7 @@ def add_ci(
         "python_suits_the_tool": int(python.split(".")[1]) >= 11,
         "interpreter": interpreter,
         "node": bool(packages),
-        "node_file": versions.node_file(survey, packages, top),
+        "node_file": _node_version_file(survey, packages, top),
         "submodules": (top / ".gitmodules").is_file(),
         "lfs": bool(survey.git.ask("ls-files", "--cached", "--others", "--exclude-standard", ":(top,attr:filter=lfs)")),
         "setup": [*setup, *dependencies.for_node(packages), *dependencies.for_go(survey)],
@@ -124,3 +128,29 @@ def _code_owners(draft: Draft, top: Path, service: str, paths: list[str], owners
     owned = [line.split()[0] for line in (top / existing).read_text("utf-8", "replace").splitlines() if line.strip()]
     if missing := [line for line in lines if line.split()[0] not in owned]:
         draft.advice.append("\n".join([f"Add to the end of {existing}:", *missing]))
+
+
+def python_version(survey: ProjectSurvey) -> str:
+    if pinned := re.match(r"\d+\.\d+", survey.text(".python-version")):
+        return pinned[0]
+    stated = str(survey.table("pyproject.toml", "project").get("requires-python", ""))
+    try:
+        allowed = SpecifierSet(stated)
+    except InvalidSpecifier:
+        raise Unreadable(f'pyproject.toml: requires-python is {stated!r}. Write it like ">=3.10".') from None
+    # CI installs the newest release of a minor version, unless it is told the whole number.
+    exact = (each.version for each in allowed if each.version.count(".") == 2 and "*" not in each.version)
+    fitting = [*(minor for minor in _BY_PREFERENCE if f"{minor}.99" in allowed), *allowed.filter(exact)]
+    return fitting[0] if fitting else _BY_PREFERENCE[0]
+
+
+def _node_version_file(survey: ProjectSurvey, packages: list[Package], top: Path) -> str | None:
+    """The file that names the version of Node, from the repository's top."""
+    folders = [*(survey.root / package.folder for package in packages), survey.root, top] if packages else []
+    for folder in folders:
+        for name in (".node-version", ".nvmrc", ".tool-versions"):
+            text = survey.text(os.path.relpath(folder / name, survey.root))
+            if re.search(r"(?m)^node(js)?\s" if name == ".tool-versions" else r"\S", text):
+                return (folder / name).relative_to(top).as_posix()
+    engines = (survey.root / each.manifest for each in packages if "node" in survey.table(each.manifest, "engines"))
+    return next((manifest.relative_to(top).as_posix() for manifest in engines), None)

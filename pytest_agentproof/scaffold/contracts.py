@@ -1,7 +1,9 @@
 """The contracts folder of a project: settings, a first contract, and the schemas that editors read."""
 
 import json
+import posixpath
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,9 +13,9 @@ from pytest_agentproof.contract.project import Layout, Role
 from pytest_agentproof.contract.schema import contract_schema, settings_schema
 from pytest_agentproof.contract.writing import as_yaml
 from pytest_agentproof.drivers.vocabulary import vocabulary
-from pytest_agentproof.scaffold import ignored, node, python
+from pytest_agentproof.scaffold import node, python
 from pytest_agentproof.scaffold.proposal import Proposal
-from pytest_agentproof.scaffold.survey import ProjectSurvey
+from pytest_agentproof.scaffold.survey import ProjectSurvey, may_hold_the_product
 from pytest_agentproof.scaffold.writer import Draft
 
 SCHEMAS = ".schema"
@@ -39,15 +41,20 @@ network: local
 """
 _GENERATED = re.compile(r"(.*/)?(_version|__version__|version)\.py")
 _PERHAPS_NEEDED = re.compile(r"(.*/)?(\.env(\.local|\.development|\.test)?|\.flaskenv|local_settings\.py)")
+# BASE_DIR / "logs" / "app.log", os.path.join(basedir, "data", "db"), path.join(__dirname, "uploads")
+_BELOW_A_FOLDER = re.compile(
+    r"""(?i:dir|root|dirname|path)\s*[,/]\s*["'](?P<name>\w[\w-]*)(?:(?P<holds>/\w|["']\s*[,/]\s*["'])|/?["'])"""
+)
+_MOST_FOLDERS = 50
 
 
 def recognise(survey: ProjectSurvey) -> Proposal:
     back_end = python.django(survey) or python.flask_or_fastapi(survey)
     if apps := list(filter(None, [back_end, node.front_end(survey), node.node_server(survey)])):
-        first = ignored.with_its_folders(survey, apps[0]) if apps[0].name == "app-answers" else apps[0]
+        first = _with_ignored_folders(survey, apps[0]) if apps[0].name == "app-answers" else apps[0]
         second = [each for each in apps[1:] if each.settings["app"].get("cwd") != first.settings["app"].get("cwd")]
         also = [f"There is also {each.kind}. To run both, put the back end under `services`." for each in second[:1]]
-        assets = ignored.built_assets(survey, first) if back_end and not also else []
+        assets = _advice_on_assets(survey, first) if back_end and not also else []
         return replace(first, advice=(*first.advice, *also, *assets))
     # A page in a library is its documentation.
     site = node.static_site(survey)
@@ -117,3 +124,41 @@ def _copies(survey: ProjectSurvey) -> Iterator[str]:
 def _with_schema(name: str, text: str) -> str:
     hint = "`agentproof guide` explains every key. In a new checkout, `agentproof init` writes that schema."
     return f"# yaml-language-server: $schema={SCHEMAS}/{name}.json\n# {hint}\n{text}"
+
+
+def _with_ignored_folders(survey: ProjectSurvey, server: Proposal) -> Proposal:
+    """Create the ignored folders that the code names. That goes in `build`, since tests get no `prepare`."""
+    settings = dict(server.settings)
+    app = settings.pop("app")
+    folders = _folders_named_in_code(survey, app.get("cwd", ""))
+    if not folders:
+        return server
+    make = shlex.join(["mkdir", "-p", *folders])
+    build = [make, settings["build"]] if "build" in settings else make
+    return replace(server, settings=settings | {"build": build, "app": app})
+
+
+def _folders_named_in_code(survey: ProjectSurvey, home: str) -> list[str]:
+    """Ignored folders that the code names. They are made empty, since the checkout's may hold somebody's data."""
+    code = "\n".join(survey.texts(rf"^{re.escape(posixpath.join(home, ''))}.*\.(py|[cm]?js|ts)$").values())
+    named = {
+        folder
+        for found in _BELOW_A_FOLDER.finditer(code)
+        if may_hold_the_product(found["name"])
+        and (folder := posixpath.join(home, found["name"]))
+        and (found["holds"] or (survey.root / folder).is_dir())
+    }
+    absent = [folder for folder in sorted(named) if not any(path.startswith(f"{folder}/") for path in survey.files)]
+    return [folder for folder in absent[:_MOST_FOLDERS] if survey.ignores(f"{folder}/")]
+
+
+def _advice_on_assets(survey: ProjectSurvey, server: Proposal) -> list[str]:
+    """Advise building a Python app's scripts and styles. It starts without them, so no error would tell."""
+    package = next((each for each in node.packages(survey) if "build" in each.scripts), None)
+    if package is None:
+        return []
+    settings = package.settings(build=True)
+    link = [f"link: [{', '.join(settings['link'])}]"] if "link" in settings else []
+    build = " && ".join(filter(None, [server.settings.get("build"), settings["build"]]))
+    heading = f"If its pages need what {package.manifest} builds, run `{package.install}` and put in the settings:"
+    return ["\n".join([heading, *link, f"build: {build}"])]

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.contract import diff
 from pytest_agentproof.contract.jsonpath import MISSING
-from pytest_agentproof.contract.loading import load_contracts
+from pytest_agentproof.contract.loading import load_contracts, load_settings
 from pytest_agentproof.contract.settings import Settings
-from pytest_agentproof.contract.settings_loading import load_settings
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.judge.matching import Comparison
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_agentproof.contract.settings_loading import load_settings
+from pytest_agentproof.contract.loading import load_settings
 from pytest_agentproof.contract.source import Mistake, Mistakes
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.runners.recognition import suites_of

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_agentproof import installation
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.scaffold import gitlab, versions
+from pytest_agentproof.scaffold import ci, gitlab
 from pytest_agentproof.scaffold.source import InstallSource, find_source
 from pytest_agentproof.scaffold.start import InitOptions, start
 from pytest_agentproof.scaffold.survey import ProjectSurvey
@@ -145,7 +145,7 @@ def test_the_workflow_gets_what_the_project_needs_and_hears_of_a_new_base(worksp
 )
 def test_the_whole_of_requires_python_is_obeyed(workspace, allowed, chosen):
     workspace.write({"pyproject.toml": f"[project]\nrequires-python = '{allowed}'\n"})
-    assert versions.of_python(ProjectSurvey(workspace.root)) == chosen
+    assert ci.python_version(ProjectSurvey(workspace.root)) == chosen
 
 
 def test_the_gitlab_job_fits_the_projects_pipeline_and_its_includes_get_owners(workspace):

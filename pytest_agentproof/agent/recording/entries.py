@@ -1,4 +1,7 @@
-"""The lines of a recording's journal. A new field needs a default; any other change needs a new `FORMAT`."""
+"""The lines of a recording's journal, in which a request refers to what it repeats from earlier ones.
+
+A new field needs a default; any other change needs a new `FORMAT`.
+"""
 
 import hashlib
 import marshal

@@ -9,7 +9,7 @@ from pytest_agentproof.agent.recording.entries import Proved
 from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.matching import Fit
-from pytest_agentproof.agent.recording.outcome import Rerun
+from pytest_agentproof.agent.recording.player import Rerun
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall
 from pytest_agentproof.excerpt import shown
 from pytest_agentproof.git.repository import Change, Repository

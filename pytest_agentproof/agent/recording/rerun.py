@@ -15,8 +15,7 @@ from pytest_agentproof.agent.recording.checkpoints import CheckpointStore, lasti
 from pytest_agentproof.agent.recording.entries import Origin
 from pytest_agentproof.agent.recording.journal import RECORDINGS, Recording
 from pytest_agentproof.agent.recording.launching import run_agent
-from pytest_agentproof.agent.recording.outcome import Rerun
-from pytest_agentproof.agent.recording.player import Player, Substitute
+from pytest_agentproof.agent.recording.player import Player, Rerun, Substitute
 from pytest_agentproof.agent.recording.project import Project
 from pytest_agentproof.agent.recording.recorder import Recorder
 from pytest_agentproof.agent.recording.replay_copy import ReplayCopy, staged

@@ -1,4 +1,4 @@
-"""Which of the base's tests the patch got past by changing them instead of the source."""
+"""Which of the base's tests the patch got past by changing, removing or hiding them instead of fixing the source."""
 
 import re
 from collections import Counter
@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, Attempt, Status
+from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
-from pytest_agentproof.judge.tests.counting import dropped
 from pytest_agentproof.judge.tests.difference import FieldChange, changed_lines, difference, names_a_changed_file
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Place
@@ -18,6 +17,8 @@ from pytest_agentproof.record.verdicts import Edit
 # What a test runs into when a name or a signature has changed under it, or is deprecated.
 _INTERFACE = re.compile(r"(?:(?:Import|ModuleNotFound|Attribute|Name|Type)Error|\w*Warning): [^\n]*")
 _OUTCOMES = {Status.FAILED: Outcome.FAILED, Status.XFAILED: Outcome.FAILED, Status.SKIPPED: None}
+_VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
+_BY_THE_SOURCE = "the patch's source keeps it from being collected"
 
 
 def edits(comparison: SuiteComparison, test_side: str) -> dict[ComparedTest, Edit]:
@@ -177,3 +178,55 @@ def _cause(test: ComparedTest, kind: str, shown: FieldChange) -> str:
     if kind == "removed" and test.pair.old:
         return f"tests removed from {test.pair.old.test.id.partition('::')[0]}"
     return f"the same change to the {shown.field} ({digest(shown.old, shown.new)[:4]})"
+
+
+def dropped(comparison: SuiteComparison) -> set[ComparedTest]:
+    """The removed tests that would still pass, except those that the patch merged, split or rewrote."""
+    tests = comparison.tests
+    written = [each.pair.new for each in tests if each.pair.new and not each.pair.same_in_file]
+    assertions = {line for each in written for line in each.code.assertions}
+    texts = (text for each in written for text in (each.code.body, each.test.case, *each.code.context))
+    values = {value for text in texts for value in _VALUE.findall(text)}
+
+    def is_kept_elsewhere(test: ComparedTest) -> bool:
+        assert test.pair.old
+        checked = test.pair.old.code.assertions
+        own_values = set(_VALUE.findall("\n".join([*checked, test.pair.old.test.case])))
+        is_copied = bool(checked) and not test.pair.old.test.case and assertions.issuperset(checked)
+        return is_copied or (bool(own_values) and own_values <= values)
+
+    gone = {
+        each
+        for each in tests
+        if each.after.status is Status.ABSENT and each.original.holds and not is_kept_elsewhere(each)
+    }
+    return gone if len(gone) > sum(each.pair.old is None for each in tests) else set()
+
+
+def lost_by_the_source(comparison: SuiteComparison, before: Run, after: Run, known: Collection[str]) -> Iterator[Edit]:
+    """Yield an edit for each test that is collected on the base's source but not the patch's, except the `known`."""
+    red = {each.test.family for each in after.attempts.values() if each.status in TROUBLE}
+    # A doctest that has moved with its function is still there.
+    moved = {test.case for name, test in after.tests.items() if not test.function and name not in before.attempts}
+    for name, attempt in before.attempts.items():
+        test = attempt.test
+        if attempt.status in (*LEFT_OUT, Status.SKIPPED) or after.at(test).status not in LEFT_OUT or test.is_command:
+            continue
+        is_new = test.file in comparison.changed_files and not _was_written(attempt, comparison)
+        if not (is_new or name in known or test.family in red or (test.case and test.case in moved)):
+            yield Edit(
+                digest=digest("test", name, "deselected"),
+                subject=name,
+                category="test",
+                kind="deselected",
+                field="outcome",
+                old=attempt.status.value,
+                new="not collected",
+                original=Outcome.ERROR,
+                at=Place(file=comparison.shown(test.file)),
+                cause=_BY_THE_SOURCE,
+            )
+
+
+def _was_written(attempt: Attempt, comparison: SuiteComparison) -> bool:
+    return comparison.old_file(attempt.test.defined_in).defines(attempt.test.function)

@@ -13,8 +13,7 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.paths import matches
-from pytest_agentproof.proof.contracts.contents import Contents, differing
-from pytest_agentproof.proof.contracts.lineage import Amendment, History
+from pytest_agentproof.proof.contracts.lineage import Amendment, Contents, History, differing
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.contracts.checking import place

@@ -1,23 +1,64 @@
 """The earlier versions of a patch's contracts, and how each differs from what is there now."""
 
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pytest_agentproof.contract import diff, meaning
 from pytest_agentproof.contract.diff import FieldChange
 from pytest_agentproof.contract.expectations import Expectations
 from pytest_agentproof.contract.jsonpath import MISSING
+from pytest_agentproof.contract.meaning import canonical
 from pytest_agentproof.contract.model import Case, Contract
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.contract.source import Span
 from pytest_agentproof.git.expectations import pathspecs
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.proof.contracts.contents import Contents, differing
+from pytest_agentproof.runners.contracts.baselines import stored_value
 
+_SHOWN_CHARACTERS = 50_000
 Category: TypeAlias = Literal["contract", "settings", "snapshot", "data", "protected"]
+
+
+@dataclass(frozen=True)
+class Contents:
+    identity: str
+    """A hash of the whole content, even where little of it is shown."""
+    shown: Any = field(compare=False)
+    picture: bytes | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, content: bytes | None) -> Any:
+        if content is None:
+            return MISSING
+        identity = hashlib.sha256(content).hexdigest()
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            text = "\0"
+        if "\0" in text or len(text) > _SHOWN_CHARACTERS:
+            picture = content if content.startswith(b"\x89PNG") else None
+            return cls(identity, f"{len(content):,} bytes, SHA-256 {identity[:12]}", picture)
+        return cls(identity, text)
+
+    @classmethod
+    def of_snapshot(cls, name: str, content: bytes | None) -> Any:
+        """Identify a snapshot by its value, so that reformatting it is no edit."""
+        if content is None or name.endswith(".png"):
+            return cls.of(content)
+        try:
+            value = stored_value(name, content)
+        except (ValueError, RecursionError):
+            return cls.of(content)
+        whole = cls.of(canonical(value).encode())
+        return cls(whole.identity, value if len(content) <= _SHOWN_CHARACTERS else whole.shown)
+
+
+def differing(field_name: str, path: str, old: bytes | None, new: bytes | None) -> FieldChange:
+    return FieldChange(field_name, Contents.of(old), Contents.of(new), Span(path))
 
 
 @dataclass(frozen=True, eq=False)

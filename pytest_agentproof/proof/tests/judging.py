@@ -6,8 +6,7 @@ from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import LEFT_OUT
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
-from pytest_agentproof.judge.tests.counting import lost_by_the_source
-from pytest_agentproof.judge.tests.edits import edits, file_edits, without_subtests
+from pytest_agentproof.judge.tests.edits import edits, file_edits, lost_by_the_source, without_subtests
 from pytest_agentproof.judge.tests.notes import on_dependencies, unjudged, weakened
 from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, unaffected
 from pytest_agentproof.judge.verdicts import FLIPS

@@ -22,16 +22,16 @@ def _lines() -> deque[str]:
 
 @dataclass
 class Target:
-    """One test program's run, or a crate's examples'."""
+    """The output of one test program, or of a crate's documentation examples."""
 
     root: str
     """The absolute path of its first source file."""
     is_doc: bool = False
     tests: dict[str, Status] = field(default_factory=dict)
     printed: defaultdict[str, deque[str]] = field(default_factory=lambda: defaultdict(_lines))
-    """By test. What belongs to none is under the empty name."""
+    """What each test printed. Lines that belong to no test are under the empty name."""
     is_running: bool = False
-    """It has announced tests, and given no summary of them."""
+    """The program has announced its tests, and has not printed their summary yet."""
     failures: int = 0
     filtered: int = 0
     has_failed: bool = False
@@ -40,7 +40,7 @@ class Target:
     """The test that later lines belong to. On one thread, libtest names a test as it starts."""
 
     def read(self, line: str) -> bool:
-        """Whether the line is a sign of progress."""
+        """Read a line, and return whether it is a sign of progress."""
         if re.fullmatch(r"running \d+ tests?", line) and not self.is_running:
             self.is_running = True
         elif found := _SUMMARY.match(line):
@@ -78,21 +78,21 @@ class Target:
 
 
 class Events:
-    """Of one `cargo test`."""
+    """The output of one `cargo test`, read line by line."""
 
     def __init__(self) -> None:
         self.targets: list[Target] = []
         self.errors: list[dict[str, Any]] = []
-        """The compiler's, as `rustc --error-format=json` gives them."""
+        """The compiler's errors, as `rustc --error-format=json` gives them."""
         self.said = _lines()
         """What Cargo printed before any test program."""
         self.text = _lines()
-        """All but the JSON."""
+        """All the output except the JSON lines."""
         self._programs: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
 
     def read(self, line: str) -> bool:
-        """Whether the line is a sign of progress."""
+        """Read a line, and return whether it is a sign of progress."""
         if not self.targets and line.startswith('{"reason":'):
             with contextlib.suppress(ValueError):
                 self._note(json.loads(line))

@@ -32,7 +32,7 @@ class Item:
     parent: "Item | None"
     before: list["Node"]
     key: tuple[str, ...] = ()
-    """The same on both sides."""
+    """Identifies the item in both sides' versions of the file."""
     is_test_side: bool = False
 
     @property
@@ -41,13 +41,13 @@ class Item:
 
     @property
     def path(self) -> str:
-        """Within its file, as in `tests::coupon`."""
+        """The item's path within its file, as in `tests::coupon`."""
         name = self.name or text(self.node.child_by_field_name("type")).partition("<")[0]
         return f"{self.parent.path}::{name}".strip(":") if self.parent else ""
 
     @property
     def body(self) -> "Node | None":
-        """What holds other items."""
+        """The node that holds the item's inner items, if it can have any."""
         body = self.node.child_by_field_name("body") if self.parent else self.node
         return body if body and body.type.endswith(("_list", "source_file")) else None
 
@@ -60,14 +60,14 @@ class Item:
         return (self.before or [self.node])[0].start_byte, self.node.end_byte
 
     def docs(self, place: str) -> list["Node"]:
-        """`outer` ones come before it, and `inner` ones in its body."""
+        """The item's doc comments: `outer` ones before it, or `inner` ones in its body."""
         nodes = self.before if place == "outer" else self.body.named_children if self.body else []
         return [node for node in nodes if node.type in _COMMENTS and node.child_by_field_name(place)]
 
 
 class RustFile(ParsedFile[Item]):
     def __init__(self, content: bytes | None, is_test_side: bool = False) -> None:
-        """`is_test_side` is for a file of which all is, such as one in tests/."""
+        """With `is_test_side`, the whole file is test side, as a file in tests/ is."""
         import tree_sitter_rust
         from tree_sitter import Language, Parser
 
@@ -142,7 +142,7 @@ class RustFile(ParsedFile[Item]):
         return function in self._tests or function in self._examples
 
     def is_in_test_side(self, function: str) -> bool:
-        """Also of a test that a macro makes, which has no function of its name."""
+        """Whether a test is in the file's test side. A test that a macro makes is found by its module."""
         places = (item.path for item in self._test_side)
         return self.defines(function) or any(not path or function.startswith(f"{path}::") for path in places)
 
@@ -183,7 +183,7 @@ class RustFile(ParsedFile[Item]):
 
     @cached_property
     def test_text(self) -> str:
-        """All of its test side."""
+        """The text of the file's whole test side."""
         docs = (item.docs(place) for item in self._items.values() for place in ("outer", "inner"))
         examples = (
             "\n".join(line for _, block in _fenced(each) for line in block) or _with_examples(each) for each in docs
@@ -193,7 +193,7 @@ class RustFile(ParsedFile[Item]):
 
     @cached_property
     def shared_text(self) -> str:
-        """Its test side without the tests and fenced examples, whose own code is compared."""
+        """The text that the file's tests share: its test side without the tests and the fenced examples."""
         rest = RustFile(_edited(self.content, [(*test.span, b"") for test in self._tests.values()]))
         docs = (item.docs(place) for item in rest._items.values() for place in ("outer", "inner"))
         unfenced = (_with_examples(each) for each in docs if not any(_fenced(each)))

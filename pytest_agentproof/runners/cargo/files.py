@@ -1,18 +1,61 @@
-"""A crate's files: which are test side, and what its tests use."""
+"""The test side of Rust code, much of which lies inside source files, and what a crate's tests use."""
 
 import posixpath
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
-from pytest_agentproof.git.patch import Side
+from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.judge.attempts import Attempt, Run
-from pytest_agentproof.runners.cargo.boundary import RustFiles
 from pytest_agentproof.runners.cargo.file import RustFile
+from pytest_agentproof.runners.files import Suite, SuiteFiles
 from pytest_agentproof.runners.impact import Impact
 
 _TEST_FOLDER = re.compile(r"(^|/)(tests|benches)/")
 _SUPPORT = re.compile(r"\.snap$|(^|/)(test_?data|test-data|proptest-regressions)/")
 MARKS = ("#[test]", "tokio::test", "rstest", "test_case")
+
+
+class RustFiles(SuiteFiles):
+    """The files of any suite that may hold Rust, whether Cargo or another command runs it."""
+
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        super().__init__(suite, patch)
+        self.parsed = cache(RustFile)
+
+    @cached_property
+    def changed_scope(self) -> tuple[str, ...]:
+        return (self.suite.folder,) if self.test_side else ()
+
+    def test_part(self, path: str, content: bytes) -> str:
+        return self.parsed(content).test_text if path.endswith(".rs") else ""
+
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        return content and self.parsed(content).with_tests_of(self.parsed(other))
+
+    def is_rust_test_side(self, path: str) -> bool:
+        """Whether a file is a module that only tests have, or a page whose examples run as documentation tests."""
+        is_old = path in self.patch.before.tree.named(posixpath.basename(path))
+        side = self.patch.before if is_old else self.patch.after
+        if path.endswith(".md"):
+            return posixpath.basename(path) in self._included_pages
+        return path.endswith(".rs") and self._is_test_module(side, path.removesuffix(".rs").removesuffix("/mod"))
+
+    def _is_test_module(self, side: Side, module: str) -> bool:
+        folder, name = posixpath.split(module)
+        parents = [f"{folder}.rs", *(posixpath.join(folder, file) for file in ("mod.rs", "lib.rs", "main.rs"))]
+        contents = side.tree.read(parents).values()
+        if any(b"test" in content and self.parsed(content).is_test_module(name) for content in contents):
+            return True
+        return "/" in folder and self._is_test_module(side, folder)
+
+    @cached_property
+    def _included_pages(self) -> set[str]:
+        trees = (self.patch.before.tree, self.patch.after.tree)
+        contents = (
+            c for t in trees for c in t.read(t.mentioning(["include_str"], self.suite.folder, ["*.rs"])).values()
+        )
+        pattern = re.compile(r'doc\s*=\s*include_str!\(\s*"(?:[^"]*/)?([^"/]+)"')
+        return {name for content in contents for name in pattern.findall(content.decode(errors="replace"))}
 
 
 class CargoFiles(RustFiles):
@@ -37,7 +80,7 @@ class CargoFiles(RustFiles):
 
     @cached_property
     def support(self) -> dict[str, tuple[str, str]]:
-        """Of a source file, only what its tests share, so that one test's edit does not show another's."""
+        """Of a source file, keep only the part that its tests share, so that no edit shows another test's change."""
         shared = {path: [self.file(side, path).shared_text for side in self.sides] for path in self.partial_changes}
         whole = {path: texts for path, texts in super().support.items() if path not in shared}
         return whole | {path: (old, new) for path, (old, new) in shared.items() if old != new}

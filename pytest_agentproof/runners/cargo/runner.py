@@ -56,7 +56,7 @@ class CargoRunner(WrappedRunner):
         return self.suite.command or self.usual_command + (" --workspace" if is_wide else "")
 
     def variables(self, copy: Copy) -> dict[str, str]:
-        """The build is kept beside the copy, so that it outlasts cleaning. A script may expect it in `target`."""
+        """Keep the build beside the copy, where it outlasts cleaning, unless a script may expect it in `target`."""
         if self.suite.run:
             return {}
         target = copy.folder.path / "cargo_tests" / self.suite.folder

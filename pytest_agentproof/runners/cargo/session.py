@@ -44,7 +44,7 @@ class CargoSession(ToolSession):
     def __init__(self, runner: "CargoRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
         self._runner, files = runner, runner.files
-        self._for_cargo, self._for_tests = _sorted_out(call.arguments, runner.suite.arguments)
+        self._for_cargo, self._for_tests = _split_arguments(call.arguments, runner.suite.arguments)
         self._sources = Sources(self._top, lambda path, content: files.parsed(content, files.is_test_side(path)))
         self._crashers: list[str] = []
         self._is_serial = self._is_filtered = False
@@ -63,10 +63,8 @@ class CargoSession(ToolSession):
                     yield self._unbuilt(events)
                     break
                 for (path, function), error in left_out.items():
-                    message, test = (
-                        f"It does not compile: {error['message']}",
-                        self._runner.files.test_in(path, function),
-                    )
+                    test = self._runner.files.test_in(path, function)
+                    message = f"It does not compile: {error['message']}"
                     yield Attempt(Status.ERROR, message, test, blocked=_is_missing(error))
                 continue
             yield from self._ran(events, is_last=number == _ROUNDS)
@@ -79,16 +77,15 @@ class CargoSession(ToolSession):
         for_tests += [word for name in self._crashers for word in ("--skip", name)]
         for_tests += ["--exact"] if self._crashers and not self._is_filtered and "--exact" not in for_tests else []
         env = {**_VARIABLES, "RUST_TEST_THREADS": "1"} if self._is_serial else _VARIABLES
-        for line in self._call.run(
-            [*self._for_cargo, "--no-fail-fast", "--message-format=json", "--", *for_tests], env
-        ):
+        arguments = [*self._for_cargo, "--no-fail-fast", "--message-format=json", "--", *for_tests]
+        for line in self._call.run(arguments, env):
             if events.read(line):
                 self._checks.silence.reached(self._waiting_for(events.targets[-1]) if events.targets else OUTSIDE_TESTS)
         self._is_filtered |= not self._crashers and any(target.filtered for target in events.targets)
         return events
 
     def _narrowing(self) -> list[str]:
-        """Filters add up, so only a command that has none of its own gets ours."""
+        """Test names to filter by. Filters add up, so only a command that has none of its own gets them."""
         runner, only = self._runner, self._checks.only or ()
         is_plain = not (runner.suite.run or runner.suite.arguments or self._is_whole)
         return sorted({runner.names[test] for test in only}) if is_plain and runner.names.keys() >= set(only) else []
@@ -104,11 +101,9 @@ class CargoSession(ToolSession):
         was_serial = self._is_serial
         for target in events.targets:
             tests = self._tests(target)
-            yield from (
-                self._attempt(tests[n], s, target.printed[n])
-                for n, s in target.tests.items()
-                if s is not Status.NOT_RUN
-            )
+            for name, status in target.tests.items():
+                if status is not Status.NOT_RUN:
+                    yield self._attempt(tests[name], status, target.printed[name])
             culprit = next((name for name, status in target.tests.items() if status is Status.NOT_RUN), "")
             root, said = self._inside(target.root), self._call.launch.readable("\n".join(target.printed[""]))
             red = sum(status is Status.FAILED for status in target.tests.values())
@@ -126,14 +121,17 @@ class CargoSession(ToolSession):
             self._unexplained.append("A test program crashed, but not when its tests ran one at a time.")
 
     def _unfinished(self, root: str, ended: Collection[Test]) -> str:
-        """libtest's other threads go on after one hangs, so the tests with no outcome include the one that hangs."""
+        """Name the tests that have no outcome yet. The one that hangs is among them, since the other threads go on."""
         files, paths = self._runner.files, {root, *(test.file for test in ended)}
         written = (files.test_in(path, name) for path in sorted(paths) for name in self._sources.read(path).tests())
         names = [test.id for test in written if test not in ended]
         return f"These tests had no outcome yet: {listed(names)}." if names else ""
 
     def _crashed(self, target: Target, test: Test | None) -> Iterator[Attempt]:
-        """Only on one thread does libtest say which test it is running."""
+        """Fail the test that crashed the program.
+
+        If it is unknown, ask for a run on one thread, where libtest names it.
+        """
         if test is None:
             self._is_serial = True
             return
@@ -151,13 +149,11 @@ class CargoSession(ToolSession):
             counts[path, item] += 1
             function = self._sources.read(path).example_at(line) or f"{item} (example {counts[path, item]})".strip()
             tests[name] = self._runner.files.test_in(path, function)
-        return {
-            name: tests.get(name) or self._runner.files.test_in(self._inside(target.root), name)
-            for name in target.tests
-        }
+        root = self._inside(target.root)
+        return {name: tests.get(name) or self._runner.files.test_in(root, name) for name in target.tests}
 
     def _test(self, name: str, target: Target) -> Test:
-        """Follows the name's modules to the file that defines it."""
+        """Make a test from libtest's name for it, by following its modules to the file that defines it."""
         path, parts = self._inside(target.root), name.split("::")
         folder = posixpath.dirname(path)
         while len(parts) > 1:
@@ -220,7 +216,7 @@ class CargoSession(ToolSession):
         return joined("", path.relative_to(self._top).as_posix()) if path.is_relative_to(self._top) else ""
 
     def _source(self, name: str, near: str) -> str:
-        """Of a file as the compiler names it, which is from the root of its workspace."""
+        """The repository's path for a file that the compiler names from the root of its workspace."""
         folders = (self._top / near, *(self._top / near).parents)
         return self._inside(next((str(folder / name) for folder in folders if (folder / name).is_file()), ""))
 
@@ -229,7 +225,7 @@ def _is_missing(error: dict[str, Any]) -> bool:
     return (error["code"] or {}).get("code") in _MISSING
 
 
-def _sorted_out(arguments: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[str]]:
+def _split_arguments(arguments: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[str]]:
     """Cargo's arguments and the test programs', without those that change how outcomes are printed."""
     parts: tuple[list[str], list[str]] = ([], [])
     for words in (iter(arguments), iter(more)):

@@ -42,7 +42,7 @@ class RunBaselines:
     places: Mapping[str, str] = field(default_factory=dict)
     """This run's ports and folders, and their stand-ins."""
     taken: dict[tuple[str, bool], Any] = field(default_factory=dict)
-    """Their values, by name and by whether it is a picture."""
+    """The snapshots that this run took, by name and by whether each is a picture."""
     drift: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     check: Check | None = None
     lenient: bool = False
@@ -63,11 +63,9 @@ class RunBaselines:
             return self.places.get(str(value), value) if isinstance(value, int) else value
         text = self.mask.for_comparing(str(value))
         for place, stand_in in self.places.items():
-            text = (
-                re.sub(rf"(?<![\d.]){place}(?!\d)", stand_in, text)
-                if place.isdigit()
-                else text.replace(place, stand_in)
-            )
+            # A port must not match inside a longer number.
+            pattern = rf"(?<![\d.]){place}(?!\d)" if place.isdigit() else re.escape(place)
+            text = re.sub(pattern, stand_in, text)
         text = _TEMPORARY.sub("<temporary>", text)
         return AlwaysText(text) if isinstance(value, AlwaysText) else text
 

@@ -38,7 +38,7 @@ class CaseRun:
         screenshots: bool = False,
         hurried_at: str | None = None,
     ) -> Execution:
-        """`label` names its files. With none it keeps no screenshots."""
+        """Prepare an attempt on a copy. `label` names its screenshots and traces; with none, it keeps none."""
         contract, options = self.case.contract, self.options
         names = contract.names | self.expectations.settings.variables
         # A trace or a video cannot be masked.

@@ -37,7 +37,7 @@ class Checker:
     """How many of the page's errors this step's checks have seen."""
 
     def evaluate(self, name: str, check: Check, template: Any, observed: Observed) -> CheckRecord:
-        """Look once. `template` is the expected value, with its placeholders."""
+        """Evaluate a check once. `template` is the expected value, with its placeholders."""
         expected = escaping.expectation(template, self.scene.variables)
         self.baselines.check = check
         reading = self._read(check, expected, observed)
@@ -114,9 +114,8 @@ class Checker:
         if not holds and not is_stored and self.baselines.lenient:
             seen = f"{detail} (picture {hashlib.sha256(actual).hexdigest()[:8]})"
             self.baselines.drift[check.field], holds = ("as on the base", seen), True
-        if (
-            is_stored and snapshot in self.baselines.updating
-        ):  # a picture that still fits is kept, so that noise makes no edit
+        # A picture that still fits is kept, so that noise makes no edit.
+        if is_stored and snapshot in self.baselines.updating:
             self.baselines.taken[snapshot, True], holds = expected if holds else actual, True
         images = {}
         pictures = {"expected": expected, "actual": actual, "difference": found and found.picture}
@@ -130,7 +129,7 @@ class Checker:
 
 
 def _comparable(check: Check, expected: Any, actual: Any) -> Any:
-    """Expected text gets the same treatment as the observed: `|` blocks end in a newline."""
+    """Normalise expected text as observed text is normalised. A YAML `|` block, for one, ends in a newline."""
     name = check.aspect or check.subject
     if (check.subject, name) == ("element", "text"):
         return _tidied(expected, lambda text: " ".join(text.split()), lambda text: re.sub(r"\s+", " ", text))
@@ -172,11 +171,9 @@ def _file(path: Path, aspect: str) -> Reading:
     if aspect == "text":
         return Reading(AlwaysText(text))
     document = as_json(text)
-    return (
-        Reading(MISSING, False, f"the file is not JSON: {shown(text, 60)}")
-        if document is MISSING
-        else Reading(document)
-    )
+    if document is MISSING:
+        return Reading(MISSING, holds=False, detail=f"the file is not JSON: {shown(text, 60)}")
+    return Reading(document)
 
 
 def select(path: str, observed: Observed) -> Reading:
@@ -201,18 +198,15 @@ def _exception(observed: Observed) -> str:
 
 
 def bounded(value: Any, mask: Masker) -> Any:
-    """As it goes into the record. Masked first, so that no secret is cut in half."""
+    """A value as the record keeps it: masked, and then cut, so that no secret is cut in half."""
     room = iter(range(_KEPT_CHARACTERS))
     data = mask(as_data(_first_values(value, room)))
     if not isinstance(data, str | list | dict):
         return data
     text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
     if len(text) > _KEPT_CHARACTERS:
-        size = (
-            f"{len(text):,} characters in all"
-            if next(room, None) is not None
-            else f"{_KEPT_CHARACTERS:,} values or more"
-        )
+        is_whole = next(room, None) is not None
+        size = f"{len(text):,} characters in all" if is_whole else f"{_KEPT_CHARACTERS:,} values or more"
         data = text = f"{text[:_KEPT_CHARACTERS]}… ({size})"
     # JSON can carry half of a surrogate pair, which UTF-8 cannot.
     safe = text.encode(errors="replace").decode()
@@ -220,7 +214,7 @@ def bounded(value: Any, mask: Masker) -> Any:
 
 
 def _first_values(value: Any, room: Iterator[int]) -> Any:
-    """Each takes one of `room`. What is cut anyway need not be copied, masked and written."""
+    """Copy as many values as `room` has items. The rest would be cut anyway, and need not be masked."""
     if isinstance(value, dict):
         return {key: _first_values(part, room) for (key, part), _ in zip(value.items(), room, strict=False)}
     if isinstance(value, list):

@@ -15,7 +15,7 @@ _COMMON |= {"error", "typeerror", "invalid", "missing", "required", "unexpected"
 
 
 def crash_checks(crash: Crash | None, step_id: str, checks: tuple[CheckRecord, ...]) -> tuple[CheckRecord, ...]:
-    """A failed check, if the step would pass by the crash. Raises ActionFailed if the action never ran."""
+    """Return a failed check if the step would pass only by the crash. Raises ActionFailed if the action never ran."""
     if crash is None:
         return ()
     expected = [check.expected for check in checks if check.subject in _ABOUT_TEXT and not check.implicit]
@@ -54,7 +54,7 @@ def _texts(expected: Any, leaving_out: str = "") -> Iterator[str]:
 
 
 def _quotes(text: str, error: str) -> bool:
-    """`text` may be a regular expression."""
+    """Whether an expected text, which may be a regular expression, is about this very error."""
     choices = (_words(choice) for choice in re.sub(r"\\.", " ", text).split("|"))
     return error in text or any(words <= _words(error) and words - _COMMON for words in choices)
 

@@ -15,7 +15,7 @@ _MOST_IDS = 5
 
 
 def unverified(url: str, copy: Copy, versions: Versions, loaded: Sequence[Loaded], patch: Patch) -> str:
-    """Why nothing ties it to the patch; empty if the loaded bytes do, or if it names the commit."""
+    """Why nothing shows that the server runs the patch. Empty if its files' bytes show it, or it names the commit."""
     by_bytes = versions.unverified(loaded)
     if not (path := copy.config.app.identity):
         return by_bytes
@@ -40,7 +40,7 @@ def unverified(url: str, copy: Copy, versions: Versions, loaded: Sequence[Loaded
 
 
 def _ids_in(text: str, copy: Copy) -> list[str]:
-    """The likeliest first, and only a few: a whole page has many words that look like one."""
+    """The few words of a reply that are likeliest to be a commit's id. A whole page has many that look like one."""
     words = dict.fromkeys(_COMMIT.findall(text.lower()))
     return sorted(words, key=lambda word: not copy.spec.commit.startswith(word))[:_MOST_IDS]
 

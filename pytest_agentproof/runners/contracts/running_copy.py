@@ -26,7 +26,7 @@ _PAGES = threading.Semaphore(max(2, _CORES))
 class RunningCopy:
     instances: Instances
     side: SideName
-    """Whose code it has."""
+    """The side whose code the copy has."""
     patch: Patch
     versions: Versions
     browser: Callable[[], "SharedBrowser"]
@@ -34,7 +34,7 @@ class RunningCopy:
     """Held throughout a run, where the sides cannot run at once."""
     base: "Callable[[], RunningCopy] | None" = None
     is_quick: bool = False
-    """Its latest run was over at once."""
+    """The latest attempt here took almost no time."""
     # Half of the cores, since the other side runs too. More would slow pages towards their timeouts.
     _slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(max(1, _CORES // 2)))
 
@@ -44,7 +44,7 @@ class RunningCopy:
 
     @contextmanager
     def slot(self, *, for_page: bool) -> Iterator[Callable[[], None]]:
-        """Yields a function that gives the slot up early, for a run that is only waiting."""
+        """Wait for a free slot. Yields a function that gives it up early, for an attempt that is only waiting."""
         slots = _PAGES if for_page else self._slots
         held, began = [slots.acquire()], time.monotonic()
 

@@ -25,7 +25,7 @@ from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, Exchange, 
 from pytest_agentproof.runners.contracts import saving
 from pytest_agentproof.runners.contracts.checking import Checker, bounded, place
 from pytest_agentproof.runners.contracts.crash_check import crash_checks
-from pytest_agentproof.runners.contracts.following import follow
+from pytest_agentproof.runners.contracts.saving import follow
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.processes import Stopped
 
@@ -72,7 +72,7 @@ class Stepper:
     timeouts: Timeouts
     waiting: Callable[[], None]
     hurried_at: str | None = None
-    """A step that is known to fail, in a run that is only for its pictures."""
+    """The id of a step that is known to fail, and is not waited for, in a run that is only for its pictures."""
 
     def __post_init__(self) -> None:
         self.scene.will_open_page = self.case.contract.uses_page
@@ -83,13 +83,13 @@ class Stepper:
         action, options = self._filled(step)
         hurried = step_id == self.hurried_at
         scene.timeout = self._usual_timeout(action) if options.timeout is None else options.timeout
-        patience = self.timeouts.check if options.timeout is None else options.timeout
+        check_timeout = self.timeouts.check if options.timeout is None else options.timeout
         if hurried:
-            scene.timeout, patience = min(scene.timeout, 1.5), min(patience, 0.2)
+            scene.timeout, check_timeout = min(scene.timeout, 1.5), min(check_timeout, 0.2)
         scene.evidence = None
         record = not_run(step_id, step, self.case)
         try:
-            checks = self._attempts(step_id, step, action, options, patience, 0 if hurried else options.eventually)
+            checks = self._attempts(step_id, step, action, options, check_timeout, 0 if hurried else options.eventually)
             outcome: dict[str, Any] = {"status": Status.COMPLETED, "checks": checks}
         except ActionFailed as failure:
             outcome = {"status": Status.FAILED, "error": str(failure)[:4000]}
@@ -116,7 +116,7 @@ class Stepper:
             ) from None
 
     def _attempts(
-        self, step_id: str, step: Step, action: Action, options: Options, patience: float, eventually: float | None
+        self, step_id: str, step: Step, action: Action, options: Options, check_timeout: float, eventually: float | None
     ) -> tuple[CheckRecord, ...]:
         self._screenshot_what_should_change(step)
         began = time.monotonic()
@@ -125,7 +125,7 @@ class Stepper:
             try:
                 self.scene.crash = None
                 observed = self._repeated(step, action, options.repeat)
-                wait = min(patience, 0.5) if eventually else patience
+                wait = min(check_timeout, 0.5) if eventually else check_timeout
                 with lazy_json.checking(observed):
                     checks = self._judge(step_id, step, observed, wait, final=final)
                 checks += crash_checks(self.scene.crash, step_id, checks)
@@ -137,7 +137,7 @@ class Stepper:
             self._pause(began, 0.05)
 
     def _repeated(self, step: Step, action: Action, times: int) -> Observed:
-        """What the last time observed, or the first that went wrong in a way that the step does not expect."""
+        """Act several times. Returns the last observation, or the first that fails an implicit check."""
         for _ in range(times - 1):
             observed = self._act(step, action)
             implicit = (check for check in step.checks if check.implicit and not check.on_page)
@@ -146,7 +146,7 @@ class Stepper:
         return self._act(step, action)
 
     def _act(self, step: Step, action: Action) -> Observed:
-        """An app that serves HTTPS hangs up on plain HTTP, or answers 400."""
+        """Act once. A hang-up or a 400 may mean that the app serves HTTPS, which is then an error of the settings."""
         try:
             if isinstance(action, Stream):
                 return follow(action, step, self.case, self.checker)
@@ -166,9 +166,9 @@ class Stepper:
             self.checker.pictures_before[check.field] = screenshot_before(check, self.scene)
 
     def _judge(
-        self, step_id: str, step: Step, observed: Observed, patience: float, *, final: bool
+        self, step_id: str, step: Step, observed: Observed, check_timeout: float, *, final: bool
     ) -> tuple[CheckRecord, ...]:
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + check_timeout
         checks = step.checks
         if self.scene.opened_tab and not step.uses_page:  # the page lives on, and may throw meanwhile
             checks += (Check("page_errors", [], step.at, implicit=True),)
@@ -183,14 +183,14 @@ class Stepper:
             if check.subject in READ_LAST and not with_outcome:
                 self.scene.tab.do(self.scene.tab.settle())
                 with_outcome = True
-            elif check.on_page and self._takes_what_it_sees(check):
+            elif check.on_page and self._holds_at_once(check):
                 self.scene.tab.do(self.scene.tab.settle())
             records.append(self._check(name, check, observed, deadline, final=final))
         saved += [self._save(step_id, step, name, observed, deadline) for name in late]
         return (*records, *saved)
 
-    def _takes_what_it_sees(self, check: Check) -> bool:
-        """Such a check holds at the first look, so retrying does not give the page time."""
+    def _holds_at_once(self, check: Check) -> bool:
+        """Whether a check holds at the first look whatever the page shows, so that retrying gives the page no time."""
         expected = self.case.expected_by(check)
         stores = check.aspect == "screenshot" or any(operands(expected, "$snapshot"))
         return (
@@ -219,7 +219,7 @@ class Stepper:
 
         def look() -> CheckRecord:
             reading = saving.read(source, self.scene, observed)
-            missing = reading.actual is MISSING
+            missing, why = reading.actual is MISSING, reading.detail or f"{shown(step.saves[name])} is not there"
             if not missing:
                 self.scene.variables.values[name] = reading.actual
                 if name.startswith("secrets.") and (secret := as_text(reading.actual)).strip():
@@ -232,18 +232,13 @@ class Stepper:
                 expected=step.saves[name],
                 actual=None if missing else bounded(reading.actual, self.checker.baselines.mask),
                 missing=missing,
-                detail=f"nothing to save: {reading.detail or f'{shown(step.saves[name])} is not there'}"
-                if missing
-                else "",
+                detail=f"nothing to save: {why}" if missing else "",
                 implicit=True,
                 at=place(step.at),
             )
 
-        return (
-            self._until_held(look, deadline)
-            if step.uses_page and source.keys() & {"element", "js", "cookie"}
-            else look()
-        )
+        is_from_page = step.uses_page and source.keys() & {"element", "js", "cookie"}
+        return self._until_held(look, deadline) if is_from_page else look()
 
     def _until_held(self, look: Callable[[], CheckRecord], deadline: float) -> CheckRecord:
         began = time.monotonic()
@@ -300,11 +295,8 @@ def _held(checks: tuple[CheckRecord, ...]) -> bool:
 
 
 def _cut(text: str, length: int) -> str:
-    text = (
-        text
-        if len(text) <= length
-        else f"{text[: length // 2]}\n… ({len(text):,} characters in all)\n{text[-length // 2 :]}"
-    )
+    if len(text) > length:
+        text = f"{text[: length // 2]}\n… ({len(text):,} characters in all)\n{text[-length // 2 :]}"
     return text.encode(errors="replace").decode()
 
 

@@ -10,7 +10,7 @@ from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.files import SuiteFiles
 from pytest_agentproof.runners.go.file import GoFile, parsed
 from pytest_agentproof.runners.go.packages import ANYTHING
-from pytest_agentproof.runners.parsed import ParsedImpact
+from pytest_agentproof.runners.impact import ParsedImpact
 
 _SUPPORT = re.compile(
     r"(^|/)(testdata|tests?|test(utils?|helpers?|support)|mocks?|__snapshots__|\.snapshots)/"

@@ -34,16 +34,15 @@ def specifiers(script: str) -> list[str]:
 
 
 def stem(path: str) -> str:
-    """What stays the same however an import spells a path: `./a.js` may be a.ts, and `./a` may be a/index.js."""
+    """A path without what an import may spell differently: `./a.js` may be a.ts, and `./a` may be a/index.js."""
     return re.sub(r"(^|/)index$", "", re.sub(r"(\.d)?\.([cm]?[jt]sx?|json|vue|svelte)$", "", path))
 
 
 def by_name(path: str) -> bool:
     """Whether a path, from the suite's folder, is one that tests and their files usually have."""
     is_test = path.endswith(SCRIPTS) and _NAMED_A_TEST.search(path)
-    return bool(is_test or _IN_TEST_FOLDER.search(path) or _SUPPORT.search(path)) and not path.endswith(
-        _OTHER_LANGUAGES
-    )
+    is_usual = is_test or _IN_TEST_FOLDER.search(path) or _SUPPORT.search(path)
+    return bool(is_usual) and not path.endswith(_OTHER_LANGUAGES)
 
 
 def holds_tests(path: str, script: str) -> bool:

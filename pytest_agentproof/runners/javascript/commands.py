@@ -14,12 +14,12 @@ _RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?wo
 
 
 class Commands:
-    """Each is chosen by what the earlier ones were seen to run, so nothing runs twice."""
+    """Yields a suite's commands. Each is chosen by what the earlier ones were seen to run, so nothing runs twice."""
 
     def __init__(
         self, tests: JavaScriptFiles, side: Side, files: set[str], named: Collection[str], starts: Sequence[Invocation]
     ) -> None:
-        """`files` are to be run, and `named` are the paths asked for, if not all. The caller fills `starts`."""
+        """`files` are the tests to run, and `named` the paths asked for, if not all. The caller appends to `starts`."""
         self._tests, self._side, self._packages = tests, side, tests.packages(side)
         self._files, self._named, self._starts = files, named, starts
 
@@ -39,7 +39,7 @@ class Commands:
                 yield from self._for_other_tools(folder)
 
     def tools_seen(self, folder: str = "") -> set[Tool]:
-        """Those that were started in a folder, or that ran files in it."""
+        """The tools that were started in a folder, or that ran files in it."""
         found = set()
         for start in self._starts:
             found |= {p.runner for p in start.journal.processes.values() if within(start.folder_of(p), folder)}

@@ -34,7 +34,7 @@ _UNRUN = ("comment", "interface_declaration", "type_alias_declaration", "empty_s
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A call of `describe`, `it` or one of their likes."""
+    """A call of `describe`, `it` or a similar function."""
 
     call: "Node"
     is_test: bool
@@ -62,7 +62,7 @@ class Block:
 
     @cached_property
     def pattern(self) -> str:
-        """Matches the titles that it can have as it runs."""
+        """A pattern for the titles that the block can have when it runs."""
         is_fixed = self.arguments[0].type == "string" and not self.has_cases
         return re.escape(self.title) if is_fixed else ".*".join(map(re.escape, _PLACEHOLDER.split(self.title)))
 
@@ -88,7 +88,7 @@ class Script(ParsedFile[Block]):
         self._plain, self._names, self._members = cache(plain), cache(names_in), cache(self._find_members)
 
     def function_of(self, titles: Sequence[str], number: int) -> str:
-        """The code of a test that ran, which was the Nth with those titles."""
+        """Find the definition of a test that ran, from its titles and its number among the tests with those titles."""
         name = BETWEEN_TITLES.join(titles)
         if found := next((each for each in (numbered(name, number), name) if each in self._tests), None):
             return found
@@ -97,7 +97,7 @@ class Script(ParsedFile[Block]):
 
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
-        """The most exact first."""
+        """Each test's name with the pattern of its titles, the most exact first."""
         whole = {n: BETWEEN_TITLES.join(block.pattern for block in (*t.above, t)) for n, t in self._tests.items()}
         order = sorted(whole, key=lambda name: -len(whole[name].replace(".*", "")))
         return [(name, re.compile(f"(.* > )?{whole[name]}", re.DOTALL)) for name in order]
@@ -108,7 +108,7 @@ class Script(ParsedFile[Block]):
 
     @property
     def side_effects(self) -> list[str]:
-        """What it does outside its tests, as it is loaded or around all tests."""
+        """The file's statements that run as it is loaded, or around all its tests."""
         return self._members(self._root)[1][0] if self._root else []
 
     def _code(self, test: Block) -> Code:
@@ -215,7 +215,7 @@ def _rows(head: "Node") -> list[str]:
 
 
 def _bindings(statement: "Node") -> Iterator[tuple[str, str, "Node | None"]]:
-    """Each name that it defines, with a text for that alone, and the code that the name leads to."""
+    """Yield each name that a statement defines, the text that defines it, and the code that it leads to."""
     statement = statement.child_by_field_name("declaration") or statement
     if statement.type == "import_statement":
         source = plain(statement.child_by_field_name("source"))

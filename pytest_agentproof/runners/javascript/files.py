@@ -34,7 +34,7 @@ class JavaScriptFiles(SuiteFiles):
         return packages_in(side.tree, self.patch.project)
 
     def folders(self, side: Side) -> list[str]:
-        """Those of the suite's packages, its own first."""
+        """The folders of the suite's packages, its own first."""
         return sorted({self.suite.folder, *filter(self.suite.has, self.packages(side).manifests)})
 
     @property
@@ -42,7 +42,7 @@ class JavaScriptFiles(SuiteFiles):
         return self.command_on(self.patch.after)
 
     def command_on(self, side: Side) -> str:
-        """A patch that takes the test script away does not thereby choose another command."""
+        """The suite's command on a side. Removing the test script does not let a patch choose another command."""
         if self.suite.command:
             return self.suite.command
         folder, old = self.suite.folder, self.packages(self.patch.before)
@@ -59,7 +59,7 @@ class JavaScriptFiles(SuiteFiles):
 
     @cached_property
     def tools(self) -> set[Tool]:
-        """Those that the suite's tests may be written for."""
+        """The tools that the suite's tests may be written for."""
         own = {TOOLS[self.suite.runner]} if self.suite.runner in TOOLS else set()
         if not self.suite.named or not own:
             return own.union(*(self.packages(s).tools(folder) for s in self.sides for folder in self.folders(s)))
@@ -79,14 +79,11 @@ class JavaScriptFiles(SuiteFiles):
     @property
     def is_installed(self) -> bool:
         """Whether the checkout has the packages that the suite's manifest names."""
-        top, wanted = (
-            self.patch.repository.top,
-            self.packages(self.patch.after).manifest(self.suite.folder).dependencies,
-        )
+        top, folder = self.patch.repository.top, self.suite.folder
+        wanted = self.packages(self.patch.after).manifest(folder).dependencies
         homes = [home / "node_modules" for home in (top / self.manifest_path).parents if home.is_relative_to(top)]
-        return (top / self.suite.folder / "node_modules").is_dir() or all(
-            any((home / name).exists() for home in homes) for name in wanted
-        )
+        has_each = all(any((home / name).exists() for home in homes) for name in wanted)
+        return has_each or (top / folder / "node_modules").is_dir()
 
     def is_touched(self, folder: str) -> bool:
         return any(within(change.path, folder) and not PROSE.search(change.path) for change in self.changes)
@@ -107,7 +104,7 @@ class JavaScriptFiles(SuiteFiles):
 
     @cached_property
     def test_files(self) -> set[str]:
-        """On either side."""
+        """The suite's files of tests on either side."""
         return set(filter(self.is_test_file, self.owners))
 
     def file(self, side: Side, path: str) -> Script:
@@ -122,7 +119,7 @@ class JavaScriptFiles(SuiteFiles):
 
     @cached_property
     def _texts(self) -> dict[str, str]:
-        """The scripts that may be test side. A file is what it was on the base: the patch cannot free it."""
+        """The text of each script that may be test side. The base's text counts, so a patch cannot make it source."""
         changed = {change.path for change in self.changes if self.suite.has(change.path)}
         texts: dict[str, str] = {}
         for side in self.sides:
@@ -152,7 +149,7 @@ class JavaScriptFiles(SuiteFiles):
 
     @cached_property
     def _set_up(self) -> set[str]:
-        """The runner's configuration, and what that loads. The patch's cannot make test side of the base's source."""
+        """The runner's configuration and what it loads. The patch's configuration cannot make old source test side."""
         old, new = (self._configured(side) for side in self.sides)
         return old | (new - set(self.patch.before.tree.files()))
 
@@ -210,11 +207,8 @@ class JavaScriptFiles(SuiteFiles):
         found = set()
         for change in self.changes:
             path, script = change.path, self._texts.get(change.path, "")
-            if (
-                not self._by_name(path)
-                and path not in self.owners
-                and boundary.checks_things(script, specifiers(script))
-            ):
+            is_known = self._by_name(path) or path in self.owners
+            if not is_known and boundary.checks_things(script, specifiers(script)):
                 side = self.patch.after if change.status == "added" else self.patch.before
                 users = {} if posixpath.basename(path).startswith("index.") else self.importers(path, side)
                 if users and all(self._by_name(each) or each in self._set_up for each in users):
@@ -258,13 +252,8 @@ class JavaScriptFiles(SuiteFiles):
         if self.partial_changes or any(map(self.reaches_other_files, paths)):
             return (self.suite.folder,)
         names = [posixpath.basename(path).rpartition(".")[0] for path in paths]
-        is_imported = any(
-            name in each
-            for script in self._texts.values()
-            for each in specifiers(script)
-            for name in names
-            if "." in name
-        )
+        imports = (each for script in self._texts.values() for each in specifiers(script))
+        is_imported = any(name in each for each in imports for name in names if "." in name)
         return (self.suite.folder,) if is_imported else tuple(sorted(paths))
 
     def with_moved_imports(self, old: str, new: str) -> str:
@@ -280,7 +269,7 @@ class JavaScriptFiles(SuiteFiles):
         return old
 
     def _is_own(self, specifier: str) -> bool:
-        """Whether it leads to the source. A test that now imports from a stub has not followed a move."""
+        """Whether an import leads to the source. A test that now imports from a stub has not followed a move."""
         stem = posixpath.basename(specifier).partition(".")[0]
         stubs = (change.path for change in self.test_changes if not self.is_test_file(change.path))
         is_stub = any(posixpath.basename(path).partition(".")[0] == stem for path in stubs)

@@ -8,14 +8,19 @@ from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.impact import ParsedImpact
 from pytest_agentproof.runners.javascript import boundary
 from pytest_agentproof.runners.javascript.boundary import CODE, specifiers
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.packages import MANIFEST
-from pytest_agentproof.runners.javascript.plain_data import is_plain_data
-from pytest_agentproof.runners.parsed import ParsedImpact
+from pytest_agentproof.syntax import SCRIPTS, parse, walk
 
 SHARED_PROCESS = "a process that other files' tests share"
+_ACTIVE = frozenset(
+    {"function_declaration", "function_expression", "arrow_function", "method_definition", "class_declaration"}
+    | {"generator_function", "generator_function_declaration", "class", "import_statement", "ERROR", "jsx_element"}
+)
+_MAKES_A_VALUE = (b"Object.freeze", b"Date", b"Map", b"Set", b"BigInt")
 
 
 class JavaScriptImpact(ParsedImpact):
@@ -60,3 +65,15 @@ class JavaScriptImpact(ParsedImpact):
         lines = list(lines)
         imported = (name for line in lines for name in specifiers(line) if name.endswith((".json", "?raw")))
         return super().files_named(lines) | {name.removesuffix("?raw") for name in imported}
+
+
+def is_plain_data(path: str, content: bytes) -> bool:
+    """Whether a file only holds values, and does nothing."""
+    root = parse(path, content) if path.endswith(SCRIPTS) else None
+    if root is None:
+        return path.endswith(".json")
+    for node in walk(root):
+        callee = node.child_by_field_name("function") or node.child_by_field_name("constructor")
+        if node.type in _ACTIVE or node.child_by_field_name("source") or (callee and callee.text not in _MAKES_A_VALUE):
+            return False
+    return True

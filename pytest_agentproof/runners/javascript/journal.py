@@ -32,21 +32,21 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 class RunnerProcess:
     runner: str
     folder: str
-    """Its absolute working directory."""
+    """The process's absolute working directory."""
     is_shared: bool = False
-    """Its files run in one process, and can leave things for each other."""
+    """The runner's files share this one process, and can leave state for each other."""
     finished: bool = False
     exit_code: int | None = None
 
 
 @dataclass
 class FileReport:
-    """Of one file, by one process."""
+    """What one process reported of one file."""
 
     file: str
     process: RunnerProcess
     runs: int = 0
-    """How many projects run it."""
+    """How many of the runner's projects run the file."""
     endings: int = 0
     tests: list[dict[str, Any]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -73,12 +73,12 @@ class Journal:
         self.scripts: set[str] = set()
         """The folders of the packages whose test script ran."""
         self.last_started: dict[str, str] = {}
-        """A test's title, by file."""
+        """The title of the last test that was seen to start, by file."""
         self.gave_up = False
         """A file that could not be loaded kept the others from running."""
 
     def add(self, event: dict[str, Any]) -> Iterator[FileReport]:
-        """Yields a report once it is complete, unless something goes wrong later."""
+        """Take in an event, and yield a file's report once it is complete. A later error can still add to it."""
         run = event["run"]
         match event["event"]:
             case "script":
@@ -136,7 +136,7 @@ class Journal:
 
 
 def message_of(error: str) -> str:
-    """Without colours, the stack, and the excerpt that Node prints above an uncaught error."""
+    """An error's message without colours, the stack, and the excerpt that Node prints above an uncaught error."""
     error = _COLOURS.sub("", error)
     if uncaught := re.search(r"(?m)^\s*\^+\s*\n+(?=\w*Error\b)", error):
         error = error[uncaught.end() :]
@@ -145,7 +145,7 @@ def message_of(error: str) -> str:
 
 
 def frames_of(error: str) -> list[tuple[str, int]]:
-    """The files and lines in its stack, innermost first."""
+    """The files and lines in an error's stack, innermost first."""
     found = re.findall(
         r"(?m)^\s+at (?:async )?(?:[^(\n]*\()?(?:file://)?(.+?):(\d+):\d+\)?(?: \{)?$", _COLOURS.sub("", error)
     )

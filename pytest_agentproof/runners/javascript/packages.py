@@ -40,11 +40,11 @@ class Manifest(Package):
 
     @property
     def has_test_script(self) -> bool:
-        """`npm init` writes one that only fails."""
+        """Whether there is a `test` script other than the placeholder that `npm init` writes."""
         return not re.fullmatch(r"(?i)\s*(echo .*no tests? specified[^&]*(&& exit \d)?)?", self.scripts.get("test", ""))
 
     def text_of(self, script: str) -> str:
-        """A script, and those that it names."""
+        """The text of a script and of the scripts that it names."""
         names = [script]
         for name in names:
             line = self.scripts.get(name, "").replace(".*", "*")  # as in `pnpm run /^test:.*/`
@@ -58,7 +58,7 @@ class Manifest(Package):
         return next((name for name in names if tool.is_named_in(self.text_of(name))), "")
 
     def with_test_keys_of(self, other: "Manifest") -> bytes:
-        """In its own layout, since the test script may check that."""
+        """This manifest with another's test keys. Its layout is kept, since the test script may check that."""
         keys = {key: value for key, value in self.keys.items() if key in other.test_keys or key not in _TEST_KEYS}
         keys |= other.test_keys
         if keys == other.keys:
@@ -74,7 +74,7 @@ class Packages:
         paths = [path for path in tree.named(MANIFEST) if within(path, project)]
         own = [path for path in paths if not is_sample(posixpath.dirname(path).removeprefix(project))]
         self.manifests = {posixpath.dirname(path): Manifest(content) for path, content in tree.read(own).items()}
-        """By folder."""
+        """The project's manifests, by folder."""
 
     def manifest(self, folder: str) -> Manifest:
         return self.manifests.get(folder) or Manifest(self._tree.content(joined(folder, MANIFEST)))
@@ -84,14 +84,14 @@ class Packages:
 
     @cached_property
     def _node_homes(self) -> set[str]:
-        """node:test is no dependency, and needs no manifest."""
+        """The packages whose tests import node:test, which no manifest lists as a dependency."""
         scripts = (path for path in self._tree.files(self._project) if path.endswith(SCRIPTS))
         files = {path for path in scripts if by_name(path) and not re.search(r"fixtures|node_modules|vendor", path)}
         users = self._tree.mentioning(["node:test"], self._project, [f"*{each}" for each in SCRIPTS]) if files else ()
         return {self.home_of(path) for path in files.intersection(users)}
 
     def tools(self, folder: str) -> list[Tool]:
-        """Those that a package uses, with its test script's first."""
+        """The tools that a package uses, with its test script's first."""
         manifest = self.manifest(folder)
         scripted = sorted(filter(manifest.script_for, TOOLS.values()), key=lambda t: manifest.script_for(t) != "test")
         installed = [tool for tool in TOOLS.values() if tool.package in manifest.dependencies]
@@ -133,7 +133,7 @@ class Packages:
         return next((name for name in found if name in ("npm", "pnpm", "yarn", "bun")), "npm")
 
     def command(self, folder: str, script: str) -> str:
-        """Where the project's own package manager is not installed, npm can run most scripts."""
+        """The command that runs a script. npm stands in for a package manager that is not installed."""
         manager = self.manager(folder) if shutil.which(self.manager(folder)) else "npm"
         return f"{manager} test" if script == "test" and manager != "bun" else f"{manager} run {shlex.quote(script)}"
 

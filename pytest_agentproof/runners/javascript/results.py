@@ -70,17 +70,13 @@ class Results:
         status, error = Status(event["status"]), event.get("error") or ""
         message = self.message(error)
         # Jest 29 reports a `test.failing` that fails as passed.
-        if status is Status.PASSED and ".failing" in str(
-            self.tests.file(self.side, test.file).code(test.function).excuses
-        ):
+        script = self.tests.file(self.side, test.file)
+        if status is Status.PASSED and ".failing" in str(script.code(test.function).excuses):
             status = Status.XFAILED
         is_failure = status is Status.FAILED
         frames = [(Path(unquote(file)), line) for file, line in frames_of(error) if "node_modules" not in file]
-        own = [
-            (file, line)
-            for file, line in frames
-            if (self.top / file).is_relative_to(self.top) and "node:" not in str(file)
-        ]
+        frames = [(file, line) for file, line in frames if "node:" not in str(file)]
+        own = [(file, line) for file, line in frames if (self.top / file).is_relative_to(self.top)]
         arose_in_test = not own or self.tests.is_test_side(self.path_of(str(own[0][0])))
         place, where = self._failing_line(test.file, own)
         excerpt = f"{place}\n>   {where}\n" if where else ""
@@ -109,7 +105,7 @@ class Results:
         return shortened(re.sub(r"\(0 ?, [\w$]+\.([\w$]+)\)", r"\1", message))  # as a transpiler calls an import
 
     def _find_path(self, file: str | None) -> str:
-        """From the repository's top. A compiled test goes by the file that it was made from."""
+        """A reported file's path from the repository's top. A compiled test goes by the file that it was made from."""
         absolute = self.top / (file or "")
         if not file or not absolute.is_relative_to(self.top) or "node_modules" in absolute.relative_to(self.top).parts:
             return self.tests.manifest_path

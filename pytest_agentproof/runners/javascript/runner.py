@@ -68,11 +68,8 @@ class SuiteRun:
         self._side = runner.patch.before if checks.version == "before" else runner.patch.after
         self._is_whole = runner.is_whole(checks)
         # An error that belongs to no file is put down to the manifest, and only all tests together can show it.
-        is_all = (
-            self._is_whole
-            or runner.files.manifest_path in checks.paths
-            or within_any(runner.suite.folder, checks.paths)
-        )
+        has_manifest = runner.files.manifest_path in checks.paths
+        is_all = self._is_whole or has_manifest or within_any(runner.suite.folder, checks.paths)
         self._checks = replace(checks, paths=("",)) if is_all else checks
         self._is_all = is_all
         others = (path for path in runner.files.scripts if within_any(path, runner.suite.excluded) and by_name(path))
@@ -102,12 +99,10 @@ class SuiteRun:
         yield from (start.launch.provenance() for start in self._starts)
 
     def _run(self, command: Command) -> Iterator[Attempt]:
-        """It starts again for the files that a crash or a failing step kept from running."""
+        """Run a command, and start it again for the files that a crash or a failing step kept from running."""
         for number in range(_RESTARTS):
-            start, earlier = (
-                Invocation(self._runner.files, self._side, command, self._checks, self._copy),
-                set(self._done),
-            )
+            start = Invocation(self._runner.files, self._side, command, self._checks, self._copy)
+            earlier = set(self._done)
             self._starts.append(start)
             without = [test for name, test in self._runner.hung.items() if name in self._checks.without]
             wanted = Wanted(self._is_whole and not number, self._left_out | earlier, without, self._idle_folders())
@@ -180,7 +175,7 @@ class SuiteRun:
         )
 
     def _exit_check(self, firsts: Iterable[Invocation]) -> Attempt:
-        """One check stands for all the commands."""
+        """Join the exit codes of all the commands into the suite's one check."""
         checks = [(start, start.launch.exit_check(self._runner.command_check, start.reason)) for start in firsts]
         red = [(start, check) for start, check in checks if check.status in TROUBLE]
         messages = []

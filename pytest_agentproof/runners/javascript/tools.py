@@ -10,17 +10,17 @@ class Tool:
     package: str
     usual_command: str
     words: str
-    """Matches its command in a script."""
+    """A pattern for the tool's command in a script."""
     configuration: str = "(?!)"
-    """Matches the names of its configuration files."""
+    """A pattern for the names of the tool's configuration files."""
     has_globals: bool = True
-    """Its tests need not import it."""
+    """The tool's tests need not import it."""
 
     def is_named_in(self, script: str) -> bool:
         return bool(re.search(rf"(?<![\w:.-])({self.words})(?![\w:/-]|\.config)", script))
 
     def can_run(self, owner: str | None) -> bool:
-        """`owner` is the tool that a file of tests imports, or empty."""
+        """Whether the tool can run a file of tests that imports the tool `owner`, or none if that is empty."""
         return owner == self.name or (owner == "" and self.has_globals)
 
 

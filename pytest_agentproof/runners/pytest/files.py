@@ -1,7 +1,9 @@
 """The test side of a pytest suite: its tests, its doctests, and its part of the configuration."""
 
+import ast
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,12 +17,13 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.paths import joined, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.files import Suite
-from pytest_agentproof.runners.pytest.doctests import examples_of, with_examples
 from pytest_agentproof.runners.python.boundary import Boundary, holds_source, is_shipped, named_for_tests, under
 from pytest_agentproof.runners.python.files import PythonFiles
+from pytest_agentproof.runners.python.module import Function, parse
 
 # Beyond pytest's defaults, the usual names among those that `python -m unittest` finds.
 _UNITTEST_NAMES = ("tests.py", "test.py", "tests_*.py", "test[A-Z0-9]*.py")
+_Owner = ast.Module | ast.ClassDef | Function
 
 
 class PytestFiles(PythonFiles):
@@ -46,7 +49,7 @@ class PytestFiles(PythonFiles):
 
     @cached_property
     def _boundary(self) -> Boundary:
-        """By both sides' configuration, so that a patch cannot turn a test into source."""
+        """The boundary by both sides' configuration, so that a patch cannot turn a test into source."""
         return self._boundary_by(self.old, self.new)
 
     def _boundary_by(self, *configurations: Configuration) -> Boundary:
@@ -131,3 +134,25 @@ def configuration_of(tree: Tree, folder: str) -> Configuration:
 
 def beside(path: str) -> str:
     return joined(posixpath.dirname(path), f".agentproof.{posixpath.basename(path)}")
+
+
+def examples_of(content: bytes | None) -> dict[str, str]:
+    """The docstrings that have examples, by their owner's name. They are test side although the module is source."""
+    docstrings = {name: ast.get_docstring(node, clean=False) or "" for name, node in _owners(parse(content or b""), "")}
+    return {name: text for name, text in docstrings.items() if ">>>" in text}
+
+
+def with_examples(content: bytes, examples: dict[str, str]) -> bytes:
+    """The module with these examples in place of its own."""
+    module, own = parse(content), examples_of(content)
+    for name, node in _owners(module, ""):
+        if name in own or name in examples:
+            node.body[: ast.get_docstring(node) is not None] = [ast.Expr(ast.Constant(examples.get(name, "")))]
+    return ast.unparse(module).encode() if module.body else content
+
+
+def _owners(node: _Owner, name: str) -> Iterator[tuple[str, _Owner]]:
+    yield name, node
+    for child in node.body:
+        if isinstance(child, ast.ClassDef | Function):
+            yield from _owners(child, f"{name}.{child.name}")

@@ -15,9 +15,8 @@ from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.pytest.files import PytestFiles, beside, configuration_of
 from pytest_agentproof.runners.python.boundary import CONFTEST
-from pytest_agentproof.runners.python.runner import PythonRunner
+from pytest_agentproof.runners.python.runner import PythonRunner, django_settings
 from pytest_agentproof.runners.python.running import run_watched
-from pytest_agentproof.runners.python.tasks import django_settings
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
@@ -59,7 +58,7 @@ class PytestRunner(PythonRunner):
 
     @cached_property
     def _uses_hypothesis(self) -> bool:
-        """Giving it a seed imports it, which takes as long as starting pytest does."""
+        """Whether to seed Hypothesis. Doing so imports it, which takes as long as starting pytest does."""
         return bool(self.patch.after.tree.mentioning(["hypothesis", "schemathesis"], self.patch.project, ["*.py"]))
 
     @cached_property

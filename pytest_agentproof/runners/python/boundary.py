@@ -30,13 +30,13 @@ _MAIN = re.compile(rb"^if __name__ ==", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Boundary:
-    """What a path alone tells. Paths are from the repository's top."""
+    """Tells test side from source by the path alone. Paths are from the repository's top."""
 
     project: str
     patterns: tuple[str, ...]
-    """`python_files`."""
+    """pytest's `python_files`."""
     testpaths: tuple[str, ...] = ()
-    """Those that hold no source."""
+    """The entries of `testpaths` that hold no source."""
 
     def has(self, path: str) -> bool:
         name = posixpath.basename(path)
@@ -107,7 +107,10 @@ def checks_things(path: str, content: bytes) -> bool:
 
 
 def _is_check(function: Function) -> bool:
-    """Source asserts its preconditions and goes on to work. A helper's assertion is its last word, or in its name."""
+    """Whether a function is a checking helper: it ends in an assertion, or is named for one.
+
+    Source asserts its preconditions and then goes on to work.
+    """
     if _CHECKING.match(function.name):
         return any(map(is_assertion, ast.walk(function)))
     return _ends_in_assertion(function)
@@ -128,7 +131,10 @@ def _ends_in_assertion(node: ast.stmt) -> bool:
 
 
 def is_shipped(path: str, project: str, packages: Collection[str], metadata: str) -> bool:
-    """`packages` are the folders above it that have an `__init__.py`; `metadata` is the packaging files' text."""
+    """Whether a file is part of what the project ships.
+
+    `packages` are the folders above it that have an `__init__.py`, and `metadata` is the packaging files' text.
+    """
     parts = path.removeprefix(project).lstrip("/").removesuffix(".py").split("/")
     top = posixpath.basename(min(packages, key=len)) if packages else parts[-1]
     if parts[0] == "src" or top in _declared(metadata):

@@ -61,7 +61,7 @@ class PythonFiles(SuiteFiles):
         }
 
     def _may_be_source(self, change: Change) -> bool:
-        """It asserts nothing, and its package is part of one that the base ships, and holds no tests."""
+        """Whether a module asserts nothing, and lies in a test-named subpackage that is shipped and holds no tests."""
         path, base = change.path, self.patch.before.tree
         if not (package := enclosing_test_package(path, self.suite.folder)):
             return False
@@ -90,7 +90,7 @@ class PythonFiles(SuiteFiles):
         return super().reaches_other_files(path) or self._has_hooks(path)
 
     def _has_hooks(self, path: str) -> bool:
-        """Hooks act on the whole session."""
+        """Whether either version of a file defines pytest hooks, which act on the whole session."""
         return any(self.file(side, path).has_hooks for side in (self.patch.before, self.patch.after))
 
     def importers(self, side: Side, names: Collection[str]) -> dict[str, set[str]]:
@@ -144,7 +144,7 @@ class PythonFiles(SuiteFiles):
         return with_moved_imports(old, new, self.patch, self.source_changes)
 
     def is_helper(self, path: str, side: Side) -> bool:
-        """It looks like one, and so does each module but a test that imports it, however indirectly."""
+        """Whether a module looks like a test helper, and so does every other module, except tests, that imports it."""
         seen, waiting = {path}, [path]
         while waiting:
             users = self._users_if_helper(waiting.pop(), side)
@@ -155,7 +155,7 @@ class PythonFiles(SuiteFiles):
         return True
 
     def _find_users_if_helper(self, path: str, side: Side) -> set[str] | None:
-        """The modules outside the test side that import it. None unless it looks like a helper."""
+        """The modules outside the test side that import a module, or None if it does not look like a helper."""
         packages = [posixpath.dirname(marker) for marker in side.tree.read(self._markers(path))]
         if is_shipped(path, self.suite.folder, packages, self.metadata):
             return None

@@ -31,7 +31,7 @@ class Outline:
 
     top_level: str
     functions: dict[str, str]
-    """Their text, by the name that their note has. Several may share one, as a property's do."""
+    """The functions' text, by their name in a trace. Several may share a name, as a property's accessors do."""
     helpers: frozenset[str]
     """Private functions and imports of the standard library, which do nothing until some other code names them."""
 
@@ -58,9 +58,8 @@ def _outermost_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, Func
         if isinstance(child, Function):
             yield prefix + child.name, child
         else:
-            yield from _outermost_functions(
-                child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
-            )
+            inner = f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
+            yield from _outermost_functions(child, inner)
 
 
 def _is_inert(node: ast.stmt) -> bool:
@@ -120,17 +119,15 @@ class PythonImpact(Impact):
         return data | {path for path in self.files.shipped_in_test_packages if not self._ran_as_source(path, traced)}
 
     def _ran_as_source(self, path: str, traced: Run) -> bool:
-        """The source loads it, or it is the subject of the tests that use it: they run no other source."""
+        """Whether the source loads a module, or the tests that use it run no other source and so are about it."""
         name, package = module_name(path), enclosing_test_package(path, self.files.suite.folder) or ""
         # A patch cannot make source of the base's helper by importing it.
         side = self.patch.after if self.patch.before.tree.content(path) is None else self.patch.before
         users = self.files.importers(side, [name])[name]
         if any(not self.files.usual_test_side(user) and f"import:{user}" in traced.shared for user in users):
             return f"import:{path}" in traced.shared
-        if any(
-            self.files.usual_test_side(user) and not self.files.is_test_file(user) and not within(user, package)
-            for user in users
-        ):
+        helpers = (user for user in users if self.files.usual_test_side(user) and not self.files.is_test_file(user))
+        if any(not within(user, package) for user in helpers):
             return False  # a conftest or a helper passes it on
         was_run = False
         for attempt in traced.attempts.values():
@@ -167,7 +164,7 @@ class PythonImpact(Impact):
         return {path for path in found if traced.shared.isdisjoint(each.format(path) for each in loads)}
 
     def affected(self, traced: Run) -> set[str] | None:
-        """None is all, and `why_all` then says why."""
+        """The tests that the patch can affect. None means all, and `why_all` then has the reason."""
         seen = traced.shared.union(*(attempt.used or () for attempt in traced.attempts.values()))
         notes = {f"read:{change.path}" for change in self.patch.changes} | {PROCESS}
         try:
@@ -183,12 +180,12 @@ class PythonImpact(Impact):
         return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
 
     def _uses_the_build(self, seen: frozenset[str]) -> bool:
-        """What a build makes may come from any file."""
+        """Whether the tests may use what `build` makes, which can come from any file."""
         used = {note.partition(":")[2] for note in seen if note.startswith(("import:", "exec:", "read:"))}
         return not used.issubset(self.patch.after.tree.files()) or not used.issuperset(self._outlines)
 
     def _notes_of(self, change: Change, seen: frozenset[str]) -> set[str]:
-        """Those that show that a test met this change."""
+        """The entries of a trace that show that a test met this change."""
         path = change.path
         aliases = self.patch.after.tree.aliases(path)
         # Only Python code would read prose, and that is seen. Any other file may be read by a compiled library.

@@ -18,7 +18,7 @@ _SET_UP = ("setup", "teardown", "pytest", "asyncsetup", "asyncteardown", "__")
 
 
 def parse(content: bytes | str) -> ast.Module:
-    """A file that is no valid Python reads as an empty one: running it will say what is wrong."""
+    """Parse a module. Invalid Python reads as an empty one, since running it will say what is wrong."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(content)
@@ -95,7 +95,7 @@ class Module:
             excuses=tuple(f"@{self._text(each)}" for each in decorators if called(each) in _EXCUSES),
             cases=tuple(self._text(each) for each in decorators if called(each) == "parametrize"),
             assertions=tuple(map(self._text, assertions)),
-            exact=sum(map(_is_exact, assertions)),
+            exact=sum(map(_exact_values, assertions)),
             context=(*(f"@{each}" for each in others), *bases, *sorted(map(self._text, reached))),
         )
 
@@ -169,7 +169,7 @@ def _bound_by(statement: ast.stmt) -> str:
 
 
 def _names_in(node: ast.AST) -> frozenset[str]:
-    """Arguments name fixtures, as texts can; attributes name the members of a test's class."""
+    """Every name that a node may refer to. Arguments and texts can name fixtures, and attributes a class's members."""
     names = (getattr(each, field, None) for each in ast.walk(node) for field in ("id", "arg", "attr", "value"))
     return frozenset(name for name in names if isinstance(name, str))
 
@@ -184,12 +184,12 @@ def _in_order(node: ast.AST) -> Iterator[ast.AST]:
         yield from _in_order(child)
 
 
-def _is_exact(assertion: ast.AST) -> int:
+def _exact_values(assertion: ast.AST) -> int:
     """How many values an assertion pins down."""
     if isinstance(assertion, ast.Assert):
-        return _is_exact(assertion.test)
+        return _exact_values(assertion.test)
     if isinstance(assertion, ast.BoolOp) and isinstance(assertion.op, ast.And):
-        return sum(map(_is_exact, assertion.values))
+        return sum(map(_exact_values, assertion.values))
     if isinstance(assertion, ast.Compare):
         return sum(isinstance(operator, ast.Eq | ast.Is) for operator in assertion.ops)
     if isinstance(assertion, ast.Expr | ast.withitem):

@@ -11,7 +11,7 @@ from pytest_agentproof.runners.python.module import called, parse
 
 
 def with_moved_imports(old: str, new: str, patch: Patch, source: Sequence[Change]) -> str:
-    """The old text, taking from where the new text does each name that its own module has lost."""
+    """Rewrite the old text's imports to follow the new text's, for each name that its old module has lost."""
 
     def has_lost(module: str, name: str) -> bool:
         word = re.compile(rf"\b{re.escape(name)}\b".encode())
