@@ -90,8 +90,8 @@ def test_an_edit_comes_with_the_words_that_approve_it(command, option):
 
 
 @pytest.mark.parametrize("settled", [{"edits": (samples.edit(approved=True),)}, {"gate": Gate(merge_queue=True)}])
-def test_a_settled_edit_asks_for_nothing(with_outcome):
-    text = screen(samples.needs_approval(**with_outcome))
+def test_a_settled_edit_asks_for_nothing(settled):
+    text = screen(samples.needs_approval(**settled))
     assert ("0 → 4" in text, "3f9c2a71d04be856" in text) == (True, False)
 
 

@@ -36,7 +36,7 @@ class BothSides:
         self.sides = self._first(*recalled)
 
     def history(self, *, is_flip: bool) -> RunHistory:
-        """A reused side may have been confirmed already."""
+        """The case's runs so far, for the schedule. A reused side may have been confirmed already."""
         before, after = self.sides
         history = RunHistory(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
         for name, side in zip(_SIDES, self.sides, strict=True):
@@ -79,7 +79,7 @@ class BothSides:
         return Sides(*(run.result() for run in runs))
 
     def again(self, _rerun: Rerun, wanted: Wanted) -> Outcomes:
-        """Confirm a flip. A contract has no neighbours and no instruments, so it never runs again for less."""
+        """Run again to confirm a flip. A contract runs alone and untraced, so no other kind of rerun applies."""
         self.sides = self._both(lambda side, run: self._confirmed(side, run) if side in wanted else run)
         return {side: dict.fromkeys(names, getattr(self.sides, side).runs[-1]) for side, names in wanted.items()}
 
@@ -98,12 +98,12 @@ class BothSides:
         ).run()
 
     def drop_early_runs(self) -> None:
-        """Where there was no flip to confirm they count for nothing, as they would not have run at all."""
+        """Discard confirming runs that were started early, if there turned out to be no flip to confirm."""
         while self._early:
             self._discard(self._early.popitem()[1].result())
 
     def with_screenshots(self) -> Sides:
-        """Run again for a trace and each step's screenshot. Whatever that run finds counts for nothing."""
+        """Run again for a trace and each step's screenshot. That run does not change the outcome."""
         return self._both(self._with_screenshots)
 
     def _with_screenshots(self, name: SideName, record: SideRecord) -> SideRecord:

@@ -57,11 +57,11 @@ class Execution:
     data_folder: Path | None = None
     onlooker: Onlooker | None = None
     absent: tuple[str, ...] = ()
-    """Afterwards: ignored files of the checkout that an import wanted."""
+    """Set by `run`: the ignored files of the checkout that an import looked for."""
     lines: tuple[str, ...] | None = None
-    """Afterwards: notes of the changed lines that ran."""
+    """Set by `run`: notes of the changed lines that ran."""
     is_waiting: bool = False
-    """It has had to wait for a check, which may well fail."""
+    """The attempt has had to wait for a check, which may well fail."""
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -194,7 +194,7 @@ class Execution:
                 break
 
     def _reset(self, instance: Instance, waiting: Callable[[], None]) -> None:
-        """Also after a fresh start: the state that `reset` restores may live outside the app."""
+        """Run the `reset` steps. That is needed after a fresh start too, since the state may live outside the app."""
         if not instance.needs.needs_app or not (reset := instance.copy.settings.reset):
             return
         scene = self._scene(instance)
@@ -212,7 +212,7 @@ class Execution:
             raise SideError(f"The reset step '{done[-1].title}' failed: {done[-1].error or wrong[0]}. Fix app.reset.")
 
     def _loaded(self, scene: Scene, loads: Loads, done: list[StepRecord]) -> tuple[tuple[Loaded, ...], str]:
-        """What ran, and why that was the wrong code if it was."""
+        """Return what the attempt loaded, and why that was the wrong code if it was."""
         copy, versions, remote = scene.instance.copy, self.running.versions, scene.instance.remote
         self.absent = loads.absent
         traffic = scene.opened_tab.traffic if scene.opened_tab else None

@@ -45,7 +45,7 @@ class ContractRunner:
         self.patch = patch = pool.patch
         self.options = options
         self.folder = folder
-        """For screenshots and traces."""
+        """The folder for screenshots and traces."""
         self.browser_options = BrowserOptions()
         self.fixtures: dict[str, Mapping[str, Any]] = {}
         """The values that pytest supplied, by the name of a case."""
@@ -90,7 +90,7 @@ class ContractRunner:
             self.stop_instances()
 
     def attempt(self, case_run: CaseRun, running: RunningCopy, label: str = "") -> SideRecord:
-        """On its own, outside a comparison of the sides. `label` names its screenshots."""
+        """Run a case on one copy, outside a comparison of the sides. `label` names its screenshots."""
         if case_run.case.compares_with_base:
             case_run.on(running if running.side == "before" else self.side("before")).run()
             case_run.memory.complete = True
@@ -103,7 +103,7 @@ class ContractRunner:
         return self.patch.after.expectations.cases.get(case.id) is not case
 
     def case_run(self, case: Case, fixtures: Mapping[str, Any], earlier: Expectations | None = None) -> CaseRun:
-        """`earlier` is where the case comes from, if not from the patch."""
+        """Prepare a case's runs. `earlier` has the expectations that the case comes from, if not the patch's."""
         made = CaseRun(
             case, earlier or self.patch.after.expectations, fixtures, self.patch.mask, self.folder, self.browser_options
         )
@@ -119,7 +119,7 @@ class ContractRunner:
             return self._running[name]
 
     def running(self, copy: Copy) -> RunningCopy:
-        """Its instances are kept for later contracts."""
+        """A copy with its running instances, which are kept for later contracts."""
         with self._lock:
             if self._closed:
                 raise Stopped
@@ -135,7 +135,7 @@ class ContractRunner:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        """Across workers and other runs too, since a fixed port or a database is the whole machine's."""
+        """Take a turn at a fixed port or a shared database. The lock holds across workers and other runs too."""
         with contextlib.ExitStack() as held:
             names = [f"port-{port}" for port in self._ports] or [self.patch.repository.cache.name]
             for name in names if self._exclusive else ():
@@ -160,7 +160,7 @@ class ContractRunner:
         return self._browser.version if self._browser else ""
 
     def stop_instances(self) -> None:
-        """Frees the copies for other checks."""
+        """Stop the running apps, which frees the copies for other checks."""
         with self._lock:
             running, self._running = set(self._running.values()), {}
         for closing in [in_background(each.instances.close) for each in running]:
@@ -182,6 +182,6 @@ def as_attempt(test: Test, record: SideRecord) -> Attempt:
 
 
 def _keeps_state_outside(settings: Settings) -> bool:
-    """It has a database or a reset, and neither a state folder nor a service that could hold the data."""
+    """Whether the app has a database or a reset, but neither a state folder nor a service to hold its data."""
     own = "state" in settings.variables or any(spec.start for spec in settings.config.services.values())
     return not own and (bool(settings.reset) or "://" in (settings.config.database or "").removeprefix("sqlite://"))

@@ -178,11 +178,11 @@ class Stepper:
         late = [n for n, s in saves.items() if s.keys() & {"element", "js"} and not any(n in text for text in used)]
         saved = [self._save(step_id, step, n, observed, deadline) for n in saves if n not in late]
         records = []
-        with_outcome = False
+        settled = False
         for name, check in zip(check_ids(step_id, checks), checks, strict=True):
-            if check.subject in READ_LAST and not with_outcome:
+            if check.subject in READ_LAST and not settled:
                 self.scene.tab.do(self.scene.tab.settle())
-                with_outcome = True
+                settled = True
             elif check.on_page and self._holds_at_once(check):
                 self.scene.tab.do(self.scene.tab.settle())
             records.append(self._check(name, check, observed, deadline, final=final))
