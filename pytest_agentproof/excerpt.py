@@ -23,6 +23,9 @@ class Position(Protocol):
     def text(self) -> str: ...
 
 
+_NARROW = re.compile(r"[\0-\x7f→…•│✓✗]*")
+
+
 def excerpt(at: Position, headline: str, label: str = "") -> str:
     """`file:line:column: headline`, then the source line with `label` at a caret under the place."""
     lines = [f"{at.file}:{at.line}:{at.column}: {headline}"]
@@ -41,7 +44,7 @@ def excerpt(at: Position, headline: str, label: str = "") -> str:
 
 def cells(text: str) -> int:
     """How many columns a terminal gives a text."""
-    if text.isascii():
+    if text.isascii() or _NARROW.fullmatch(text):
         return len(text)
     from wcwidth import wcwidth  # slow to import
 

@@ -52,5 +52,5 @@ def term_as_interrupt() -> Iterator[None]:
 
 def collect_garbage_rarely() -> None:
     """Make the garbage collector run rarely. A proof makes few cycles, and the search takes a tenth of its time."""
-    gc.set_threshold(max(50_000, gc.get_threshold()[0]))
+    gc.set_threshold(max(300_000, gc.get_threshold()[0]))
     atexit.register(gc.freeze)  # or the interpreter would search everything once more on its way out

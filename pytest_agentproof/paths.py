@@ -4,8 +4,10 @@ import posixpath
 from collections.abc import Iterable
 from functools import cache
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from pathspec import GitIgnoreSpec
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 
 def within(path: str, folder: str) -> bool:
@@ -28,7 +30,9 @@ def matches(path: str, patterns: Iterable[str], root: str) -> bool:
 
 
 @cache
-def _compiled(pattern: str, root: str) -> GitIgnoreSpec:
+def _compiled(pattern: str, root: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # slow to import
+
     anywhere = "**/" if "/" not in pattern.rstrip("/") and pattern.strip(".") else ""
     whole = joined(root, anywhere + pattern.lstrip("/"))
     # Brackets are part of a name, as in pages/[id].tsx.

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from pytest_agentproof.check import subprojects
 from pytest_agentproof.check.extensions import extension_modules
-from pytest_agentproof.check.in_pytest import prove_in_pytest
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.scope import scope_notes
-from pytest_agentproof.check.workers import prove_in_workers
-from pytest_agentproof.drivers.vocabulary import vocabulary
+from pytest_agentproof.drivers.deferred import BuiltInActions
 from pytest_agentproof.errors import Refusal, Unreadable, WrongUsage
 from pytest_agentproof.events import ContractJudged, Event, Finished
 from pytest_agentproof.git.cache import remedy_for
@@ -23,7 +21,6 @@ from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.proof.approving import decided
 from pytest_agentproof.proof.comparing import comparisons_of
-from pytest_agentproof.proof.pipeline import conclude
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.report import Report
@@ -39,7 +36,7 @@ def prove(request: ProofRequest) -> Generator[Event]:
     repository, location = request.located or _locate(request)
     has_plugins = extension_modules(repository.top if request.is_sealed else None)
     if not has_plugins and conftests(repository, location) == (None, None):
-        patch = Patch(repository, location, vocabulary())
+        patch = Patch(repository, location, BuiltInActions())
         patch.require_readable()
         options = options.model_copy(update={"only": options.only or _contracts_in(request.paths, patch)})
         with new_run(patch.root) as folder, Session(patch, options, folder) as session:
@@ -49,6 +46,8 @@ def prove(request: ProofRequest) -> Generator[Event]:
                 proved = yield from _prove_contracts(session, request)
                 yield from finish(session, request, proved)
                 return
+    from pytest_agentproof.check.in_pytest import prove_in_pytest
+
     yield from prove_in_pytest(repository, location, request)
 
 
@@ -69,6 +68,10 @@ def _contracts_in(paths: Sequence[Path], patch: Patch) -> tuple[str, ...]:
 def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event, None, list[ContractJudged]]:
     if session.reviewed:
         return [ContractJudged(contract=contract) for contract in session.reviewed[1].contracts]
+    if not session.cases:
+        return []
+    from pytest_agentproof.check.workers import prove_in_workers
+
     cases = sorted(session.cases.values(), key=request.order) if request.order else list(session.cases.values())
     in_workers = session.options.workers > 1 and len(cases) > 1
     proved = {}
@@ -82,11 +85,13 @@ def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event
 def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJudged]) -> Generator[Event]:
     """Do all that follows the contracts: the other checks, subprojects, approvals and evidence."""
     options, patch = session.options, session.patch
-    if session.reviewed and len(proved) >= len(session.cases):
-        earlier, report = session.reviewed
+    if known := (len(proved) >= len(session.cases) and session.reviewed) or session.repeated(proved):
+        earlier, report = known
         shutil.copytree(earlier, session.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", ".lock"))
         report = report.as_reused()
     else:
+        from pytest_agentproof.proof.pipeline import conclude
+
         work = in_background(partial(conclude, session, proved))
         try:
             report = yield from session.events.until(work)

@@ -6,9 +6,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from pytest_agentproof.installation import DISTRIBUTION
 
 
@@ -18,15 +15,22 @@ def extension_modules(checkout: Path | None) -> list[str]:
         {
             entry.module
             for entry in metadata.entry_points(group="pytest11")
-            if entry.dist and _extends_us(entry.dist) and not (checkout and _is_from(entry.dist, checkout))
+            if entry.dist
+            and not entry.module.startswith("pytest_agentproof.")
+            and _extends_us(entry.dist)
+            and not (checkout and _is_from(entry.dist, checkout))
         }
     )
 
 
 def _extends_us(distribution: metadata.Distribution) -> bool:
-    lines = (line for line in distribution.requires or () if "agentproof" in line.lower())
+    if not (lines := [line for line in distribution.requires or () if "agentproof" in line.lower()]):
+        return False
+    from packaging.requirements import Requirement  # slow to import
+    from packaging.utils import canonicalize_name
+
     names = {canonicalize_name(Requirement(line).name) for line in lines}
-    return DISTRIBUTION in names and distribution.name != DISTRIBUTION
+    return DISTRIBUTION in names
 
 
 def _is_from(distribution: metadata.Distribution, checkout: Path) -> bool:

@@ -25,9 +25,23 @@ class Tree:
         """Those that exist, in one git process. Links are followed."""
         paths = [path for path in paths if path.isprintable() and not os.path.isabs(path)]  # noqa: PTH117
         names = {path: f"{self.id}:{path}" for path in paths if path not in self._contents}
-        found = self.repository.read(names.values())
+        found = self.repository.read(name for path, name in names.items() if self._may_have(path))
         self._contents.update({path: found.get(name) for path, name in names.items()})
         return {path: content for path in paths if (content := self._contents[path]) is not None}
+
+    def _may_have(self, path: str) -> bool:
+        """A listing that has been read already spares asking git about most files that are not there."""
+        is_plain = "_listing" in vars(self) and not self._has_links
+        return not is_plain or posixpath.basename(path) in self._names
+
+    @cached_property
+    def _has_links(self) -> bool:
+        return "120000 blob" in self._listing
+
+    @cached_property
+    def _names(self) -> set[str]:
+        """Of files and folders, without their paths."""
+        return {"", ".", "..", *re.split(r"[\t/\0]", self._listing)}
 
     def content(self, path: str) -> bytes | None:
         return self.read([path]).get(path)

@@ -5,15 +5,14 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
 from pytest_agentproof.contract.model import Contract
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.contract.shapes import Vocabulary
-from pytest_agentproof.drivers.browser.launch import BrowserOptions
-from pytest_agentproof.drivers.vocabulary import vocabulary
+from pytest_agentproof.drivers.deferred import BuiltInActions
 from pytest_agentproof.errors import Refusal, WrongUsage
 from pytest_agentproof.excerpt import printable
 from pytest_agentproof.git.location import locate
@@ -23,11 +22,18 @@ from pytest_agentproof.installation import install_command
 from pytest_agentproof.plugin import playwright
 from pytest_agentproof.plugin.yielding import option
 
+if TYPE_CHECKING:
+    from pytest_agentproof.drivers.browser.launch import BrowserOptions
+
 _FIXTURE = type(playwright.delete_output_dir)
 
 
 def actions_of(config: pytest.Config) -> Vocabulary:
-    return vocabulary(action for actions in config.hook.pytest_agentproof_actions() for action in actions)
+    if not (added := [action for actions in config.hook.pytest_agentproof_actions() for action in actions]):
+        return BuiltInActions()
+    from pytest_agentproof.drivers.vocabulary import vocabulary
+
+    return vocabulary(added)
 
 
 def patch_for(config: pytest.Config, start: Path, *, base: str | None = None, base_optional: bool = False) -> Patch:
@@ -69,7 +75,9 @@ def register_marks(config: pytest.Config, contracts: Iterable[Contract]) -> None
         config.addinivalue_line("markers", f"{tag}: a tag of contracts")
 
 
-def browser_options(request: pytest.FixtureRequest) -> BrowserOptions:
+def browser_options(request: pytest.FixtureRequest) -> "BrowserOptions":
+    from pytest_agentproof.drivers.browser.launch import BrowserOptions
+
     config = request.config
     # pytest-playwright's own value says nothing that we lack, and would start a second Playwright on this thread.
     context = _arguments(request, "browser_context_args") if _is_overridden(request, "browser_context_args") else {}

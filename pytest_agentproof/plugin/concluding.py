@@ -134,13 +134,14 @@ class Concluding:
         return done
 
     def _conclude(self, session: pytest.Session, *, stopped: bool) -> None:
-        proving, prover, handover = self.proving, self.proving.prover, self.proving.handover
+        proving, handover = self.proving, self.proving.handover
         line = proving.command_line
         may_be_left_out = line.filters or (stopped and line.stops_early)
         for name, case in proving.cases.items():
             if name not in self._proved and (name in self._excuses or not may_be_left_out):
-                cause = _NOT_COLLECTED if (prover.runner.patch.root / case.contract.at.file).exists() else _NOT_ON_DISK
-                self._proved[name] = prover.not_run(case, self._excuses.get(name, cause))
+                is_on_disk = (proving.session.patch.root / case.contract.at.file).exists()
+                cause = _NOT_COLLECTED if is_on_disk else _NOT_ON_DISK
+                self._proved[name] = proving.session.prover.not_run(case, self._excuses.get(name, cause))
         proved = [self._proved[name] for name in proving.cases if name in self._proved]
         request = ProofRequest(self._start, proving.options, self._diagnosis, handover.notes if handover else ())
         reporter = self.config.pluginmanager.get_plugin("terminalreporter")

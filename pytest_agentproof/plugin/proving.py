@@ -21,7 +21,6 @@ from pytest_agentproof.plugin import common, workers
 from pytest_agentproof.plugin.items import ContractFailed, ContractFile, ContractItem, by_file
 from pytest_agentproof.plugin.lookahead import Lookahead
 from pytest_agentproof.plugin.options import ENVIRON, CommandLine
-from pytest_agentproof.proof.contracts.prover import MOST_AHEAD
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.options import Options
@@ -73,9 +72,8 @@ class Proving:
                 common.stop(refusal)
             self._refusal = refusal  # xdist would take one raised here for a crash, and start the worker again
             return
-        self.prover, self.contracts = self.session.prover, self.session.contracts
         self.stack.enter_context(term_as_interrupt())
-        common.register_marks(self.config, (case.contract for case in self.contracts.cases.values()))
+        common.register_marks(self.config, (case.contract for case in self.session.all_cases.values()))
         self._choose_cases(self.session.patch)
 
     def _controller(self) -> Session:
@@ -124,7 +122,7 @@ class Proving:
         self.root = Path(self.handover.rootdir) if self.handover else patch.root
         named = [(self.absolute(path).resolve(), name) for path, _, name in (p.partition("::") for p in self.paths)]
         self.cases = dict(self.session.cases)
-        own = {name: case for name, case in self.cases.items() if not self.contracts.is_held_out(case)}
+        own = {name: case for name, case in self.cases.items() if not self.session.contracts.is_held_out(case)}
         self.files = by_file(self.root, own)
         self._ways = {folder for file in self.files for folder in file.parents}
         if named and not self.handover:
@@ -151,7 +149,7 @@ class Proving:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        if hidden := {name: case for name, case in self.cases.items() if self.contracts.is_held_out(case)}:
+        if hidden := {name: case for name, case in self.cases.items() if self.session.contracts.is_held_out(case)}:
             file = ContractFile.from_parent(
                 session, path=self.config.rootpath / HELD_OUT, cases=hidden, runner=self._run
             )
@@ -163,7 +161,8 @@ class Proving:
         items = [item for item in session.items if isinstance(item, ContractItem)]
         self._browser_is_due = any(item.case.contract.uses_page for item in items)
         # A worker does not know its next items, and a run that may stop should not work ahead.
-        if not (workers.is_worker(self.config) or self.config.option.maxfail or self.contracts.take_turns):
+        may_work_ahead = items and not (workers.is_worker(self.config) or self.config.option.maxfail)
+        if may_work_ahead and not self.session.contracts.take_turns:
             self.lookahead.follow(session.items)
 
     def _run(self, item: ContractItem, request: pytest.FixtureRequest) -> None:
@@ -171,12 +170,12 @@ class Proving:
             item.findings = self._sent(ContractJudged(contract=self._reviewed[item.name]))
             return
         if self._browser_is_due:
-            self.contracts.browser_options, self._browser_is_due = common.browser_options(request), False
-            self.contracts.browser().warm_up()
-        own, earlier = self.prover.fixtures_of(item.case)
-        upcoming = (each.case for each in self.lookahead.after(item, MOST_AHEAD))
-        ready = list(takewhile(lambda case: not any(self.prover.fixtures_of(case)), upcoming))
-        *_, proved = self.prover.prove(item.case, common.fixture_values(request, own, optional=earlier), ready)
+            self.session.contracts.browser_options, self._browser_is_due = common.browser_options(request), False
+            self.session.contracts.browser().warm_up()
+        own, earlier = self.session.prover.fixtures_of(item.case)
+        upcoming = (each.case for each in self.lookahead.after(item, self.session.prover.most_ahead))
+        ready = list(takewhile(lambda case: not any(self.session.prover.fixtures_of(case)), upcoming))
+        *_, proved = self.session.prover.prove(item.case, common.fixture_values(request, own, optional=earlier), ready)
         assert isinstance(proved, ContractJudged)
         item.findings = self._sent(proved)
         record = proved.contract

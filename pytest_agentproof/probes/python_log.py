@@ -6,7 +6,7 @@ import hashlib
 import os
 import sys
 
-from .python_side import HERE, SIDE, below, counterpart, is_installed, is_own, original_of, read
+from .python_side import HERE, SIDE, below, counterpart, is_installed, is_own, is_standard, original_of, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -124,4 +124,5 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
 def install() -> None:
     sys.addaudithook(audit)
     for module in list(sys.modules.values()):  # a .pth file may have imported the project already
-        audit("import", ("", getattr(module, "__dict__", {}).get("__file__")))
+        if not is_standard(file := str(getattr(module, "__dict__", {}).get("__file__") or "")):
+            audit("import", ("", file))

@@ -27,7 +27,8 @@ def read(path: str) -> bytes | None:
 
 
 def below(path: str, folder: str) -> bool:
-    return os.path.normcase(path + os.sep).startswith(os.path.normcase(folder.rstrip(os.sep) + os.sep))
+    path, folder = path + os.sep, folder.rstrip(os.sep) + os.sep
+    return os.path.normcase(path).startswith(os.path.normcase(folder)) if os.name == "nt" else path.startswith(folder)
 
 
 def is_installed(path: str, project: str = "") -> bool:
@@ -36,6 +37,10 @@ def is_installed(path: str, project: str = "") -> bool:
     if "site-packages" in rest or "dist-packages" in rest or "node_modules" in rest:
         return True
     return any(below(path, folder) and not below(project, folder) for folder in _INTERPRETER)
+
+
+def is_standard(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY + os.sep) and "-packages" not in path
 
 
 def is_own(path: str) -> bool:

@@ -18,6 +18,8 @@ from pytest_agentproof.record.verdicts import ContractRecord
 
 def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages | None, Findings]:
     """Return what was found, and the damage that needs approval."""
+    if not proved:
+        return None, Findings()
     runner, patch = session.contracts, session.patch
     contracts = [each.contract for each in proved if runner.cases[each.contract.id].contract.uses_page]
     if not session.glances or not contracts:

@@ -26,7 +26,9 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
     narrowed = bool(options.only) or len(proved) < len(session.cases)
     is_first_shard = (options.shard or (1, 1))[0] == 1
     pages, damage = pages_of(session, proved)  # first, while the contracts' apps still run
-    found = Findings(partial=narrowed) + session.prover.findings(proved, with_removed=is_first_shard and not narrowed)
+    found = Findings(partial=narrowed)
+    if session.has_contracts:
+        found += session.prover.findings(proved, with_removed=is_first_shard and not narrowed)
     tests = judge_tests(session.pool, options, "off" if narrowed else session.depth.tests, session.key, session.events)
     found += tests + damage
 
@@ -83,6 +85,8 @@ def _environment(session: Session, proved: Sequence[ContractJudged], tests: Find
         "browser": max((each.browser for each in proved), default=""),
         "interpreters": tuple(sorted(each.described(session.patch.root) for each in found)),
     }
+    if any(runner.interpreter for runner in suites):  # the key does not cover a folder's own environment
+        facts["key"] = ""
     return session.environment.model_copy(update=facts)
 
 
@@ -92,7 +96,7 @@ def _gate(session: Session) -> Gate:
         require_proof=session.options.require or _requires_proof(patch),
         merge_queue=patch.location.merge_queue,
         shard=session.options.shard,
-        expected=len(session.contracts.cases),
+        expected=len(session.all_cases),
         approvers=patch.policy.approvers,
         ask_to_compare=patch.policy.ask_to_compare,
         policy=session.policy,

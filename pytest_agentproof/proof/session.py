@@ -1,26 +1,30 @@
 """What one proof works with: the patch, its options, its copies and its runners."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pytest_agentproof.contract.model import Case
-from pytest_agentproof.events import Channel
+from pytest_agentproof.events import Channel, ContractJudged
+from pytest_agentproof.git.expectations import pathspecs
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.proof.contracts.prover import Prover
 from pytest_agentproof.proof.runs import complete_runs
 from pytest_agentproof.record.options import Depth, Options
 from pytest_agentproof.record.report import Environment, Report
-from pytest_agentproof.runners.contracts.runner import ContractRunner
+from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runtime.environment import environment_of, key_of
 from pytest_agentproof.runtime.interpreters import Interpreter, project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 if TYPE_CHECKING:
     from pytest_agentproof.analysis.pages.glancing import Glances
+    from pytest_agentproof.proof.contracts.prover import Prover
+    from pytest_agentproof.runners.contracts.runner import ContractRunner
+
+_GREEN = frozenset(Verdict) - {Verdict.UNKNOWN, Verdict.REGRESSED, Verdict.FAILING, Verdict.FLAKY, Verdict.VACUOUS}
 
 
 class Session:
@@ -35,12 +39,39 @@ class Session:
         self.depth = options.depth(self.policy)
         self.interpreter = _interpreter(patch, options)
         self.pool = Pool(patch, self.interpreter.path, environ, watch_lines=self.depth.strength != "off")
-        self.contracts = ContractRunner(self.pool, options, folder)
+        self._contracts: ContractRunner | None = None
         self.glances = self._glances()
-        self.prover = Prover(self.contracts, self.key, self.events)
+
+    @cached_property
+    def has_contracts(self) -> bool:
+        """Without any, on either side or in between, the code that runs them need not be imported."""
+        before, after = self.patch.before, self.patch.after
+        if before.expectations.files or after.expectations.files or self.options.holdout:
+            return True
+        patterns = pathspecs(self.patch.project, after.expectations.layout)
+        is_ahead = before.commit != after.commit
+        return is_ahead and bool(self.patch.repository.commits_between(before.commit, after.commit, patterns))
+
+    @property
+    def contracts(self) -> "ContractRunner":
+        if self._contracts is None:
+            from pytest_agentproof.runners.contracts.runner import ContractRunner
+
+            self._contracts = ContractRunner(self.pool, self.options, self.folder)
+        return self._contracts
+
+    @cached_property
+    def prover(self) -> "Prover":
+        from pytest_agentproof.proof.contracts.prover import Prover
+
+        return Prover(self.contracts, self.key, self.events)
+
+    @property
+    def all_cases(self) -> Mapping[str, Case]:
+        return self.contracts.cases if self.has_contracts else {}
 
     def _glances(self) -> "Glances | None":
-        if self.depth.pages == "off" or not any(case.contract.uses_page for case in self.contracts.cases.values()):
+        if self.depth.pages == "off" or not any(case.contract.uses_page for case in self.all_cases.values()):
             return None
         from pytest_agentproof.analysis.pages.glancing import Glances  # it imports Playwright
 
@@ -57,7 +88,8 @@ class Session:
 
     def close(self) -> None:
         try:
-            self.contracts.close()
+            if self._contracts:
+                self._contracts.close()
         finally:
             self.pool.close()
 
@@ -74,7 +106,7 @@ class Session:
     @cached_property
     def cases(self) -> dict[str, Case]:
         """Those that the options ask for, by name."""
-        cases, options = self.contracts.cases, self.options
+        cases, options = self.all_cases, self.options
         if options.only:
             return {name: case for name, case in cases.items() if {name, case.contract.id} & set(options.only)}
         number, count = options.shard or (1, 1)
@@ -85,15 +117,31 @@ class Session:
     @cached_property
     def reviewed(self) -> tuple[Path, Report] | None:
         """The run that showed the edits which are now approved, if nothing else has changed since."""
-        options, location = self.options, self.patch.location
-        if not (options.reuse and options.approve) or options.url or options.holdout:
+        for folder, report in self._runs_of_these_trees() if self.options.reuse and self.options.approve else ():
+            has_digests = report.edits or report.strength.gaps
+            return (folder, report) if has_digests and not any(each.blocks for each in report.judged) else None
+        return None
+
+    def repeated(self, proved: Sequence[ContractJudged]) -> tuple[Path, Report] | None:
+        """Return an earlier run of the identical trees, in which nothing was red and nothing needs to run again."""
+        sides = (side for each in proved for side in (each.contract.before, each.contract.after))
+        if not self.options.reuse or len(proved) < len(self.cases) or not all(side and side.reused for side in sides):
             return None
+        for folder, report in self._runs_of_these_trees():
+            is_green = all(each.verdict in _GREEN for each in report.judged) and len(report.contracts) == len(proved)
+            is_same = report.after == self.patch.location.after and not report.options.approve
+            return (folder, report) if is_green and is_same else None
+        return None
+
+    def _runs_of_these_trees(self) -> Iterator[tuple[Path, Report]]:
+        """Yield those with the same options and environment, newest first."""
+        options, location = self.options, self.patch.location
+        if options.url or options.holdout:
+            return
         for folder, report in complete_runs(self.patch.root, location.after.tree):
             same = report.options.model_copy(update={"approve": options.approve, "format": options.format}) == options
             if same and (report.before, report.environment.key) == (location.before, self.key):
-                has_digests = report.edits or report.strength.gaps
-                return (folder, report) if has_digests and not any(each.blocks for each in report.judged) else None
-        return None
+                yield folder, report
 
 
 def _interpreter(patch: Patch, options: Options) -> Interpreter:

@@ -29,6 +29,7 @@ def strength_of(
 
     from pytest_agentproof.analysis.strength.clock import Clock
     from pytest_agentproof.analysis.strength.measuring import Flip, measure
+    from pytest_agentproof.proof.fates import Fates
 
     records = {each.id: each for each in judged if each.id in checks.known and each.verdict is not Verdict.PENDING}
     passed = [*_contracts(session, proved, records), *_tests(found, records)]
@@ -43,7 +44,11 @@ def strength_of(
     mutate = bool(flips or options.shard)
     did_not_start = any(run.red and not run.ran for run in found.runs)
     all_ran = not did_not_start and not any(each.verdict is Verdict.UNKNOWN for each in found.tests)
-    return measure(checks, paths, passed, flips, clock, session.events, mutate=mutate, all_ran=all_ran)
+    # A required answer is never taken from an earlier proof.
+    fates = Fates(session.patch, None if session.depth.strength == "require" else session.key, passed)
+    return measure(
+        checks, paths, passed, flips, clock, session.events, mutate=mutate, all_ran=all_ran, fate_of=fates.of
+    )
 
 
 def _why_not(

@@ -18,6 +18,7 @@ from pytest_agentproof.installation import require_extra
 from pytest_agentproof.record.steps import Loaded
 from pytest_agentproof.runtime.probing import keeping_probes, note_if_blind
 from pytest_agentproof.runtime.processes import Child, Stopped, Supervisor
+from pytest_agentproof.runtime.warm import WarmProcess
 
 
 class SideError(Exception):
@@ -33,6 +34,8 @@ class Line:
     carried: Mapping[str, str] = field(default_factory=dict)
     output: Path | None = None
     """A file to which all that it prints is appended, with no limit. The caller reads it."""
+    warm: WarmProcess | None = None
+    """Can fork this command, in place of starting it."""
 
     @classmethod
     def of(cls, template: str | Sequence[str], variables: Variables) -> "Line":
@@ -89,6 +92,7 @@ def run_command(
                 stdin=given,
                 stdout=merged or out,
                 stderr=merged or err,
+                warm=line.warm,
             )
         except (OSError, ValueError) as error:
             return CommandResult(None, failure=not_started(error, cwd))

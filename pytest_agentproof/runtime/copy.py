@@ -35,6 +35,7 @@ from pytest_agentproof.runtime.products import Products
 from pytest_agentproof.runtime.provenance import Loads, Provenance
 from pytest_agentproof.runtime.setup import Setup
 from pytest_agentproof.runtime.shield import Shield
+from pytest_agentproof.runtime.warm import WarmProcesses
 
 _NODE_FRAME = re.compile(r"(?m)^[ \t]+at .*:\d+:\d+\)?$\n?")
 _PLACED_ERROR = re.compile(r"(?im)^(?=.*error)(?=.*[:(]\d+[:,]\d+).{1,400}$")
@@ -62,6 +63,7 @@ class CopySpec:
     scans: Scans = field(default_factory=Scans)
     products: Products | None = None
     """The checkout's ignored files, if it is to have them."""
+    warm: WarmProcesses = field(default_factory=WarmProcesses)
 
 
 class Copy:
@@ -216,7 +218,7 @@ class Copy:
         self._built_from = {item.name for item in loads.loaded}
 
     def _run_recipe(self, argv: Sequence[str], cwd: Path) -> None:
-        env = {"CARGO_TARGET_DIR": str(self.folder.path / "cargo_target_dir"), **self._plain_environment()}
+        env = {"CARGO_TARGET_DIR": str(self.folder.path / "cargo_target_dir"), **self.plain_environment()}
         self.must_run("build", Line.exactly(argv), cwd, env)
 
     def _withdraw_data(self) -> None:
@@ -243,9 +245,9 @@ class Copy:
             if is_free(self.top, folder.relative_to(self._checkout).as_posix()):
                 relocation.onto_side(folder).mkdir(parents=True)
 
-    def renew(self, products: Products) -> None:
+    def renew(self, products: Products, warm: WarmProcesses) -> None:
         """For a copy that outlasts a proof. What it wrote to borrowed folders must not reach the next."""
-        earlier, self.spec = self.spec.products, replace(self.spec, products=products)
+        earlier, self.spec = self.spec.products, replace(self.spec, products=products, warm=warm)
         was_written_to = self.is_built and self.borrowed and self.borrowed.renew_mirrors()
         if (was_written_to and self.config.build) or (earlier and earlier.unused != products.unused):
             self._ready = False
@@ -279,7 +281,7 @@ class Copy:
     def _inherited(self) -> Mapping[str, str]:
         return os.environ if self.spec.environ is None else self.spec.environ
 
-    def _plain_environment(self) -> dict[str, str]:
+    def plain_environment(self) -> dict[str, str]:
         env = plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
         env |= own_cargo_folders(env, self.folder.path)
         return with_overlay(env, self.root) if self.config.setup else env
@@ -287,7 +289,7 @@ class Copy:
     def _install_probes(self) -> None:
         if not Path(self.python).exists():
             raise SideError(f"There is no interpreter at {self.python}. Fix 'python' or 'setup' in the settings.")
-        self._env = self._plain_environment()
+        self._env = self.plain_environment()
         self._others = [*self.spec.repository.worktrees(), *self.folder.siblings()]
         self.probes = Probes(
             self.folder.path,
@@ -300,7 +302,7 @@ class Copy:
         self._env |= self.spec.lines.variables(self.probes.folder) if self.spec.lines else {}
 
     def _run_setup(self, command: str | Sequence[str]) -> None:
-        self.must_run("setup", Line.of(command, self.variables), self.root, self._plain_environment())
+        self.must_run("setup", Line.of(command, self.variables), self.root, self.plain_environment())
 
     def must_run(self, purpose: str, line: Line, cwd: Path, env: Mapping[str, str]) -> None:
         done = run_command(self.supervisor, line, cwd=cwd, env=env, timeout=self.config.timeouts.build)

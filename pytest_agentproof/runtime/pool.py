@@ -24,6 +24,7 @@ from pytest_agentproof.runtime.copy import Copy, CopySpec
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.processes import Stopped
 from pytest_agentproof.runtime.products import Products
+from pytest_agentproof.runtime.warm import WarmProcesses
 
 
 class Pool:
@@ -41,6 +42,7 @@ class Pool:
         """What the copies' processes inherit, if not this process's environment."""
         self.lines = WatchedLines(patch)
         self.scans = Scans()
+        self.warm = WarmProcesses()
         self.shared_manifests = patch.changed_dependencies
         """The manifests that the patch changes, for as long as the base runs with the patch's packages."""
         self.why_shared = ""
@@ -68,6 +70,7 @@ class Pool:
             self.lines if self._watches_lines and side.name == "after" else None,
             self.scans,
             self.products,
+            self.warm,
         )
         copy = Copy(spec)
         self._made.add(copy)
@@ -131,7 +134,7 @@ class Pool:
 
     def borrow(self, copy: Copy) -> None:
         """Use one that outlasts this proof, and that its owner closes."""
-        copy.renew(self.products)
+        copy.renew(self.products, self.warm)
         self._borrowed = self._cached[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
 
     @contextmanager
@@ -177,6 +180,7 @@ class Pool:
             closing.result()
         for copy in set(self._made) - {self._borrowed}:  # its user may be on another thread, which then closes it
             copy.supervisor.close()
+        self.warm.close()
 
 
 def how_it_runs(settings: Settings) -> str:

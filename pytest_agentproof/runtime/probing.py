@@ -155,8 +155,12 @@ class Probes:
             self._write_shims(python)
 
     def _write_probes(self, side: Mapping[str, object]) -> None:
-        for probe in (*PROBES.glob("node*"), *PROBES.glob("python_*"), PROBES / "call.py"):
-            shutil.copyfile(probe, self.folder / probe.name.replace("python_site", "sitecustomize"))
+        # With their times and their bytecode, which spares the project's Python compiling them if it is ours.
+        unwanted = shutil.ignore_patterns("reporters", "python_side.*", "warm.*", "reaper.*", "wrapper.*")
+        shutil.copytree(PROBES, self.folder, ignore=unwanted, dirs_exist_ok=True)
+        self.folder.chmod(0o755)  # the installation may be read-only
+        (self.folder / "python_site.py").rename(self.folder / "sitecustomize.py")
+        (self.folder / "__init__.py").unlink()
         source = (PROBES / "python_side.py").read_text(encoding="utf-8")
         installed = source.replace("SIDE: dict[str, Any] = {}", f"SIDE = {side!a}", 1)
         (self.folder / "python_side.py").write_text(installed, encoding="utf-8")

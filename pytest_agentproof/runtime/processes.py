@@ -24,6 +24,7 @@ from pytest_agentproof.files import remove
 if TYPE_CHECKING:
     from pytest_agentproof.runtime.confinement.limits import Confinement
     from pytest_agentproof.runtime.shield import Shield
+    from pytest_agentproof.runtime.warm import Forked, WarmProcess
 
 PROBES = Path(__file__).parents[1] / "probes"
 MARK = "AGENTPROOF_PROCESS"
@@ -48,7 +49,7 @@ class Child:
 
     def __init__(
         self,
-        popen: "subprocess.Popen[bytes]",
+        popen: "subprocess.Popen[bytes] | Forked",
         mark: str,
         supervisor: "Supervisor",
         stop_command: StopCommand | None = None,
@@ -166,6 +167,7 @@ class Supervisor:
         stdout: IO[bytes] | int,
         stderr: IO[bytes] | int,
         stop_command: StopCommand | None = None,
+        warm: "WarmProcess | None" = None,
     ) -> Child:
         """Text is a shell line. Raises OSError if there is no such program or folder."""
         self._begin()
@@ -179,8 +181,10 @@ class Supervisor:
         namespace = self.shield.namespace() if self.shield else None
         enter = partial(namespace.enter, cwd) if namespace else None
         launch = partial(_detached, arguments, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, enter=enter)
+        streams = [each.fileno() for each in (stdin, stdout, stderr) if not isinstance(each, int)]
         outputs = (each.fileno() for each in (stdout, stderr) if not isinstance(each, int))
-        popen = confinement.start(launch, outputs) if confinement else launch()
+        forked = warm.fork(cwd, env, streams, namespace, confinement) if warm else None
+        popen = forked or (confinement.start(launch, outputs) if confinement else launch())
         child = Child(popen, mark, self, stop_command, elders - {popen.pid})
         with self._lock:
             self._children.add(child)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -24,6 +25,8 @@ class Relocation:
     def __init__(self, checkout: Path, top: Path) -> None:
         self.checkout = checkout
         self.top = top
+        self._spellings = cache(self._find_spellings)
+        self._real_path = cache(os.path.realpath)
 
     def text(self, text: str) -> str:
         """With each path into the checkout moved, also inside a URL, a list or a command line."""
@@ -47,7 +50,9 @@ class Relocation:
 
     def _paths_in(self, text: str) -> Iterator[tuple[re.Match[str], Path]]:
         """Each mention of the checkout, with the whole path that it begins."""
-        names = "|".join(map(re.escape, sorted(self._spellings(text), key=len, reverse=True)))
+        if not (mentioned := [name for name in self._spellings(text) if name in text]):
+            return
+        names = "|".join(map(re.escape, sorted(mentioned, key=len, reverse=True)))
         # After a word it would be the end of a longer path, unless that word is an option such as -I.
         for found in re.finditer(rf"(?:(?<![\w.~-])|(?<=-[IL]))(?:{names})(?=[/\\:;,?\"'\s]|$)", text):
             rest = re.split(r"[:;,?\"'\n]| -| /", text[found.end() :], maxsplit=1)[0]
@@ -55,12 +60,12 @@ class Relocation:
             if path.is_relative_to(self.checkout) and not self._is_shared(path):
                 yield found, path
 
-    def _spellings(self, text: str) -> set[str]:
+    def _find_spellings(self, text: str) -> set[str]:
         """Of the checkout's path. The text may reach it through a link, as /tmp is one on macOS."""
         names = {str(self.checkout), self.checkout.as_posix()}
         for found in _ABSOLUTE.findall(text):
             path = Path("/", found.lstrip("/"))
-            names |= {str(way) for way in (path, *path.parents) if os.path.realpath(way) == str(self.checkout)}
+            names |= {str(way) for way in (path, *path.parents) if self._real_path(way) == str(self.checkout)}
         return names | set(map(quote, names))
 
     def _is_shared(self, path: Path) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 
 from pytest_agentproof.analysis.strength.anchors import Anchors
@@ -14,7 +14,7 @@ from pytest_agentproof.analysis.strength.reach import Passed, Reach
 from pytest_agentproof.analysis.strength.source import LONGEST_LINE, Source, Statement
 from pytest_agentproof.analysis.strength.special_cases import SpecialCases, Stated
 from pytest_agentproof.analysis.strength.suspects import Suspect, aware_of_tests
-from pytest_agentproof.analysis.strength.trials import Trials
+from pytest_agentproof.analysis.strength.trials import FateOf, Trials
 from pytest_agentproof.events import Channel, Progressed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.strength import gap, graded
@@ -66,6 +66,7 @@ def measure(
     *,
     mutate: bool,
     all_ran: bool,
+    fate_of: FateOf,
 ) -> Strength:
     """`paths` are the changed files of the source. Without `all_ran`, some suite or file of tests could not run."""
     loaded = frozenset().union(*{each.loaded for each in passed})
@@ -91,7 +92,7 @@ def measure(
     tried: dict[tuple[Source, Statement], ChangedLine] = {}
     with events.progress(lambda: Progressed(title="strength: trying mutants", done=len(tried), total=len(chosen))):
         for each in chosen:
-            tried[each.source, each.statement] = _tried(each, reach, trials)
+            tried[each.source, each.statement] = _tried(each, reach, trials, fate_of)
     for each in ranked:
         tried[each.source, each.statement] = _line(each.source, each.statement, ran=True).model_copy(update=_LEFT_OVER)
     missed = defaultdict[tuple[Source, int], list[str]](list)
@@ -155,10 +156,10 @@ def _gap_of(suspect: Suspect, flips: Mapping[str, Verdict], doubt: str = "") -> 
     return gap(suspect.kind, source.path, line, source.line(line), message, anchor=_anchors(source).of(line), **facts)
 
 
-def _tried(mutant: Mutant, reach: Reach, trials: Trials) -> ChangedLine:
+def _tried(mutant: Mutant, reach: Reach, trials: Trials, fate_of: FateOf) -> ChangedLine:
     source = mutant.source
     ids = reach.checks_of(source, mutant.statement)
-    fate, reason = trials.fate(ids, source.path, mutant.content)
+    fate, reason = fate_of(ids, source.path, mutant.content, partial(trials.fate, ids, source.path, mutant.content))
     facts: dict[str, object] = {
         "mutant": mutant.text[:LONGEST_LINE],
         "fate": fate,

@@ -1,9 +1,9 @@
 """Running checks, confined, on the patch with one file made different."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pytest_agentproof.analysis.strength.clock import Clock
 from pytest_agentproof.analysis.strength.reach import Passed
@@ -28,6 +28,8 @@ class MutantResult(NamedTuple):
     """Why it is `untried`."""
 
 
+FateOf: TypeAlias = Callable[[Sequence[str], str, bytes, Callable[[], MutantResult]], MutantResult]
+"""Takes a mutant's checks, path and content, and a function that tries it. It may recall the fate instead."""
 _KILLED, _SURVIVED = MutantResult("killed"), MutantResult("survived")
 _NO_TIME = MutantResult("untried", "The time ran out. `strength: require` takes as long as it needs.")
 

@@ -38,6 +38,12 @@ def may_be_misread(after: Run, before: Run, scope: Collection[str], varying: Col
     return any(is_doubtful(each, before.at(each.test)) for each in attempts if not each.test.is_command)
 
 
+def has_surprising_errors(after: Run, before: Run, scope: Collection[str]) -> bool:
+    """Return whether the base could not run unchanged tests that the patch could."""
+    errors = (each for name, each in before.red.items() if each.status is Status.ERROR and name not in after.red)
+    return bool(before.broken) or any(not within_any(each.test.file, scope) for each in errors)
+
+
 def needing_a_closer_look(after: Run, before: Run, originals: Run, scope: Collection[str]) -> dict[str, Attempt]:
     """Return the tests that changed, are red, or came out differently on the base."""
     changed = {file for file in {test.file for test in after.tests.values()} if within_any(file, scope)}

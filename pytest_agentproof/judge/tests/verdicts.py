@@ -135,7 +135,7 @@ def record_of(
         id=name,
         runner=after.test.runner,
         verdict=found,
-        before=_word_for(before),
+        before=Status.FAILED.value if _hung(before) and after.holds else _word_for(before),
         after=_word_for(after),
         message=message,
         traceback=after.traceback,
@@ -149,7 +149,12 @@ def _before(test: ComparedTest, reached_new_code: bool) -> Outcome:
     """A missing import stops its whole file, so it tells of a new feature only for a test that goes on to use one."""
     if test.before.status is Status.ERROR and test.before.blocked and reached_new_code:
         return Outcome.BLOCKED
-    return test.before.outcome
+    return Outcome.FAILED if _hung(test.before) and test.after.holds else test.before.outcome
+
+
+def _hung(attempt: Attempt) -> bool:
+    """The test itself was running when the run hung, as in an endless loop."""
+    return attempt.overdue and bool(attempt.test.id) and not attempt.test.is_command
 
 
 def _word_for(attempt: Attempt) -> str | None:

@@ -1,6 +1,9 @@
+import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 const { request, write, keepAllTests, isWanted, described, appended } = createRequire(import.meta.url)("./journal.cjs");
+const SETUP = fileURLToPath(new URL("vitest_setup.mjs", import.meta.url));
 const fileOf = (specification) => specification.moduleId ?? specification[1];
 const errorsOf = (task) => (task.result?.errors ?? []).map(described);
 
@@ -25,11 +28,14 @@ export default class Reporter {
 
   onInit(vitest) {
     const config = (this.config = vitest.config);
+    // For vitest_setup.mjs, which lies outside the project and must use the very Vitest that is running.
+    process.env.AGENTPROOF_VITEST = pathToFileURL(realpathSync(process.argv[1])).href.replace(/(dist\/)?[^/]+$/, "dist/index.js");
     if (config.coverage?.enabled) keepAllTests();
     this.allowsObsolete = config.snapshotOptions.updateSnapshot !== "none";
     for (const each of [config, ...vitest.projects.map((project) => project.config)]) {
       Object.assign(each, { bail: 0, changed: false });
       each.snapshotOptions.updateSnapshot = "none";
+      if (request.namesTests && !each.browser?.enabled) each.setupFiles = [...new Set([SETUP, ...each.setupFiles])];
     }
     // Or one old failure would keep the coverage floor from being checked.
     for (const options of [config.coverage, vitest.coverageProvider?.options]) if (options) options.reportOnFailure = true;
@@ -51,7 +57,6 @@ export default class Reporter {
     write("started", { file: module.moduleId });
   }
 
-  // Updates come in batches, so they cannot tell which test blocks its worker.
   onTaskUpdate() {
     write("progress");
   }

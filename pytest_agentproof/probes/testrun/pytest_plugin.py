@@ -16,6 +16,8 @@ import pytest
 if int(pytest.__version__.partition(".")[0]) < 7:
     sys.exit(f"ERROR: agentproof needs pytest 7 or newer, and {sys.executable} has {pytest.__version__}. Upgrade it.")
 
+from ..python_log import reported
+from ..python_side import counterpart, is_own
 from . import request, tracing
 from .leftovers import Leftovers
 from .pytest_journal import Journal, Uses, WatchingLeftovers
@@ -44,7 +46,7 @@ IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The earliest hook: no conftest has been loaded yet."""
     if not IS_WORKER:
-        write("began")
+        write("began", plugins=plugins_to_preload(pluginmanager))
         request.report_the_exit()
     selection, uses = Selection(), None
     plugins: list[object] = [Options(), ExitCode(), KeptRewrites(), selection, Watchdog()]
@@ -60,6 +62,13 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         pluginmanager.register(plugin)
     if REQUEST["seeded"]:
         random.seed(0)  # parameters that are drawn at random must be the same on each side
+
+
+def plugins_to_preload(manager: pytest.PytestPluginManager) -> list[str | None] | None:
+    """The installed plugins, which a warm process may load for both sides. None if they have loaded the project."""
+    if any(kind == "module" and (is_own(path) or counterpart(path)) for kind, path in list(reported)):
+        return None
+    return [manager.get_name(plugin) for plugin, _ in manager.list_plugin_distinfo()]
 
 
 class Options:
@@ -82,6 +91,7 @@ class Options:
         changes: dict[str, Any] = dict(STRICT)
         if not REQUEST["everything"]:  # a part of the tests cannot reach the coverage floor
             changes["no_cov"] = True
+            changes.update(no_header=True, no_summary=True)  # nobody reads them, and they are slow
         if REQUEST["only"] is not None or REQUEST["stop_at"]:
             changes.update(ONE_PROCESS)
         elif REQUEST["workers"] > 1 and not options.get("numprocesses") and not IS_WORKER:
@@ -96,7 +106,9 @@ class Options:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        if not session.config.pluginmanager.hasplugin("dsession"):  # xdist's controller, whose workers must report
+        if session.config.pluginmanager.hasplugin("dsession"):  # xdist's controller, whose workers must report
+            write("fanned-out")
+        else:
             request.begin()
 
 

@@ -27,11 +27,14 @@ from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
-_AHEAD_OF_QUICK, MOST_AHEAD = 2, 8
+_AHEAD_OF_QUICK = 2
 _QUICK_SECONDS = 0.05
 
 
 class Prover:
+    most_ahead = 8
+    """How many upcoming cases may start while one runs."""
+
     def __init__(self, runner: ContractRunner, environment: str | None, events: Channel) -> None:
         """`environment` is a hash of all that a result depends on besides the trees. None disables the cache."""
         self.runner = runner
@@ -56,7 +59,7 @@ class Prover:
             self.runner.browser().warm_up()
         for done, case in enumerate(cases):
             with self._events.progress(partial(Progressed, title=CONTRACTS, done=done, total=len(cases))):
-                yield from self.prove(case, {}, cases[done + 1 : done + 1 + MOST_AHEAD])
+                yield from self.prove(case, {}, cases[done + 1 : done + 1 + self.most_ahead])
 
     def prove(self, case: Case, fixtures: Mapping[str, Any], upcoming: Sequence[Case]) -> Iterator[Event]:
         """Prove one case; the last event has its verdict. `upcoming` cases need no fixtures, and may start meanwhile.

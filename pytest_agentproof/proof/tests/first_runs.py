@@ -102,6 +102,8 @@ class FirstRuns:
         if pool.shared_manifests and not self._changes_code():
             pool.give_base_its_packages(self.runs.events.announce)
         before = self._before(after)
+        if selection.has_surprising_errors(after, before, self.scope) and self.stop_forking():
+            before = self._before(after)
         if pool.shared_manifests and before.red:
             pool.give_base_its_packages(self.runs.events.announce)
             if pool.has_own_packages:
@@ -151,6 +153,12 @@ class FirstRuns:
         if mix not in self._whole_runs:
             self._whole_runs[mix] = self.run(mix, self.whole, why)
         return self._whole_runs[mix]
+
+    def stop_forking(self) -> bool:
+        """Start every later run afresh, and return whether an earlier one was forked."""
+        if was_forked := self.runs.pool.warm.close():
+            self._whole_runs.clear()
+        return was_forked
 
     def whole_before(self, why: str = "since tests may depend on each other") -> Run:
         run, self.renamed_cases = self.whole_run(self.before, f"all of them, {why}").with_ids_of(self.after_run)

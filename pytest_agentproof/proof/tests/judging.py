@@ -37,7 +37,8 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         newly_listed=patch.after.expectations.settings.config.policy.known_failures,
     )
     evidence, depends_on_order = gather_evidence(first, comparison, edited, known)
-    if depends_on_order and len(first.before_run.attempts) < len(after.attempts):
+    # A test that fails only when its run is forked looks the same as one that needs its neighbours.
+    if depends_on_order and (first.stop_forking() or len(first.before_run.attempts) < len(after.attempts)):
         comparison = first.compared(first.whole_before())
         edited, renames = _edits(first, comparison)
         evidence, _ = gather_evidence(first, comparison, edited, known)

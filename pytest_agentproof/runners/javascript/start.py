@@ -100,6 +100,7 @@ class Invocation:
             "isPartial": not wanted.is_whole or bool(wanted.left_out or without),
             "leftOut": [str(top / path) for path in wanted.left_out],
             "without": [{"file": str(top / file), "titles": titles} for file, titles in without],
+            "namesTests": not self._checks.plain,
             "idle": [str(top / folder) for folder in wanted.idle],
             "nodeTests": [str(top / path) for path, owner in self._tests.owners.items() if owner == "node"],
         }

@@ -22,7 +22,7 @@ class Journal:
         self._runner = runner
         self._is_test_side = is_test_side
         self._silence = silence
-        self.began = self.has_collected = False
+        self.began = self.has_collected = self.has_workers = False
         self.obstacles: list[str] = []
         self._attempts: dict[str, Attempt] = {}
         self._running: dict[str, list[str]] = {}
@@ -42,6 +42,8 @@ class Journal:
                 point = Point(f"{self._runner} to exit")
             case "exited":
                 point = OUTSIDE_TESTS
+            case "fanned-out":
+                self.has_workers = True
             case "leftovers":
                 self._shared.add(LEFTOVERS)
             case kind:

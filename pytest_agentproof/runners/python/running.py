@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import shutil
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
-from pytest_agentproof.runtime.processes import PROBES
+from pytest_agentproof.runtime.warm import WarmProcess
 
 _SUMMARY = re.compile(r"(?m)^(?:.*\b(?:passed|failed|skipped|errors?|no tests ran)\b.* in [\d.]+s.*|OK(?: \(.*\))?)$")
 _REASON = re.compile(r"(?m)^(?:ERROR: |FAIL |Exit: |INTERNALERROR> \w|!!+ |.*snapshots? unused).*")
@@ -35,7 +35,6 @@ def run_watched(
 ) -> Iterator[Attempt]:
     """`usual` is the command unless the settings name one. `more` adds to the probe's request."""
     copy.prepare()
-    shutil.copytree(PROBES / "testrun", copy.probes.folder / "testrun", dirs_exist_ok=True)
     launch, is_whole = Launch(copy, checks), runner.is_whole(checks)
     request = {
         **_request(runner, checks, copy),
@@ -45,17 +44,15 @@ def run_watched(
         "other_shards": checks.ignore,
     }
     (launch.folder / "request").write_text(json.dumps(request), encoding="utf-8")
-    env = {**variables, "AGENTPROOF_TESTS": str(launch.folder / "request")}
-    if not checks.plain:  # sets of parameters must come out in the same order on each side
-        env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
-    if (python := Path(runner.python_in(copy))) != Path(copy.python):
-        env["PATH"] = os.pathsep.join([str(python.parent), copy.environment({}, launch.folder)["PATH"]])
-        env["VIRTUAL_ENV"] = str(python.parent.parent)
-    if "UV_PROJECT_ENVIRONMENT" in os.environ:  # `uv run` would install this copy into the user's environment
-        env["UV_NO_SYNC"] = "1"
+    env = {**variables, **_variables(runner, checks, copy, launch.folder)}
     journal = Journal(runner.name, runner.files.is_test_side, checks.silence)
-    for event in launch.events(launch.line(runner.suite.run or usual), copy.top / runner.suite.folder, env):
+    line = replace(launch.line(runner.suite.run or usual), warm=_warm_process(runner, checks, copy, env))
+    for event in launch.events(line, copy.top / runner.suite.folder, env):
+        if (warm := copy.spec.warm.of(runner.suite.folder)) and "plugins" in event:
+            warm.load(event["plugins"])
         yield from journal.add(event)
+    if journal.has_workers and (warm := copy.spec.warm.of(runner.suite.folder)):
+        warm.has_workers = True
     if not journal.began and (too_old := _TOO_OLD.search(launch.output)):
         raise WrongUsage(too_old[1])
     reason = _reason(launch.output, journal)
@@ -69,6 +66,33 @@ def run_watched(
     elif not journal.has_collected and not journal.obstacles:
         yield Attempt(Status.ERROR, f"`{runner.command}` exited with 0, and {runner.name} was not seen to run a test.")
     yield launch.provenance()
+
+
+def _warm_process(runner: PythonRunner, checks: Selection, copy: Copy, env: dict[str, str]) -> WarmProcess | None:
+    """Return the process to fork this run from, if it may be forked. The first run starts that process."""
+    # What `setup` installs is one side's own.
+    if runner.name != "pytest" or runner.suite.run or copy.config.setup or checks.plain:
+        return None
+    if not (warm := copy.spec.warm.of(runner.suite.folder)):
+        if runner.files.source_changes:
+            copy.spec.warm.start(runner.suite.folder, runner.python_in(copy), copy.plain_environment() | env)
+        return None
+    is_own_command = runner.is_whole(checks) and copy.tree == runner.patch.after.tree.id
+    # xdist gives its workers the import path that it found as it was imported.
+    has_workers = warm.has_workers and checks.only is None and not checks.stop_at
+    return None if is_own_command or has_workers else warm
+
+
+def _variables(runner: PythonRunner, checks: Selection, copy: Copy, folder: Path) -> dict[str, str]:
+    env = {"AGENTPROOF_TESTS": str(folder / "request")}
+    if not checks.plain:  # sets of parameters must come out in the same order on each side
+        env["PYTHONHASHSEED"] = os.environ.get("PYTHONHASHSEED", "0")
+    if (python := Path(runner.python_in(copy))) != Path(copy.python):
+        env["PATH"] = os.pathsep.join([str(python.parent), copy.environment({}, folder)["PATH"]])
+        env["VIRTUAL_ENV"] = str(python.parent.parent)
+    if "UV_PROJECT_ENVIRONMENT" in os.environ:  # `uv run` would install this copy into the user's environment
+        env["UV_NO_SYNC"] = "1"
+    return env
 
 
 def _request(runner: PythonRunner, checks: Selection, copy: Copy) -> dict[str, Any]:

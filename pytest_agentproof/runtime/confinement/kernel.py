@@ -11,6 +11,7 @@ import select
 import stat
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from pytest_agentproof.runtime.confinement import calls
@@ -24,8 +25,8 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION, _PATH_BENEATH = 1, 1
 _WRITE_FILE, _REMOVE_AND_MAKE, _REFER, _TRUNCATE = 0x2, 0x1FF0, 0x2000, 0x4000
 
-_SECCOMP = {"x86_64": 317, "aarch64": 277}
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 0x08, 0x20
+SECCOMP_CALL = ({"x86_64": 317, "aarch64": 277}[_MACHINE], _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE)
 _LOAD, _IF_EQUAL, _IF_GREATER, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
 _ALLOW, _ASK, _WITHHOLD = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSYS
@@ -45,10 +46,10 @@ class Notification(NamedTuple):
 def restrict_thread(writable: Iterable[str]) -> int:
     """Allow writes only below these paths, and return the descriptor on which watched calls wait for an answer."""
     _checked(_libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
-    _restrict_writes(writable)
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _filter()))
-    described = struct.pack("HP", len(program) // 8, ctypes.addressof(program))
-    return _syscall(_SECCOMP[_MACHINE], _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE, described)
+    with ruleset(writable) as rules:
+        _syscall(_RESTRICT_SELF, rules, 0)
+    program = ctypes.create_string_buffer(filter_program())
+    return _syscall(*SECCOMP_CALL, struct.pack("HP", len(program) // 8, ctypes.addressof(program)))
 
 
 def landlock_version() -> int:
@@ -58,26 +59,32 @@ def landlock_version() -> int:
         return 0
 
 
-def _restrict_writes(writable: Iterable[str]) -> None:
+@contextmanager
+def ruleset(writable: Iterable[str]) -> Iterator[int]:
+    """Yield the descriptor of Landlock rules that allow writes only below these paths."""
     of_files = _WRITE_FILE | (_TRUNCATE if landlock_version() >= 3 else 0)
     of_folders = of_files | _REMOVE_AND_MAKE | _REFER
-    ruleset = _syscall(_CREATE_RULESET, struct.pack("Q", of_folders), 8, 0)
+    rules = _syscall(_CREATE_RULESET, struct.pack("Q", of_folders), 8, 0)
     try:
         for path in writable:
             opened = os.open(path, os.O_PATH)
             try:
                 allowed = of_folders if stat.S_ISDIR(os.fstat(opened).st_mode) else of_files
-                _syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", allowed, opened), 0)
+                _syscall(_ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", allowed, opened), 0)
             finally:
                 os.close(opened)
-        _syscall(_RESTRICT_SELF, ruleset, 0)
+        yield rules
     finally:
-        os.close(ruleset)
+        os.close(rules)
 
 
 def _watched() -> dict[int, SystemCall]:
     column = list(calls.MACHINES).index(_MACHINE)
     return {number: call for call in calls.WATCHED.values() if (number := call.numbers[column]) is not None}
+
+
+def filter_program() -> bytes:
+    return b"".join(struct.pack("HBBI", *step) for step in _filter())
 
 
 def _filter() -> Iterator[tuple[int, int, int, int]]:

@@ -59,13 +59,19 @@ class Confinement:
             self.note(Refused(CONNECTS, network.origin_of(url).partition("://")[2]))
         return bool(is_own)
 
-    def start(self, launch: Callable[[], "Popen[bytes]"], outputs: Iterable[int]) -> "Popen[bytes]":
-        """Call `launch` in a new, restricted thread, whose restrictions the process inherits.
-
-        `outputs` are the descriptors that the process writes to. It may open them again, as /dev/stderr for one.
-        """
+    def writable(self, outputs: Iterable[int]) -> list[str]:
+        """`outputs` are the descriptors that a process writes to. It may open them again, as /dev/stderr for one."""
         files = [f"/proc/self/fd/{each}" for each in outputs if stat.S_ISREG(os.fstat(each).st_mode)]
-        writable = [*self._folders, *files, *filter(os.path.exists, (*DEVICES, SHARED_MEMORY))]
+        return [*self._folders, *files, *filter(os.path.exists, (*DEVICES, SHARED_MEMORY))]
+
+    def adopt(self, session: int, listener: int) -> None:
+        """Answer the watched calls of a forked process, which has restricted itself."""
+        self._guard.sessions.add(session)
+        threading.Thread(target=self._answer, args=[lambda: listener], daemon=True).start()
+
+    def start(self, launch: Callable[[], "Popen[bytes]"], outputs: Iterable[int]) -> "Popen[bytes]":
+        """Call `launch` in a new, restricted thread, whose restrictions the process inherits."""
+        writable = self.writable(outputs)
         listener: Future[int] = Future()
 
         def restrict_and_launch() -> "Popen[bytes]":
@@ -73,7 +79,7 @@ class Confinement:
             return launch()
 
         # Started here, since a thread that the restricted one starts would wait for its own answers.
-        threading.Thread(target=self._answer, args=[listener], daemon=True).start()
+        threading.Thread(target=self._answer, args=[listener.result], daemon=True).start()
         try:
             process = in_background(restrict_and_launch).result()
         finally:
@@ -81,10 +87,10 @@ class Confinement:
         self._guard.sessions.add(process.pid)
         return process
 
-    def _answer(self, future: Future[int]) -> None:
+    def _answer(self, wait_for_listener: Callable[[], int]) -> None:
         """Should this thread or our process end first, every watched call fails."""
         try:
-            listener = future.result()
+            listener = wait_for_listener()
         except CancelledError:
             return
         try:

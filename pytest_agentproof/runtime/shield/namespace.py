@@ -34,17 +34,19 @@ class Namespace:
 
     def __init__(self, pid: int) -> None:
         kinds = ("user", "mnt") if os.geteuid() else ("mnt",)  # root needs no user namespace, and so keeps every right
-        self._descriptors = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
-        self._root = os.open(f"/proc/{pid}/root", os.O_PATH)
-        for descriptor in (*self._descriptors, self._root):
+        self.descriptors = [os.open(f"/proc/{pid}/root", os.O_PATH)]
+        """Its root folder, and then the namespaces to enter."""
+        self.descriptors += [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
+        for descriptor in self.descriptors:
             weakref.finalize(self, os.close, descriptor)
 
     def enter(self, cwd: Path) -> None:
         """Runs in a new process, between fork and exec."""
-        for descriptor in self._descriptors:
+        root, *namespaces = self.descriptors
+        for descriptor in namespaces:
             _checked(_libc.setns(descriptor, 0))
         # Entering has led to the namespace's own root, which in a chroot is not ours.
-        os.fchdir(self._root)
+        os.fchdir(root)
         os.chroot(".")
         os.chdir(cwd)
 

@@ -161,6 +161,12 @@ def test_a_hang_is_ended_and_named(shop, hang, waited_for):
     assert hang == "on import" or verdicts(findings)["test_last"] == "held"
 
 
+def test_a_test_that_hung_on_the_base_is_fixed(shop):
+    shop.write({SETTINGS: "timeouts: {test: 3s}", "prices.py": HANGS["in a test"]}).commit()
+    [test] = (each for each in judge(shop.write({"prices.py": FIX}), "affected").tests if "::" in each.id)
+    assert (test.verdict, test.before, "It hung" in test.message) == ("fixed", "failed", True)
+
+
 def test_a_test_that_is_slow_on_the_base_too_gets_its_time(red):
     slow = {"tests/test_slow.py": "import time\ndef test_slow(): time.sleep(2.5)", "pytest.ini": QUICK}
     red.write({SETTINGS: "timeouts: {test: 2s}", **slow}).commit().write({"prices.py": FIX})

@@ -174,12 +174,14 @@ def test_what_the_script_leaves_out_runs_where_the_patch_touches_it(workspace):
     assert run.attempts["npm test"].message.startswith("cd touched && npm test\nIt exited with 3.")
 
 
-def test_a_test_that_blocks_is_named(workspace):
-    files = {"package.json": package("mocha"), "test/a.js": "it('spins', () => { for (;;); })\n"}
+@pytest.mark.parametrize("runner", ["mocha", "vitest"])
+def test_a_test_that_blocks_is_named(workspace, runner):
+    test = f"{HEADS[runner]}\nit('spins', () => {{ for (;;); }})\n"
+    files = {"package.json": package(runner), "test/a.test.js": test}
     install(workspace).write(files).commit()
     silence = Silence(lambda point: 0 if point.test else math.inf)
     run = whole_run(*suites_of(patch_of(workspace)), silence=silence)
-    assert run.attempts["test/a.js::spins"].overdue
+    assert run.attempts["test/a.test.js::spins"].overdue
 
 
 def test_only_in_a_new_file_cannot_hide_the_tests_of_another(workspace):
