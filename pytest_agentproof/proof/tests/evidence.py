@@ -28,7 +28,8 @@ def gather_evidence(
     void = discounted(first, [test for test in proofs if not test.after.test.is_command])
     if first.runner.files.test_side:  # on the base's source, the patch's tests may simply not compile
         void |= {test.after.test.id: _WITH_OTHER_TESTS for test in proofs if test.after.test.is_command}
-    flaky = first.repeated.flaky | {name for name, test in by_id.items() if test.after.holds and test.after.retries}
+    flaky = first.repeated.flaky.union(known.unstable_after)
+    flaky |= {name for name, test in by_id.items() if test.after.holds and test.after.retries}
     # A red command has run twice already, and each further round would run all the tests.
     again = {each.id for each in records if each.verdict in FLIPS} - void.keys() - flaky
     again -= {name for name in again if by_id[name].after.test.is_command and not by_id[name].after.holds}

@@ -1,6 +1,7 @@
 """From a suite's runs to its verdicts, edits and notes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.approval import digest
@@ -41,6 +42,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
     if depends_on_order and (first.stop_forking() or len(first.before_run.attempts) < len(after.attempts)):
         comparison = first.compared(first.whole_before())
         edited, renames = _edits(first, comparison)
+        known = replace(known, unstable_after=evidence.unstable_after)
         evidence, _ = gather_evidence(first, comparison, edited, known)
     found = {each.record.id: each for each in (*judged(comparison, edited, evidence), *_unaffected(first))}
     order = [*(name for name in found if name not in after.attempts), *after.attempts]
