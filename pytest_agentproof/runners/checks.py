@@ -31,8 +31,8 @@ class ConfinedRun:
     def obstacle(self) -> str:
         """Why checks that pass unconfined did not pass in this run."""
         if self.refused:  # the last is likeliest to have ended a check
-            return f"The checks fail in the sandbox, because their code {self.refused[-1]}."
-        return f"The {'checks do not pass' if self.is_built else 'project does not build'} in the sandbox."
+            return f"The checks fail under confinement, because their code {self.refused[-1]}."
+        return f"The {'checks do not pass' if self.is_built else 'project does not build'} under confinement."
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ class Instance:
     def require_reachable(self, url: str) -> None:
         """Steps run in our own process, but confined code can choose where they go, by a redirect or a saved value."""
         if (proxy := self.proxy) and proxy.refuses(url):
-            raise SideError(f"A sandboxed run may not reach {network.origin_of(url)}.")
+            raise SideError(f"A confined run may not reach {network.origin_of(url)}.")
 
     @property
     def variables(self) -> Variables:

@@ -144,7 +144,7 @@ def test_a_mutant_is_tried_only_as_far_as_it_stays_in_its_own_folders(project):
     assert [(each["fate"], each["reason"].partition(" (")[0]) for each in lines] == [
         ("killed", ""),
         ("untried", "The mutant writes outside its copy"),
-        ("untried", "The checks fail in the sandbox, because their code writes outside its copy"),
+        ("untried", "The checks fail under confinement, because their code writes outside its copy"),
     ]
     assert (run.result, run.report["strength"]["grade"]) == ("proven", "unknown")
     assert "Mutant not tried: cleanup.py:10." in run.text

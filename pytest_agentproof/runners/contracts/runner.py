@@ -71,7 +71,7 @@ class ContractRunner:
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         if self.keeps_state_outside and (confinement := copy.supervisor.confinement):
             confinement.note(Refused(KEEPS_STATE))  # `sql` steps would change it from our own process
-            yield Attempt(Status.ERROR, f"A sandboxed run cannot use an app that {KEEPS_STATE}.")
+            yield Attempt(Status.ERROR, f"A confined run cannot use an app that {KEEPS_STATE}.")
             return
         running, deadline = self._start(copy, copy.spec.side), time.monotonic() + checks.timeout
         try:

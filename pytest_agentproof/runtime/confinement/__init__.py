@@ -33,7 +33,7 @@ def why_unavailable() -> str:
     try:
         os.close(in_background(lambda: kernel.restrict_thread([])).result())
     except OSError as error:
-        return f"The sandbox needs seccomp notifications, which this system refuses ({error.strerror})."
+        return f"Confinement needs seccomp notifications, which this system refuses ({error.strerror})."
     return ""
 
 
