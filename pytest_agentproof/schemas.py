@@ -5,7 +5,8 @@ pydantic can read those itself, but only as each class is defined, which would s
 
 import ast
 import inspect
-import textwrap
+import sys
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -30,12 +31,17 @@ def descriptions(model: type[BaseModel]) -> dict[str, str]:
     """By the key's name in JSON or YAML."""
     found = {}
     for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        try:
-            [definition] = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
-        except (OSError, TypeError):  # made at run time
-            continue
-        for first, second in pairwise(getattr(definition, "body", ())):
+        for first, second in pairwise(_class_bodies(owner.__module__).get(owner.__name__, ())):
             match first, second:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
                     found[name.rstrip("_")] = " ".join(text.split())
     return found
+
+
+@cache
+def _class_bodies(module: str) -> dict[str, list[ast.stmt]]:
+    try:
+        tree = ast.parse(inspect.getsource(sys.modules[module]))
+    except (KeyError, OSError, TypeError):  # the module was made at run time
+        return {}
+    return {node.name: node.body for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
