@@ -57,7 +57,7 @@ def _locate(request: ProofRequest) -> tuple[Repository, Location]:
 
 
 def _contracts_in(paths: Sequence[Path], patch: Patch) -> tuple[str, ...]:
-    """Return their ids, or none where that would be all."""
+    """Return the ids of the contracts below these paths, or nothing if that would be every contract."""
     contracts = patch.after.expectations.contracts.values()
     ids = [each.id for each in contracts if any(map((patch.root / each.at.file).is_relative_to, paths))]
     if paths and not ids:
@@ -115,7 +115,7 @@ def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJud
 
 
 def _with_subprojects(report: Report, session: Session, start: Path) -> Generator[Event, None, Report]:
-    """Prove their contracts. Their ordinary tests are among this project's."""
+    """Prove the contracts of the subprojects. Their ordinary tests have already run with this project's."""
     patch = session.patch
     options = session.options.model_copy(update={"tests": "off", "require": False, "holdout": None, "url": None})
     locations, edits, notes = subprojects.touched_by(patch)

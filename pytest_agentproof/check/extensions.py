@@ -1,4 +1,4 @@
-"""The installed pytest plugins that extend this one. Without pytest's own loading, they are found here."""
+"""Find the installed pytest plugins that extend this one. `agentproof check` turns pytest's own loading off."""
 
 import json
 from importlib import metadata
@@ -10,7 +10,10 @@ from pytest_agentproof.installation import DISTRIBUTION
 
 
 def extension_modules(checkout: Path | None) -> list[str]:
-    """Those that depend on this package, but for any that was installed from the checkout: it is the patch's."""
+    """Return the plugins that depend on this package.
+
+    One installed from the checkout is the patch's, and is left out.
+    """
     return sorted(
         {
             entry.module

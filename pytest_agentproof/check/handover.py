@@ -57,7 +57,7 @@ class Handover(Record):
 
 
 def sealed_environ() -> dict[str, str]:
-    """For a child that must load nothing of the patch."""
+    """Return the environment for a child that must load nothing of the patch."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHONPATH"))}
     fixed = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONIOENCODING": "utf-8", "PYTHONUTF8": "1"}
     return env | fixed | {"AGENTPROOF_CACHE_DIR": str(cache_root())}
@@ -98,7 +98,7 @@ class ChildProof:
 
 
 def follow(children: Sequence[ChildProof]) -> Iterator[Event]:
-    """Yield their events until all have ended. While none come, repeat the latest progress."""
+    """Yield the children's events until all have ended. While no event comes, repeat the latest progress."""
     state, is_running = Progressed(), True
     while is_running:
         is_running = any(child.process.poll() is None for child in children)

@@ -32,7 +32,7 @@ from pytest_agentproof.runtime.copy_folder import CopyFolder
 
 
 def prove_in_pytest(repository: Repository, location: Location, request: ProofRequest) -> Iterator[Event]:
-    """A sealed pytest loads the patch's conftest only once a person has approved it."""
+    """Run the proof in a child pytest. A sealed one loads the patch's conftest only once a person has approved it."""
     amendment = conftest_amendment(repository, location) if request.is_sealed else None
     if amendment is None or (awaited := digest_of(amendment)) in request.options.approve:
         yield (yield from _run(repository, location, request, trusted=True))
@@ -121,7 +121,10 @@ def _sealed_command(
 
 @contextlib.contextmanager
 def _rootdir(repository: Repository, location: Location, private: Path, *, trusted: bool) -> Iterator[Path]:
-    """A folder with an empty file for each contract file. A conftest gets the base's code around it, to import."""
+    """Yield a folder with an empty file for each contract file.
+
+    If there is a conftest, the folder also holds the base's code, which the conftest may import.
+    """
     layout, conftest = Layout(location.after_folder), conftests(repository, location)[trusted]
     entries = entries_in(repository, location.after.tree, location.project, layout)
     with contextlib.ExitStack() as stack:

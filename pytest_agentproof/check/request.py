@@ -17,10 +17,10 @@ from pytest_agentproof.record.report import Report
 @dataclass(frozen=True)
 class ProofRequest:
     start: Path
-    """The folder that it is run in."""
+    """The folder in which the proof was started."""
     options: Options
     diagnosis: Json = None
-    """Of an agent's log, for the report."""
+    """The diagnosis of an agent's log, which goes into the report."""
     notes: tuple[Note, ...] = ()
     located: tuple[Repository, Location] | None = None
     """The two trees, where the caller has found them already."""
@@ -30,7 +30,10 @@ class ProofRequest:
     """A key that sorts the contracts whose verdicts are wanted soonest to the front."""
     warm: Warm | None = None
     is_sealed: bool = True
-    """A pytest that supplies fixtures loads nothing of the patch. Otherwise it is the project's own."""
+    """Whether a pytest that is started for fixtures must load nothing of the patch.
+
+    If not, it runs as the project's own.
+    """
 
 
 @dataclass(frozen=True)

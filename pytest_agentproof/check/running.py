@@ -17,7 +17,7 @@ INTERRUPTED = "Interrupted; nothing is known about this patch. Run it again."
 
 
 def check(request: ProofRequest, *, quiet: bool) -> Checked:
-    """For callers that are programs: a refusal is a result too."""
+    """Run a proof and return its result, also when it is refused."""
     try:
         finished = run(request, quiet=quiet)
     except Refusal as refusal:
@@ -28,7 +28,7 @@ def check(request: ProofRequest, *, quiet: bool) -> Checked:
 
 
 def run(request: ProofRequest, *, quiet: bool) -> Finished:
-    """Unless it is quiet, print its progress and its report."""
+    """Run a proof. Unless `quiet` is set, print its progress and its report."""
     is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     console = Console(partial(print, flush=True), is_terminal=is_terminal)
     with term_as_interrupt(), closing(console), closing(prove(request)) as events:

@@ -1,4 +1,4 @@
-"""Says what was judged, where a proof starts in one folder of a larger repository."""
+"""Notes that say what was judged, when a proof starts in one folder of a larger repository."""
 
 from collections.abc import Iterator
 from pathlib import Path

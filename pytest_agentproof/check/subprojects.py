@@ -42,7 +42,7 @@ def touched_by(patch: Patch) -> tuple[list[Location], list[Edit], list[Note]]:
 
 
 def _subprojects(tree: Tree, patch: Patch) -> Iterator[str]:
-    """The outermost ones. Each will find those inside it."""
+    """Yield the outermost subprojects. The proof of each finds the ones inside it."""
     layout, found = Layout(), list[str]()
     parts = [path.partition(f"/{layout.folder}/") for path in tree.files(patch.project) if f"/{layout.folder}/" in path]
     candidates = {
@@ -60,7 +60,7 @@ def _subprojects(tree: Tree, patch: Patch) -> Iterator[str]:
             yield candidates[path]
 
 
-def _renamed(strength: Strength, prefix: str) -> Strength:
+def _strength_with_prefix(strength: Strength, prefix: str) -> Strength:
     gaps = (
         gap.model_copy(update={"flips": {f"{prefix}/{name}": verdict for name, verdict in gap.flips.items()}})
         for gap in strength.gaps
@@ -68,7 +68,7 @@ def _renamed(strength: Strength, prefix: str) -> Strength:
     return strength.model_copy(update={"gaps": tuple(gaps)})
 
 
-def _with_prefix(pages: Pages, prefix: str) -> Pages:
+def _pages_with_prefix(pages: Pages, prefix: str) -> Pages:
     found = []
     for each in pages.found:
         at = each.at and each.at.model_copy(update={"file": f"{prefix}/{each.at.file}"})
@@ -99,9 +99,9 @@ def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Re
             "contracts": (*report.contracts, *contracts),
             "edits": tuple(differences.still_open([*report.edits, *edits], compared)),
             "differences": compared,
-            "pages": damage.joined([report.pages, inner.pages and _with_prefix(inner.pages, prefix)]),
+            "pages": damage.joined([report.pages, inner.pages and _pages_with_prefix(inner.pages, prefix)]),
             "changes": tuple(inner_changes.get(change.path, change) for change in report.changes),
-            "strength": combined([report.strength, _renamed(inner.strength, prefix)]),
+            "strength": combined([report.strength, _strength_with_prefix(inner.strength, prefix)]),
             "gate": report.gate.model_copy(update=gate),
         }
     )

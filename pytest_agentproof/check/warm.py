@@ -33,7 +33,7 @@ class Warm:
             session.pool.borrow(self._base)
 
     def tidy(self) -> None:
-        """After a proof. A base that was not built, or failed to be, is not worth keeping."""
+        """Reset the base's copy after a proof, or drop it if it was never built or its build failed."""
         try:
             is_ready = self._base and self._base.is_built and self._base.switch_to(self._base.spec.tree)
         except SideError:

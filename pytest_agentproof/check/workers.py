@@ -1,4 +1,4 @@
-"""Sharing contracts out over processes. Run as a module, this is one of them."""
+"""Share contracts out over worker processes. Running this module starts one worker."""
 
 import json
 import sys
@@ -17,7 +17,7 @@ from pytest_agentproof.proof.session import Session
 
 
 def prove_in_workers(session: Session) -> Iterator[Event]:
-    """Each worker builds both sides for itself. A contract whose worker crashed did not run."""
+    """Prove the contracts in workers, each with its own copies. If a worker crashes, its contracts count as not run."""
     names, count = list(session.cases), min(session.options.workers, len(session.cases))
     handover = Handover(location=session.patch.location, options=session.options).model_dump_json()
     waiting, children = set(names), []

@@ -21,7 +21,7 @@ class Base:
 
 
 def choose_base(repository: Repository, named: str | None, head: str, environ: Mapping[str, str]) -> Base:
-    """The named base, else the one that the CI event implies, else the merge base with the default branch."""
+    """Choose the named base, else the one that the CI event implies, else the merge base with the default branch."""
     history = _History(repository, head)
     if named:
         in_queue = environ.get("GITHUB_EVENT_NAME") == "merge_group"
@@ -44,7 +44,7 @@ def choose_base(repository: Repository, named: str | None, head: str, environ: M
 
 
 def _concerns(job: Job, repository: Repository) -> bool:
-    """A job may make or clone other repositories, of which its event says nothing."""
+    """Whether the CI job is about this repository. A job may make or clone others, of which its event says nothing."""
     if not (job.workspace and job.commit) or repository.top.is_relative_to(Path(job.workspace).resolve()):
         return True
     return repository.commit(job.commit) is not None
@@ -95,7 +95,10 @@ class _History:
         return any(self.repository.is_ancestor(commit, tip) for tip in tips)
 
     def merge_group(self, group: MergeGroup) -> Base:
-        """The entries ahead need not have passed: a queue can be set to merge them all on the last one's pass."""
+        """Compare with the target branch, and not with the entries ahead in the queue.
+
+        Those entries need not have passed, because a queue can be set to merge them all when the last one passes.
+        """
         parent = self.require(group.parent, "The parent of the merge group")
         if not group.target_branch:
             return Base(parent, "parent of the merge group", merge_queue=True)
@@ -139,7 +142,7 @@ class _History:
         raise WrongUsage(f"This commit has no history in common with {name}, so {_NAME_IT}.")
 
     def _merge_base(self, tips: list[str], name: str) -> str | None:
-        """The newest commit that the head shares with any of the tips."""
+        """Return the newest commit that the head shares with any of the tips."""
         if self.head in tips:
             return self.head
         fork = self.repository.git.ask("merge-base", self.head, *tips)
@@ -148,7 +151,7 @@ class _History:
         return self._merged_in(fork, tips) or fork
 
     def _merged_in(self, fork: str | None, tips: list[str]) -> str | None:
-        """While a merge waits for its commit, the files already hold what it brings, which is no part of the patch."""
+        """Return the merge base after an uncommitted merge, since what the merge brings in is no part of the patch."""
         repository = self.repository
         if not fork or not (repository.git_dir / "MERGE_HEAD").exists() or self.head != repository.head:
             return None
@@ -156,13 +159,16 @@ class _History:
         return newer if newer and repository.git.ask("merge-base", fork, newer) == fork else None
 
     def _may_hide_a_newer(self, fork: str, tips: list[str]) -> bool:
-        """Where a shallow history is cut off after the merge base, the true one may lie behind the cut."""
+        """Whether a shallow history is cut off after `fork`. The true merge base may then lie behind the cut."""
         if set(tips) == {fork}:
             return False
         return bool(self.repository.git("rev-list", "--max-parents=0", self.head, *tips, f"^{fork}"))
 
     def _is_branch(self, name: str) -> bool:
-        """A branch stands for where the patch left it. A commit or a tag stands for itself."""
+        """Whether the name is a branch.
+
+        For a branch the base is the merge base, and for a commit or tag it is itself.
+        """
         ref = self.repository.git.ask("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name)
         return name == "FETCH_HEAD" or (name != "HEAD" and (ref or "").startswith(("refs/heads/", "refs/remotes/")))
 

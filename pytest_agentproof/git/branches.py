@@ -44,7 +44,7 @@ class Branches:
         self._all = [branch for remote in trusted for branch in listed if branch.remote == remote]
 
     def versions(self, name: str) -> list[Branch]:
-        """The local branch of this name, then the remotes' ones."""
+        """Return the local branch of this name, and then the remote ones."""
         return [branch for branch in self._all if branch.name == name]
 
     def default(self) -> str | None:
@@ -54,10 +54,10 @@ class Branches:
         configured = self._repository.git.ask("config", "init.defaultBranch")
         if usual := [name for name in (configured, *_USUAL_DEFAULTS) if name in names]:
             return usual[0]
-        return names.pop() if len(names) == 1 and self._all_were_fetched() else self._first()
+        return names.pop() if len(names) == 1 and self._all_were_fetched() else self._first_branch()
 
-    def _first(self) -> str | None:
-        """In a repository that was begun here, the branch that got the first commit, whatever it is called now."""
+    def _first_branch(self) -> str | None:
+        """Return the branch that got the first commit, by its current name. A clone has no such branch."""
         if any(branch.remote for branch in self._all):
             return None
         logs = self._repository.git.ask("log", "--walk-reflogs", "--branches", "--format=%gD %gs") or ""
@@ -65,12 +65,12 @@ class Branches:
         return born[0] if len(born) == 1 else None
 
     def _all_were_fetched(self) -> bool:
-        """The only branch of a shallow or single-branch clone may be any branch."""
+        """Whether all branches were fetched. If not, the only one here need not be the default."""
         refspecs = self._repository.git.ask("config", "--get-regexp", r"^remote\..*\.fetch$")
         return not self._repository.shallow and (refspecs is None or "*" in refspecs)
 
 
 def parents_of(repository: Repository, commit: str) -> list[str]:
-    """From the commit itself: a shallow clone hides them from `rev-parse`."""
+    """Read the parents from the commit object, because a shallow clone hides them from `rev-parse`."""
     header = takewhile(bool, repository.git("cat-file", "commit", commit).split("\n"))
     return [line.removeprefix("parent ") for line in header if line.startswith("parent ")]

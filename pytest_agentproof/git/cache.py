@@ -31,22 +31,23 @@ def cache_root() -> Path:
 
 @functools.cache
 def _usable(usual: Path) -> Path:
-    """An agent's sandbox often lets it write only the project and the temporary folder."""
+    """Return the usual folder, or a temporary one where it is read-only, as it often is in an agent's sandbox."""
     if _is_writable(usual):
         return usual
     return _own_folder(tempfile.gettempdir(), "agentproof-cache") or usual
 
 
 def _own_folder(temporary: str, name: str) -> Path | None:
-    """Others can write to a temporary folder too, and what we keep there is run."""
+    """Return a folder in `temporary` that only this user owns, since code that is kept there will be run."""
     user = os.getuid() if hasattr(os, "getuid") else 0
     folder = Path(temporary, f"{name}-{user}")
     return folder if _is_writable(folder) and folder.lstat().st_uid == user else None
 
 
 def copies_of(cache: Path) -> Path:
-    """Where a checkout's copies are. Tools such as Jest match their ignore patterns against the absolute path, and
-    find no test below a folder such as `.cache`.
+    """Return the folder for a checkout's copies, with no hidden folder in its path if possible.
+
+    Tools such as Jest match their ignore patterns against the absolute path, and find no test below `.cache`.
     """
     if _is_hidden(cache) and (visible := visible_root()):
         return visible / hashlib.sha256(os.fsencode(cache)).hexdigest()[:12]
@@ -55,7 +56,7 @@ def copies_of(cache: Path) -> Path:
 
 @functools.cache
 def visible_root() -> Path | None:
-    """/var/tmp comes first, since it is on disk and outlasts a restart."""
+    """Return a folder for copies that is not hidden. /var/tmp comes first, since it outlasts a restart."""
     for temporary in filter(os.path.isdir, ("/var/tmp", tempfile.gettempdir())):
         runs_programs = not hasattr(os, "ST_NOEXEC") or not os.statvfs(temporary).f_flag & os.ST_NOEXEC
         if (
@@ -81,12 +82,12 @@ def _is_writable(folder: Path) -> bool:
 
 
 def common_folder() -> Path:
-    """For the marks and locks that belong to no one checkout."""
+    """Return the folder for marks and locks that belong to no one checkout."""
     return make_ignored_folder(cache_root() / "common")
 
 
 def cache_of(checkout: Path, objects: Path) -> Path:
-    """Made ready, with a private object store that extends the checkout's `objects`."""
+    """Prepare and return a checkout's cache folder, with a private object store that extends its `objects`."""
     # Short, because Windows limits the length of the paths inside the copies.
     folder = cache_root() / hashlib.sha256(os.fsencode(checkout)).hexdigest()[:12]
     try:

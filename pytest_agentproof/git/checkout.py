@@ -34,12 +34,12 @@ class Incomplete(Refusal):
 
 
 class Checkout:
-    """Git works here with the user's repository, for its filters, attributes and promised objects."""
+    """A folder that holds a tree. Git writes it with the user's filters, attributes and promised objects."""
 
     def __init__(self, repository: Repository, top: Path) -> None:
         self.repository = repository
         self.top = top
-        # Apart from the index that commands in the copy use, and may do anything to.
+        # Our own index. Commands in the copy get another, since they may do anything to it.
         self._index = top / ".git" / _OURS / "index"
         self._written_as = self._index.with_name("written-as")
         places = {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": top, "GIT_INDEX_FILE": self._index}
@@ -85,14 +85,14 @@ class Checkout:
             self.restore(written)
 
     def untracked(self) -> list[str]:
-        """Ignored paths too. A wholly untracked folder stands for its contents."""
+        """Return untracked and ignored paths. A wholly untracked folder stands for its contents."""
         return [path.removesuffix("/") for path in self.git.records("ls-files", "-z", "--others", "--directory")]
 
     def modified(self) -> list[str]:
         return self.git.records("ls-files", "-z", "--modified")
 
     def _make_repository(self, commit: str, conversions: str) -> None:
-        """Written afresh each time: an app may have committed, configured or locked anything in it."""
+        """Write the copy's `.git` afresh, since an app may have committed, configured or locked anything in it."""
         repository, dot_git = self.repository, self.top / ".git"
         for entry in dot_git.iterdir() if dot_git.is_dir() else [dot_git]:
             if entry.name != _OURS:
@@ -112,13 +112,15 @@ class Checkout:
             shutil.copyfile(repository.common_dir / "shallow", dot_git / "shallow")
 
     def _last_tree(self, tree: str, conversions: str) -> str | None:
-        """What was written here last, unless by other rules: git rewrites no file for its line ends or filters."""
+        """Return the tree that was last written here, or None if line ends or filters have changed since.
+
+        Git would rewrite no file for such a change, so the index is then dropped.
+        """
         attributes = self.repository.common_dir / "info" / "attributes"
         rules = os.fsencode(conversions) + (attributes.read_bytes() if attributes.is_file() else b"")
         how = hashlib.sha256(rules).hexdigest()
-        last, _, last_how = (
-            self._written_as.read_text(errors="replace") if self._written_as.exists() else ""
-        ).partition(" ")
+        written_as = self._written_as.read_text(errors="replace") if self._written_as.exists() else ""
+        last, _, last_how = written_as.partition(" ")
         if last_how != how or (last != tree and self.repository.differ(last, tree, ":(glob)**/.gitattributes")):
             remove(self._index)
         write_atomically(self._written_as, f"{tree} {how}")

@@ -48,7 +48,7 @@ class GitFailed(Refusal):
 
 
 class DiskFull(Refusal):
-    """No GitFailed, which callers may take for git's answer."""
+    """Not a `GitFailed`, because callers may take that for git's way of saying no."""
 
 
 def forget_inherited_repository() -> None:
@@ -93,25 +93,25 @@ class Git:
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """The answer, or None where git has none."""
+        """Return git's output, or None if the command fails."""
         try:
             return self(*args)
         except GitFailed:
             return None
 
     def records(self, *args: str) -> list[str]:
-        """The output of a command that was given -z."""
+        """Return the records that a command with -z prints."""
         return os.fsdecode(self.raw(*args)).split("\0")[:-1]
 
     def unignored(self) -> list[str]:
-        """The files in this folder that git tracks or would add."""
+        """Return the files in this folder that git tracks or would add."""
         return self.records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
     def ignores(self, path: str) -> bool:
         return self.ask("check-ignore", "--quiet", "--", f"./{path}") is not None
 
     def leaves_out(self, folder: str) -> bool:
-        """Whether a sparse checkout does."""
+        """Whether a sparse checkout leaves this folder out."""
         return (self.ask("ls-files", "-t", "--", f":(literal){folder}") or "").startswith("S ")
 
 

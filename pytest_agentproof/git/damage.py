@@ -16,7 +16,7 @@ _CLOCK_SLACK = 2
 
 
 def remove_damaged(objects: Path) -> None:
-    """Reads only the files that changed since the last time. Git touches each one that it meant to write."""
+    """Check only the files that changed since the last call. Git touches each file that it meant to write."""
     mark, now = objects / "info" / "verified", time.time()
     since = 0.0
     with contextlib.suppress(OSError, ValueError):
@@ -46,7 +46,7 @@ def _is_whole_object(file: Path, name: str) -> bool:
 
 
 def _is_whole_pack(file: Path) -> bool:
-    """It ends in the hash of all that comes before."""
+    """Whether the file ends in the hash of all that comes before, as a pack and its index do."""
     digest = hashlib.new(_HASHES.get(len(file.stem.removeprefix("pack-")), "sha1"))
     content = file.read_bytes()
     digest.update(memoryview(content)[: -digest.digest_size])

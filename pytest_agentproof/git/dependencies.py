@@ -30,7 +30,7 @@ _DEPENDENCY_KEY = re.compile(r"dependenc|(?<!python)_requires?$|^overrides$|^res
 
 
 def changed_manifests(repository: Repository, changes: Iterable[Change], tree: str) -> list[str]:
-    """Those whose dependencies differ in `tree`. A new version number or a tool's setting is no such change."""
+    """Return the manifests whose dependencies changed. A new version number or a tool's setting does not count."""
     manifests = [change for change in changes if _is_manifest(PurePosixPath(change.path))]
     contents = repository.read(entry.blob for change in manifests for entry in (change.old, change.new))
     return [
@@ -43,7 +43,7 @@ def changed_manifests(repository: Repository, changes: Iterable[Change], tree: s
 
 
 def _is_stray_lock(change: Change, repository: Repository, tree: str) -> bool:
-    """A lock file that only one side has, or that is another package manager's, says nothing of what changed."""
+    """Whether a lock file says nothing of what changed, because only one side has it or it is another manager's."""
     path = PurePosixPath(change.path)
     if path.name not in NODE_LOCKS:
         return path.suffix == ".lock" and change.status != "changed"
@@ -53,7 +53,7 @@ def _is_stray_lock(change: Change, repository: Repository, tree: str) -> bool:
 
 
 def declared_texts(path: str, content: bytes) -> Iterator[str]:
-    """Each requirement of a Python manifest, as it is written. No other word may pass for a package's name."""
+    """Yield each requirement of a Python manifest as it is written, and no other word that could pass for one."""
     waiting = [_declared(path, content)]
     while waiting:
         value = waiting.pop()

@@ -20,7 +20,7 @@ _MOST_ENTRIES = 30
 
 
 def masker_for(base: Tree, project: str = "", declared: Iterable[str] = ()) -> Masker:
-    """`project` is its root, from the repository's top."""
+    """Return a masker for the secrets around a checkout. `project` is a folder, from the repository's top."""
     top, is_public = base.repository.top, functools.cache(functools.partial(_is_in, base))
     secrets = {
         path: set(secrets_among(values_in(top / path), is_public, private=is_env_file(path)))
@@ -40,7 +40,7 @@ def _is_in(tree: Tree, value: str) -> bool:
 
 
 def _private_files(repository: Repository) -> Iterator[str]:
-    """Env files that are not committed, and ignored files that may hold settings. Paths are from the top."""
+    """Yield the uncommitted env files, and the ignored files that may hold settings. Paths are from the top."""
     # Git does not enter the folders that it ignores as a whole, such as node_modules.
     options = ("--no-renames", "--ignore-submodules=all", "--untracked-files=all", "--ignored=matching")
     for row in repository.git.records("status", "-z", "--porcelain", *options):
@@ -55,7 +55,7 @@ def _private_files(repository: Repository) -> Iterator[str]:
 
 
 def masker_around(folder: Path) -> Masker:
-    """For a command that also works outside a repository, where only the environment's secrets are known."""
+    """Return a masker for a command that also works outside a repository, where it knows only the environment."""
     try:
         return masker_for(Tree(Repository.around(folder), "HEAD"))
     except Refusal:

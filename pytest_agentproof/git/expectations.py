@@ -21,7 +21,10 @@ def pathspecs(project: str, layout: Layout) -> list[str]:
 
 
 def entries_in(repository: Repository, tree: str, project: str, layout: Layout) -> dict[str, Entry]:
-    """By path from the project's root. What lies behind a link is listed where the link makes it appear."""
+    """Return the contracts, settings, snapshots and data of a tree, by path from the project's root.
+
+    A file behind a link is listed where the link makes it appear.
+    """
     listed = repository.files(tree, *pathspecs(project, layout))
     if links := [path for path, entry in listed.items() if entry.mode == SYMLINK]:
         targets = Tree(repository, tree).links
@@ -34,7 +37,7 @@ def entries_in(repository: Repository, tree: str, project: str, layout: Layout) 
 
 
 def files_in(repository: Repository, entries: Mapping[str, Entry], layout: Layout) -> dict[str, bytes]:
-    """A data file may be large, so its id stands for it."""
+    """Read the entries. A data file may be large, so its mode and id stand in for its content."""
     data = {path: f"{e.mode} {e.blob}".encode() for path, e in entries.items() if layout.role(path) is Role.DATA}
     contents = repository.read(entry.blob for path, entry in entries.items() if path not in data)
     return {path: data.get(path) or contents[entry.blob] for path, entry in entries.items()}
@@ -43,7 +46,7 @@ def files_in(repository: Repository, entries: Mapping[str, Entry], layout: Layou
 def earlier_expectations(
     files: Mapping[str, bytes], layout: Layout, vocabulary: Vocabulary, later: Expectations
 ) -> Expectations:
-    """Where their settings cannot be read, the later ones stand in, so that their contracts still count."""
+    """Load an earlier tree's files. If its settings are unreadable, use the later ones so that its contracts count."""
     if (files, layout) == (later.files, later.layout):
         return later
     earlier = load_expectations(files, layout, vocabulary, like=later)

@@ -26,7 +26,7 @@ OPTION = "agentproof_dir"
 class Location(Record):
     top: str
     project: str
-    """From the repository's top; empty where they are the same."""
+    """The project's folder, from the repository's top. It is empty for the top itself."""
     before: Revision
     after: Revision
     base_tree: str
@@ -52,7 +52,7 @@ def locate(
     fallback: Path | None = None,
     base_optional: bool = False,
 ) -> Location:
-    """`folder` is the `agentproof_dir` of the command line, and `fallback` pytest's word on the root."""
+    """Find the two trees and the project. `folder` is a typed `agentproof_dir`, and `fallback` is pytest's rootdir."""
     after = _named_head(repository, head) if head else _working_tree(repository, base_optional=base_optional)
     try:
         chosen = choose_base(repository, base, after.commit, os.environ)
@@ -78,14 +78,14 @@ def locate(
 def project_at(
     repository: Repository, trees: Location, here: str, *, folder: str | None = None, fallback: Path | None = None
 ) -> Location:
-    """The project around the folder `here`, between the same two trees."""
+    """Locate the project around the folder `here`, between the same two trees."""
     upwards = [joined("", str(place)) for place in (PurePosixPath(here), *PurePosixPath(here).parents)]
     found = _project_in(
         repository, trees.model_copy(update={"base_tree": trees.before.tree}), upwards, folder, fallback
     )
     if (former := _former_folder(repository, found)) is None:
         return found
-    moved = {"moved_from": former, "base_tree": _moved(repository, found, former)}
+    moved = {"moved_from": former, "base_tree": _base_tree_after_move(repository, found, former)}
     return _project_in(repository, found.model_copy(update=moved), upwards, folder, fallback)
 
 
@@ -95,7 +95,9 @@ def _project_in(
     trees = (location.base_tree, location.after.tree)
     files = repository.read(f"{t}:{joined(p, name)}" for t in trees for p in upwards for name in pytest_config.FILES)
     before_folder, after_folder = (
-        folder or _declared((n, content) for n, content in files.items() if n.startswith(tree)) or DEFAULT_FOLDER
+        folder
+        or _configured_folder((n, content) for n, content in files.items() if n.startswith(tree))
+        or DEFAULT_FOLDER
         for tree in trees
     )
     folders = {f"{t}:{joined(p, name)}": p for p in upwards for t in trees for name in (before_folder, after_folder)}
@@ -104,14 +106,14 @@ def _project_in(
     is_left_behind = (
         after_folder != before_folder and f"{location.after.tree}:{joined(project, before_folder)}" in there
     )
-    if is_left_behind and _is_ours(repository, location.base_tree, project, Layout(before_folder)):
+    if is_left_behind and _holds_contracts(repository, location.base_tree, project, Layout(before_folder)):
         after_folder = before_folder  # a patch may move the contracts, but not look away from them
     return location.model_copy(
         update={"project": project, "before_folder": before_folder, "after_folder": after_folder}
     )
 
 
-def _is_ours(repository: Repository, tree: str, project: str, layout: Layout) -> bool:
+def _holds_contracts(repository: Repository, tree: str, project: str, layout: Layout) -> bool:
     """Whether the folder holds settings or a contract. One of that name may hold OpenAPI files, say."""
     files = files_in(repository, entries_in(repository, tree, project, layout), layout)
     return any(
@@ -123,7 +125,7 @@ def _is_ours(repository: Repository, tree: str, project: str, layout: Layout) ->
 
 
 def _former_folder(repository: Repository, location: Location) -> str | None:
-    """Where the base has the project, if not here: the folder that lost what this one gained."""
+    """Return the project's folder on the base if the patch moved it: the one that lost what this one gained."""
     project, tree = location.project, location.before.tree
     marks = [location.before_folder, *pytest_config.FILES]
     has = repository.read(f"{tree}:{joined(project, name)}" for name in ("", *marks))
@@ -142,7 +144,7 @@ def _former_folder(repository: Repository, location: Location) -> str | None:
     return next((folder for folder, _ in losers.most_common(1)), None)
 
 
-def _moved(repository: Repository, location: Location, former: str) -> str:
+def _base_tree_after_move(repository: Repository, location: Location, former: str) -> str:
     changes = repository.changes(location.before.tree, location.after.tree)
     gone = [change for change in changes if change.status == "removed" and within(change.path, former)]
     files: dict[str, Entry | None] = dict.fromkeys(change.path for change in gone)
@@ -155,7 +157,7 @@ def _moved(repository: Repository, location: Location, former: str) -> str:
 
 
 def conftests(repository: Repository, location: Location) -> tuple[bytes | None, bytes | None]:
-    """The contracts' conftest.py on the base and on the patch."""
+    """Return the contracts' conftest.py as the base has it and as the patch has it."""
     sides = ((location.base_tree, location.before_folder), (location.after.tree, location.after_folder))
     old, new = (f"{tree}:{joined(location.project, Layout(folder).conftest)}" for tree, folder in sides)
     found = repository.read([old, new])
@@ -185,8 +187,8 @@ def _rootdir(repository: Repository, fallback: Path | None, upwards: list[str], 
     return next((place for place in upwards if place in roots), upwards[-1])
 
 
-def _declared(configurations: Iterable[tuple[str, bytes]]) -> str | None:
-    """`agentproof_dir`, from the first of pytest's configuration files that sets it."""
+def _configured_folder(configurations: Iterable[tuple[str, bytes]]) -> str | None:
+    """Return `agentproof_dir` from the first of pytest's configuration files that sets it."""
     for name, content in configurations:
         if value := (pytest_config.section(name.rpartition(":")[2], content) or {}).get(OPTION):
             return PurePosixPath(str(value).replace("\\", "/")).as_posix()
@@ -194,11 +196,11 @@ def _declared(configurations: Iterable[tuple[str, bytes]]) -> str | None:
 
 
 def on_disk(start: Path) -> tuple[Path, str]:
-    """The project's root and its contracts' folder, by the files as they lie there."""
+    """Return the project's root and its contracts folder, going by the files on disk and not by git."""
     places = [start, *start.parents]
     places = places[: next((n + 1 for n, place in enumerate(places) if (place / ".git").exists()), None)]
     files = [file for place in places for name in pytest_config.FILES if (file := place / name).is_file()]
-    folder = _declared((file.name, file.read_bytes()) for file in files) or DEFAULT_FOLDER
+    folder = _configured_folder((file.name, file.read_bytes()) for file in files) or DEFAULT_FOLDER
     marks = (file for place in places for name in MARKS if (file := place / name).is_file())
     root = next((place for place in places if (place / folder).is_dir()), None)
     root = root or next((file.parent for file in marks if is_root(file.name, file.read_bytes())), None)

@@ -10,7 +10,7 @@ _RUNNER = re.compile(r"(vitest(?! bench)|jest|mocha|node --test)\b")
 
 
 def is_root(name: str, content: bytes) -> bool:
-    """Whether one of `MARKS` does so. A JavaScript package with no test script is tested from its workspace."""
+    """Whether this file makes its folder a project. A package with no test script is tested from its workspace."""
     if name != "package.json":
         return True
     try:

@@ -29,7 +29,7 @@ class Side:
     tree: Tree
     expectations: Expectations
     settings: Settings
-    """How it is built and started."""
+    """How this side is built and started."""
 
 
 class Patch:
@@ -52,7 +52,7 @@ class Patch:
         return files_in(self.repository, entries_in(self.repository, tree, self.project, layout), layout)
 
     def expectations_in(self, tree: str, layout: Layout) -> Expectations:
-        """Of an earlier tree."""
+        """Load the contracts and settings of an earlier tree."""
         return earlier_expectations(self._files_in(tree, layout), layout, self.vocabulary, self.after.expectations)
 
     def require_readable(self) -> None:
@@ -76,23 +76,23 @@ class Patch:
         return self.location.after.tree
 
     def inside(self, path: str) -> str | None:
-        """As a path from the project's root. None if it lies outside."""
+        """Return the path from the project's root, or None if it lies outside the project."""
         return path[len(self.project) :].lstrip("/") if within(path, self.project) else None
 
     def role(self, change: Change) -> Role | None:
-        """A file of the base is what the base says that it is, wherever the patch puts its contracts."""
+        """Return a changed file's role. For a file that the base has, the base's layout decides."""
         side = self.after if change.status == "added" else self.before
         paths = map(self.inside, [change.path, *(side.tree.aliases(change.path) if side.expectations.files else ())])
         return next(filter(None, (side.expectations.layout.role(path) for path in paths if path)), None)
 
     @cached_property
     def code_changes(self) -> list[Change]:
-        """Those to the source and to ordinary tests."""
+        """The changes to the source and to ordinary tests."""
         return [change for change in self.changes if not self.role(change)]
 
     @property
     def policy(self) -> Policy:
-        """Always the base's."""
+        """The base's policy, so that a patch cannot loosen its own gate."""
         settings = self.before.expectations.settings
         return settings.config.policy if settings.node else Policy()
 
@@ -110,7 +110,7 @@ class Patch:
         return changed_manifests(self.repository, near, self.after.tree.id)
 
     def with_data(self, side: Side, wanted: Expectations) -> str:
-        """A side's tree, with the data files of the contracts that will run in it."""
+        """Return a side's tree, with the data files of the contracts that will run in it."""
         files: dict[str, Entry | None] = {
             side.tree.real_path(joined(self.project, path)): Entry(*wanted.files[path].decode().split())
             for path in wanted.paths(Role.DATA)
@@ -120,7 +120,7 @@ class Patch:
 
 
 def _settings_of_base(own: Settings, patched: Settings) -> Settings:
-    """What the base does not say how to start, it starts the patch's way."""
+    """Return the settings to start the base with. If it does not say how to start an app, use the patch's."""
     if own is patched or own.node is None or (patched.config.app.runs and not own.config.app.runs):
         return patched
     # A stub or a database that only the patch's contracts name is no part of the base's behaviour.

@@ -47,7 +47,7 @@ class Repository:
         self.cache = cache_of(top, common_dir / "objects")
         self.objects = self.cache / "objects"
         self.git = Git(top, {"GIT_OBJECT_DIRECTORY": str(self.objects)}, (f"lfs.storage={self.cache / 'lfs'}",))
-        """Sees the user's objects and ours, and writes only ours."""
+        """Reads the user's objects and the private ones, and writes only private ones."""
         self._changes: dict[tuple[str, str], list[Change]] = {}
 
     @classmethod
@@ -86,7 +86,7 @@ class Repository:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
     def worktrees(self) -> list[Path]:
-        """This checkout and every other that shares its repository."""
+        """Return this checkout and every other that shares its repository."""
         if not (self.common_dir / "worktrees").is_dir():
             return [self.top]
         return list(dict.fromkeys([self.top, *(worktree.top for worktree in worktrees(self.top))]))
@@ -97,7 +97,7 @@ class Repository:
             yield Git(self.top, {**self.git.env, "GIT_INDEX_FILE": str(Path(folder, "index"))}, self.git.config)
 
     def working_tree(self) -> str:
-        """The id of the files as they are: staged, unstaged and untracked, without ignored ones."""
+        """Return the tree id of the files as they are: staged, unstaged and untracked, without ignored ones."""
         try:
             tree = self._working_tree()
         except GitFailed:  # a file may have gone as git read it, such as an editor's draft
@@ -116,7 +116,7 @@ class Repository:
             untracked = [row[2:] for row in unusual if row[0] == "?"]
             apart = _installations(untracked, listed)
             nested = [path[:-1] for path in untracked if path.endswith("/") and not path.startswith(tuple(apart))]
-            apart += [path for path in nested if not self._is_a_part(path)]
+            apart += [path for path in nested if not self._is_part_of_patch(path)]
             apart += self._withhold_env_files(git, [path for path in untracked if not path.startswith(tuple(apart))])
             git("add", "--all", "--sparse", "--no-warn-embedded-repo", *(f":(exclude,literal){path}" for path in apart))
             for path in {*submodules_in(listed), *nested}.difference(apart):
@@ -124,14 +124,14 @@ class Repository:
             return git("write-tree")
 
     def _withhold_env_files(self, git: Git, untracked: list[str]) -> Iterator[str]:
-        """Add a placeholder for each that holds secrets, so that these reach neither the cache nor a recording."""
+        """Add a placeholder for each env file with secrets, so that they reach neither the cache nor a recording."""
         for path in filter(is_env_file, untracked):
             if placeholder := placeholder_for(self.top / path):
                 git("update-index", "--add", "--replace", "--cacheinfo", f"100644,{self.store(placeholder)},{path}")
                 yield path
 
-    def _is_a_part(self, path: str) -> bool:
-        """Of an untracked repository inside this one. Agents keep their worktrees there, which are other checkouts."""
+    def _is_part_of_patch(self, path: str) -> bool:
+        """Whether an untracked repository inside this one belongs to the patch. An agent's worktree does not."""
         folder = self.top / path
         return folder.resolve() not in self.worktrees() and bool(Git(folder).ask("rev-parse", "--verify", "HEAD"))
 
@@ -157,7 +157,7 @@ class Repository:
         return Repository.around(self.top / path) if (self.top / path / ".git").exists() else None
 
     def submodule_with(self, path: str, commit: str) -> "Repository | None":
-        """Also one that the patch moved or removed: git keeps its repository among `modules`."""
+        """Return the submodule that has this commit. Git keeps one that the patch moved or removed in `modules`."""
         if (module := self.submodule(path)) and module.commit(commit):
             return module
         for store in dict.fromkeys([self.git_dir / "modules", self.common_dir / "modules"]):
@@ -170,14 +170,14 @@ class Repository:
         return None
 
     def commit_tree(self, tree: str, parent: str | None) -> str:
-        """A private commit whose id depends on nothing but the tree and the parent."""
+        """Make a private commit whose id depends only on the tree and the parent."""
         same = {"NAME": "agentproof", "EMAIL": "agentproof@invalid", "DATE": "1000000000 +0000"}
         identity = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in same.items()}
         git = Git(self.top, {**self.git.env, **identity})
         return git("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), "-m", "Uncommitted work", tree)
 
     def tree_with(self, tree: str, files: dict[str, Entry | None]) -> str:
-        """A private tree: this one, with files replaced, added or (for None) removed."""
+        """Make a private tree from this one, with files replaced, added or (for None) removed."""
         absent = Entry("0", "0" * len(tree))
         # Removals first, since a file may give way to a folder of the same name.
         ordered = sorted(files.items(), key=lambda item: item[1] is not None)
@@ -188,7 +188,7 @@ class Repository:
             return git("write-tree")
 
     def commits_between(self, base: str, head: str, patterns: Iterable[str]) -> list[str]:
-        """Those that touch the files that match git pathspecs, oldest first, without merges."""
+        """Return the commits that touch files matching the git pathspecs, oldest first and without merges."""
         options = ("--reverse", "--topo-order", "--no-merges", "--full-history")
         return self.git("rev-list", *options, f"{base}..{head}", "--", *patterns).split()
 
@@ -196,12 +196,12 @@ class Repository:
         return self.git.ask("merge-base", "--is-ancestor", "--end-of-options", earlier, later) is not None
 
     def ignored(self, folder: str = "") -> list[str]:
-        """What the checkout has that git ignores. A wholly ignored folder stands for its contents, and ends in /."""
+        """Return the checkout's ignored paths. A wholly ignored folder stands for its contents, and ends in /."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return self.git.records("ls-files", *options, "--", f":(literal){folder or '.'}")
 
     def pack(self, wanted: Iterable[str], known: str) -> bytes:
-        """The objects that a repository with the commit `known` lacks of these."""
+        """Pack the objects of `wanted` that a repository with the commit `known` lacks."""
         revisions = "\n".join([*wanted, f"^{known}", ""]).encode()
         return self.git.raw("pack-objects", "--revs", "--stdout", "--quiet", stdin=revisions)
 
@@ -212,22 +212,22 @@ class Repository:
         return self.git("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
 
     def files(self, tree: str, *patterns: str) -> dict[str, Entry]:
-        """A tree's files; all of them, or those that match git pathspecs."""
+        """Return a tree's files, or only those that match the git pathspecs."""
         nothing = hashlib.new(self.object_format, b"tree 0\0").hexdigest()  # the empty tree, which git always has
         return {change.path: change.new for change in self._differences(nothing, tree, patterns)}
 
     def changes(self, before: str, after: str) -> list[Change]:
-        """What differs between two trees, down into submodules."""
+        """Return what differs between two trees, also inside submodules."""
         if (before, after) not in self._changes:
             outer = self._differences(before, after, ())
-            self._changes[before, after] = [inner for change in outer for inner in self._opened(change)]
+            self._changes[before, after] = [inner for change in outer for inner in self._with_inner_changes(change)]
         return self._changes[before, after]
 
     def differ(self, before: str, after: str, pattern: str) -> bool:
-        """In the files that match a git pathspec. A tree that is gone differs from any other."""
+        """Whether two trees differ in the files that match a git pathspec. A missing tree differs from any other."""
         return self.git.ask("diff-tree", "-r", "--quiet", before, after, "--", pattern) is None
 
-    def _opened(self, change: Change) -> list[Change]:
+    def _with_inner_changes(self, change: Change) -> list[Change]:
         if change.old.mode == change.new.mode == SUBMODULE and (module := self.submodule(change.path)):
             try:
                 inside = module.changes(change.old.blob, change.new.blob)
@@ -245,7 +245,7 @@ class Repository:
             yield Change(path, _STATUS.get(letter, "changed"), Entry(old_mode, old), Entry(new_mode, new))
 
     def read(self, blobs: Iterable[str]) -> dict[str, bytes]:
-        """Contents by id or as `TREE:PATH`, in one git process. Links are followed; what is absent is left out."""
+        """Read blobs by id or as `TREE:PATH`, in one git process. Links are followed, and missing ones are left out."""
         wanted = list(dict.fromkeys(blobs))
         asked = os.fsencode("\n".join([*wanted, ""]))
         output = self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked) if wanted else b""
@@ -261,7 +261,7 @@ class Repository:
         return contents
 
     def diffs(self, before: str, after: str, *, context: int = 3) -> dict[str, str]:
-        """Each changed file's hunks in unified form; empty for a binary file."""
+        """Return each changed file's hunks in unified form. A binary file has none."""
         options = ("-r", "-p", f"-U{context}", "--no-renames", "--no-ext-diff", "--no-textconv", "--submodule=short")
         patch = b"\n" + self.git.raw("diff-tree", *options, "--ignore-submodules=none", before, after)
         sections = iter(patch.split(b"\ndiff --git ")[1:])
@@ -276,13 +276,13 @@ class Repository:
 
 
 def submodules_in(listed: bytes) -> dict[str, str]:
-    """Each one's commit by its path, from `git ls-files -z --stage`."""
+    """Return each submodule's commit by its path, from the output of `git ls-files -z --stage`."""
     rows = re.findall(rb"\0(?:. )?160000 (\w+) 0\t([^\0]+)", b"\0" + listed) if b"160000 " in listed else []
     return {os.fsdecode(path): commit.decode() for commit, path in rows}
 
 
 def _installations(untracked: list[str], listed: bytes) -> list[str]:
-    """Wholly untracked folders of installed packages. Somebody forgot to ignore them, and they are nobody's patch."""
+    """Return untracked folders of installed packages. Somebody forgot to ignore them, so they are not in the patch."""
     folders = {found[1] or found[2] for path in untracked if (found := _INSTALLATION.match(path))}
     return [folder for folder in sorted(folders) if b"\t" + os.fsencode(folder) not in listed]
 

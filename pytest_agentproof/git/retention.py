@@ -10,7 +10,7 @@ from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.git.command import Git
 
 RECENT_TREES = 3
-"""Kept whole, since a proof of an earlier tree may still be running."""
+"""How many trees are kept whole, since a proof of an earlier tree may still be running."""
 SPARE_BYTES = 32 * 2**20
 
 

@@ -34,7 +34,7 @@ def may_hold_settings(file: Path) -> bool:
 
 
 def values_in(file: Path) -> Iterator[tuple[str, str]]:
-    """Names and values, also those that are commented out, which often still work."""
+    """Yield names and values. Those that are commented out count too, since such a secret often still works."""
     is_env = is_env_file(file.name)
     try:
         # A password manager may offer its file as a pipe.
@@ -50,7 +50,7 @@ def values_in(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def placeholder_for(file: Path) -> bytes | None:
-    """What a tree holds in place of an env file with secrets. It changes whenever the file does."""
+    """Return what a tree holds in place of an env file with secrets. It changes whenever the file does."""
     if file.is_symlink() or not any(secrets_among(values_in(file), lambda _: False, private=True)):
         return None
     return _PLACEHOLDER + hashlib.sha256(file.read_bytes()).hexdigest().encode() + b"\n"

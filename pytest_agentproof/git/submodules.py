@@ -29,7 +29,7 @@ def _empty(repository: Repository, before: str, after: str) -> Iterator[str]:
 
 
 def _declared(repository: Repository, tree: str) -> dict[str, str]:
-    """Each submodule's way to `update`, by its path."""
+    """Return each submodule's `update` setting, by its path."""
     listed = repository.git.ask("config", "-z", "--blob", f"{tree}:.gitmodules", "--list") or ""
     settings = dict(re.findall(r"submodule\.([^\n\0]+)\n([^\0]*)", listed))
     paths = {key.removesuffix(".path"): value for key, value in settings.items() if key.endswith(".path")}

@@ -22,7 +22,7 @@ class Tree:
         self._contents: dict[str, bytes | None] = {}
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Those that exist, in one git process. Links are followed."""
+        """Read the files that exist among these, in one git process. Links are followed."""
         paths = [path for path in paths if path.isprintable() and not os.path.isabs(path)]  # noqa: PTH117
         names = {path: f"{self.id}:{path}" for path in paths if path not in self._contents}
         found = self.repository.read(name for path, name in names.items() if self._may_have(path))
@@ -58,7 +58,7 @@ class Tree:
         return [path for path in self._paths if within(path, folder)] if folder else self._paths
 
     def named(self, *names: str) -> list[str]:
-        """The files that have one of these names, in any folder."""
+        """Return the files that have one of these names, in any folder."""
         return sorted(path for name in set(names) for path in self._by_name.get(name, ()))
 
     @cached_property
@@ -82,14 +82,14 @@ class Tree:
         return {path: target for path, target in links.items() if not f"{target}/".startswith(("../", "/"))}
 
     def aliases(self, path: str) -> list[str]:
-        """The other paths at which links make a file appear."""
+        """Return the other paths at which links make a file appear."""
         return [link + path[len(target) :] for link, target in self.links.items() if within(path, target)]
 
     def real_path(self, path: str) -> str:
         return next((target + path[len(link) :] for link, target in self.links.items() if within(path, link)), path)
 
     def mentioning(self, words: Iterable[str], folder: str = "", names: Iterable[str] = ("*",)) -> list[str]:
-        """The text files in a folder, of those that match `names`, in which one of the words stands."""
+        """Return the text files in a folder that match `names` and contain one of the words."""
         patterns = [part for word in words for part in ("-e", word)]
         folder = "".join(f"\\{char}" if char in "*?[\\" else char for char in folder)
         places = [f":(glob){folder}/**/{name}".replace(")/", ")", 1) for name in names]

@@ -16,7 +16,7 @@ class Worktree:
 
 
 def worktrees(folder: Path) -> list[Worktree]:
-    """Those of the repository around this folder that are still on disk."""
+    """Return the worktrees of the repository around this folder that are still on disk."""
     entries = Git(folder)("worktree", "list", "--porcelain").split("\n\n")
     facts = [dict(line.partition(" ")[::2] for line in entry.split("\n")) for entry in entries]
     found = [Worktree(Path(each["worktree"]).resolve(), each["HEAD"]) for each in facts if "HEAD" in each]
@@ -24,6 +24,6 @@ def worktrees(folder: Path) -> list[Worktree]:
 
 
 def worktree_around(folder: Path, among: list[Worktree]) -> Worktree | None:
-    """The innermost, since agents make theirs inside the main one."""
+    """Return the innermost worktree around a folder. Agents make theirs inside the main one."""
     around = (worktree for worktree in among if folder.is_relative_to(worktree.top))
     return max(around, key=lambda worktree: len(worktree.top.parts), default=None)

@@ -1,4 +1,4 @@
-"""Behind the `app_url` fixture."""
+"""Start the app for the `app_url` fixture."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -54,7 +54,10 @@ def patch_for(config: pytest.Config, start: Path, *, base: str | None = None, ba
 
 
 def _require_ascii(patch: Patch) -> None:
-    """Python cannot pass such a name or word to a program. Unlike our own command, pytest is not ours to restart."""
+    """Refuse names and contracts that are not ASCII, which Python cannot pass to a program in this locale.
+
+    Our own command restarts itself in UTF-8 mode, but pytest cannot be restarted.
+    """
     names = [str(patch.root), str(patch.repository.cache), *patch.after.tree.files()]
     expectations = patch.after.expectations
     written = [path for role in (Role.CONTRACT, Role.SETTINGS) for path in expectations.paths(role)]
@@ -79,7 +82,7 @@ def browser_options(request: pytest.FixtureRequest) -> "BrowserOptions":
     from pytest_agentproof.drivers.browser.launch import BrowserOptions
 
     config = request.config
-    # pytest-playwright's own value says nothing that we lack, and would start a second Playwright on this thread.
+    # pytest-playwright's own fixture adds nothing, and would start a second Playwright on this thread.
     context = _arguments(request, "browser_context_args") if _is_overridden(request, "browser_context_args") else {}
     return BrowserOptions(
         name=(option(config, "--browser") or ["chromium"])[0],
@@ -106,7 +109,7 @@ def _arguments(request: pytest.FixtureRequest, fixture: str) -> dict[str, Any]:
 
 
 def _is_overridden(request: pytest.FixtureRequest, fixture: str) -> bool:
-    """By a plugin other than pytest-playwright, or by a conftest that applies here."""
+    """Whether a conftest that applies here, or a plugin other than pytest-playwright, defines the fixture."""
     for name, plugin in request.config.pluginmanager.list_name_plugin():
         elsewhere = name.endswith("conftest.py") and not request.path.is_relative_to(Path(name).parent)
         if elsewhere or getattr(plugin, "__name__", None) in (playwright.MODULE, playwright.STAND_IN):

@@ -159,7 +159,7 @@ class Concluding:
             common.stop(refusal)
         assert isinstance(event, Finished)
         self._finished = event.model_copy(update={"problem": event.problem or self._write_json(event.folder)})
-        for testcase in self._beyond_the_items(self._finished):
+        for testcase in self._cases_without_items(self._finished):
             self._log(session, testcase)
 
     def _relay(self, event: Event) -> None:
@@ -175,8 +175,10 @@ class Concluding:
             return f"The report cannot be written to {self._json}: {error.strerror}. {remedy_for(error)}"
         return ""
 
-    def _beyond_the_items(self, finished: Finished) -> Iterator[Testcase]:
-        """Tests, and what blocks although no item failed for it. JUnit and pytest's last line must not read green."""
+    def _cases_without_items(self, finished: Finished) -> Iterator[Testcase]:
+        """Yield the ordinary tests, and whatever blocks without a failed item, so that JUnit and pytest do not read
+        green.
+        """
         contracts = finished.report.contracts
         for contract in (each for each in contracts if each.blocks and each.id not in self._failed):
             yield Testcase(contract.file, contract.id, "failed", failure.render(contract))
@@ -190,7 +192,7 @@ class Concluding:
         return Path(self.proving.handover.cwd) if self.proving.handover else self.config.invocation_params.dir
 
     def _log(self, session: pytest.Session, case: Testcase) -> None:
-        """As if it were an item, so that JUnit and pytest's last line count it."""
+        """Report a case as if it were an item, so that JUnit and pytest's last line count it."""
         session.testscollected += 1
         file, name, outcome, text = case.file, case.name, case.outcome, inert(readable(case.text))
         reason = {"failed": text, "skipped": (file, 0, text), "passed": None}[outcome]

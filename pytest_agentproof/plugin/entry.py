@@ -45,7 +45,7 @@ def _is_for_contracts(config: pytest.Config) -> bool:
 
 
 def _include_the_contracts_conftest(config: pytest.Config) -> bool:
-    """Return whether there is one. It may add actions, so it is needed before any contract is read."""
+    """Have pytest load the contracts' conftest early, since it may add actions. Return whether there is one."""
     known, start = config.known_args_namespace, config.invocation_params.dir
     folders = (place / config.getini("agentproof_dir") for place in (start, *start.parents))
     folder = next((folder for folder in folders if folder.is_dir()), None)

@@ -41,7 +41,7 @@ class ContractFile(pytest.File):
 class ContractItem(pytest.Function):
     case: Case
     findings: object = None
-    """What its run found, until its report takes that to the controller."""
+    """The contract's result, until the item's report takes it to the controlling process."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.case.contract.at.line - 1, self.name

@@ -9,7 +9,7 @@ from pytest_agentproof.plugin.items import ContractItem
 
 
 class Lookahead:
-    """Only an item for which pytest has nothing left to set up, and no mark that could skip it."""
+    """An item may start early if pytest has no fixture left to set up for it, and it has no mark that could skip it."""
 
     def __init__(self) -> None:
         self._queue: Sequence[pytest.Item] = ()
@@ -22,7 +22,7 @@ class Lookahead:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: "pytest.FixtureDef[Any]") -> None:
-        # pytest-playwright's concern its own pages, which contracts do not use.
+        # pytest-playwright's fixtures concern its own pages, which contracts do not use.
         if fixturedef.scope == "session" or fixturedef.func.__module__.startswith("pytest_playwright"):
             self._settled.add(fixturedef.argname)
 

@@ -21,7 +21,7 @@ STAND_IN = "pytest_agentproof.plugin.browser_settings"
 class PlaywrightOptions(YieldingOptions):
     group, module_name = NAME, MODULE
     _is_calling = False
-    """For all pytest sessions of this process."""
+    """Shared by all pytest sessions of this process."""
 
     def load(self) -> None:
         """Load pytest-playwright if it is installed. `agentproof check` loads no plugins by itself."""
@@ -64,7 +64,10 @@ class PlaywrightOptions(YieldingOptions):
             self.module.pytest_generate_tests(metafunc)
 
     def _call(self, item: pytest.Item) -> Generator[None, object, object]:
-        """Its hook collects soft assertions, and fails if it is entered again, as when a test runs pytest."""
+        """Call pytest-playwright's hook, which collects soft assertions.
+
+        It fails if entered twice, as in a nested pytest.
+        """
         if PlaywrightOptions._is_calling:
             return (yield)
         PlaywrightOptions._is_calling = True

@@ -31,7 +31,7 @@ from pytest_agentproof.report import failure
 class Proving:
     session: Session
     cases: dict[str, Case]
-    """Those that this run must account for, unless an option filters them."""
+    """The cases that this run must account for, unless an option filters them."""
 
     def __init__(self, config: pytest.Config, command_line: CommandLine) -> None:
         self.config = config
@@ -40,10 +40,10 @@ class Proving:
         sealed = command_line.values.proof_sealed
         self.handover = Handover.model_validate_json(Path(sealed).read_bytes()) if sealed else None
         self.stack = ExitStack()
-        self._elsewhere = False
+        self._is_remote = False
         self._refusal: Refusal | None = None
         self.lookahead = Lookahead()
-        self._browser_is_due = False
+        self._needs_browser = False
 
     def absolute(self, path: str) -> Path:
         return self.config.invocation_params.dir / Path(path).expanduser()
@@ -90,14 +90,14 @@ class Proving:
         return Session(patch, self.options, self.stack.enter_context(new_run(patch.root)), environ)
 
     def _start(self) -> Path:
-        """Where to look for the project: at the first contract that is named, or else here."""
+        """Return where to look for the project: at the first contract that is named, or else in the current folder."""
         named = [self.absolute(path.partition("::")[0]) for path in self.paths]
         first = next((path for path in named if path.exists()), self.config.invocation_params.dir)
         return first if first.is_dir() else first.parent
 
     def _worker(self) -> Session:
         told = workers.FromController.of(self.config)
-        self._elsewhere = told.remote
+        self._is_remote = told.remote
         patch = Patch(told.repository, told.location, common.actions_of(self.config))
         return Session(patch, self.options, told.folder, told.environ)
 
@@ -118,13 +118,13 @@ class Proving:
             self.config.option.verbose = verbosity
 
     def _choose_cases(self, patch: Patch) -> None:
-        """From the tree, not from what pytest would happen to collect."""
+        """Choose the cases from the tree, so that pytest's configuration cannot hide one."""
         self.root = Path(self.handover.rootdir) if self.handover else patch.root
         named = [(self.absolute(path).resolve(), name) for path, _, name in (p.partition("::") for p in self.paths)]
         self.cases = dict(self.session.cases)
         own = {name: case for name, case in self.cases.items() if not self.session.contracts.is_held_out(case)}
         self.files = by_file(self.root, own)
-        self._ways = {folder for file in self.files for folder in file.parents}
+        self._folders = {folder for file in self.files for folder in file.parents}
         if named and not self.handover:
             self.cases = {
                 name: case for name, case in self.cases.items() if name not in own or _is_named(self.root, case, named)
@@ -139,7 +139,7 @@ class Proving:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if self.paths:
             return None
-        if collection_path not in self.files and collection_path not in self._ways:
+        if collection_path not in self.files and collection_path not in self._folders:
             return True  # ordinary tests are judged in the sides' copies, not collected here
         return None if self.command_line.filters else False
 
@@ -159,7 +159,7 @@ class Proving:
         if self.handover:  # only now, since xdist's workers would inherit it
             self.handover.take_over()
         items = [item for item in session.items if isinstance(item, ContractItem)]
-        self._browser_is_due = any(item.case.contract.uses_page for item in items)
+        self._needs_browser = any(item.case.contract.uses_page for item in items)
         # A worker does not know its next items, and a run that may stop should not work ahead.
         may_work_ahead = items and not (workers.is_worker(self.config) or self.config.option.maxfail)
         if may_work_ahead and not self.session.contracts.take_turns:
@@ -169,8 +169,8 @@ class Proving:
         if self.session.reviewed:
             item.findings = self._sent(ContractJudged(contract=self._reviewed[item.name]))
             return
-        if self._browser_is_due:
-            self.session.contracts.browser_options, self._browser_is_due = common.browser_options(request), False
+        if self._needs_browser:
+            self.session.contracts.browser_options, self._needs_browser = common.browser_options(request), False
             self.session.contracts.browser().warm_up()
         own, earlier = self.session.prover.fixtures_of(item.case)
         upcoming = (each.case for each in self.lookahead.after(item, self.session.prover.most_ahead))
@@ -190,7 +190,7 @@ class Proving:
         return {each.id: each for each in self.session.reviewed[1].contracts} if self.session.reviewed else {}
 
     def _sent(self, proved: ContractJudged) -> ContractJudged | str:
-        media_in = self.session.folder if self._elsewhere else None
+        media_in = self.session.folder if self._is_remote else None
         return workers.sent(proved, media_in) if workers.is_worker(self.config) else proved
 
     @pytest.hookimpl(wrapper=True)

@@ -20,7 +20,7 @@ class SyrupyOptions(YieldingOptions):
     _in_use = False
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Its own format shows that it is in use, also once the last test has stopped asking for its fixture."""
+        """Take an `.ambr` file as a sign that syrupy is in use, even if no test asks for its fixture any more."""
         name = session.config.getoption("snapshot_dirname", "__snapshots__")
         folders = {path.parent / name for path in {item.path for item in session.items}} if self.module else ()
         self._in_use |= any(any(folder.glob("*.ambr")) for folder in folders)
@@ -49,7 +49,7 @@ class SyrupyOptions(YieldingOptions):
 
 
 class SparingSnapshots:
-    """syrupy takes every file in a __snapshots__ beside an item for its own: it would delete ours, or fail the run."""
+    """Stop syrupy from deleting our snapshots or failing the run. It takes all of `__snapshots__` for its own."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._option = config.option

@@ -58,7 +58,7 @@ class FromController(NamedTuple):
 
 
 def sent(proved: ContractJudged, media_in: Path | None) -> str:
-    """As text, which survives any plugin's handling of a report. A remote worker sends its screenshots along."""
+    """Encode a result as text, which survives any plugin's handling of a report. A remote worker adds its pictures."""
     sides = (side for side in (proved.contract.before, proved.contract.after, *proved.originals.values()) if side)
     files = {name: media_in / name for side in sides for name in media_of(side)} if media_in else {}
     media = {name: base64.b64encode(file.read_bytes()).decode() for name, file in files.items()}

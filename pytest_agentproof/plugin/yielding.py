@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import pytest
 
 TAKEN = pytest.StashKey[set[str]]()
-"""The names that the project has for itself."""
+"""The option names that the project defines itself."""
 _UNSET = object()
 
 
@@ -32,7 +32,7 @@ class ParserProxy(NamedTuple):
 
 
 class YieldingOptions:
-    """Registered as soon as we load, which may be before or after the other plugin does."""
+    """Re-adds another plugin's options after the project's. That plugin may load before or after this one."""
 
     group: str
     module_name: str
@@ -44,17 +44,17 @@ class YieldingOptions:
         self._withdrawn: dict[str, str] = {}
 
     def found(self) -> None:
-        """The other plugin has been registered."""
+        """Called when the other plugin has been registered."""
 
     def add_options(self, parser: ParserProxy) -> None:
         self.module.pytest_addoption(parser)
 
     def conftests_loaded(self, config: pytest.Config, parser: ParserProxy) -> None:
-        """The project has added its options, and the other plugin those that were left."""
+        """Called when the project has added its options, and the other plugin has added the rest."""
 
     def pytest_plugin_registered(self, plugin: Any) -> None:
-        is_it = isinstance(plugin, ModuleType) and plugin.__name__ == self.module_name
-        if is_it and not self._config:  # later than that, a conftest has asked for it
+        is_the_other = isinstance(plugin, ModuleType) and plugin.__name__ == self.module_name
+        if is_the_other and not self._config:  # later than that, a conftest has asked for it
             self.module = plugin
             self.found()
             self._withdraw()
@@ -85,11 +85,11 @@ class YieldingOptions:
             self.conftests_loaded(early_config, parser)
 
     def pytest_sessionstart(self) -> None:
-        """The command line is parsed, but a conftest that collection finds may still add an option."""
+        """Withdraw the options again. The command line is parsed, but a conftest found later may still add one."""
         self._withdrawn = self._withdraw() if self.module else {}
 
     def _add_leniently(self, name: str, **attributes: Any) -> None:
-        """The command line is first parsed before any conftest loads, and may hold values for the project's option."""
+        """Add an option that takes any value, since the first parse comes before the project can claim the name."""
         takes: dict[str, Any] = {"action": "store_true"} if attributes.get("action") == "store_true" else {"nargs": "?"}
         self._parser.getgroup(self.group).addoption(name, **takes)
 
@@ -115,7 +115,7 @@ class YieldingOptions:
             return {}
 
     def _withdraw(self) -> dict[str, str]:
-        """Returns each option's name by its `dest`. pytest has no call for this, and they may be there before us."""
+        """Remove the other plugin's options, and return their names by `dest`. pytest has no public way to do this."""
         options = self._parser.getgroup(self.group).options
         withdrawn = {each.dest: each.names()[0] for each in options}
         options.clear()

@@ -67,7 +67,7 @@ def _copy_images(pages: Pages, source: Path, target: Path) -> None:
 
 
 def _may_differ(contract: ContractRecord) -> bool:
-    """It holds on the patch, the base could run it, and its pages may not have received the same on both sides."""
+    """Whether a contract passes on the patch, ran on the base, and may have been served something else there."""
     before, after = contract.before, contract.after
     if contract.held_out or contract.blocks or not before or not after or before == after:
         return False

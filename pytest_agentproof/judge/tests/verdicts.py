@@ -25,24 +25,24 @@ class Evidence:
     unstable_before: Collection[str] = ()
     unstable_after: Collection[str] = ()
     made_flaky: Collection[str] = ()
-    """They fail time and again on the patch, and never on the base."""
+    """The tests that fail repeatedly on the patch, and never on the base."""
     varying: Collection[str] = ()
-    """They fail each time on the patch, with a message that differs from run to run."""
+    """The tests that always fail on the patch, with a message that differs from run to run."""
     reached_new_code: Collection[str] = ()
     discounted: Mapping[str, str] = field(default_factory=dict)
-    """Why a flip shows nothing."""
+    """For each flip that proves nothing, the reason."""
     dependencies_differ: bool = False
     listed: Sequence[str] = ()
     """The base's `policy.known_failures`."""
     newly_listed: Sequence[str] = ()
-    """The patch's."""
+    """The patch's `policy.known_failures`."""
 
 
 class Judged(NamedTuple):
     record: OrdinaryTestRecord
     after: Attempt
     is_known_failure: bool = False
-    """It is red through no fault of the patch, and a person has yet to accept that."""
+    """The test is red through no fault of the patch, and no person has accepted that yet."""
 
 
 def judged(comparison: SuiteComparison, edited: Collection[ComparedTest], evidence: Evidence) -> list[Judged]:
@@ -69,7 +69,7 @@ def not_run(test: Test, reason: str, patterns: Sequence[str]) -> Judged:
 
 
 def is_stopped_by_its_file(test: ComparedTest) -> bool:
-    """The patch left this test alone, but its new file cannot load on the base, as when it has one more import.
+    """Whether an unchanged test's new file cannot load on the base, as when it has one more import.
 
     The base's own run of the test then shows whether it held.
     """
@@ -112,7 +112,7 @@ def _test(test: ComparedTest, comparison: SuiteComparison, evidence: Evidence, *
 def _red(
     record: OrdinaryTestRecord, after: Attempt, base: Attempt, evidence: Evidence, *, is_old: bool, passed: bool
 ) -> Judged:
-    """Rule: the base explains a failure, and only a person excuses one."""
+    """Judge a red test. The base can explain a failure, but only a person can excuse one."""
     if not passed and is_listed(record.id, evidence.listed):
         return Judged(_with(record, accepted=True), after)
     if not passed and (is_old or is_listed(record.id, evidence.newly_listed)):
@@ -146,7 +146,7 @@ def record_of(
 
 
 def _before(test: ComparedTest, reached_new_code: bool) -> Outcome:
-    """A missing import stops its whole file, so it tells of a new feature only for a test that goes on to use one."""
+    """The test's outcome on the base. A missing import counts as `blocked` only if the test uses the new code."""
     if test.before.status is Status.ERROR and test.before.blocked and reached_new_code:
         return Outcome.BLOCKED
     return Outcome.FAILED if _hung(test.before) and test.after.holds else test.before.outcome

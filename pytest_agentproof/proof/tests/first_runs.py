@@ -25,7 +25,7 @@ from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 
-# Of a time limit. The rest is for the base's side.
+# The share of a time limit that the run on the patch may use. The rest is for the base.
 _SHARE_OF_THE_PATCH = 0.6
 
 
@@ -33,7 +33,10 @@ class FirstRuns:
     def __init__(
         self, runs: SuiteRuns, paths: tuple[str, ...], memory: SuiteCache, deadline: float | None, *, on_base: bool
     ) -> None:
-        """`paths` have the tests to judge. With `on_base`, the base runs them all, whatever the patch can affect."""
+        """`paths` hold the tests to judge.
+
+        With `on_base`, the base runs all of them, and not only the affected ones.
+        """
         self.runs = runs
         self.memory = memory
         self.deadline = deadline
@@ -41,7 +44,7 @@ class FirstRuns:
         self.whole = Selection(paths, whole=runs.runner.suite.folder in paths)
         self.after = runs.mix(self.runner.patch.after, self.runner.patch.after)
         self.reused = False
-        """The run on the patch is an earlier proof's, of the identical tree."""
+        """Whether the run on the patch was reused from an earlier proof of the identical tree."""
         self.unrun = 0
         """How many tests the time limit left unknown."""
         self.unaffected = Run()
@@ -125,7 +128,10 @@ class FirstRuns:
 
     @property
     def _base_alone(self) -> Side:
-        """What was wrong already must show with the base's own settings, not with those that it borrows."""
+        """The base with its own settings.
+
+        An old failure must show with those, not with settings borrowed from the patch.
+        """
         base = self.runner.patch.before
         own = base.expectations.settings
         return base if own.node or how_it_runs(own) == how_it_runs(base.settings) else replace(base, settings=own)
@@ -149,7 +155,7 @@ class FirstRuns:
         return self.run(self.before if side == "before" else self.after, checks, why)
 
     def whole_run(self, mix: Mix, why: str) -> Run:
-        """Once for each tree."""
+        """Run the whole selection on a tree, or return the run that this proof has made of it already."""
         if mix not in self._whole_runs:
             self._whole_runs[mix] = self.run(mix, self.whole, why)
         return self._whole_runs[mix]
@@ -234,7 +240,10 @@ class FirstRuns:
         return originals.updated([gate.command])
 
     def _base(self, comparison: SuiteComparison) -> Run:
-        """Tells what was already wrong from what the patch did, and stands in where one side's tests do not import."""
+        """Run the base's tests on the base's source, as far as needed.
+
+        That tells an old failure from a new one, and stands in where one side's tests cannot be imported.
+        """
         runs, why = comparison.runs, "to see what was wrong already"
         if self.base == self.before:
             base = runs.before
@@ -251,7 +260,7 @@ class FirstRuns:
         return self.run(self.base, anything, "to see whether any can run here").joined(base)
 
     def _second_look(self, comparison: SuiteComparison) -> Run:
-        """The originals that seem to have been made to pass, unless a skip mark or bad luck explains it."""
+        """Run again the originals that seem to have been made to pass, to rule out a skip mark or flakiness."""
         original, changed = comparison.runs.original, Selection(self.scope)
         skipped, unexplained = selection.made_to_pass(comparison)
         if skipped:

@@ -55,7 +55,7 @@ class Wanted:
     """What the runners are asked for. Paths are from the repository's top."""
 
     is_whole: bool
-    """The command's exit code counts. Otherwise no step of it can fail."""
+    """Whether the command's exit code counts. If not, no step of it can fail."""
     left_out: Collection[str]
     without: Collection[Test]
     idle: Collection[str]
@@ -85,7 +85,7 @@ class Invocation:
                 report.output = tail(self.launch.output, 50)
 
     def _install_reporters(self, wanted: Wanted, command: str) -> str:
-        """Returns the preload's path."""
+        """Copy the reporters and their request into the run's folder, and return the preload's path."""
         # Copied, since this package may be installed in the checkout, from which a side must load nothing.
         # Outside a node_modules, Vite would want to transform them.
         reporters, top = self.launch.folder / "node_modules" / "reporters", self._top
@@ -169,9 +169,8 @@ class Invocation:
     @property
     def reason(self) -> str:
         """Why the command failed: the cure if it is known, and otherwise what it printed."""
-        if missing := self.launch.done.exit_code != 0 and _NOT_FOUND.search(
-            f"{self.launch.stopped}\n{self.launch.output}"
-        ):
+        missing = _NOT_FOUND.search(f"{self.launch.stopped}\n{self.launch.output}")
+        if missing and self.launch.done.exit_code != 0:
             program = next(filter(None, missing.groups()))
             if program in ("node", "npm"):
                 return "Node.js is not installed. Install it, and run again."

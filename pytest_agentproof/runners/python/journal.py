@@ -105,7 +105,7 @@ class Journal:
         return attempt
 
     def end(self, how: str) -> Iterator[Attempt]:
-        """`how` the process ended, for the tests that were still running."""
+        """Finish the run. `how` says how the process ended, for the tests that were still running."""
         hung = self._silence.hung
         for name in self._running:
             message = self._silence.message if hung else f"While this test ran, {how}"
@@ -116,7 +116,10 @@ class Journal:
 
 
 def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[str], bool]) -> tuple[Attempt, set[str]]:
-    """The attempt with its trace, and the part of that which bears on all tests: the source may keep what it reads."""
+    """Add a trace to an attempt.
+
+    Also returns the part that affects all tests, as the source may cache what it reads.
+    """
     used, read, shared = set(), set(), set()
     for note, separator, reader in (note.partition("\0") for note in notes):
         used.add(sys.intern(note))
