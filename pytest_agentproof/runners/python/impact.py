@@ -32,8 +32,8 @@ class Outline:
     top_level: str
     functions: dict[str, str]
     """The functions' text, by their name in a trace. Several may share a name, as a property's accessors do."""
-    helpers: frozenset[str]
-    """Private functions and imports of the standard library, which do nothing until some other code names them."""
+    helpers: frozenset[tuple[str, str]]
+    """The names and code of private functions and standard imports, which do nothing until other code names them."""
 
     @classmethod
     @lru_cache(maxsize=32)  # a warm run compares each version with several others
@@ -47,10 +47,10 @@ class Outline:
             nodes = ast.walk(function) if "yield" in functions[name] else ()
             yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
             function.body = [*function.body[:start], ast.Expr(ast.Constant(yields))]
-        helpers = [node for node in module.body if _is_inert(node)]
-        rest = ast.dump(ast.Module([node for node in module.body if node not in helpers], []))
+        helpers = frozenset(_take_helpers(module, "\n".join(functions.values())))
+        rest = ast.dump(module)
         # What this Python cannot parse, the project's may.
-        return cls(rest if module.body else repr(content), dict(functions), frozenset(map(ast.dump, helpers)))
+        return cls(rest if lines else repr(content), dict(functions), helpers)
 
 
 def _outermost_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, Function]]:
@@ -62,12 +62,34 @@ def _outermost_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, Func
             yield from _outermost_functions(child, inner)
 
 
-def _is_inert(node: ast.stmt) -> bool:
-    if isinstance(node, Function):
-        defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
-        plain = not node.decorator_list and all(isinstance(default, ast.Constant) for default in defaults)
-        return plain and node.name.startswith("_") and not node.name.endswith("__")
-    return isinstance(node, ast.Import) and all(a.name in sys.stdlib_module_names and not a.asname for a in node.names)
+def _take_helpers(owner: ast.Module | ast.ClassDef, bodies: str) -> Iterator[tuple[str, str]]:
+    """Remove the helpers from a module or class, and yield each. `bodies` is the text of the module's functions."""
+    for node in list(owner.body):
+        if isinstance(node, ast.ClassDef):
+            yield from _take_helpers(node, bodies)
+        elif isinstance(node, Function) and _is_private(node):
+            # A method that this module never calls may be there for a base class, which asks whether it exists.
+            if isinstance(owner, ast.Module) or f".{node.name}" in bodies:
+                owner.body.remove(node)
+                yield node.name, f"{getattr(owner, 'name', '')} {ast.dump(node)}"
+        elif isinstance(node, ast.Import | ast.ImportFrom) and isinstance(owner, ast.Module) and _is_standard(node):
+            owner.body.remove(node)
+            origin = getattr(node, "module", "")
+            yield from ((each.asname or each.name.partition(".")[0], f"{origin} {each.name}") for each in node.names)
+
+
+def _is_private(function: Function) -> bool:
+    defaults = [*function.args.defaults, *filter(None, function.args.kw_defaults)]
+    is_plain = {ast.unparse(each) for each in function.decorator_list} <= {"staticmethod", "classmethod"}
+    is_plain &= all(isinstance(default, ast.Constant) for default in defaults)
+    return is_plain and function.name.startswith("_") and not function.name.endswith("__")
+
+
+def _is_standard(node: ast.Import | ast.ImportFrom) -> bool:
+    if isinstance(node, ast.Import):
+        return all(each.name in sys.stdlib_module_names for each in node.names)
+    is_named = node.module != "__future__" and not node.level and node.names[0].name != "*"
+    return is_named and (node.module or "").partition(".")[0] in sys.stdlib_module_names
 
 
 class _AffectsAll(Exception):
@@ -205,7 +227,10 @@ class PythonImpact(Impact):
 
 
 def _changed_functions(path: str, old: Outline, new: Outline) -> set[str]:
-    # A helper may be added. One that goes may have been imported elsewhere.
-    if old.top_level != new.top_level or not old.helpers <= new.helpers:
+    # A helper that is removed may have been imported elsewhere. One that is added affects the code that names it.
+    added = {name for name, _ in new.helpers - old.helpers}
+    is_named_at_top = any(f"Name(id='{name}'" in new.top_level for name in added)
+    if old.top_level != new.top_level or not old.helpers <= new.helpers or is_named_at_top:
         raise _AffectsAll(f"{path} changed outside the bodies of its functions")
-    return {name for name, _ in old.functions.items() ^ new.functions.items()}
+    naming = {name for name, text in new.functions.items() if not added.isdisjoint(re.findall(r"\w+", text))}
+    return naming | {name for name, _ in old.functions.items() ^ new.functions.items()}

@@ -1,9 +1,10 @@
 """Reading what probes/testrun writes down, as it is written. Several processes may write, at once or in turn."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
@@ -14,13 +15,14 @@ LEFTOVERS = "leftovers"
 """A shared note: the changed tests left something behind."""
 _NOT_REACHED = "The run ended before this test."
 _MISSING = ("ImportError", "ModuleNotFoundError", "AttributeError")
+_NOTHING = Attempt(Status.PASSED)
 _RED = (Status.FAILED, Status.ERROR)
 
 
 class Journal:
     def __init__(self, runner: str, is_test_side: Callable[[str], bool], silence: Silence) -> None:
         self._runner = runner
-        self._is_test_side = is_test_side
+        self._is_test_side = cache(is_test_side)
         self._silence = silence
         self.began = self.has_collected = self.has_workers = False
         self.obstacles: list[str] = []
@@ -28,7 +30,7 @@ class Journal:
         self._running: dict[str, list[str]] = {}
         """The tests that have started, the earliest first, each with its subtests so far."""
         self._shared: set[str] = set()
-        self._read_early = defaultdict[str, set[str]](set)
+        self._read_early: dict[str, Attempt] = {}
         """What each file of tests read as it was imported."""
 
     def add(self, event: dict[str, Any]) -> Iterator[Attempt]:
@@ -96,11 +98,13 @@ class Journal:
         yield from (replace(self._attempts[each], used=attempt.used, read=attempt.read) for each in subtests)
 
     def _with_trace(self, attempt: Attempt, used: list[str], shared: list[str]) -> Attempt:
-        early, kept = with_uses(attempt, shared, self._is_test_side)
-        self._shared.update(early.used or (), kept)
-        for note in (note for note in shared if "\0" in note):
-            self._read_early[note.partition("\0")[2]].add(note)
-        attempt, kept = with_uses(attempt, [*used, *self._read_early[attempt.test.file]], self._is_test_side)
+        if shared:
+            for_all, kept = with_uses(_NOTHING, shared, self._is_test_side)
+            self._shared.update(for_all.used or (), kept)
+        for file, notes in groupby(sorted((note for note in shared if "\0" in note), key=_reader), key=_reader):
+            self._read_early[file] = with_uses(self._read_early.get(file, _NOTHING), notes, self._is_test_side)[0]
+        early = self._read_early.get(attempt.test.file, _NOTHING)
+        attempt, kept = with_uses(replace(attempt, used=early.used, read=early.read), used, self._is_test_side)
         self._shared |= kept
         return attempt
 
@@ -115,6 +119,10 @@ class Journal:
         yield Attempt(Status.PASSED, used=frozenset(self._shared))
 
 
+def _reader(note: str) -> str:
+    return note.partition("\0")[2]
+
+
 def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[str], bool]) -> tuple[Attempt, set[str]]:
     """Add a trace to an attempt.
 
@@ -127,4 +135,5 @@ def with_uses(attempt: Attempt, notes: Iterable[str], is_test_side: Callable[[st
             read.add(note.removeprefix("read:"))
         elif separator:
             shared |= {note, f"source {note}"}
-    return replace(attempt, used=frozenset(used), read=frozenset(read)), shared
+    all_read = attempt.read | read if read else attempt.read  # thousands of tests may share one set
+    return replace(attempt, used=(attempt.used or frozenset()) | used, read=all_read), shared

@@ -57,6 +57,19 @@ def test_the_base_runs_only_the_files_that_the_patch_can_affect(shop):
     assert found == {("test_double", "fixed"), ("", "held")}
 
 
+@pytest.mark.parametrize(
+    ("body", "added"),
+    [
+        ("return floor(n * 2.1)", "from math import floor\n"),
+        ("return _twice(n)", "def _twice(n): return n * 2\n"),
+    ],
+)
+def test_a_missing_name_that_is_added_affects_the_functions_that_use_it(shop, body, added):
+    broken = SHOP.replace("return n * 2", body)
+    tests = judge(shop.write(OTHERS | {"shop.py": broken}).commit().write({"shop.py": added + broken}), "affected").tests
+    assert [(test.id, test.verdict) for test in tests if test.before] == [("test_shop.py::test_double", "fixed")]
+
+
 def test_a_warm_run_does_not_confirm_the_base_again(shop):
     log = shop.outside / "answers"
     test = f"import shop\ndef test_it(): open({str(log)!r}, 'a').write(str(shop.double(2))); assert shop.double(2) == 4"
