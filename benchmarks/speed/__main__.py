@@ -1,29 +1,23 @@
-"""python -m benchmarks.speed [--rounds N] [WORK ...]"""
+"""python -m benchmarks.speed [--rounds N] [--real PROJECT]... [WORK ...]"""
 
 import argparse
-import statistics
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.speed import projects, runners
-from benchmarks.speed.runners import Cost, against_server, check, prove, pytest_command, timed, together, with_cpu_time
-from pytest_agentproof.git.cache import cache_root
-
-PEERS = cache_root() / "benchmark-peers"
-Contender = Callable[[], Cost]
-
-
-@dataclass(frozen=True)
-class Race:
-    contenders: dict[str, Contender]
-    ratios: list[tuple[str, str, float]]
-    """Whose time, over whose, and the target."""
-    rounds: int = 1
-    """How many times the usual number, for work that is over quickly."""
+from benchmarks.speed import projects, runners, suites
+from benchmarks.speed.races import Contender, Race, rows
+from benchmarks.speed.runners import (
+    PEERS,
+    Cost,
+    against_server,
+    check,
+    prove,
+    pytest_command,
+    timed,
+    together,
+)
 
 
 def http(folder: Path) -> Race:
@@ -37,7 +31,7 @@ def http(folder: Path) -> Race:
         "Tavern, run twice": lambda: together(tavern(), tavern()),
     }
     checked, proved, usual, theirs = contenders
-    return Race(contenders, [(checked, theirs, 0.35), (proved, theirs, 0.35), (usual, checked, 1.25)])
+    return Race(contenders, [(checked, theirs, 0.25), (proved, theirs, 0.35), (usual, checked, 1.25)])
 
 
 def scale(folder: Path) -> Race:
@@ -129,32 +123,24 @@ def idle(folder: Path) -> Race:
     return Race(contenders, [(plain, bare, 1.15), (alone, bare, 1.15)], rounds=7)
 
 
-WORK = {work.__name__: work for work in (http, scale, browser, writes, repository, idle)}
-
-
-def rows(race: Race, rounds: int) -> Iterator[str]:
-    costs: dict[str, list[Cost]] = {name: [] for name in race.contenders}
-    for _ in range(rounds * race.rounds):  # interleaved, so that a busy minute slows them all
-        for name, run in race.contenders.items():
-            costs[name].append(with_cpu_time(run))
-    seconds = {name: statistics.median(cost.seconds for cost in taken) for name, taken in costs.items()}
-    cpu = {name: statistics.median(cost.cpu_seconds for cost in taken) for name, taken in costs.items()}
-    cells = {name: f"{name} | {seconds[name]:.2f} s, {max(c.megabytes for c in costs[name]):.0f} MB" for name in costs}
-    for ours, theirs, target in race.ratios:
-        ratio = seconds[ours] / seconds[theirs]
-        goal = f"{target:g}{'' if ratio <= target else ', missed'}"
-        yield f"| {cells[ours]} | {cells[theirs]} | {ratio:.2f} | {cpu[ours] / cpu[theirs]:.2f} | {goal} |"
+WORK = {
+    work.__name__: work
+    for work in (suites.small, suites.warm, suites.large, http, scale, browser, writes, repository, idle)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("work", nargs="*", help=", ".join(WORK))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--real", type=Path, action="append", default=[], help=suites.real.__doc__)
     options = parser.parse_args()
     if unknown := set(options.work) - WORK.keys():
         parser.error(f"there is no work '{unknown.pop()}'; choose from {', '.join(WORK)}")
     print("| Work | Cost | Against | Cost | Ratio | CPU ratio | Target |\n|---|---|---|---|---|---|---|")
-    for name in options.work or WORK:
+    for project in options.real:
+        print(*rows(suites.real(project.resolve()), options.rounds), sep="\n", flush=True)
+    for name in options.work or (() if options.real else WORK):
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
             print(*rows(WORK[name](Path(folder)), options.rounds), sep="\n", flush=True)
 

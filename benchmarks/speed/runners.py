@@ -13,8 +13,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, NO_BROWSER, executable
+from pytest_agentproof.git.cache import cache_root
 from pytest_agentproof.runtime import network
 
+PEERS = cache_root() / "benchmark-peers"
+TESTMON = "pytest-testmon==2.2.0"
 TAVERN = ("tavern==3.7.1", "pytest<9.1")
 PLAYWRIGHT_TEST = "@playwright/test@1.66.1"
 _PR_SET_CHILD_SUBREAPER = 36
@@ -64,15 +67,20 @@ def pytest_command(*options: str) -> list[str | Path]:
     return [Path(sys.executable).with_name("pytest"), *options]
 
 
+def agentproof(*words: str) -> list[str | Path]:
+    return [Path(sys.executable).with_name("agentproof"), *words]
+
+
 def prove(root: Path, expected: str, *options: str, cold: bool) -> Cost:
-    return _proof(pytest_command("--agent-proof", "--proof-strength=off", *options), root, expected, cold=cold)
+    return with_cache(pytest_command("--agent-proof", "--proof-strength=off", *options), root, expected, cold=cold)
 
 
 def check(root: Path, expected: str, *options: str) -> Cost:
-    return _proof([Path(sys.executable).with_name("agentproof"), "check", *options], root, expected, cold=True)
+    return with_cache(agentproof("check", *options), root, expected, cold=True)
 
 
-def _proof(command: Sequence[str | Path], root: Path, expected: str, *, cold: bool) -> Cost:
+def with_cache(command: Sequence[str | Path], root: Path, expected: str, *, cold: bool = False) -> Cost:
+    """Run a proof with a cache folder of its project's own."""
     cache = root.with_name(f"{root.name}-cache")
     if cold:
         shutil.rmtree(cache, ignore_errors=True)
@@ -111,6 +119,13 @@ def tavern(peers: Path) -> Path:
         subprocess.run([sys.executable, "-m", "venv", peers / "tavern"], check=True)
         subprocess.run([peers / "tavern/bin/pip", "install", "--quiet", *TAVERN], check=True)
     return pytest
+
+
+def testmon(peers: Path) -> Path:
+    """Return a folder for PYTHONPATH, so that it runs with the same pytest and plugins as this tool does."""
+    if not (folder := peers / "testmon").exists():
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", folder, TESTMON], check=True)
+    return folder
 
 
 def playwright_test(peers: Path) -> Path:

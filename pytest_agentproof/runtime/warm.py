@@ -42,27 +42,29 @@ class Forked:
 
 
 class WarmProcess:
+    """It serves runs once it has been told which plugins to load."""
+
     def __init__(self, supervisor: Supervisor, python: str, env: Mapping[str, str]) -> None:
         self.has_forked = False
         self.has_workers = False
         """The suite runs its tests in pytest-xdist's workers."""
-        self._is_loaded: bool | None = None
-        self._requests, theirs = socket.socketpair()
-        self._interpreter_options = _interpreter_options(env)
-        with theirs:
-            supervisor.start(
-                [python, str(PROBES / "warm.py")],
-                cwd=supervisor.folder(),
-                env={name: value for name, value in env.items() if name != "PYTHONPATH"},
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+        self._supervisor, self._python = supervisor, python
+        self._env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+        self._requests, self._theirs = socket.socketpair()
+        self._can_serve: bool | None = None
+
+    def start(self) -> None:
+        """Start it, unless that has been done. Otherwise the first fork waits for its start."""
+        if self._theirs.fileno() >= 0:
+            command, nowhere = [self._python, str(PROBES / "warm.py")], subprocess.DEVNULL
+            with self._theirs as requests, contextlib.suppress(OSError):
+                cwd, stdin = self._supervisor.folder(), requests.fileno()
+                self._supervisor.start(command, cwd=cwd, env=self._env, stdin=stdin, stdout=nowhere, stderr=nowhere)
 
     def load(self, plugins: Sequence[str] | None) -> None:
-        """Name the plugins that the first run had. None says that they import the project, and so ends this process."""
-        if self._is_loaded is None:
-            self._is_loaded = plugins is not None
+        """Name the plugins that the first run had. None says that they import the project, so nothing is forked."""
+        if self._can_serve is None:
+            self._can_serve = plugins is not None
             with contextlib.suppress(OSError):
                 self._requests.sendall(f"{json.dumps(plugins)}\n".encode())
 
@@ -75,8 +77,9 @@ class WarmProcess:
         confinement: "Confinement | None",
     ) -> Forked | None:
         """Run `python -m pytest`. Return None if that must be started instead; nothing has run then."""
-        if not self._is_loaded or _interpreter_options(env) != self._interpreter_options:
+        if not self._can_serve or _interpreter_options(env) != _interpreter_options(self._env):
             return None
+        self.start()
         request: dict[str, object] = {"cwd": str(cwd), "env": dict(env), "seccomp": None, "filter": ""}
         line, theirs = socket.socketpair()
         line.settimeout(_ANSWER_SECONDS)
@@ -101,6 +104,7 @@ class WarmProcess:
 
     def close(self) -> None:
         self._requests.close()
+        self._theirs.close()
 
 
 def _interpreter_options(env: Mapping[str, str]) -> dict[str, str]:
@@ -118,10 +122,11 @@ class WarmProcesses:
         self._is_off = sys.platform != "linux"
         self._lock = threading.Lock()
 
-    def start(self, suite: object, python: str, env: Mapping[str, str]) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            if not self._is_off and suite not in self._by_suite:
-                self._by_suite[suite] = WarmProcess(self._supervisor, python, env)
+    def add(self, suite: object, python: str, env: Mapping[str, str]) -> WarmProcess | None:
+        with self._lock:
+            return (
+                None if self._is_off else self._by_suite.setdefault(suite, WarmProcess(self._supervisor, python, env))
+            )
 
     def of(self, suite: object) -> WarmProcess | None:
         return self._by_suite.get(suite)

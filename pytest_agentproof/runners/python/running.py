@@ -69,13 +69,14 @@ def run_watched(
 
 
 def _warm_process(runner: PythonRunner, checks: Selection, copy: Copy, env: dict[str, str]) -> WarmProcess | None:
-    """Return the process to fork this run from, if it may be forked. The first run starts that process."""
+    """Return the process to fork this run from, if it may be forked. The first run never is."""
     # What `setup` installs is one side's own.
     if runner.name != "pytest" or runner.suite.run or copy.config.setup or checks.plain:
         return None
     if not (warm := copy.spec.warm.of(runner.suite.folder)):
-        if runner.files.source_changes:
-            copy.spec.warm.start(runner.suite.folder, runner.python_in(copy), copy.plain_environment() | env)
+        warm = copy.spec.warm.add(runner.suite.folder, runner.python_in(copy), copy.plain_environment() | env)
+        if warm and checks.whole and runner.files.source_changes:  # the base will run, so get ready meanwhile
+            warm.start()
         return None
     is_own_command = runner.is_whole(checks) and copy.tree == runner.patch.after.tree.id
     # xdist gives its workers the import path that it found as it was imported.

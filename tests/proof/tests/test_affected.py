@@ -66,7 +66,8 @@ def test_the_base_runs_only_the_files_that_the_patch_can_affect(shop):
 )
 def test_a_missing_name_that_is_added_affects_the_functions_that_use_it(shop, body, added):
     broken = SHOP.replace("return n * 2", body)
-    tests = judge(shop.write(OTHERS | {"shop.py": broken}).commit().write({"shop.py": added + broken}), "affected").tests
+    shop.write(OTHERS | {"shop.py": broken}).commit()
+    tests = judge(shop.write({"shop.py": added + broken}), "affected").tests
     assert [(test.id, test.verdict) for test in tests if test.before] == [("test_shop.py::test_double", "fixed")]
 
 
