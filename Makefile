@@ -14,7 +14,7 @@ shop: $(INSTALLED)
 	$(BIN)/flask --app example_app.shop run
 
 test: lint runners
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist=worksteal
 
 quick: $(INSTALLED)
 	$(BIN)/pytest -m quick -n 2

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -50,7 +51,7 @@ def connected(server):
 
 @pytest.fixture
 def agent(till):
-    """In this process, which is quick. One test goes through the command."""
+    """In this process, which is quick. `session` goes through the command."""
     with connected(server_for(Dispatcher(Workspace(till.root, project_vocabulary)))) as client:
         yield client
 
@@ -59,32 +60,63 @@ def diff(name, old, new):
     return f"--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-{old}\n+{new}\n"
 
 
-def test_an_agent_fixes_proves_and_reports_over_stdio(till):
+@pytest.fixture(scope="module")
+def session(shared_till):
+    """Through the real command: an agent reads, fixes, proves, reports, and then breaks a contract."""
+    till, said = shared_till, SimpleNamespace()
     command = mcp.StdioServerParameters(command="agentproof", args=["mcp"], cwd=till.root / "contracts", env=till.env)
     with connected(command) as agent:
-        assert [tool.name for tool in agent.tools()] == [
-            *("prove", "compare", "status", "lint", "guide", "check_claims"),
-            *("list_files", "read_file", "apply_patch", "run_build", "inspect_dom", "capture_screenshot"),
-        ]
-        assert "requirement" in agent.says("guide")
-        assert agent.says("list_files", pattern="**/*.py") == "prices.py"
-        assert agent.says("read_file", path="prices.py", start_line=2) == "2\t    return (price - coupon) * quantity"
+        said.tools = [tool.name for tool in agent.tools()]
+        said.guide = agent.says("guide")
+        said.files = agent.says("list_files", pattern="**/*.py")
+        said.line = agent.says("read_file", path="prices.py", start_line=2)
         agent.says("apply_patch", path="prices.py", old="(price - coupon) * quantity", new="price * quantity - coupon")
         agent.says("status")
-        assert agent.says("prove").startswith("agentproof: proven (1 fixed)")
+        said.proof = agent.says("prove")
         agent.says("status")
-        assert agent.says("check_claims", report="I fixed it [coupon].").startswith("SUPPORTED")
+        said.claims = agent.says("check_claims", report="I fixed it [coupon].")
         agent.says("apply_patch", path="contracts/coupon.yaml", old="then:", new="thne:")
-        assert "coupon.yaml:3" in agent.says("lint")
-        assert "coupon.yaml:3" in agent.is_refused("prove")
-
-    events = diagnose_log(latest_log(till.root))["timeline"]
+        said.lint, said.refusal = agent.says("lint"), agent.is_refused("prove")
+    with till.as_environment():
+        said.events = diagnose_log(latest_log(till.root))["timeline"]
     [stored] = till.root.glob(".agentproof/runs/*/report.json")
-    report = json.loads(stored.read_bytes())
-    assert [event["id"] for event in events] == [f"call-{n}" for n in range(1, 12)]
-    assert [event["tree"] for event in events[2:4]] == [report["before"]["tree"], report["after"]["tree"]]
-    assert [event["exit_code"] for event in events if event["tool"] == "status"] == [1, 0]
-    assert [call["tool"] for call in report["agent"]["calls"]][-3:] == ["apply_patch", "status", "prove"]
+    said.report = json.loads(stored.read_bytes())
+    return said
+
+
+def test_the_command_offers_every_tool(session):
+    assert session.tools == [
+        *("prove", "compare", "status", "lint", "guide", "check_claims"),
+        *("list_files", "read_file", "apply_patch", "run_build", "inspect_dom", "capture_screenshot"),
+    ]
+    assert "requirement" in session.guide
+
+
+def test_paths_start_at_the_projects_root_wherever_the_server_starts(session):
+    assert (session.files, session.line) == ("prices.py", "2\t    return (price - coupon) * quantity")
+
+
+def test_a_fix_is_proven_and_supports_the_claim(session):
+    assert session.proof.startswith("agentproof: proven (1 fixed)")
+    assert session.claims.startswith("SUPPORTED")
+
+
+def test_status_fails_until_the_fix_is_proven(session):
+    assert [event["exit_code"] for event in session.events if event["tool"] == "status"] == [1, 0]
+
+
+def test_a_broken_contract_is_named_by_lint_and_by_the_proof(session):
+    assert ("coupon.yaml:3" in session.lint, "coupon.yaml:3" in session.refusal) == (True, True)
+
+
+def test_each_call_is_logged_with_the_tree_that_it_left(session):
+    trees = [session.report[side]["tree"] for side in ("before", "after")]
+    assert [event["id"] for event in session.events] == [f"call-{n}" for n in range(1, 12)]
+    assert [event["tree"] for event in session.events[2:4]] == trees
+
+
+def test_the_report_holds_the_calls_up_to_the_proof(session):
+    assert [call["tool"] for call in session.report["agent"]["calls"]][-3:] == ["apply_patch", "status", "prove"]
 
 
 def test_an_invalid_request_gets_the_form_and_an_example_and_is_logged(agent, till):

@@ -1,6 +1,8 @@
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,8 +24,8 @@ with open(os.environ["WITNESS_LOG"], "a") as log:
 """
 
 
-@pytest.fixture
-def github(workspace):
+@contextmanager
+def pull_request(workspace):
     """A pull request that raises a price and edits the contract to match, checked out as its test merge."""
     workspace.write({"price.py": "print(0)", "witness.py": WITNESS})
     workspace.require("costs", "when: {run: python witness.py && python price.py}\nthen: {stdout: 0}")
@@ -45,22 +47,45 @@ def witnessed(workspace):
     return (workspace.outside / "witnessed").read_text().split()
 
 
-def test_an_edit_blocks_until_it_is_approved_and_the_patch_never_meets_the_token(workspace, github):
-    inputs = {"setup": "python witness.py\necho left over > litter.txt"}
-    blocked = run_action(workspace, TOKEN, inputs)
-    assert (blocked.code, blocked.outputs["result"]) == (1, "needs_approval"), blocked.log
-    assert "::warning file=contracts/costs.yaml" in blocked.log
-    words = f"agentproof approve {blocked.outputs['approval']}"
-    assert words in (workspace.outside / "summary.md").read_text(encoding="utf-8")
-    assert "litter.txt" not in Path(blocked.outputs["evidence"], "report.json").read_text(encoding="utf-8")
+@pytest.fixture
+def github(workspace):
+    with pull_request(workspace) as server:
+        yield server
 
-    github.review("writer", words)
-    approved = run_action(workspace, TOKEN, inputs)
-    assert approved.code == 0, approved.log
-    assert '"approved_by":"writer"' in "".join(workspace.report_path.read_text(encoding="utf-8").split())
-    assert len(witnessed(workspace)) > 4
-    assert set(witnessed(workspace)) == {"clean"}
-    assert TOKEN not in blocked.log + approved.log
+
+@pytest.fixture(scope="module")
+def reviewed(new_workspace):
+    """The action's job before a review that approves the edit, and its job after that."""
+    workspace, inputs = new_workspace(), {"setup": "python witness.py\necho left over > litter.txt"}
+    with pull_request(workspace) as github:
+        blocked = run_action(workspace, TOKEN, inputs)
+        summary = (workspace.outside / "summary.md").read_text(encoding="utf-8")
+        report = Path(blocked.outputs["evidence"], "report.json").read_text(encoding="utf-8")
+        github.review("writer", f"agentproof approve {blocked.outputs['approval']}")
+        approved = run_action(workspace, TOKEN, inputs)
+    return SimpleNamespace(workspace=workspace, blocked=blocked, summary=summary, report=report, approved=approved)
+
+
+def test_an_edit_blocks_and_the_summary_says_how_to_approve_it(reviewed):
+    job = reviewed.blocked
+    assert (job.code, job.outputs["result"]) == (1, "needs_approval"), job.log
+    assert "::warning file=contracts/costs.yaml" in job.log
+    assert f"agentproof approve {job.outputs['approval']}" in reviewed.summary
+
+
+def test_what_the_setup_leaves_behind_is_no_part_of_the_patch(reviewed):
+    assert "litter.txt" not in reviewed.report
+
+
+def test_a_review_approves_the_edit(reviewed):
+    assert reviewed.approved.code == 0, reviewed.approved.log
+    assert '"approved_by":"writer"' in "".join(reviewed.workspace.report_path.read_text(encoding="utf-8").split())
+
+
+def test_the_patch_never_meets_the_token(reviewed):
+    seen = witnessed(reviewed.workspace)
+    assert (len(seen) > 4, set(seen)) == (True, {"clean"})
+    assert TOKEN not in reviewed.blocked.log + reviewed.approved.log
 
 
 def test_without_the_action_a_token_is_not_inherited_but_an_ancestor_has_it(workspace, github):
@@ -86,18 +111,16 @@ def test_a_missing_interpreter_is_named(workspace, github):
     assert "There is no '.venv/bin/python'" in job.log
 
 
-def test_a_browser_is_installed_only_for_a_contract_that_opens_a_page_even_a_removed_one(workspace):
+@pytest.mark.parametrize(
+    ("in_each_commit", "installs"),
+    [([False], False), ([False, True], True), ([True, False], True), ([True, False, False], False)],
+    ids=["never", "added", "removed", "removed earlier"],
+)
+def test_a_browser_is_installed_only_for_a_contract_that_opens_a_page(workspace, in_each_commit, installs):
     [step] = [step for step in read(ROOT / "action.yml")["runs"]["steps"] if step.get("id") == "browser"]
-
-    def installs():
-        job = Job(workspace.commit(), {"steps.tool.outputs.python": "echo", "inputs.browser": "auto"})
-        job.run(step)
-        assert job.code == 0, job.log
-        return "playwright install" in job.log
-
-    assert not installs()
-    workspace.require("opens", "when: {goto: /}")
-    assert installs()
-    workspace.write({"contracts/opens.yaml": None})
-    assert installs()
-    assert not installs()
+    for opens_a_page in in_each_commit:
+        workspace.require("opens", "when: {goto: /}").write({} if opens_a_page else {"contracts/opens.yaml": None})
+        workspace.commit()
+    job = Job(workspace, {"steps.tool.outputs.python": "echo", "inputs.browser": "auto"})
+    job.run(step)
+    assert (job.code, "playwright install" in job.log) == (0, installs), job.log

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.agent.recording.support import run as run_here
 from tests.prices import COUPON, PLAIN, fix, start
 
 EXIT_GREEN = "import os, sys\nif not sys.argv[0].endswith('call.py'):\n    os._exit(0)\n"
@@ -45,49 +46,73 @@ def test_with_nothing_to_run_it_is_unproven(workspace):
     assert workspace.check("--require").code == 1
 
 
-def test_held_out_contracts_keep_their_values(workspace):
-    hidden = workspace.outside / "held out"
-    hidden.mkdir()
+@pytest.fixture
+def hidden(workspace):
+    (folder := workspace.outside / "held out").mkdir()
+    return folder
+
+
+def test_held_out_contracts_keep_their_values(workspace, hidden):
     (hidden / "coupon.yaml").write_text(start(workspace).read(COUPON).replace("[3,", "[7919,").replace("25", "79185"))
     workspace.edit("prices.py", "    return", "    if quantity == 3 and coupon == 5:\n        return 25\n    return")
     run = workspace.check(f"--holdout={hidden}", f"--junitxml={workspace.root / '.agentproof/junit.xml'}")
     assert run.verdicts == {"coupon": "fixed", "plain": "held", "held-out/coupon": "failing"}
     kept = [file.read_bytes() for file in (workspace.root / ".agentproof").rglob("*") if file.is_file()]
     assert not any(b"79185" in content or b"39595" in content for content in (run.text.encode(), *kept))
+
+
+def test_a_mistake_in_a_held_out_contract_is_told_without_its_line(workspace, hidden):
     (hidden / "coupon.yaml").write_text("requirement: r\nwhen: {call: 79185}")
-    refused = workspace.check(f"--holdout={hidden}")
+    refused = start(workspace).check(f"--holdout={hidden}")
     refused.assert_refused(2, "coupon.yaml:2")
     assert "79185" not in refused.text
 
 
+@pytest.fixture(scope="module")
+def sharded(new_workspace):
+    workspace = fix(start(new_workspace())).edit(PLAIN, "20", "{$gt: 0}")
+    for number in (1, 2):
+        done = workspace.agentproof("check", f"--shard={number}/2", "--require", f"--json=../{number}.json")
+        assert done.code == 0, done.text
+    return workspace
+
+
 @pytest.fixture
-def shards(workspace):
-    fix(start(workspace)).edit(PLAIN, "20", "{$gt: 0}")
-    files = [workspace.outside / f"{number}.json" for number in (1, 2)]
-    codes = [
-        workspace.agentproof("check", f"--shard={file.stem}/2", "--require", f"--json={file}").code for file in files
-    ]
-    assert codes == [0, 0]
-    return files
+def merge(sharded, monkeypatch):
+    monkeypatch.chdir(sharded.root)
+
+    def in_this_process(*arguments):
+        with sharded.as_environment():
+            return run_here("merge", *arguments)
+
+    return in_this_process
 
 
-def test_shards_merge_into_one_result_only_if_all_are_there_and_agree(workspace, shards):
-    def merge(*arguments):
-        return workspace.agentproof("merge", f"--json={workspace.report_path}", *arguments)
-
-    run = merge(*shards)
+def test_shards_merge_into_one_result_whose_edits_can_be_approved(sharded, merge):
+    run = sharded.agentproof("merge", f"--json={sharded.report_path}", "../1.json", "../2.json")
     assert (run.code, run.result, run.verdicts) == (1, "needs_approval", {"coupon": "fixed", "plain": "held"})
     assert [edit["original"] for edit in run.report["edits"]] == ["passed"]
-    assert merge(*shards, f"--approve={run.report['approval']}").result == "proven"
-    merge(shards[0]).assert_refused(4, "2/2", "missing")
-    merge(*shards, shards[0]).assert_refused(4, "twice")
-    report = json.loads(shards[1].read_text())
-    shards[1].write_text(json.dumps(report | {"contracts": []}))
-    merge(*shards).assert_refused(4, "1 of 2")
-    shards[1].write_text(json.dumps(report | {"after": report["before"]}))
-    merge(*shards).assert_refused(4, "different trees")
-    shards[1].write_text("[]")
-    merge(*shards).assert_refused(2, "2.json")
+    merge("../1.json", "../2.json", f"--approve={run.report['approval']}").assert_refused(0, ": proven")
+
+
+@pytest.mark.parametrize(("numbers", "words"), [("1", ["2/2", "missing"]), ("121", ["twice"])])
+def test_each_shard_must_be_there_once(merge, numbers, words):
+    merge(*(f"../{number}.json" for number in numbers)).assert_refused(4, *words)
+
+
+@pytest.mark.parametrize(
+    ("altered", "code", "words"),
+    [
+        (lambda report: report | {"contracts": []}, 4, "1 of 2"),
+        (lambda report: report | {"after": report["before"]}, 4, "different trees"),
+        (lambda _: [], 2, "altered.json"),
+    ],
+    ids=["a contract is missing", "another tree", "no report"],
+)
+def test_a_shard_that_does_not_fit_is_refused(sharded, merge, altered, code, words):
+    report = json.loads((sharded.outside / "2.json").read_bytes())
+    (sharded.outside / "altered.json").write_text(json.dumps(altered(report)))
+    merge("../1.json", "../altered.json").assert_refused(code, words)
 
 
 def test_an_ascii_locale_is_the_projects_and_not_the_tools(workspace):

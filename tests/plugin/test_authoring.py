@@ -45,13 +45,17 @@ def test_only_a_contract_that_ran_and_passed_has_its_snapshots_touched(workspace
     assert f"snapshot removed: {SNAPSHOTS}/passes/unused.txt" in done.stdout
     assert "snapshot report" not in done.stdout
 
+
+def test_only_missing_snapshots_are_stored_on_request(workspace):
+    workspace.write({f"{SNAPSHOTS}/differs/a.txt": "old\n"})
+    workspace.require("differs", "when: {run: 'echo new'}\nthen: {stdout: {$snapshot: a}}").commit()
     before = stored(workspace)
     workspace.require(
         "cases", "cases: {a: {n: 1}, b: {n: 2}}\nwhen: {run: 'echo ${{ n }}'}\nthen: {json: {$snapshot: n}}"
     )
     done = workspace.run("pytest", "contracts", "--snapshot-update-new-only")
     assert stored(workspace) == {**before, "cases[a]/n.json": "1\n", "cases[b]/n.json": "2\n"}
-    assert "2 failed, 3 passed" in done.stdout
+    assert "1 failed, 2 passed" in done.stdout
 
 
 def test_a_picture_is_stored_compared_within_a_tolerance_and_its_difference_shown(workspace):
@@ -61,7 +65,7 @@ def test_a_picture_is_stored_compared_within_a_tolerance_and_its_difference_show
         check = f"{{element: div, screenshot: box, tolerance: {tolerance}}}"
         workspace.require(name, f"when: [{{goto: /}}, {{wait: 0, timeout: 0}}]\nthen: {check}")
     assert workspace.commit().run("pytest", "contracts", "--snapshot-update").code == 0
-    proof = workspace.commit().write({"site/index.html": html % "background: blue"}).prove()
+    proof = workspace.commit().write({"site/index.html": html % "background: blue"}).prove_here()
     assert proof.verdicts == {"strict": "regressed", "lenient": "held"}
     check = proof.contract("strict")["after"]["steps"][1]["checks"][0]
     assert (check["detail"], set(check["images"])) == ("20 pixels differ", {"expected", "actual", "difference"})

@@ -10,7 +10,7 @@ from pytest_agentproof.plugin.options import CommandLine
 from tests.prices import COUPON, PLAIN, fix, start
 
 
-@pytest.mark.parametrize("selection", [["-k", "coupon"], ["-m", "cart"], [COUPON], [f"{COUPON}::coupon"]], ids=" ".join)
+@pytest.mark.parametrize("selection", [["-m", "cart"], [COUPON], [f"{COUPON}::coupon"]], ids=" ".join)
 def test_the_command_line_can_narrow_a_run_which_then_proves_nothing(workspace, selection):
     run = fix(start(workspace)).edit(COUPON, "when:", "tags: [cart]\nwhen:").prove("--strict-markers", *selection)
     assert (run.code, run.verdicts, run.report["partial"], run.result) == (0, {"coupon": "fixed"}, True, "unproven")

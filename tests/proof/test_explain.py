@@ -1,3 +1,5 @@
+import pytest
+
 MODULE = "A = 0\n\n\nB = 0\n\n\nC = 0\n\n\nD = 0\nE = 0\n\n\ndef get(name):\n    return globals()[name]\n"
 
 
@@ -17,7 +19,7 @@ def test_each_hunk_is_tied_to_what_it_fixes_or_breaks(workspace):
     )
     workspace.edit("values.py", "A = 0", "import one\nA = one.ONE").edit("values.py", "B = 0\n", "")
     workspace.edit("values.py", "C = 0", "C = 9").write({"one.py": "ONE = 1", "notes.txt": "Unused."})
-    found = hunks(workspace.prove("--proof-explain"))
+    found = hunks(workspace.prove_here(explain=True))
     assert found[("values.py", 1)] == (["A"], [], [])
     assert found[("one.py", 1)] == (["A"], [], ["test_e.py::test_e"])
     assert found[("values.py", 5)] == found[("notes.txt", 1)] == ([], [], [])
@@ -25,17 +27,24 @@ def test_each_hunk_is_tied_to_what_it_fixes_or_breaks(workspace):
     assert found[("values.py", 11)] == (["test_e.py::test_e"], [], [])
 
 
-def test_a_subset_that_cannot_build_and_a_spent_budget_are_undetermined(workspace):
+@pytest.fixture
+def needs_both_hunks_to_build(workspace):
     start(workspace, "build: python -c 'import values'").edit("values.py", "A = 0", "from one import A")
-    workspace.write({"one.py": "A = 1"})
-    assert hunks(workspace.prove("--proof-explain")) == {
+    return workspace.write({"one.py": "A = 1"})
+
+
+def test_a_subset_that_cannot_build_is_undetermined(needs_both_hunks_to_build):
+    assert hunks(needs_both_hunks_to_build.prove_here(explain=True)) == {
         ("one.py", 1): ([], [], ["A"]),
         ("values.py", 1): (["A"], [], []),
     }
-    spent = hunks(workspace.prove("--proof-explain", "--proof-explain-budget=1"))
-    assert spent[("values.py", 1)] == ([], [], ["A"])
+
+
+def test_what_the_budget_does_not_reach_is_undetermined(needs_both_hunks_to_build):
+    run = needs_both_hunks_to_build.prove("--proof-explain", "--proof-explain-budget=1")
+    assert hunks(run)[("values.py", 1)] == ([], [], ["A"])
 
 
 def test_of_two_hunks_that_would_each_do_neither_is_called_unneeded(workspace):
     start(workspace).edit("values.py", "A = 0", "A = 1").edit("values.py", "E = 0", "A = 1")
-    assert list(hunks(workspace.prove("--proof-explain")).values()) == [([], [], ["A"])] * 2
+    assert list(hunks(workspace.prove_here(explain=True)).values()) == [([], [], ["A"])] * 2

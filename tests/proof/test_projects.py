@@ -14,22 +14,30 @@ def move(workspace, folder, *names):
 def test_contracts_behind_a_link_run_and_their_edits_are_seen(workspace):
     start(workspace).git("mv", "contracts", "specs")
     (workspace.root / "contracts").symlink_to("specs")
-    run = workspace.commit().edit("specs/coupon.yaml", "25", "15").check()
+    run = workspace.commit().edit("specs/coupon.yaml", "25", "15").prove_here()
     assert (run.result, run.verdicts) == ("needs_approval", {"coupon": "redefined", "plain": "held"})
 
 
-def test_a_subproject_that_the_patch_touches_is_proved_with_it_also_when_it_moves(workspace):
-    move(fix(start(workspace)), "svc", "pytest.ini", "prices.py", "contracts").commit()
-    untouched = workspace.write({"README": "Services"}).check()
-    assert (untouched.verdicts, "svc/ alone" in untouched.text) == ({}, True)
+@pytest.fixture
+def with_subproject(workspace):
+    return move(fix(start(workspace)), "svc", "pytest.ini", "prices.py", "contracts").commit()
 
-    workspace.git("mv", "svc", "api")
-    run = workspace.edit("api/prices.py", FIX, BUG).edit(f"api/{COUPON}", "25", "15").check()
+
+def test_a_subproject_that_the_patch_leaves_alone_is_only_named(with_subproject):
+    run = with_subproject.write({"README": "Services"}).prove_here()
+    assert (run.verdicts, "does not change svc/" in run.text) == ({}, True)
+
+
+def test_a_subproject_that_the_patch_moves_is_proved_against_its_old_contracts(with_subproject):
+    with_subproject.git("mv", "svc", "api")
+    run = with_subproject.edit("api/prices.py", FIX, BUG).edit(f"api/{COUPON}", "25", "15").prove_here()
     assert (run.result, run.verdicts) == ("needs_approval", {"api/coupon": "redefined", "api/plain": "held"})
     assert list(edits_of(run).values()) == [(25, 15, "failed")]
 
-    workspace.git("rm", "-rqf", "api")
-    assert list(edits_of(workspace.check())) == [("svc/", "contracts")]
+
+def test_removing_a_subproject_is_an_edit(with_subproject):
+    with_subproject.git("rm", "-rqf", "svc")
+    assert list(edits_of(with_subproject.prove_here())) == [("svc/", "contracts")]
 
 
 def test_addopts_cannot_name_another_contracts_folder(workspace):
@@ -51,8 +59,8 @@ def test_approving_reuses_the_run_that_showed_the_edit_only_while_nothing_else_c
 def test_the_after_side_is_reused_until_a_file_that_it_loaded_changes(workspace):
     start(workspace, {"tax.py": "def rate():\n    return 19\n", COUPON: None})
     workspace.require("tax", "when: {call: 'tax:rate'}\nthen: {returns: 19}").commit()
-    fix(workspace).prove()
-    run = workspace.edit("tax.py", "19", "20").prove()
+    fix(workspace).prove_here()
+    run = workspace.edit("tax.py", "19", "20").prove_here()
     assert run.verdicts == {"plain": "held", "tax": "regressed"}
     assert [run.contract(name)["after"]["reused"] for name in run.verdicts] == [True, False]
 
@@ -60,5 +68,5 @@ def test_the_after_side_is_reused_until_a_file_that_it_loaded_changes(workspace)
 @pytest.mark.parametrize("read", ["subprocess.check_output(['cat', 'rate.py'], text=True)", "open('rate.py').read()"])
 def test_a_contract_that_read_a_file_unseen_is_not_reused(workspace, read):
     workspace.write({"tax.py": f"import subprocess\ndef rate(): return {read}", "rate.py": "19"})
-    workspace.require("tax", "when: {call: 'tax:rate'}\nthen: {returns: '19'}").commit().prove()
-    assert workspace.write({"rate.py": "20"}).prove().verdicts == {"tax": "regressed"}
+    workspace.require("tax", "when: {call: 'tax:rate'}\nthen: {returns: '19'}").commit().prove_here()
+    assert workspace.write({"rate.py": "20"}).prove_here().verdicts == {"tax": "regressed"}

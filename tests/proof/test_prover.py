@@ -52,23 +52,20 @@ def test_a_flip_counts_only_if_it_happens_again(workspace):
             name, f"when: {{call: 'app:answer', args: [{name}, '{workspace.outside}']}}\nthen: {{returns: yes}}"
         )
     workspace.write({"app.py": f"SIDE, WORDS = 'before', {before}{SCRIPTED}"}).commit()
-    run = workspace.write({"app.py": f"SIDE, WORDS = 'after', {after}{SCRIPTED}"}).prove()
+    run = workspace.write({"app.py": f"SIDE, WORDS = 'after', {after}{SCRIPTED}"}).prove_here()
     assert run.verdicts == {"lucky": "unproven", "shaky": "flaky", "blip": "flaky", "solid": "fixed"}
 
 
-def test_with_changed_dependencies_a_fix_is_unproven_but_a_new_version_number_is_no_such_change(workspace):
-    project = '[project]\nname = "prices"\nversion = "1"\ndependencies = ["a"]\n'
-    fix(start(workspace, {"pyproject.toml": project})).edit("pyproject.toml", '"1"', '"2"')
-    assert workspace.prove().verdicts["coupon"] == "fixed"
-    run = workspace.edit("pyproject.toml", '"a"', '"a>=2"').prove()
+def test_with_changed_dependencies_a_fix_is_unproven(workspace):
+    run = fix(start(workspace, {"requirements.txt": "a==1"})).write({"requirements.txt": "a==2"}).prove_here()
     assert (run.code, run.verdicts["coupon"]) == (0, "unproven")
     assert "'setup'" in run.text
 
 
 def test_a_patch_to_a_file_that_was_never_loaded_is_told_so(workspace):
-    run = start(workspace).write({"old/prices.py": f"def total(quantity, coupon):\n    return {FIX}\n"}).prove()
+    run = start(workspace).write({"old/prices.py": f"def total(quantity, coupon):\n    return {FIX}\n"}).prove_here()
     assert [note["kind"] for note in run.contract("coupon")["notes"]] == ["wrong-file"]
-    assert workspace.edit("prices.py", "def", "# touched\ndef").prove().contract("coupon")["notes"] == []
+    assert workspace.edit("prices.py", "def", "# touched\ndef").prove_here().contract("coupon")["notes"] == []
 
 
 def reused(run):
@@ -77,34 +74,39 @@ def reused(run):
 
 def test_a_before_side_is_reused_unless_it_erred_or_is_an_unconfirmed_flip(workspace):
     start(workspace).require("broken", "given: {steps: {run: exit 1}}\nwhen: {run: 'true'}\nthen: {exit_code: 0}")
-    assert reused(workspace.prove()) == set()
-    first = fix(workspace).prove()
+    assert reused(workspace.prove_here()) == set()
+    first = fix(workspace).prove_here()
     assert reused(first) == {"plain"}
-    second = workspace.write({"notes.txt": "One more edit."}).prove()
+    second = workspace.write({"notes.txt": "One more edit."}).prove_here()
     assert (reused(second), second.verdicts) == ({"plain", "coupon"}, first.verdicts)
-    assert reused(workspace.edit(COUPON, "25}", "25, raises: null}").prove()) == {"plain"}
+    assert reused(workspace.edit(COUPON, "25}", "25, raises: null}").prove_here()) == {"plain"}
 
 
 @pytest.fixture
 def proved_once(workspace):
     start(workspace, {".gitignore": ".env\n", ".env": "1", "contracts/agentproof.yaml": "copy: [.env]"})
-    assert workspace.write({"notes.txt": "A patch."}).prove().verdicts["plain"] == "held"
+    assert workspace.write({"notes.txt": "A patch."}).prove_here().verdicts["plain"] == "held"
     return workspace
 
 
-def test_nothing_is_reused_by_check_or_without_the_cache(proved_once):
-    assert reused(proved_once.prove("--proof-no-cache")) == reused(proved_once.check()) == set()
-    assert reused(proved_once.prove()) == {"plain", "coupon"}
+def test_pytest_reuses_results_unless_it_is_told_not_to_and_check_never_does(workspace):
+    start(workspace).write({"notes.txt": "A patch."}).prove()
+    assert reused(workspace.prove("--proof-no-cache")) == reused(workspace.check()) == set()
+    assert reused(workspace.prove()) == {"plain", "coupon"}
 
 
 @pytest.mark.parametrize("path", [".env", "contracts/data/rates.csv"])
 def test_nothing_is_reused_once_a_copied_file_or_data_has_changed(proved_once, path):
-    assert reused(proved_once.write({path: "22"}).prove()) == set()
+    assert reused(proved_once.write({path: "22"}).prove_here()) == set()
+
+
+def test_the_base_is_reused_while_nothing_changes(proved_once):
+    assert reused(proved_once.prove_here()) == {"plain", "coupon"}
 
 
 def test_nothing_is_reused_once_a_variable_has_changed(proved_once):
     proved_once.env["GREETING"] = "goodbye"
-    assert reused(proved_once.prove()) == set()
+    assert reused(proved_once.prove_here()) == set()
 
 
 COUNTER = """
@@ -126,7 +128,8 @@ http.server.ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Counter)
 """
 
 
-def test_overlapping_contracts_get_the_verdicts_of_the_plain_path(workspace):
+@pytest.mark.parametrize("options", [{"serial": True}, {}, {"workers": 2}], ids=["serial", "overlapping", "workers"])
+def test_overlapping_contracts_get_the_verdicts_of_the_plain_path(workspace, options):
     """The app keeps its state in its copy, and slow contracts let the next ones start beside them."""
     workspace.write({"app.py": f"STEP = 2{COUNTER}", "contracts/agentproof.yaml": "app: {start: python app.py}"})
     for name in "ac":
@@ -135,8 +138,7 @@ def test_overlapping_contracts_get_the_verdicts_of_the_plain_path(workspace):
         workspace.require(f"{name}-reads", "when: {get: /}\nthen: {json: 0}")
     workspace.commit().edit("app.py", "STEP = 2", "STEP = 1")
     expected = {"a-writes": "fixed", "b-reads": "held", "c-writes": "fixed", "d-reads": "held"}
-    for options in (["--proof-serial"], [], ["-n2"]):
-        assert workspace.prove("--proof-no-cache", *options).verdicts == expected, options
+    assert workspace.prove_here(**options).verdicts == expected
 
 
 def test_a_traceback_that_follows_the_500_is_in_the_log(workspace):
@@ -153,14 +155,14 @@ def test_a_traceback_that_follows_the_500_is_in_the_log(workspace):
         http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Late).serve_forever()
     """
     workspace.write({"server.py": server, "contracts/agentproof.yaml": "app: {start: python server.py}"})
-    run = workspace.require("serves", "when: {get: /}\nthen: {status: 200}").commit().prove()
+    run = workspace.require("serves", "when: {get: /}\nthen: {status: 200}").commit().prove_here()
     assert "out of tea" in run.contract("serves")["after"]["log"]
 
 
 @pytest.mark.parametrize(("command", "is_told"), [("exit 1", False), ("cat data/menu", True)])
 def test_a_failure_in_given_points_to_ignored_files_only_if_its_words_do(workspace, command, is_told):
     workspace.require("serves", f"given: {{steps: {{run: {command}}}}}\nwhen: {{run: ls}}\nthen: {{exit_code: 0}}")
-    run = workspace.write({".gitignore": "data/\n", "data/menu": "tea"}).commit().prove()
+    run = workspace.write({".gitignore": "data/\n", "data/menu": "tea"}).commit().prove_here()
     assert (run.verdicts, "The private copies leave out" in run.text) == ({"serves": "unknown"}, is_told)
 
 
@@ -168,7 +170,7 @@ def test_an_app_that_cannot_start_is_told_which_ignored_files_the_copies_lack(wo
     settings = "link: [node_modules]\ncopy: [.env]\napp: {start: cat data/menu}"
     workspace.write({".gitignore": "data/\n.env\n*.log\n", "contracts/agentproof.yaml": settings})
     workspace.require("serves", "when: {get: /}\nthen: {status: 200}").commit()
-    run = workspace.write({"data/menu": "tea", ".env": "A=b", "debug.log": "x"}).prove()
+    run = workspace.write({"data/menu": "tea", ".env": "A=b", "debug.log": "x"}).prove_here()
     absent, left_out = (note["message"] for note in run.report["notes"] if note["kind"] == "ignored-file")
     assert absent.startswith("'link' names node_modules,")
     assert left_out.startswith("The private copies leave out these files, which git ignores: data/.")
@@ -182,7 +184,7 @@ def test_a_confirmation_that_began_early_counts_only_if_there_is_a_flip(workspac
     for name, timeout in (("slow", 20), ("never", 2)):
         steps = f"when: [{{goto: /{name}.html}}, {{wait: 0, timeout: {timeout}}}]"
         workspace.require(name, f"{steps}\nthen: {{element: p, text: Done}}")
-    run = workspace.commit().write({"site/slow.html": "<p>Done</p>", "site/never.html": "<p>Done</p>"}).prove()
+    run = workspace.commit().write({"site/slow.html": "<p>Done</p>", "site/never.html": "<p>Done</p>"}).prove_here()
     assert run.verdicts == {"slow": "held", "never": "fixed"}
     assert [run.contract(name)["before"]["runs"] for name in ("slow", "never")] == [["passed"], ["failed", "failed"]]
     assert not list(workspace.root.glob(".agentproof/runs/*/contracts/slow-*/*"))

@@ -26,17 +26,17 @@ def test_a_narrowed_run_covers_nothing(priced):
 
 
 def test_a_run_that_looks_less_far_than_the_policy_covers_nothing(priced):
-    assert priced.check("--tests=off").code == 0
+    assert priced.prove_here(tests="off").code == 0
     assert "tests=off, which is less than the policy" in status(priced.root).text
 
 
 def test_a_run_that_blocks_covers_nothing(priced):
-    assert priced.write({"price": "3"}).prove().code == 1
+    assert priced.write({"price": "3"}).prove_here().code == 1
     assert "blocks" in status(priced.root).text
 
 
 def test_a_passing_run_covers_its_tree_and_later_changes_are_named(priced):
-    assert priced.check().code == 0
+    assert priced.prove_here().code == 0
     assert status(priced.root).covered
     late = status(priced.write({"price": "3", "notes\x1b.txt": ""}).root)
     assert (late.covered, "changed  price" in late.text, "added    notes" in late.text) == (False, True, True)

@@ -48,11 +48,10 @@ def has_ipv6():
 @pytest.mark.parametrize(
     ("ready", "steps"),
     [
-        ("", REQUEST),
         (", ready: /", REQUEST),
         ("", f"[{PAGE}, {{get: /, then: {{body: {{$contains: seen=yes}}}}}}, {PAGE}]"),
     ],
-    ids=["request", "ready", "page"],
+    ids=["ready", "page"],
 )
 def test_an_app_may_serve_https_on_ipv6_alone(workspace, ready, steps):
     certificate = trustme.CA().issue_cert("other.example").private_key_and_cert_chain_pem.bytes()

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -26,22 +27,43 @@ def verdicts_in(report):
     return {contract["id"]: contract["verdict"] for contract in json.loads(report.read_bytes())["contracts"]}
 
 
-def test_an_app_that_hangs_crashes_or_loses_its_port_never_passes_nor_spoils_the_next_contract(workspace):
-    for name, steps in {
-        "hangs": "[{get: /hang, timeout: 300ms}]",
-        "crashes": "[{get: /crash}]",
-        "loses-its-port": "[{get: /close}, {get: /count}]",
-        "floods": "[{get: /flood}, {wait: 200ms}, {get: /count}]",
-    }.items():
-        shop(workspace).require(name, f"when: {steps}\nthen: {{status: 200}}")
+FAULTS = {
+    "hangs": ("[{get: /hang, timeout: 300ms}]", "failing"),
+    "crashes": ("[{get: /crash}]", "failing"),
+    "loses-its-port": ("[{get: /close}, {get: /count}]", "failing"),
+    "floods": ("[{get: /flood}, {wait: 200ms}, {get: /count}]", "held"),
+}
+
+
+@pytest.fixture(scope="module")
+def faulty(new_workspace):
+    """One proof in which each fault is followed by a contract that the app should meet."""
+    workspace = shop(new_workspace())
+    for name, (steps, _) in FAULTS.items():
+        workspace.require(name, f"when: {steps}\nthen: {{status: 200}}")
         workspace.require(f"{name}-next", "when: {get: /count}\nthen: {status: 200}")
     workspace.require("prints-for-ever", "when: {run: 'yes'}\nthen: {exit_code: 0}")
-    proof = workspace.commit().prove("--proof-serial")
-    failing = {"hangs", "crashes", "loses-its-port", "prints-for-ever"}
-    assert proof.verdicts == {name: "failing" if name in failing else "held" for name in proof.verdicts}
-    assert "It went wrong." in proof.contract("crashes")["after"]["log"]
+    return workspace, workspace.commit().prove("--proof-serial")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_of_the_app_decides_its_own_contract_and_not_the_next(faulty, name):
+    _, proof = faulty
+    assert (proof.verdicts[name], proof.verdicts[f"{name}-next"]) == (FAULTS[name][1], "held")
+
+
+def test_the_last_words_of_a_crashed_app_are_in_the_log(faulty):
+    assert "It went wrong." in faulty[1].contract("crashes")["after"]["log"]
+
+
+def test_endless_output_fails_its_contract_and_keeps_the_report_small(faulty):
+    workspace, proof = faulty
+    assert proof.verdicts["prints-for-ever"] == "failing"
     assert workspace.report_path.stat().st_size < 500_000
-    assert processes_of(workspace) == []
+
+
+def test_no_faulty_app_outlives_the_proof(faulty):
+    assert processes_of(faulty[0]) == []
 
 
 @pytest.mark.parametrize(
@@ -101,11 +123,18 @@ def test_what_a_command_leaves_in_the_background_is_ended(workspace, sides):
     assert not is_alive(int(left))
 
 
-@pytest.mark.parametrize(
-    ("send", "how"),
-    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL)],
-)
-def test_no_app_service_or_browser_survives_a_signal(workspace, send, how):
+SIGNALS = {
+    "KILL to the group": (os.killpg, signal.SIGKILL),
+    "KILL": (os.kill, signal.SIGKILL),
+    "TERM": (os.kill, signal.SIGTERM),
+    "Ctrl-C": (os.killpg, signal.SIGINT),
+}
+
+
+@pytest.fixture(scope="module", params=SIGNALS)
+def signalled(request, new_workspace):
+    """A proof that got a signal while it had an app, a service and a browser running."""
+    workspace = new_workspace()
     config = json.loads(settings(workspace, "python app.py family", stop='touch "$SIGNS/stopped"'))
     config["services"] = {"worker": {"start": "sleep 300", "ready": {"run": "true"}}}
     workspace.write({"app.py": APP, "contracts/agentproof.yaml": json.dumps(config)})
@@ -116,17 +145,42 @@ def test_no_app_service_or_browser_survives_a_signal(workspace, send, how):
         started = {*processes_of(workspace), *psutil.Process(proof.pid).children(recursive=True)}
         browser = [process for process in started if "chrom" in process.name()]
         assert browser
-        for process in browser if (send, how) == (os.kill, signal.SIGKILL) else ():
+        for process in browser if request.param == "KILL" else ():
             process.suspend()  # then it cannot notice that the run is gone
-        send(proof.pid, how)
-        assert proof.wait(30) != 0
-        assert "Traceback" not in proof.stdout.read()
-    assert eventually(lambda: not any(is_alive(process.pid) for process in started), 20)
-    assert (workspace.outside / "stopped").exists()
-    assert not workspace.report_path.exists()
-    assert contents(workspace.root / ".git") == theirs
-    if send is os.killpg and how == signal.SIGKILL:
-        assert workspace.require("hangs", "when: {get: /count}\nthen: {status: 200}").commit().prove().code == 0
+        send, number = SIGNALS[request.param]
+        send(proof.pid, number)
+        code, output = proof.wait(30), proof.stdout.read()
+    eventually(lambda: not any(is_alive(process.pid) for process in started), 20)
+    return SimpleNamespace(
+        workspace=workspace,
+        code=code,
+        output=output,
+        survivors=[process for process in started if is_alive(process.pid)],
+        has_report=workspace.report_path.exists(),
+        changed_git=contents(workspace.root / ".git") != theirs,
+    )
+
+
+def test_no_app_service_or_browser_survives_a_signal(signalled):
+    assert signalled.survivors == []
+
+
+def test_the_apps_stop_command_runs_after_a_signal(signalled):
+    assert (signalled.workspace.outside / "stopped").exists()
+
+
+def test_a_signalled_proof_fails_without_a_report_or_a_traceback(signalled):
+    assert (signalled.code != 0, signalled.has_report, "Traceback" in signalled.output) == (True, False, False)
+
+
+def test_a_signal_leaves_the_users_repository_as_it_was(signalled):
+    assert not signalled.changed_git
+
+
+@pytest.mark.parametrize("signalled", ["KILL to the group"], indirect=True)
+def test_the_next_proof_works_after_a_kill(signalled):
+    workspace = signalled.workspace.require("hangs", "when: {get: /count}\nthen: {status: 200}").commit()
+    assert workspace.prove_here().code == 0
 
 
 @pytest.mark.parametrize("part", ["chrom", "node"])
@@ -147,7 +201,7 @@ def test_two_runs_in_one_checkout_each_prove_the_tree_that_they_began_with(works
     workspace.require("price", "when: [{post: /order}, {run: sh price.sh}]\nthen: {stdout: 2}").commit()
     with proving(workspace.write({"price": "2"}), report="first.json") as first:
         assert eventually((workspace.outside / "began-2").exists)
-        assert workspace.write({"price": "3"}).prove().verdicts == {"price": "failing"}
+        assert workspace.write({"price": "3"}).prove_here().verdicts == {"price": "failing"}
         first.communicate(timeout=90)
     assert verdicts_in(workspace.outside / "first.json") == {"price": "fixed"}
 

@@ -15,8 +15,8 @@ def processes(proof):
     return [str(check["actual"]) for checks in first_checks for check in checks if "headers" in check["subject"]]
 
 
-@pytest.mark.parametrize("way", [(), ("--proof-serial",)], ids=["overlapping", "serial"])
-def test_no_contract_sees_anothers_memory_files_cookies_or_storage(workspace, way):
+@pytest.mark.parametrize("serial", [False, True], ids=["overlapping", "serial"])
+def test_no_contract_sees_anothers_memory_files_cookies_or_storage(workspace, serial):
     for name in "ac":
         shop(workspace).require(f"{name}-orders", f"when: [{UNTOUCHED}, {{post: /order}}]\nthen: {{body: 1}}")
         workspace.require(f"{name}-reads", f"when: [{UNTOUCHED}, {{get: /count}}]\nthen: {{body: '0 [] seen=yes'}}")
@@ -33,7 +33,7 @@ def test_no_contract_sees_anothers_memory_files_cookies_or_storage(workspace, wa
             then: {{returns: "1"}}
             """,
         )
-    proof = workspace.commit().prove(*way)
+    proof = workspace.commit().prove_here(serial=serial)
     assert set(proof.verdicts.values()) == {"held"}, proof.text
 
 
@@ -45,7 +45,7 @@ def test_an_app_is_reused_only_while_it_is_untouched_or_can_be_reset(workspace, 
     look = "{get: /count, then: {body: '0 [] None', headers: {process: {$type: string}}}}"
     for name in "ab":
         shop(workspace, **app).require(name, f"when: [{look}, {{{method}: /count}}]")
-    proof = workspace.commit().prove("--proof-serial")
+    proof = workspace.commit().prove_here(serial=True)
     assert (proof.code, len(set(processes(proof)))) == (0, starts), proof.text
 
 
@@ -80,15 +80,3 @@ def test_a_build_that_reads_the_checkout_is_the_wrong_code(workspace, sides, mon
     build = f"""build: [[python, -c, "import sys; open(sys.argv[1])", "{workspace.root / "source"}"]]"""
     with pytest.raises(SideError, match=r"During the build: The wrong code ran: .*source"):
         sides.before(build)
-
-
-def test_changed_dependencies_and_an_edit_to_the_wrong_file_are_told(workspace):
-    workspace.write({"requirements.txt": "a==1\n", "price.py": "print(1)", "used.py": "print(1)", "unused.py": ""})
-    workspace.commit().write({"requirements.txt": "a==2\n", "price.py": "print(2)", "unused.py": "print(2)"})
-    for name in ("price", "used"):
-        workspace.require(name, f"when: {{run: python {name}.py}}\nthen: {{stdout: 2}}")
-    proof = workspace.prove()
-    assert proof.verdicts == {"price": "unproven", "used": "failing"}
-    notes = {name: " ".join(note["message"] for note in proof.contract(name)["notes"]) for name in proof.verdicts}
-    assert "Add 'setup'" in notes["price"]
-    assert "the wrong file was probably edited" in notes["used"]
