@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_agentproof.plugin.options import CommandLine
+from pytest_agentproof.runtime.network import free_port
 from tests.prices import COUPON, PLAIN, fix, start
 
 
@@ -73,12 +74,25 @@ def test_a_crashed_workers_contract_is_unknown_in_the_one_report(workspace):
     assert (run.code, run.verdicts) == (1, {"coupon": "fixed", "plain": "unknown"})
 
 
-def test_a_worker_with_a_checkout_of_its_own(workspace):
-    start(workspace).git("clone", "--quiet", ".", str(workspace.outside / "remote"))
-    remote = ("-d", f"--tx=popen//chdir={workspace.outside / 'remote'}")
-    run = fix(workspace).prove(*remote)
+@pytest.fixture
+def remote_worker(workspace):
+    """Options for a worker behind execnet's socket server, with a checkout and a cache of its own."""
+    start(workspace).git("clone", "--quiet", ".", str(checkout := workspace.outside / "remote"))
+    address, env = f"127.0.0.1:{free_port()}", workspace.env | {"AGENTPROOF_CACHE_DIR": f"{checkout}-cache"}
+    command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
+    with subprocess.Popen(command, cwd=checkout, env=env, stdout=subprocess.PIPE, text=True) as server:
+        assert "Entering Accept loop" in server.stdout.readline()
+        yield "-d", f"--tx=socket={address}//chdir={checkout}"
+        server.kill()
+
+
+def test_a_remote_worker_gets_the_patch(workspace, remote_worker):
+    run = fix(workspace).prove(*remote_worker)
     assert (run.result, run.verdicts) == ("proven", {"coupon": "fixed", "plain": "held"})
-    workspace.commit().prove(*remote).assert_refused(4, "lacks the base", "git fetch")
+
+
+def test_a_remote_worker_that_lacks_the_base_says_so(workspace, remote_worker):
+    fix(workspace).commit().prove(*remote_worker).assert_refused(4, "lacks the base", "git fetch")
 
 
 def test_a_proof_leaves_the_users_files_and_tests_alone(workspace):
