@@ -66,11 +66,12 @@ class _Comparison:
         differing = [spot for spot in spots if before[spot].digest != after[spot].digest]
 
         unseen = [spot for spot in before if spot.step in steps and spot not in after and not new.has_seen(spot.step)]
-        parts = [self._unseen(contract, min(unseen), before, new)] if unseen else []
+        is_hidden = bool(unseen) and not self._may_not_repeat(new)  # any damage could hide there
+        parts = [_unseen(new, min(unseen), before, "could not be checked for damage")] if is_hidden else []
         parts += self._damage(visitor.through(steps[-1]), contract, differing, before, after)
         found = tuple(steady_changes(visitor.through(steps[-1]), contract, differing, before, after))
         failed = [look.problem for look in (old, new) if look.problem and not all(map(look.has_seen, steps))]
-        skipped = [f"{contract.id}: {problem}" for problem in failed[: not unseen]]
+        skipped = [f"{contract.id}: {problem}" for problem in failed[:1] if not is_hidden]
         skipped += [f"{contract.id}: the base shows {before[it].url}, and the patch {after[it].url}" for it in apart]
         cut = [after[spot].url for spot in spots if not after[spot].page.is_whole]
         skipped += [f"{url} has too many elements, so its end is left out" for url in cut]
@@ -95,16 +96,9 @@ class _Comparison:
                 break
         return look
 
-    def _unseen(self, contract: ContractRecord, spot: Spot, before: Mapping[Spot, Sight], look: Look) -> Pages:
-        """A page that can be seen on the base, and twice not on the patch, may hide any damage."""
-        # Steps need not work a second time on a server or a database that outlasts them.
-        if not look.failed and (self._runner.options.url or self._runner.keeps_state_outside):
-            return Pages(skipped=(f"{contract.id}: {look.problem}",))
-        url, problem = before[spot].url, f"could not be checked for damage: {look.problem or 'it left the app'}"
-        facts = {"element": "the page", "kind": "error", "before": "can be checked", "after": problem, "damage": True}
-        place = {"contract": contract.id, "url": url, "width": spot.width}
-        named = digest("page", contract.id, _route(url), gist(problem))
-        return Pages(found=(PageFinding.model_validate(facts | place | {"digest": named}),))
+    def _may_not_repeat(self, look: Look) -> bool:
+        """Steps need not work a second time on a server or a database that outlasts them."""
+        return not look.failed and bool(self._runner.options.url or self._runner.keeps_state_outside)
 
     def _is_new(self, before: Sight, after: Sight) -> bool:
         is_new = (before.digest, after.digest) not in self._compared
@@ -133,7 +127,17 @@ class _Comparison:
             for suspect, finding in confirmation.confirmed((width, height)):
                 self._confirmed.add(suspect.key)
                 yield Pages(found=(finding,))
-            yield from (self._unseen(contract, spot, before, look) for spot, look in confirmation.unreached.items())
+            for spot, look in confirmation.unreached.items():
+                yield _unseen(look, spot, before, f"seemed damaged ({suspected[spot][0]}), and could not be checked")
+
+
+def _unseen(look: Look, spot: Spot, before: Mapping[Spot, Sight], what: str) -> Pages:
+    """The finding for a page that was seen on the base, and that two tries on the patch failed to show."""
+    url, problem = before[spot].url, f"{what}: {look.problem or 'it left the app'}"
+    facts = {"element": "the page", "kind": "error", "before": "can be checked", "after": problem, "damage": True}
+    place = {"contract": look.case.id, "url": url, "width": spot.width}
+    named = digest("page", look.case.id, _route(url), gist(problem))
+    return Pages(found=(PageFinding.model_validate(facts | place | {"digest": named}),))
 
 
 def _route(url: str) -> list[str]:

@@ -34,6 +34,9 @@ class Suspect:
         """The same at every width, and on every page that has the element."""
         return (self.flaw.kind, gist(self.flaw.element.name)) if self.flaw else ("", gist(self.error))
 
+    def __str__(self) -> str:
+        return f"{self.flaw.element.name}: {self.flaw.words}" if self.flaw else self.error
+
 
 def suspects(before: Sight, after: Sight, old_errors: Sequence[str]) -> list[Suspect]:
     pairs = pair(before.page, after.page)

@@ -111,6 +111,15 @@ def test_a_page_that_the_patch_hides_from_the_survey_waits_for_a_person(site):
     assert "/ could not be surveyed on the after side" in edit["new"]
 
 
+def test_damage_that_cannot_be_looked_at_again_waits_for_a_person(site):
+    starts_once = f"mkdir {site.outside}/started-$(cat side) && exec python -m http.server -b 127.0.0.1 -d site"
+    site.write({"contracts/agentproof.yaml": f"app: {{start: '{starts_once} ${{{{ port }}}}'}}\n", "side": "before"})
+    site.write({"site/index.html": PAGE.format("<b>Total</b>")}).commit()
+    run = site.write({"side": "after", "site/style.css": STYLE + "b { color: white }"}).check("--strength=off")
+    assert run.result == "needs_approval", run.text
+    assert run.report["edits"][0]["new"].startswith('seemed damaged (b "Total": #ffffff on #ffffff')
+
+
 def test_a_menu_that_now_closes_on_resizing_is_still_compared_and_the_findings_are_kept(workspace):
     page = """<!doctype html><input aria-label=Name><button onclick="menu.hidden = false">Menu</button>
         <a id=menu hidden href=#help onclick="note.hidden = false">Help</a><p id=note hidden>Ask us</p>"""
