@@ -7,8 +7,7 @@ import click
 from pytest_agentproof.agent.install import AGENTS, install_agent
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.scaffold.ci import SERVICES
-from pytest_agentproof.scaffold.first_run import first_run
-from pytest_agentproof.scaffold.start import InitOptions, start
+from pytest_agentproof.scaffold.start import InitOptions, first_run, start
 
 
 @click.command("init")

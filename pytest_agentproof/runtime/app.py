@@ -8,14 +8,13 @@ from pytest_agentproof.contract.project import Role
 from pytest_agentproof.contract.source import Mistakes
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.patch import Patch
-from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.instance import Needs
 from pytest_agentproof.runtime.instances import Instances
 from pytest_agentproof.runtime.interpreters import project_interpreter
 from pytest_agentproof.runtime.pool import Pool
 
 Start = Callable[[], AbstractContextManager[str]]
-"""Starts the app afresh, and gives its address."""
+"""A function that starts the app afresh, and yields its address."""
 
 
 @contextmanager
@@ -32,13 +31,6 @@ def app_of(patch: Patch, environ: Mapping[str, str] | None = None) -> Iterator[S
         closing(Instances(copy)) as instances,
     ):
         yield partial(_started, instances)
-
-
-@contextmanager
-def started_app(copy: Copy) -> Iterator[str]:
-    """Its address."""
-    with closing(Instances(copy)) as instances, _started(instances) as url:
-        yield url
 
 
 @contextmanager

@@ -21,9 +21,9 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined
 
 OVERLAY = ".agentproof/site-packages"
-"""In a copy's root. It comes before the project's environment, which supplies all other packages."""
+"""A folder in a copy's root. It is searched before the project's environment, which supplies the other packages."""
 _PYTHON_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
-_ASK = """
+_LIST_PACKAGES = """
 import importlib.metadata, json, os, pkgutil, sys
 sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 found = {module.name: "" for module in pkgutil.iter_modules()}
@@ -39,11 +39,11 @@ _INSTALLS = {
 
 
 class Unknown(Exception):
-    """What the base declares cannot be read, or cannot be held against what is installed."""
+    """The base's manifests cannot be read, or cannot be compared with what is installed."""
 
 
 def install_commands(patch: Patch, python: str) -> list[str]:
-    """Shell lines, from the project's root. There are none if the environment suits the base as it is."""
+    """Return shell lines to run in the project's root. There are none if the environment already suits the base."""
     manifests = patch.changed_dependencies
     of_node = [path for path in manifests if posixpath.basename(path) in ("package.json", *NODE_LOCKS)]
     of_python = [path for path in manifests if path not in of_node]
@@ -51,7 +51,7 @@ def install_commands(patch: Patch, python: str) -> list[str]:
 
 
 def _for_node(patch: Patch) -> Iterator[str]:
-    """Every folder, since a copy that installs packages gets none of the checkout's."""
+    """Install in every folder, since a copy that installs packages borrows none from the checkout."""
     tree, top = patch.before.tree, patch.repository.top
     managers = {posixpath.dirname(path): NODE_LOCKS[posixpath.basename(path)] for path in tree.named(*NODE_LOCKS)}
     commands = {folder: _INSTALLS[manager] for folder, manager in managers.items()}
@@ -114,7 +114,7 @@ def _unmet_requirements(
 def _installed(python: str) -> dict[str, str]:
     """Return each package's version, which is empty for a module that no package of that name supplies."""
     try:
-        answer = subprocess.run([python, "-I", "-c", _ASK], capture_output=True, timeout=60, check=True)
+        answer = subprocess.run([python, "-I", "-c", _LIST_PACKAGES], capture_output=True, timeout=60, check=True)
         return {canonicalize_name(name): version for name, version in json.loads(answer.stdout).items()}
     except (OSError, ValueError, subprocess.SubprocessError):
         raise Unknown(f"{python} did not list its packages.") from None

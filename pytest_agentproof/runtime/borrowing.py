@@ -27,14 +27,14 @@ def installs_packages(config: Config) -> bool:
 
 
 def matching(root: Path, patterns: Iterable[str]) -> Iterator[Path]:
-    """What is not there is passed over: .env is often absent in CI."""
+    """Yield the paths that match and exist. A missing one is no mistake, since .env is often absent in CI."""
     for pattern in patterns:
         found = sorted(root.glob(pattern)) if "*" in pattern else [root / pattern]
         yield from (Path(os.path.normpath(path)) for path in found if path.exists())
 
 
 class Scans:
-    """What the checkout's borrowed folders hold. A proof looks once, for all its copies."""
+    """The listings of the checkout's borrowed folders. A proof makes each once, for all its copies."""
 
     def __init__(self) -> None:
         self._scans: dict[Path, Scan] = {}
@@ -61,7 +61,7 @@ class Borrowed:
         folders = outermost(path for path in linked if path not in self.copied)
         tracked = folder.repository.files(tree, *(f":(literal){path}" for path in folders)) if folders else {}
         self.mirrored = [path for path in folders if not any(within(file, path) for file in tracked)]
-        """From the top. What the side tracks stays the side's."""
+        """The mirrored folders, from the top. A folder with files that the side tracks is not mirrored."""
 
     def _path_of(self, source: Path) -> str:
         if self._checkout not in source.parents:
@@ -88,7 +88,7 @@ class Borrowed:
             remove(self._folder.top / path)
 
     def renew_mirrors(self) -> bool:
-        """Undo what the side wrote to them, and bring what is new in the checkout. True if there was any of either."""
+        """Undo the side's writes to the mirrors and bring in what is new. Return whether anything changed."""
         folder, renewed = self._folder, False
         for path in (path for path in self.mirrored if stays_inside(folder.top, path)):
             source = self._checkout / path
@@ -97,7 +97,7 @@ class Borrowed:
 
 
 def ignored_among(repository: Repository, paths: Iterable[Path]) -> list[Path]:
-    """Those that exist and that git ignores, with the journal of any that is a SQLite database."""
+    """Return the paths that exist and that git ignores, and the journal of each SQLite database among them."""
     inside = [path for path in paths if repository.top in path.parents and os.path.lexists(path)]
     inside = [path for path in inside if not repository.cache.is_relative_to(path)]
     ignored = [path for path in inside if repository.git.ignores(path.relative_to(repository.top).as_posix())]
@@ -105,7 +105,7 @@ def ignored_among(repository: Repository, paths: Iterable[Path]) -> list[Path]:
 
 
 def stays_inside(top: Path, path: str) -> bool:
-    """False if the way to this path leaves the side through a link."""
+    """Whether the path stays inside `top`, and does not leave it through a link."""
     return (top / path).parent.resolve().is_relative_to(top)
 
 

@@ -13,7 +13,7 @@ from pytest_agentproof.runtime.commands import SideError
 
 
 def start_of(moment: str, zone: str | None) -> float:
-    """`given.clock`, in `given.timezone` unless it names its own offset."""
+    """Return `given.clock` as a timestamp. It is in `given.timezone`, unless it names its own offset."""
     start = datetime.fromisoformat(moment)
     try:
         return start.replace(tzinfo=start.tzinfo or (ZoneInfo(zone) if zone else UTC)).timestamp()
@@ -22,7 +22,7 @@ def start_of(moment: str, zone: str | None) -> float:
 
 
 class Clock:
-    """With a `file`, the side's processes follow it. Their probes read the offset there whenever they are asked."""
+    """An instance's clock. With a `file`, the side's processes follow it, since their probes read the offset there."""
 
     def __init__(self, start: float | None, file: Path | None) -> None:
         self._start = start
@@ -34,7 +34,10 @@ class Clock:
         self.begin()
 
     def begin(self) -> None:
-        """Also once the app is ready, since how long that takes must not show."""
+        """Set the clock to its start.
+
+        This is repeated once the app is ready, so that its start-up time does not show.
+        """
         self._offset = 0 if self._start is None else self._start - time.time()
         self._publish()
 
@@ -48,7 +51,7 @@ class Clock:
                 file.write(struct.pack("<dd", self._offset + self._advanced, self._advanced))
 
     def for_a_page(self) -> float:
-        """A page that need not agree with a server starts at the very time that was given."""
+        """Return a page's time. Where no server shares the clock, that is exactly the time that was given."""
         if self._start is not None and not self._file:
             return self._start + self._advanced
         return time.time() + self._offset + self._advanced
@@ -57,13 +60,13 @@ class Clock:
     def env(self) -> dict[str, str]:
         if not self._file:
             return {}
-        # Another interpreter of this version can borrow our time-machine.
+        # Another interpreter of the same Python version can borrow this tool's time-machine.
         spec = util.find_spec("_time_machine")
         lent = f"{sys.implementation.cache_tag} {Path(spec.origin).parent}" if spec and spec.origin else ""
         return {"AGENTPROOF_CLOCK": str(self._file), "AGENTPROOF_TIME_MACHINE": lent}
 
     def fault(self, *, has_server: bool) -> str:
-        """Why the side's processes kept the real time, if they did."""
+        """Return why the side's processes kept the real time, or nothing if they followed the clock."""
         if not self._file:
             return ""
         followers = self._file.with_suffix(".followers").read_text(encoding="utf-8").splitlines()

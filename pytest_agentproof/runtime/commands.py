@@ -35,7 +35,7 @@ class Line:
     output: Path | None = None
     """A file to which all that it prints is appended, with no limit. The caller reads it."""
     warm: WarmProcess | None = None
-    """Can fork this command, in place of starting it."""
+    """A process that can fork this command, which is cheaper than starting it."""
 
     @classmethod
     def of(cls, template: str | Sequence[str], variables: Variables) -> "Line":
@@ -56,7 +56,7 @@ class CommandResult:
     stderr: str = ""
     timed_out: bool = False
     failure: str = ""
-    """Why it did not run to its end. An exit code other than 0 is no such reason."""
+    """Why the command did not run to its end. An exit code other than 0 is not such a failure."""
     loaded: tuple[Loaded, ...] = ()
     wrong_code: str = ""
 
@@ -76,7 +76,7 @@ def run_command(
     leftovers: list[Child] | None = None,
     is_overdue: Callable[[], bool] = lambda: False,
 ) -> CommandResult:
-    """What it leaves in the background is ended at once, or added to `leftovers` to be ended later."""
+    """Run a command. What it leaves in the background is ended at once, or added to `leftovers` to be ended later."""
     note_if_blind(line.command, env)
     # Files, since a background process would hold a pipe open.
     with contextlib.ExitStack() as files:
@@ -134,7 +134,7 @@ def _wait(child: Child, timeout: float, is_overdue: Callable[[], bool], outputs:
 
 
 def as_lines(content: bytes) -> str:
-    """Text with line ends made \\n, and one final newline dropped."""
+    """Decode output, with plain line ends and without the final one."""
     marked = content.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf"))
     text = content.decode(encoding_of(content) if marked else "utf-8", errors="replace")
     return text.replace("\r\n", "\n").removesuffix("\n")

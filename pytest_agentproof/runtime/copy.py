@@ -53,16 +53,16 @@ class CopySpec:
     settings: Settings
     role: str
     python: str = sys.executable
-    """Used unless the settings name one."""
+    """The interpreter to use, unless the settings name one."""
     environ: Mapping[str, str] | None = None
-    """What its processes inherit, if not this process's variables: pytest's plugins and conftests add to those."""
+    """The variables that its processes inherit, if not this process's, to which pytest's plugins and conftests add."""
     side: Literal["before", "after"] = "after"
-    """Whose code it has, or was made from."""
+    """The side whose code the copy has, or was made from."""
     lines: WatchedLines | None = None
-    """Those that its processes flag as they run."""
+    """The changed lines that its processes flag as they run."""
     scans: Scans = field(default_factory=Scans)
     products: Products | None = None
-    """The checkout's ignored files, if it is to have them."""
+    """The checkout's ignored files, if the copy is to have them."""
     warm: WarmProcesses = field(default_factory=WarmProcesses)
 
 
@@ -75,7 +75,7 @@ class Copy:
         self.config = spec.settings.config
         self.supervisor = Supervisor()
         self.tree = spec.tree
-        """What it holds now."""
+        """The tree that the copy holds now."""
         self.builds: list[Output] = []
         self.holds_prepared_state = False
         self.made: list[str] = []
@@ -108,7 +108,7 @@ class Copy:
             self._folder.release()
 
     def _remove_ignored_files(self) -> None:
-        """They may hold secrets, and the next proof copies them afresh."""
+        """Remove the borrowed files, which may hold secrets. The next proof copies them afresh."""
         lending, borrowed, self._lending, self.borrowed = self._lending, self.borrowed, None, None
         if lending:
             lending.withdraw_data()
@@ -117,7 +117,10 @@ class Copy:
             remove(self.folder.backup)
 
     def _remove_secrets_at_end(self, apart: Sequence[str]) -> None:
-        """`apart` has what `setup` made, such as a .env from a template. Without that, it would have to run again."""
+        """Have private files removed even if the run is killed.
+
+        `apart` is what `setup` made, which later proofs reuse.
+        """
         private = self.spec.products.patch.mask.private_files if self.spec.products else ()
         paths = [path for path in private if not within_any(path, apart)]
         self.supervisor.remove_at_end(place / path for path in paths for place in (self.top, self.folder.backup))
@@ -128,7 +131,7 @@ class Copy:
             shield.close()
 
     def _absent_files(self) -> list[str]:
-        """Those of the checkout's working tree that this tree lacks."""
+        """Return the files of the checkout's working tree that this tree lacks."""
         theirs = self.spec.products.patch.checkout_tree if self.spec.products else self.tree
         changes = self.spec.repository.changes(self.tree, theirs) if theirs != self.tree else []
         return [change.path for change in changes if change.status == "added"]
@@ -167,7 +170,7 @@ class Copy:
         return self._ready and not self._failure
 
     def prepare(self) -> None:
-        """Once. A failure is remembered, and raised for every contract."""
+        """Check out, set up and build, once. A failure is remembered, and raised again for every contract."""
         with self._lock:
             if not self._ready and not self._failure:
                 try:
@@ -228,13 +231,13 @@ class Copy:
             self.supervisor.shield.refresh()
 
     def _to_borrow(self) -> Borrowed:
-        """What the settings name, and the ignored paths that inherited variables name."""
+        """Return the paths to borrow: those in the settings, and the ignored ones that inherited variables name."""
         named = ignored_among(self.spec.repository, self.folder.relocation.named_by(passed_on(self._inherited)))
         link, copy = (matching(self._own_root, patterns) for patterns in (self.config.link, self.config.copy_))
         return Borrowed(self.folder, self.spec.scans, self.spec.tree, [*link, *named], copy)
 
     def _bring_named_paths(self, borrowed: Borrowed) -> None:
-        """What tracked links lead to in the checkout, and the folders of files that variables name."""
+        """Borrow what tracked links lead to in the checkout, and make the folders of files that variables name."""
         relocation = self.folder.relocation
         links = (link for link in self.folder.checkout.links if link.is_symlink() and link.readlink().is_absolute())
         missed = [link.readlink() for link in links if not link.exists()]
@@ -246,7 +249,10 @@ class Copy:
                 relocation.onto_side(folder).mkdir(parents=True)
 
     def renew(self, products: Products, warm: WarmProcesses) -> None:
-        """For a copy that outlasts a proof. What it wrote to borrowed folders must not reach the next."""
+        """Ready a copy for its next proof.
+
+        What it wrote to borrowed folders in the last one must not reach this one.
+        """
         earlier, self.spec = self.spec.products, replace(self.spec, products=products, warm=warm)
         was_written_to = self.is_built and self.borrowed and self.borrowed.renew_mirrors()
         if (was_written_to and self.config.build) or (earlier and earlier.unused != products.unused):
@@ -318,7 +324,7 @@ class Copy:
             raise SideError(f"The {purpose} command `{line.shown}` failed. {cause}\n{tail(output)}".rstrip())
 
     def new_log(self) -> Path:
-        """A file for the probes to write to."""
+        """Return a new file for the probes to write to."""
         log = self.supervisor.folder() / "loaded"
         log.touch()
         return log
@@ -331,7 +337,7 @@ class Copy:
 
     @contextlib.contextmanager
     def with_variables(self, variables: Mapping[str, str]) -> Iterator[None]:
-        """For every process that starts meanwhile."""
+        """Add variables for every process that starts meanwhile."""
         earlier, self._variables = self._variables, {**self._variables, **variables}
         try:
             yield
@@ -354,7 +360,7 @@ class Copy:
         return bool(self.inventory.differences())
 
     def keep_writes(self) -> None:
-        """The copy as it is now is what every contract starts from."""
+        """Take the copy as it is now for the state that every contract starts from."""
         self._withdraw_data()
         made = self.config.build or self.config.setup or (self.borrowed and self.borrowed.copied) or self.builds
         self.inventory = Inventory(self.top, self._borrowed)
@@ -366,7 +372,7 @@ class Copy:
         self.inventory.back_up(self.folder.backup, self.made)
 
     def undo_writes(self) -> bool:
-        """Nothing may be running in the copy. False if it had to be built again, without what was kept since."""
+        """Undo all writes. Nothing may be running. Return False if that took a new build, which loses kept writes."""
         try:
             self._withdraw_data()
             self.inventory.undo(self.folder.restore)
@@ -381,7 +387,7 @@ class Copy:
             raise SideError("The copy could not be cleaned. Run again.")
 
     def require_room(self) -> None:
-        """On a full disk the probes fall silent, and an app fails for reasons that are not the patch's."""
+        """Refuse a full disk, on which the probes fall silent and an app fails for reasons that are not the patch's."""
         for folder in (self.folder.path, Path(tempfile.gettempdir())):
             if shutil.disk_usage(folder).free < _LEAST_ROOM:
                 raise SideError(f"The disk of {folder} is full, so what ran is unknown. {MAKE_ROOM}")
@@ -395,7 +401,7 @@ class Copy:
         cwd: Path | None = None,
         is_overdue: Callable[[], bool] = lambda: False,
     ) -> CommandResult:
-        """A command on its own, outside any contract. It sees the checkout's ignored files, as the user's would."""
+        """Run a command outside any contract. It sees the checkout's ignored files, as it would for the user."""
         self.prepare()
         try:
             if self._lending:

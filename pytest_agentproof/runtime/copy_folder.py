@@ -19,7 +19,7 @@ from pytest_agentproof.runtime.relocation import Relocation, make_link
 
 
 class CopyFolder:
-    """Held by one run at a time, until `release`. `path` has room for that run's files beside `top`."""
+    """A folder that one run holds until `release`. The tree is in `top`, and the run's other files are in `path`."""
 
     def __init__(self, repository: Repository, folder: Path, lock: FileLock) -> None:
         self.repository = repository
@@ -42,7 +42,7 @@ class CopyFolder:
 
     @classmethod
     def lease(cls, repository: Repository, role: str) -> Self:
-        """The first free copy for this role, which is likely to hold nearly the right tree already."""
+        """Lock the first free folder for this role, which is likely to hold nearly the right tree already."""
         copies = copies_of(repository.cache)
         for number in itertools.count():
             folder = copies / f"{role}{number}"
@@ -98,10 +98,10 @@ class CopyFolder:
                 make_link(link, moved)
 
     def memory(self, path: str) -> Path:
-        """The file that remembers the state of the mirror at this path."""
+        """Return the file that remembers the state of the mirror at this path."""
         return self.path / "mirrors" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
     def siblings(self) -> list[Path]:
-        """The other copies of this checkout. A `setup` that installs into a shared interpreter points at one."""
+        """Return the other copies of this checkout. A `setup` that installs into a shared interpreter points at one."""
         names = {"before0", "after0", *(folder.name for folder in self.path.parent.iterdir() if folder.is_dir())}
         return [self.path.with_name(name) / "tree" / self.top.name for name in sorted(names - {self.path.name})]

@@ -31,7 +31,7 @@ _INCIDENTAL = re.compile(
 
 
 def environment_of(pool: Pool) -> Environment:
-    """Of the project's interpreter. One that `setup` makes is named, since its inputs are in the tree."""
+    """Describe the project's interpreter. One that `setup` makes is only named, since its inputs are in the tree."""
     patch = pool.patch
     config = patch.after.settings.config
     named = config.python and (
@@ -39,14 +39,14 @@ def environment_of(pool: Pool) -> Environment:
     )
     python, packages = f"{config.python}, made by setup", ""
     if not (named and config.setup):
-        name, release, search_path = _ask(str(named or pool.python))
+        name, release, search_path = _describe(str(named or pool.python))
         python, packages = f"{name} {release}".strip(), _packages_digest(search_path)
     system = f"{platform.system()} {platform.release()} {platform.machine()}"
     return Environment(tool=version(), python=python, platform=system, packages=packages)
 
 
 def key_of(pool: Pool, environment: Environment) -> str:
-    """Changes whenever something outside the trees does that could change a result."""
+    """Return a key that changes with anything outside the trees that could change a result."""
     patch = pool.patch
     paths = (path for side in (patch.before, patch.after) for path in (*pool.links(side), *side.settings.config.copy_))
     named = Relocation(patch.repository.top, patch.repository.top).named_by(passed_on(pool.environ or os.environ))
@@ -58,7 +58,7 @@ def key_of(pool: Pool, environment: Environment) -> str:
         [_fingerprint(path, pool.scans) for path in borrowed],
         pool.products.ignored.fingerprint(),
         # The copies inherit the first; `env.NAME` in the settings reads the second, which a conftest may have set.
-        [_telling(environ) for environ in (pool.environ or os.environ, os.environ)],
+        [_without_incidentals(environ) for environ in (pool.environ or os.environ, os.environ)],
         patch.mask.secrets,
         datetime.now(UTC).astimezone().date(),  # a result can change by the calendar alone
     )
@@ -71,7 +71,7 @@ def _fingerprint(path: Path, scans: Scans) -> object:
 
 
 def stamps(path: Path, depth: int) -> Iterator[tuple[str, int, int]]:
-    """Names, sizes and times, which are enough to notice a change."""
+    """Yield names, sizes and times, which are enough to notice a change."""
     with contextlib.suppress(OSError):
         status = path.stat()
         if not path.is_dir():
@@ -82,11 +82,11 @@ def stamps(path: Path, depth: int) -> Iterator[tuple[str, int, int]]:
                     yield from stamps(child, depth - 1)
 
 
-def _telling(environ: Mapping[str, str]) -> dict[str, str]:
+def _without_incidentals(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if not _INCIDENTAL.fullmatch(name)}
 
 
-def _ask(python: str) -> tuple[str, str, list[str]]:
+def _describe(python: str) -> tuple[str, str, list[str]]:
     if python == sys.executable:
         return sys.implementation.name, platform.python_version(), sys.path
     try:

@@ -41,7 +41,10 @@ _SHARED_LIBRARY = _any_of("lib*.so", "lib*.so.*[0-9]", "*.dylib", "*.dll")
 
 
 class Ignored:
-    """Paths are from the repository's top. `apart` has those to leave out, with any folder that holds one."""
+    """The ignored files to lend, by path from the top.
+
+    Paths in `apart` are left out, with any folder that holds one.
+    """
 
     def __init__(self, repository: Repository, apart: Iterable[str]) -> None:
         self.top = repository.top
@@ -87,7 +90,7 @@ class Ignored:
 
 
 def _scan_to_lend(source: Path) -> Scan | None:
-    """It goes no further than the limit of files. None if the folder is not to be lent."""
+    """List a folder, stopping at the limit of files. Return None if the folder is not to be lent."""
     scan: Scan = {}
     count = 0
     for folder, listing in walk(source):
@@ -104,7 +107,7 @@ def _scan_to_lend(source: Path) -> Scan | None:
 
 
 def _finished_files(source: Path) -> Scan | None:
-    """The libraries and programs near a build tree's top. Tests often skip when those are absent."""
+    """List the libraries and programs near a build tree's top. Tests often skip when these are absent."""
     scan: Scan = {"": {}}
     is_cargos = (source / "CACHEDIR.TAG").exists()  # its programs are large, and `cargo test` makes them
     for file in (file for pattern in ("*", "*/*", "*/*/*") for file in sorted(source.glob(pattern))):

@@ -18,13 +18,13 @@ def has_any(python: Path, distributions: Iterable[str]) -> bool:
 
 
 def leads_to_any(python: Path, folders: Iterable[Path]) -> bool:
-    """Whether an editable install names one of these."""
+    """Whether an editable install names one of these folders."""
     texts = [file.read_text(errors="replace").replace("\\\\", "\\") for file in _editable_files(python)]
     return any(str(folder) in text for folder in folders for text in texts)
 
 
 def point_back(python: Path, top: Path, checkout: Path) -> None:
-    """Where `pip install -e .` did reach a shared environment, make that lead to the checkout and not to the copy."""
+    """If a side's `pip install -e .` reached a shared environment, point that install back at the checkout."""
     for file in _editable_files(python):
         if os.fsencode(top) in (content := file.read_bytes()):
             write_atomically(file, content.replace(os.fsencode(top), os.fsencode(checkout)))

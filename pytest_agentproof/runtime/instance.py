@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_agentproof.contract.scalars import as_text
+from pytest_agentproof.contract.settings import Process
 from pytest_agentproof.contract.variables import Variables, names_in
 from pytest_agentproof.files import remove
 from pytest_agentproof.runtime import network
-from pytest_agentproof.runtime.addresses import Addresses, Moved
 from pytest_agentproof.runtime.clock import Clock
 from pytest_agentproof.runtime.commands import Line, SideError, tail
 from pytest_agentproof.runtime.copy import Copy
@@ -34,17 +34,33 @@ class Needs:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
-    """The contract's own variables, for those that `env` and `files` name."""
+    """The contract's own variables, as far as `env` and `files` name them."""
     fresh: bool = False
-    """A start of its own, which no other contract has used or will use."""
+    """The app must be started for this contract alone."""
     alone: bool = False
-    """It runs commands in the copy."""
+    """The contract runs commands in the copy, so no other may run beside it."""
     uses_clock: bool = False
     clock_start: float | None = None
 
     @property
     def start(self) -> tuple[object, ...]:
         return self.needs_app, self.env, self.files, self.values
+
+
+@dataclass
+class Addresses:
+    """What a copy's instances have found out about where its processes answer."""
+
+    hosts: dict[str, str] = field(default_factory=dict)
+    app_is_secure: bool | None = None
+
+    def origin(self, name: str, spec: Process, port: int) -> str:
+        scheme = "smtp" if spec.stub == "smtp" else "https" if name == "app" and self.app_is_secure else "http"
+        return f"{scheme}://{self.hosts.get(name, network.HOST)}:{port}"
+
+
+class ServesHttps(Exception):
+    """The app turned out to serve HTTPS. The contract must begin again, with an instance that knows."""
 
 
 class Instance:
@@ -60,7 +76,7 @@ class Instance:
         """The app may be stuck, or have run the wrong code. No reset fixes that."""
         self.leftovers: list[Child] = []
         self.files_at_start: object = None
-        """How its state and its copy looked once it was ready, if it may be reused."""
+        """How the state and the copy looked once the instance was ready, if it may be reused."""
         self._log_size = -1
         self._early_lines: set[str] = set()
         self.ports = self._choose_ports()
@@ -101,11 +117,14 @@ class Instance:
 
     @property
     def proxy(self) -> Proxy | None:
-        """Where a stub has `hosts`, or the instance is confined."""
+        """The instance's proxy. It has one if a stub has `hosts`, or if it is confined."""
         return self._stubs.proxy
 
     def require_reachable(self, url: str) -> None:
-        """Steps run in our own process, but confined code can choose where they go, by a redirect or a saved value."""
+        """Refuse a URL outside the confinement.
+
+        Steps run in this process, but a redirect or saved value can steer them.
+        """
         if (proxy := self.proxy) and proxy.refuses(url):
             raise SideError(f"A confined run may not reach {network.origin_of(url)}.")
 
@@ -118,7 +137,7 @@ class Instance:
         )
 
     def own_env(self, name: str = "app") -> dict[str, str]:
-        """What the settings and the contract set. Commands get the app's."""
+        """Return the variables that the settings and the contract set for a process. Commands get the app's."""
         given = self.variables.plus(self.needs.values).fill(self.needs.env) if name == "app" else {}
         own = self.services[name].own_env | {key: as_text(value) for key, value in given.items()}
         return self._stubs.env | self.clock.env | own
@@ -162,7 +181,10 @@ class Instance:
             self._start_workers()
 
     def _start_stubs(self) -> None:
-        """Also for a contract that needs no app, since its commands may call a vendor or send mail."""
+        """Start the stubs.
+
+        A contract that needs no app gets them too, since its commands may call a vendor or send mail.
+        """
         for service in (service for service in self.services.values() if service.spec.stub is not None):
             service.start({})
 
@@ -181,21 +203,24 @@ class Instance:
         self._urls[name] = found
 
     def require_right_scheme(self) -> None:
-        """For when there is a sign that the app serves HTTPS."""
+        """Raise `ServesHttps` if the app does.
+
+        Call this only on a sign of that, since asking puts an error in its log.
+        """
         app = self.services["app"]
         if self.remote or not self.needs.needs_app or not app.spec.start:
             return
         if self._known.app_is_secure is None:
             self._known.app_is_secure = network.speaks_tls(app.host, app.port)
         if self._known.app_is_secure and not self.url.startswith("https:"):
-            raise Moved
+            raise ServesHttps
 
     @property
     def _workers(self) -> list[Worker]:
         return [worker for service in self.services.values() for worker in service.workers]
 
     def _start_workers(self) -> None:
-        """What they send at once, for jobs that `prepare` left, is there for the contract to see."""
+        """Start the workers. What they send at once, for jobs that `prepare` left, stays visible to the contract."""
         if not any(service.spec.workers for service in self.services.values()):
             return
         for service in self.services.values():
@@ -226,7 +251,7 @@ class Instance:
         return next(filter(None, (worker.death() for worker in self._workers)), None)
 
     def fault(self) -> str:
-        """What makes the contract's outcome meaningless, whatever that is."""
+        """Return a fault that makes the contract's outcome meaningless, or nothing."""
         has_server = self.needs.needs_app and self.copy.config.app.start is not None
         if self.remote and self.needs.needs_app and self.clock.env:
             return "A running server's clock cannot be set. Leave out its URL, so that the app is started here."
@@ -242,7 +267,7 @@ class Instance:
         return logs["app"] if logs.keys() == {"app"} else "\n".join(f"[{name}]\n{log}" for name, log in logs.items())
 
     def let_logs_settle(self) -> None:
-        """Some servers send their 500 first, and print the traceback after it."""
+        """Wait for the logs to stop growing. Some servers send their 500 first, and print the traceback after it."""
         for attempt in range(10):
             seen = self.logs()
             time.sleep(0.1)
@@ -250,7 +275,7 @@ class Instance:
                 return
 
     def forget(self) -> None:
-        """What was printed, received and read until now is not the next contract's."""
+        """Forget what was printed, received and read until now, so that it does not count for the next contract."""
         for service in self.services.values():
             service.forget()
         if self.log.stat().st_size != self._log_size:
@@ -261,12 +286,12 @@ class Instance:
                 served.write(b".")
 
     def lines_run(self) -> set[str]:
-        """Notes of the changed lines that ran for this contract, or outside any, as the app's start does."""
+        """Return notes of the changed lines that ran for this contract, or outside any, as during the app's start."""
         lines = self.copy.spec.lines
         return self._early_lines | lines.take(self.log.with_name(f"{self.log.name}.lines")) if lines else set()
 
     def late_imports(self) -> set[bytes]:
-        """The modules that were loaded since the contract began, as the probes' rows."""
+        """Return the probes' rows for the modules that were loaded since the contract began."""
         if self.log.stat().st_size == self._log_size:
             return set()
         rows = self.log.read_bytes().rpartition(NEXT_CONTRACT)[2].split(b"\0")

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_agentproof.contract.variables import Undefined
-from pytest_agentproof.runtime.addresses import Addresses, Moved
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy import Copy
-from pytest_agentproof.runtime.instance import Instance, Needs
+from pytest_agentproof.runtime.instance import Addresses, Instance, Needs, ServesHttps
 from pytest_agentproof.runtime.service import NeverReady, PortLost
 from pytest_agentproof.runtime.writes import CopyWrites, Stamps, stamps_of_state
 
@@ -19,11 +18,14 @@ _PORT_ATTEMPTS = 3
 
 
 class Interfered(Exception):
-    """The app wrote to the copy, or would not start, while others shared it. From now on they take turns."""
+    """The app wrote to a shared copy, or would not start in one.
+
+    The contract begins again, and contracts take turns.
+    """
 
 
 class Instances:
-    """Contracts share the copy for as long as nothing writes to it; a run that shared a written one is void."""
+    """Contracts share the copy while nothing writes to it. A run that shared a copy which was written to is void."""
 
     def __init__(self, copy: Copy, *, remote: str | None = None, reuse: bool = True) -> None:
         self.copy = copy
@@ -56,7 +58,7 @@ class Instances:
             try:
                 yield instance
                 finished = True
-            except Moved:
+            except ServesHttps:
                 raise Interfered from None
             finally:
                 self._give_back(instance, keep=finished and self._may_keep(needs))
@@ -67,7 +69,7 @@ class Instances:
 
     @contextlib.contextmanager
     def visit(self) -> Iterator[Copy]:
-        """The copy alone, for a `side: before` command of the other side."""
+        """Lend the copy alone, for a `side: before` command of the other side."""
         self.copy.prepare()
         with self._turn(alone=True):
             self._tidy(starting=True)
@@ -170,7 +172,10 @@ class Instances:
         raise AssertionError
 
     def _files(self, instance: Instance) -> tuple[Stamps, Stamps]:
-        """A GET may write too. Where there is a `reset`, the state is its business."""
+        """Return the stamps of the copy and the state, since a GET may write too.
+
+        With a `reset`, the state is left out.
+        """
         return self._writes.stamps(), {} if self.copy.settings.reset else stamps_of_state(instance.state)
 
     def _prepared_state(self) -> Path | None:
@@ -211,8 +216,11 @@ class Instances:
             old.close()
 
     def _imported_anew(self, instance: Instance) -> bool:
-        """The next contract would seem to have loaded this one's modules. Those that a second start imports too
-        count as part of starting, or a framework that imports its views late would start for every contract.
+        """Whether the app imported a module that no earlier instance imported late.
+
+        The next contract would then seem to have loaded it too, so the instance is not reused. A module that a second
+        instance also imports counts as part of starting, or a framework that imports its views late would start for
+        every contract.
         """
         new = instance.late_imports() - self._late_imports
         self._late_imports |= new

@@ -15,7 +15,7 @@ from pytest_agentproof.git.patch import Patch
 _USUAL_FOLDERS = (".venv", "venv", "env", ".env", ".pixi/envs/default", ".conda")
 # These keep a project's environment outside it, and tell where when asked.
 _MANAGERS = {"poetry.lock": ("poetry", "env", "info", "--path"), "Pipfile": ("pipenv", "--venv")}
-# The names of those among tox's and nox's environments that run tests: py, py312-django5, 3.12, tests-3-12.
+# The names of tox's and nox's environments that run tests: py, py312-django5, 3.12, tests-3-12.
 _FOR_TESTS = re.compile(r"(py|dj|django)?\d|py($|-)|pytest|test|unit")
 
 
@@ -23,7 +23,7 @@ _FOR_TESTS = re.compile(r"(py|dj|django)?\d|py($|-)|pytest|test|unit")
 class Interpreter:
     path: str
     reason: str
-    """Why this one. Empty for the one that was asked for, or that this tool runs in."""
+    """Why it was chosen. Empty for the one that was asked for, or that this tool runs in."""
 
     def has(self, *programs: str) -> bool:
         """Whether any of the programs is installed beside it."""
@@ -53,7 +53,7 @@ def project_interpreter(patch: Patch, *, under_pytest: bool = False) -> Interpre
 
 
 def inner_interpreter(patch: Patch, folder: str) -> Interpreter | None:
-    """The environment that a folder of a workspace has for itself. `folder` starts at the repository's top."""
+    """Return the environment that a folder of a workspace has for itself. `folder` starts at the repository's top."""
     place = patch.repository.top / folder
     folders = (each for each in (place, *place.parents) if each != patch.root and each.is_relative_to(patch.root))
     return next((found for each in folders for found in _of_folder(each, patch)), None)
@@ -64,12 +64,12 @@ def _active() -> Iterator[Interpreter]:
     has_conda = os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
     for variable in ("VIRTUAL_ENV", *(["CONDA_PREFIX"] if has_conda else [])):
         if prefix := os.environ.get(variable):
-            yield from _in(Path(prefix), "the active environment")
+            yield from _interpreters_in(Path(prefix), "the active environment")
 
 
 def _of_folder(folder: Path, patch: Patch) -> Iterator[Interpreter]:
     if (named := os.environ.get("UV_PROJECT_ENVIRONMENT")) and (folder / "uv.lock").exists():
-        yield from _in(folder / named, "uv's environment")
+        yield from _interpreters_in(folder / named, "uv's environment")
     for name in _USUAL_FOLDERS:
         yield from _in_the_checkout(folder / name, patch, "the project's environment")
     for file, command in _MANAGERS.items():
@@ -90,20 +90,20 @@ def _in_the_checkout(place: Path, patch: Patch, reason: str) -> Iterator[Interpr
     is_environment = (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir()
     # One that the patch brings along could be any program.
     if is_environment and not patch.after.tree.files(place.relative_to(patch.repository.top).as_posix()):
-        yield from _in(place, reason)
+        yield from _interpreters_in(place, reason)
 
 
 def _as_told_by(command: tuple[str, ...], folder: Path) -> Iterator[Interpreter]:
-    """The command prints one environment's folder on each line."""
+    """Yield the environments whose folders a command prints, one on each line."""
     if program := shutil.which(command[0]):
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             said = subprocess.run([program, *command[1:]], cwd=folder, capture_output=True, timeout=30, check=True)
             for line in os.fsdecode(said.stdout).splitlines():
-                yield from _in(folder / line, f"{command[0]}'s environment")
+                yield from _interpreters_in(folder / line, f"{command[0]}'s environment")
 
 
 def _hatch_environments(folder: Path) -> tuple[str, ...]:
-    """The names under which Hatch may have one. Most projects only build with it, and asking takes a second."""
+    """Return the names of Hatch's environments to ask for. Most projects only build with it, and asking is slow."""
     manifest = folder / "pyproject.toml"
     has_some = (folder / "hatch.toml").exists() or (manifest.is_file() and b"tool.hatch.envs" in manifest.read_bytes())
     return ("hatch-test", "test", "default") if has_some else ()
@@ -115,10 +115,10 @@ def _of_conda(folder: Path) -> Iterator[Interpreter]:
             names = re.findall(r"(?m)^name:\s*['\"]?([\w.-]+)", file.read_text(errors="replace"))
             known = (Path.home() / ".conda" / "environments.txt").read_text(errors="replace").splitlines()
             for prefix in (Path(line) for line in known if Path(line).name in names):
-                yield from _in(prefix, "conda's environment")
+                yield from _interpreters_in(prefix, "conda's environment")
 
 
-def _in(prefix: Path, reason: str) -> Iterator[Interpreter]:
+def _interpreters_in(prefix: Path, reason: str) -> Iterator[Interpreter]:
     programs = (prefix / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
     yield from (Interpreter(str(program.absolute()), reason) for program in programs if program.is_file())
 

@@ -34,7 +34,7 @@ class Inventory:
         }
 
     def is_intact(self, path: str) -> bool:
-        """A file of the built side that nothing has written to."""
+        """Whether this is a file of the built side that nothing has written to."""
         try:
             return self.stamps.get(path) == stamp_of((self.top / path).lstat())
         except OSError:
@@ -47,18 +47,18 @@ class Inventory:
         return any(path.rpartition("/")[2] == name for path in self.stamps)
 
     def differences(self) -> dict[str, Stamp]:
-        """What is new, changed or removed, as it is now. What was removed has no stamp."""
+        """Return the current stamps of what is new, changed or removed. What was removed has none."""
         now = self._scan()
         paths = {path for path, _ in now.items() ^ self.stamps.items()} if now != self.stamps else ()
         return {path: now.get(path) for path in sorted(paths)}
 
     def back_up(self, folder: Path, made: Collection[str]) -> None:
-        """Keep what git could not bring back, as far as there is room: its own files, and those under `made`."""
+        """Back up what git cannot restore, as far as there is room: the files in `.git` and those under `made`."""
         remove(folder)
         self._backup, self._made, room = folder, set(), _BACKUP_BYTES
         prefixes = tuple(f"{path}/" for path in made)
         for path in self.stamps if made else [path for path in self.stamps if ".git/" in path]:
-            if (stamp := self.stamps[path]) and (_is_gits(path) or f"{path}/".startswith(prefixes)):
+            if (stamp := self.stamps[path]) and (_is_in_dot_git(path) or f"{path}/".startswith(prefixes)):
                 self._made.add(path)
                 if stamp[0] <= room:
                     room -= stamp[0] + _FILE_COST
@@ -92,10 +92,10 @@ class Inventory:
     def _by_size(self) -> dict[int, list[str]]:
         by_size: dict[int, list[str]] = {}
         for path, stamp in sorted(self.stamps.items(), key=lambda item: item[0]):
-            if stamp and not _is_gits(path):
+            if stamp and not _is_in_dot_git(path):
                 by_size.setdefault(stamp[0], []).append(path)
         return by_size
 
 
-def _is_gits(path: str) -> bool:
+def _is_in_dot_git(path: str) -> bool:
     return "/.git/" in f"/{path}"

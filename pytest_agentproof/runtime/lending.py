@@ -35,7 +35,7 @@ class Lending:
 
     def __init__(self, products: Products, folder: CopyFolder, tree: str) -> None:
         self.code: list[str] = []
-        """What stays in the copy."""
+        """The lent paths that stay in the copy."""
         self._products, self._folder, self._tree = products, folder, tree
         self._top, self._checkout = folder.top, products.top
         self._lock = threading.Lock()
@@ -49,13 +49,13 @@ class Lending:
             remove(unwanted)
 
     def mark_outdated(self) -> None:
-        """Those that are still the checkout's, whether they were lent or the settings name them."""
+        """Give the time `_LONG_AGO` to the outdated files in the copy that are still the checkout's."""
         for file in (file for product in self._outdated for file in self._products.ignored.files_in(product.path)):
             if (time := _time_of(self._top / file)) and time == _time_of(self._checkout / file):
                 os.utime(self._top / file, ns=(_LONG_AGO, _LONG_AGO))
 
     def lend_code(self, python: str, run: Run) -> None:
-        """After the settings' own `build`, which comes first."""
+        """Lend the built code, and rebuild what is outdated. Call this after the settings' own `build`."""
         self.code = [path for path in self._products.for_all if self._may_lend(path)]
         for path in self.code:
             copy_path(self._checkout / path, self._top / path, self._folder.relocation)
@@ -70,14 +70,14 @@ class Lending:
             self.follow([*patch.changes, *patch.repository.changes(patch.after.tree.id, self._tree)])
 
     def _may_lend(self, path: str) -> bool:
-        """Not into a package that this side lacks, nor over what the side has or made."""
+        """Whether a path may be lent: not into a package that this side lacks, nor over a file that the side has."""
         owner = self._products.by_path.get(path)
         package = owner and owner.package
         home = self._top / package.folder / "package.json" if package else (self._top / path).parent
         return home.exists() and is_free(self._top, path)
 
     def _due(self) -> dict[Recipe, list[Product]]:
-        """What this side must build, dependencies first."""
+        """Return what this side must build, dependencies first."""
         products = self._products
         due = {recipe: list[Product]() for recipe in products.wheels if compiles(self._top / recipe.folder)}
         for product in sorted(self._outdated, key=products.depth_of):
@@ -91,9 +91,12 @@ class Lending:
         return _time_of(self._top / file) == _LONG_AGO
 
     def _built(self, recipe: Recipe, products: list[Product], python: str, run: Run) -> Path:
-        """A folder with the recipe's output. The last one is kept, which spares the base's build in later proofs."""
-        kept = self._folder.path / "builds" / _short(recipe)
-        built = kept / _short([self._tree, python, [product.path for product in products]])
+        """Return a folder with the recipe's output.
+
+        The last one is kept, which spares later proofs the base's build.
+        """
+        kept = self._folder.path / "builds" / _short_hash(recipe)
+        built = kept / _short_hash([self._tree, python, [product.path for product in products]])
         if built.is_dir():
             return built
         remove(kept)
@@ -174,7 +177,7 @@ class Lending:
                 self._keep_sources_newer()
 
     def _keep_sources_newer(self) -> None:
-        """A tool such as make goes by times, and this copy's files may have been written long before the lent ones."""
+        """Touch the sources, since make goes by times and this copy's files may be much older than the lent ones."""
         for path, time in self._products.source_times.items():
             if (_time_of(self._top / path) or time) < time:
                 os.utime(self._top / path, ns=(time, time))
@@ -193,7 +196,10 @@ class Lending:
             copy_path(source, place, self._folder.relocation)
 
     def withdraw_data(self) -> None:
-        """What is large waits on a shelf beside the copy. The rest goes, so that no `.env` stays in the cache."""
+        """Take the lent data back.
+
+        What is large is shelved beside the copy, and the rest, such as `.env`, is removed.
+        """
         with self._lock:
             lent, self._lent = self._lent or [], None
             for path in (path for path in lent if stays_inside(self._top, path)):
@@ -207,20 +213,20 @@ class Lending:
                     remove(place)
 
     def _remove_secrets(self, folder: str) -> None:
-        """From an ignored folder that is about to be shelved."""
+        """Remove the private files from an ignored folder that is about to be shelved."""
         for path in self._products.patch.mask.private_files:
             if within(path, folder) and stays_inside(self._top, path):
                 remove(self._top / path)
 
     def _shelf(self, path: str) -> Path:
-        return self._folder.path / "shelf" / _short(path)
+        return self._folder.path / "shelf" / _short_hash(path)
 
     def would_be_stale(self, changes: Iterable[Change]) -> bool:
         """Whether these changes touch the sources of a build that this side has been seen to load."""
         return any(product.is_source(change.path) for change in changes for product in self._loaded)
 
     def wrong_builds(self, loads: Loads, tree: str) -> Iterator[str]:
-        """Says which of the files that a run loaded were not built from `tree`, which the copy holds now."""
+        """Yield a message for each loaded file that was not built from `tree`, which the copy holds now."""
         products = self._products
         for file in loads.installed_extensions:
             product = products.compiled(file)
@@ -238,7 +244,10 @@ class Lending:
                 yield self._message(file, f"was built from another {source}", product.recipe)
 
     def missed(self, loads: Loads) -> Iterator[str]:
-        """Says which ignored modules a run wanted that were not lent. Its tests may have skipped."""
+        """Yield a message for each ignored module that a run wanted and that was not lent.
+
+        Its tests may have skipped.
+        """
         patch = self._products.patch
         for path in (
             path for path in loads.absent if (self._checkout / path).exists() and patch.repository.git.ignores(path)
@@ -261,12 +270,12 @@ class Lending:
         return f"The wrong code ran: {file} {why}. {advice}\n{self._failures.get(recipe, '')}".rstrip()
 
 
-def _short(value: object) -> str:
+def _short_hash(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def _time_of(file: Path) -> int | None:
-    """None unless it is a plain file."""
+    """Return a plain file's time of change, or None for anything else."""
     return file.stat().st_mtime_ns if file.is_file() and not file.is_symlink() else None
 
 

@@ -23,7 +23,10 @@ _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 class WatchedLines:
-    """A line that ran is told by a note. That names the file's content too, so a stored note cannot go stale."""
+    """Turns flags into notes of the lines that ran.
+
+    A note names the file's content, so a stored one cannot go stale.
+    """
 
     def __init__(self, patch: Patch) -> None:
         self._patch = patch
@@ -50,7 +53,7 @@ class WatchedLines:
         return [*rows, ("", "", start, frozenset(), {})]
 
     def variables(self, folder: Path) -> dict[str, str]:
-        """Writes the plan there."""
+        """Write the plan into the folder, and return the variables that name it."""
         *rows, (_, _, size, *_) = self._rows
         if not rows:
             return {}
@@ -58,7 +61,7 @@ class WatchedLines:
         return {PLAN_VARIABLE: str(folder / "lines")}
 
     def take(self, flags: Path) -> set[str]:
-        """Notes for the lines that ran since the last call."""
+        """Return notes for the lines that ran since the last call."""
         notes = set()
         try:
             with flags.open("r+b", buffering=0) as file:
@@ -72,7 +75,7 @@ class WatchedLines:
         return notes
 
     def lines_in(self, notes: Iterable[str]) -> set[tuple[str, int]]:
-        """Paths and numbers. Any other note is passed over."""
+        """Return the path and number of each line in the notes. Notes of other kinds or versions are skipped."""
         parts = (note.rpartition(":") for note in notes if note.startswith("line:"))
         return {(self._paths[f"{prefix}:"], int(line)) for prefix, _, line in parts if f"{prefix}:" in self._paths}
 
@@ -87,7 +90,7 @@ def first_part_number(content: bytes) -> int:
 
 
 def _span(node: "Node") -> tuple[int, ...]:
-    """Return where it lies, as Python's `ast` counts."""
+    """Return where a node lies, as Python's `ast` counts."""
     return node.start_point[0] + 1, node.start_point[1], node.end_point[0] + 1, node.end_point[1]
 
 

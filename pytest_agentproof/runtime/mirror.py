@@ -27,7 +27,7 @@ def scan(source: Path) -> Scan:
 
 
 def walk(source: Path) -> Iterator[tuple[str, Listing]]:
-    """Links are not followed. Sockets, pipes and the caches in node_modules are left out."""
+    """Yield each folder's listing. Links are not followed. Sockets, pipes and node_modules' caches are left out."""
 
     def is_wanted(folder: str, name: str, stamp: Stamp) -> bool:
         is_cache = name in _NODE_CACHES and f"{source}/{folder}".endswith("node_modules/")
@@ -98,7 +98,7 @@ def _copy_entry(source: str, place: str, stamp: Stamp, relocation: Relocation) -
 
 
 def _copy_file(source: str, place: str, relocation: Relocation) -> None:
-    """With its mode and time. Never a hard link, through which a side would write to the checkout."""
+    """Copy a file with its mode and time. A hard link would let a side write to the checkout."""
     status, (folder, name) = os.stat(source), os.path.split(source)
     # pnpm's scripts and dotenv files may hold absolute paths.
     if status.st_size < 2**16 and (folder.endswith("node_modules/.bin") or name.startswith(".env")):

@@ -23,7 +23,7 @@ _lock = threading.Lock()
 
 @functools.cache
 def loopback_problem() -> str:
-    """Why nothing here can be reached by a port. Empty if it can."""
+    """Return why no port on this machine can be reached, or nothing if ports work."""
     try:
         with socket.create_server((HOST, 0)) as server, socket.create_connection(server.getsockname(), timeout=10):
             return ""
@@ -47,7 +47,7 @@ def free_port() -> int:
 
 
 def listening_host(port: int) -> str | None:
-    """Some servers take `localhost` to mean IPv6 alone."""
+    """Return the loopback host on which the port is open. Some servers take `localhost` to mean IPv6 alone."""
     for address in (HOST, "::1"):
         with contextlib.suppress(OSError), socket.create_connection((address, port), timeout=0.25) as connection:
             # On Linux a probe of a free port can connect to itself.
@@ -57,7 +57,7 @@ def listening_host(port: int) -> str | None:
 
 
 def _name_of_ipv6_loopback() -> str:
-    """Not every machine's `localhost` stands for it."""
+    """Return a name for ::1, since not every machine's `localhost` stands for it."""
     with contextlib.suppress(OSError):
         if any(found[4][0] == "::1" for found in socket.getaddrinfo("localhost", None)):
             return "localhost"
@@ -65,14 +65,14 @@ def _name_of_ipv6_loopback() -> str:
 
 
 def unverified_tls() -> ssl.SSLContext:
-    """For a port that the run started."""
+    """Return a TLS context that verifies nothing, for a port that the run itself started."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
 
 def speaks_tls(host: str, port: int) -> bool:
-    """A server that does not will log a bad request, so this is asked only where there is a sign."""
+    """Whether the server speaks TLS. One that does not will log a bad request, so ask only on a sign of it."""
     try:
         with socket.create_connection((host.strip("[]"), port), timeout=5) as connection:
             unverified_tls().wrap_socket(connection, server_hostname="localhost").close()
@@ -81,8 +81,8 @@ def speaks_tls(host: str, port: int) -> bool:
     return True
 
 
-class Hold:
-    """One of our processes' listening socket."""
+class HeldPort:
+    """A listening socket that one of the run's processes holds."""
 
     def __init__(self, process: psutil.Process, port: int, descriptor: int) -> None:
         self._process = process
@@ -106,7 +106,10 @@ class Hold:
             return None
 
     def lasts(self) -> bool:
-        """Asked for every contract, so by one system call where there is a /proc."""
+        """Whether the process still holds the socket.
+
+        This is asked for every contract, so /proc is used if it exists.
+        """
         return self._target() == self._socket if self._socket else bool(self.among([self._process], self._port))
 
 
@@ -119,7 +122,7 @@ def ports_of(family: Sequence[psutil.Process]) -> set[int]:
 
 
 def other_listener_on(port: int, family: Sequence[psutil.Process]) -> str | None:
-    """The process that holds the port, if it is known to be none of ours."""
+    """Name the process that holds the port, if it is known not to be one of ours."""
     with contextlib.suppress(psutil.Error):
         for connection in psutil.net_connections("tcp"):
             listens = connection.status == psutil.CONN_LISTEN and connection.laddr and connection.laddr.port == port
@@ -131,7 +134,7 @@ def other_listener_on(port: int, family: Sequence[psutil.Process]) -> str | None
 
 @functools.lru_cache
 def local_port(url: str) -> int | None:
-    """The port of an address on this machine; None for any other."""
+    """Return the port of an address on this machine, or None for any other address."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port

@@ -61,7 +61,7 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def with_dependencies(package: Package, packages: list[Package]) -> list[Package]:
-    """The package, and all in the repository that it depends on, directly or not."""
+    """Return the package and the repository's packages that it depends on, directly or not."""
     found = [package]
     for each in found:
         found += [other for other in packages if other.name in each.dependencies and other not in found]

@@ -55,7 +55,7 @@ class Pool:
         self._closed = False
 
     def new_copy(self, side: Side, tree: str, role: str) -> Copy:
-        """With the side's settings. It is the caller's to close, and `role` names its folder."""
+        """Return a new copy with the side's settings, which the caller must close. `role` names its folder."""
         patch, side = self.patch, self._with_own_packages(side)
         spec = CopySpec(
             patch.repository,
@@ -87,7 +87,7 @@ class Pool:
         return bool(self._base_setup)
 
     def give_base_its_packages(self, announce: Callable[[str], None]) -> None:
-        """From now on, its copies have what its manifests declare. If that fails, `why_shared` says why."""
+        """Give the base's copies the packages that its manifests declare. If that fails, `why_shared` says why."""
         base = self.patch.before
         if not self.shared_manifests or self.why_shared or base.settings.config.setup:
             return
@@ -109,7 +109,7 @@ class Pool:
         return Products(self.patch)
 
     def links(self, side: Side) -> tuple[str, ...]:
-        """What its settings name, and the checkout's node_modules unless it may install its own."""
+        """Return the folders to link: those in the settings, and node_modules unless the side may install its own."""
         config = side.settings.config
         unasked = () if installs_packages(config) else self._node_modules
         return (*config.link, *(path for path in unasked if path not in (*config.link, *config.copy_)))
@@ -121,7 +121,7 @@ class Pool:
         return [Path(os.path.relpath(folder, patch.root)).as_posix() for folder in folders if folder.is_dir()]
 
     def cached_copy(self, side: Side, tree: str | None = None) -> Copy:
-        """The copy that the whole proof shares. Its tree defaults to the side's own, with the patch's data files."""
+        """Return the copy that the whole proof shares. Its tree defaults to the side's, with the patch's data files."""
         tree = tree or self.patch.with_data(side, self.patch.after.expectations)
         role = "installed" if side.name == "before" and self._base_setup else side.name
         key = (role, tree, how_it_runs(side.settings))
@@ -133,7 +133,7 @@ class Pool:
             return self._cached[key]
 
     def borrow(self, copy: Copy) -> None:
-        """Use one that outlasts this proof, and that its owner closes."""
+        """Use a copy that outlasts this proof, and that its owner closes."""
         copy.renew(self.products, self.warm)
         self._borrowed = self._cached[copy.spec.side, copy.spec.tree, how_it_runs(copy.settings)] = copy
 
@@ -161,7 +161,10 @@ class Pool:
         return {name: self.patch.mask(tuple(copy.builds)) for name, copy in first.items()}
 
     def changed_in_checkout(self) -> Iterator[Note]:
-        """Where no namespace kept the sides from it. The user may have been editing too, so this does not block."""
+        """Note changes to a checkout that no namespace protected.
+
+        The user may have made them, so this does not block.
+        """
         patch, shields = self.patch, (copy.supervisor.shield for copy in self._cached.values())
         if any(shield and shield.is_refused for shield in shields):
             with suppress(Refusal):
@@ -184,7 +187,7 @@ class Pool:
 
 
 def how_it_runs(settings: Settings) -> str:
-    """Equal for settings that build and start a copy in the same way."""
+    """Return a key that is equal for settings that build and start a copy in the same way."""
     stated = diff.config_meaning(settings)
     config = {key: value for key, value in stated.items() if key not in ("policy", "timeouts", "suites")}
     return meaning.canonical([config, list(settings.config.services), meaning.of_steps(settings.reset)])

@@ -49,7 +49,7 @@ exec {node} "$@"
 
 
 def passed_on(inherited: Mapping[str, str]) -> dict[str, str]:
-    """The variables that a side gets, apart from the search paths."""
+    """Return the variables that a side inherits, apart from the search paths."""
     return {
         name: value
         for name, value in inherited.items()
@@ -58,7 +58,7 @@ def passed_on(inherited: Mapping[str, str]) -> dict[str, str]:
 
 
 def plain_environment(inherited: Mapping[str, str], python: Path, root: Path, relocation: Relocation) -> dict[str, str]:
-    """Ours, without what a running pytest set, and with paths into the checkout moved to the side."""
+    """Return the inherited variables without those of a running pytest, and with checkout paths moved to the side."""
     env = relocation.variables(passed_on(inherited))
     for name in _SEARCH_PATHS:
         entries = [entry for entry in inherited.get(name, "").split(os.pathsep) if entry and not _is_probe(Path(entry))]
@@ -77,7 +77,7 @@ def plain_environment(inherited: Mapping[str, str], python: Path, root: Path, re
 
 
 def own_cargo_folders(env: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Cargo takes the newer build in a shared folder for both sides' own. By default each builds inside its copy."""
+    """Replace a shared Cargo folder with the side's own. Cargo would use the newer build there for both sides."""
     settings = ""
     with contextlib.suppress(OSError, RuntimeError):
         settings = Path(env.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml").read_text(errors="replace")
@@ -89,12 +89,12 @@ def own_cargo_folders(env: Mapping[str, str], folder: Path) -> dict[str, str]:
 
 
 def _is_probe(folder: Path) -> bool:
-    """Of a proof that this one runs inside."""
+    """Whether a folder holds the probes of an outer proof, inside which this one runs."""
     return (folder / "node.cjs").exists() or (folder.name == "shims" and (folder.parent / "node.cjs").exists())
 
 
 def _onto_side(entry: str, relocation: Relocation) -> str:
-    """A folder of tools that the side lacks is still searched in the checkout."""
+    """Move a search path onto the side. A folder of tools that the side lacks is still searched in the checkout."""
     path = Path(entry)
     if not path.is_absolute() or not (path := path.resolve()).is_relative_to(relocation.checkout):
         return entry
@@ -103,14 +103,14 @@ def _onto_side(entry: str, relocation: Relocation) -> str:
 
 
 def keeping_probes(line: str) -> str:
-    """A shell line whose `PYTHONPATH=src /any/python` adds to the probe's folder, and does not replace it."""
+    """Rewrite a shell line so that `PYTHONPATH=src /any/python` adds to the probes' folder and does not replace it."""
     if sys.platform == "win32":
         return line
     return _ASSIGNMENT.sub(rf'\1"${{{FOLDER_VARIABLE}:+${FOLDER_VARIABLE}:}}"', line)
 
 
 def note_if_blind(command: str | Sequence[str], env: Mapping[str, str]) -> None:
-    """An interpreter that is named by its path passes no shim that could tell of its -I or -E."""
+    """Log a use of -I or -E, which turn the probes off. No shim sees an interpreter that is named by its path."""
     with contextlib.suppress(KeyError, ValueError, OSError):
         words = shlex.split(command) if isinstance(command, str) else command
         if found := _BLIND.search("\0".join(words)):
@@ -119,7 +119,7 @@ def note_if_blind(command: str | Sequence[str], env: Mapping[str, str]) -> None:
 
 
 class Probes:
-    """Installed in a folder beside the copy."""
+    """A side's probes, which are installed in a folder beside its copy."""
 
     def __init__(
         self,
@@ -180,7 +180,7 @@ class Probes:
             _write_script(shims / "python", '#!/bin/sh\nexec {python} "$@"\n', python=shims / python.name)
 
     def added_to(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Also repairs an environment that had them, and then had a variable replaced."""
+        """Return the environment with the probes added, also where one of their variables has been replaced since."""
         probed = {**env, FOLDER_VARIABLE: str(self.folder)}
         for name, ours, separator in (
             ("PATH", str(self.folder / "shims"), os.pathsep),

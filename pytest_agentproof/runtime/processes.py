@@ -59,7 +59,7 @@ class Child:
         self.exited = threading.Event()
         self._mark = mark
         self._elders = elders
-        """What ran before it did. Looking at each of those would cost more than most commands."""
+        """The processes that ran before this one began. Examining them would cost more than most commands do."""
         self._supervisor = supervisor
         self._stop_command = stop_command
         self._ending = threading.Lock()
@@ -86,7 +86,7 @@ class Child:
         return process.ppid() in members or self._mark in process.environ().get(MARK, "").split()
 
     def end(self) -> None:
-        """Its stop command, TERM, a grace period, then KILL."""
+        """Run its stop command, send TERM, wait a while, and send KILL."""
         with self._ending:
             if not self._ended:
                 self._run_stop_command()
@@ -103,7 +103,10 @@ class Child:
                 _detached(_arguments(command, cwd, env), cwd=cwd, env=env).wait(STOP_SECONDS)
 
     def _signal(self, how: signal.Signals, patience: float) -> bool:
-        """Whether all have ended. Each gets it once: many servers take a second TERM as an order to drop everything."""
+        """Signal each process once, since a second TERM makes many servers drop everything.
+
+        Return whether all ended.
+        """
         family = self.family()
         for process in family:
             with contextlib.suppress(psutil.Error, OSError):
@@ -137,11 +140,11 @@ class Supervisor:
         self._scratch: Path | None = None
         self.stopping = threading.Event()
         self.confinement: Confinement | None = None
-        """If set, it holds every process that starts."""
+        """If set, every process that starts is confined by it."""
         self.shield: Shield | None = None
 
     def folder(self) -> Path:
-        """A new, empty folder with a short path, as Unix sockets need."""
+        """Return a new, empty folder with a short path, as Unix sockets need."""
         folder = self._begin() / str(next(self._numbers))
         folder.mkdir()
         return folder
@@ -169,7 +172,7 @@ class Supervisor:
         stop_command: StopCommand | None = None,
         warm: "WarmProcess | None" = None,
     ) -> Child:
-        """Text is a shell line. Raises OSError if there is no such program or folder."""
+        """Start a command, which is a shell line if it is text. Raise OSError if there is no such program or folder."""
         self._begin()
         mark = f"{self._token}-{next(self._numbers)}"
         env, confinement = _marked(env, mark), self.confinement
@@ -195,12 +198,17 @@ class Supervisor:
         return child
 
     def adopting(self, env: Mapping[str, str]) -> dict[str, str]:
-        """For a process that somebody else starts. Where there is a /proc, it too is ended with the run."""
+        """Mark the environment of a process that a library starts, so that it too ends with the run if there is a
+        /proc.
+        """
         self._begin()
         return _marked(env, self._token)
 
     def remove_at_end(self, files: Iterable[Path]) -> None:
-        """Also if the run is killed. Each call replaces the last. A path through a link or `..` is left alone."""
+        """Have these files removed, even if the run is killed.
+
+        Each call replaces the last. Links and `..` are refused.
+        """
         self._begin()
         with self._lock:
             self._tell({"remove": list(map(str, files))})
@@ -234,7 +242,7 @@ class Supervisor:
 
 
 def _marked(env: Mapping[str, str], mark: str) -> dict[str, str]:
-    """Marks add up, so that a proof within a proof is ended by either."""
+    """Add a mark to the earlier ones, so that either proof ends the processes of a proof within a proof."""
     return {**env, MARK: f"{env.get(MARK, '')} {mark}".strip()}
 
 
@@ -262,7 +270,7 @@ def _detached(
     stderr: IO[bytes] | int = subprocess.DEVNULL,
     enter: Callable[[], None] | None = None,
 ) -> "subprocess.Popen[bytes]":
-    """Out of the terminal's reach, so that Ctrl-C comes to us first."""
+    """Start a process in its own session, so that Ctrl-C comes to us first."""
     return subprocess.Popen(
         arguments,
         cwd=cwd,

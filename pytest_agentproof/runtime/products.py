@@ -54,7 +54,7 @@ class Product:
 
 
 class Products:
-    """Of one proof. Paths are from the repository's top, and the checkout is taken to hold the patch's tree."""
+    """One proof's ignored build output. Paths are from the top, and the checkout is taken to hold the patch's tree."""
 
     def __init__(self, patch: Patch) -> None:
         self.patch = patch
@@ -65,13 +65,13 @@ class Products:
         self.all = [product for products in found.values() for product in products]
         self.by_path = {product.path: product for product in self.all}
         self.unused = [each.path for each in self.all if self._is_changed_and_unused(each)]
-        """Neither side gets these, which saves building them."""
+        """Build output that neither side gets, which saves building it."""
         self.for_all = [path for path in found if path not in self.unused and self._is_code(path, found[path])]
         """The project's own code, which contracts need too."""
         self.for_tests = [path for path in found if path not in self.unused and path not in self.for_all]
 
     def _not_to_lend(self) -> Iterator[str]:
-        """The contracts, the cache, and the results of an earlier run, which would pass for a side's."""
+        """Yield the contracts, the cache, and the results of an earlier run, which would pass for a side's own."""
         patch = self.patch
         yield joined(patch.project, patch.location.after_folder)
         suites = [suite for side in (patch.before, patch.after) for suite in side.settings.config.suites or ()]
@@ -105,12 +105,12 @@ class Products:
                 )
 
     def _script_for(self, file: str) -> Recipe | None:
-        """The `build` script of the nearest package, for a file that it may have compiled beside its source."""
+        """Return the nearest package's `build` script, for a file that it may have compiled beside its source."""
         folders = [each.folder for each in self.packages if each.has_build and within(file, each.folder)]
         return Recipe("npm", max(folders, key=len)) if folders and file.endswith((".js", ".css")) else None
 
     def depth_of(self, product: Product) -> int:
-        """Greater for a package than for any that it depends on."""
+        """Return a number that is greater for a package than for any that it depends on."""
         return len(with_dependencies(product.package, self.packages)) if product.package else 0
 
     def _is_web_source(self, path: str, folders: list[str]) -> bool:
@@ -121,7 +121,7 @@ class Products:
         return home is not None and bool(_WEB_SOURCE.search(path)) and not _NO_SOURCE.search(path[len(home) :])
 
     def compiled(self, path: str) -> Product:
-        """Any native source may be a library's. Cython and mypyc also compile the Python module beside it."""
+        """Describe a compiled file. Its sources are all native ones, and for Cython and mypyc the module beside it."""
         folder, name = posixpath.split(path)
         twin = joined(folder, f"{name.partition('.')[0]}.py")
 
@@ -141,7 +141,7 @@ class Products:
 
     @cached_property
     def wheels(self) -> list[Recipe]:
-        """Of the projects with changed native sources, whose modules the checkout has elsewhere or not at all."""
+        """The wheels with changed native sources, whose modules the checkout has elsewhere or not at all."""
         changed = [each.path for each in self.patch.changes if self.compiled("").is_source(each.path)]
         near = [*changed, joined(self.patch.project, "setup.py")] if changed else []
         recipes = dict.fromkeys(filter(None, map(self._wheel_around, near)))
@@ -160,7 +160,10 @@ class Products:
         return product.package is not None and any(product.package.name in each.dependencies for each in self.packages)
 
     def _is_changed_and_unused(self, product: Product) -> bool:
-        """Most tests import a package's sources. If this is wrong, they fail on both sides and a note says why."""
+        """Whether a package's output is outdated, and no test seems to load it.
+
+        Most tests import the sources. If this guess is wrong, they fail on both sides and a note says why.
+        """
         if not product.package or self._is_depended_on(product) or not self.changed_source(product):
             return False
         if self._has_addon(product.path):  # the sources load it
@@ -192,7 +195,7 @@ class Products:
         return next((change.path for change in self.patch.changes if product.is_source(change.path)), "")
 
     def why_outdated(self, product: Product, tree: str) -> str:
-        """Why the checkout's build is not that of `tree`, if it is not."""
+        """Return why the checkout's build does not fit `tree`, or nothing if it does."""
         patched = self.patch.after.tree.id
         differences = self.patch.repository.changes(patched, tree) if tree != patched else []
         if source := next((change.path for change in differences if product.is_source(change.path)), None):
@@ -204,7 +207,7 @@ class Products:
 
 
 def _mentions(output: str, package: str) -> Iterator[str]:
-    """Texts by which a test names a package's output folder, or imports the package through its entry point."""
+    """Yield the texts by which a test names a package's output folder, or imports the package by its entry point."""
     yield from (f"{before}{output}{after}" for before, after in itertools.product("'\"`/", repeat=2))
     for start, quote in itertools.product(("from ", "require(", "import("), "'\""):
         names = (".", "./", "..", "../", "../..", "../../", package)
@@ -218,7 +221,7 @@ def _ends_with(endings: Iterable[str]) -> Callable[[str], bool]:
 
 
 def _written(path: Path) -> int:
-    """For a file that was removed, when its folder changed."""
+    """Return when a file was written. For one that was removed, that is when its folder changed."""
     try:
         return path.stat().st_mtime_ns
     except OSError:

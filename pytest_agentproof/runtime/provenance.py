@@ -75,12 +75,12 @@ class Versions:
         return self._hashes.get(change.old.blob if side == "before" else change.new.blob, set())
 
     def borrowed_by(self, side: str, loaded: Iterable[Loaded], *, remote: bool = False) -> str:
-        """Why this side loaded the other's version of a changed file, if it did."""
+        """Return a message if this side loaded the other side's version of a changed file."""
         other = "after" if side == "before" else "before"
         for item in (item for item in loaded if item.sha256 and item.source is None):
             for change in (change for change in self.changes if item.sha256 in self.of(change, other)):
                 # An app may rightly generate what the other side keeps in a file of another name.
-                by_name = _fit(item.name, change.path) and (remote or change.status == "added")
+                by_name = _shared_ending(item.name, change.path) and (remote or change.status == "added")
                 if (change.status == "changed" or by_name) and item.sha256 not in self.of(change, side):
                     cause = "Restart or redeploy that server" if remote else "Look for an absolute path or a cache"
                     return (
@@ -90,11 +90,11 @@ class Versions:
         return ""
 
     def unverified(self, loaded: Sequence[Loaded]) -> str:
-        """Why a server that we did not start cannot be tied to the patch, if it cannot."""
+        """Return why a server that we did not start cannot be tied to the patch, or nothing if it can."""
         bodies = [item for item in loaded if item.kind == "body" and item.sha256]
         for item, change in product(bodies, self.changes):
             # Bytes that equal another file are that file's only if its name fits as well.
-            is_its = _fit(item.name, change.path) > _fit(item.name, item.source or "")
+            is_its = _shared_ending(item.name, change.path) > _shared_ending(item.name, item.source or "")
             if is_its and item.sha256 not in self.of(change, "after"):
                 return f"The build is unverified: {item.name} is not the patched {change.path}. {_VERIFY}"
         old = {digest for change in self.changes for digest in self.of(change, "before")}
@@ -104,8 +104,8 @@ class Versions:
         return f"The build is unverified: this contract loaded no file that the patch changed. {_VERIFY}"
 
 
-def _fit(name: str, path: str) -> int:
-    """How many parts of a reply's address are the last parts of a file's path."""
+def _shared_ending(name: str, path: str) -> int:
+    """Count the last parts that a reply's address and a file's path have in common."""
     address = unquote(urlsplit(name).path if "://" in name else name)
     address += "index.html" if address.endswith("/") else ""
     pairs = zip(reversed(address.split("/")), reversed(path.split("/")), strict=False)
@@ -136,7 +136,7 @@ class Provenance:
         self._known: dict[bytes, Loaded | None] = {}
 
     def _hash(self, path: str) -> str | None:
-        """Of the file as the side was built. One that the app has rewritten is nobody's, until it is restored."""
+        """Hash a file as the side was built. One that the app has rewritten has no hash until it is restored."""
         if path not in self._hashes and self._inventory.is_intact(path):
             with contextlib.suppress(OSError):
                 self._hashes[path] = sha256_of(self._top / path)
@@ -144,8 +144,8 @@ class Provenance:
 
     def of_body(self, body: Body) -> Loaded:
         # Every empty reply equals every empty file, which says nothing.
-        sized = [path for path in self._inventory.of_size(body.size) if body.size or _fit(body.name, path)]
-        likeliest = sorted(sized, key=lambda path: -_fit(body.name, path)) if body.sha256 else []
+        sized = [path for path in self._inventory.of_size(body.size) if body.size or _shared_ending(body.name, path)]
+        likeliest = sorted(sized, key=lambda path: -_shared_ending(body.name, path)) if body.sha256 else []
         source = next((path for path in likeliest if self._hash(path) == body.sha256), None)
         return Loaded(name=body.name, sha256=body.sha256, source=source)
 
@@ -191,7 +191,10 @@ class Provenance:
         return self._of_file(Path(name), digest, "file")[0]
 
     def _of_twins(self, digests: Mapping[Path, str]) -> Iterator[tuple[Loaded, bool]]:
-        """Modules of an unknown folder, named as this side's are. One that is the same shows it to be a copy."""
+        """Judge modules from an unknown folder that are named like this side's.
+
+        If one of them is identical to the side's, the folder is a copy of the project, and the others are wrong code.
+        """
         stamps, pairs = self._inventory.stamps, []
         for file in digests:
             ways = ((folder, file.relative_to(folder).as_posix()) for folder in reversed(file.parents))
@@ -203,7 +206,7 @@ class Provenance:
             yield Loaded(name=name, sha256=digests[file], source=source, kind="module"), not source and folder in copies
 
     def _of_file(self, file: Path, digest: str, kind: Literal["module", "file"]) -> tuple[Loaded | None, bool]:
-        """Its record, and whether it was the wrong code."""
+        """Return a loaded file's record, and whether it was the wrong code."""
         real = file.resolve()
         own = real.is_relative_to(self._top)
         top = self._top if own else next((other for other in self._others if real.is_relative_to(other)), None)
@@ -226,7 +229,7 @@ class Provenance:
 
 
 def _rows(log: Path) -> tuple[list[bytes], list[bytes]]:
-    """What counts for the current contract, and the files that only earlier ones made the app read."""
+    """Return the rows that count for the current contract, and those of files that only earlier ones read."""
     start, *contracts = log.read_bytes().split(NEXT_CONTRACT)
     own, earlier = (
         dict.fromkeys(b"".join(parts).split(b"\0")[:-1]) for parts in ([start, *contracts[-1:]], contracts[:-1])

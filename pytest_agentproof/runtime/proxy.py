@@ -51,7 +51,10 @@ class Proxy:
 
     @property
     def env(self) -> dict[str, str]:
-        """An inherited no_proxy is applied here, where it cannot let a stubbed host through."""
+        """The variables that lead to the proxy.
+
+        It applies an inherited no_proxy itself, so no stubbed host slips past.
+        """
         lower = {"http_proxy": self.url, "https_proxy": self.url, "no_proxy": LOOPBACK}
         return lower | {name.upper(): value for name, value in lower.items()}
 
@@ -94,7 +97,7 @@ class _Relay(StreamRequestHandler):
 
 
 def _onward_proxy(url: SplitResult) -> SplitResult | None:
-    """The one that the app would have used."""
+    """Return the proxy that the app would have used without ours."""
     address = None if proxy_bypass(url.netloc) else getproxies().get(url.scheme)
     return urlsplit(address if "://" in address else f"http://{address}") if address else None
 

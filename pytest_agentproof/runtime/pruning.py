@@ -16,7 +16,7 @@ RESULT_DAYS = 1
 
 
 def prune() -> None:
-    """At most once a day, for every checkout's cache."""
+    """Remove what is old from every checkout's cache, at most once a day."""
     with contextlib.suppress(OSError):
         mark = common_folder() / "pruned"
         if mark.exists() and not _older(mark, 1):
@@ -49,7 +49,7 @@ def caches() -> list[Path]:
 
 
 def caches_of(root: Path) -> list[Path]:
-    """Of the checkout around a folder, and of its submodules. Nothing is written, since the disk may be full."""
+    """Return the caches of a checkout and its submodules. This writes nothing, since the disk may be full."""
     root = root.resolve()
     top = next((place for place in (root, *root.parents) if (place / ".git").exists()), root)
     return [cache for cache in caches() if _checkout_of(cache).is_relative_to(top)]

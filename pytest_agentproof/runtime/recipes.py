@@ -27,10 +27,10 @@ _CALL_BACKEND = "import pkgutil, sys; pkgutil.resolve_name(sys.argv[1]).build_wh
 class Recipe:
     kind: Literal["wheel", "npm"]
     folder: str
-    """Of its manifest, from the repository's top."""
+    """The folder of its manifest, from the repository's top."""
 
     def setting(self, project: str) -> str:
-        """The command that a user would write under `build`."""
+        """Return the command that a user would write under `build`."""
         folder = shlex.quote(posixpath.relpath(self.folder or ".", project or "."))
         if self.kind == "wheel":
             return f"cd {folder} && python setup.py build_ext --inplace".removeprefix("cd . && ")

@@ -29,7 +29,7 @@ class Relocation:
         self._real_path = cache(os.path.realpath)
 
     def text(self, text: str) -> str:
-        """With each path into the checkout moved, also inside a URL, a list or a command line."""
+        """Move each path into the checkout onto the side, also inside a URL, a list or a command line."""
         for found, _ in reversed(list(self._paths_in(text))):
             top = self.top.as_posix()
             text = text[: found.start()] + (quote(top) if "%" in found[0] else top) + text[found.end() :]
@@ -39,17 +39,17 @@ class Relocation:
         return {name: value if _TOOL_VARIABLE.fullmatch(name) else self.text(value) for name, value in environ.items()}
 
     def named_by(self, environ: Mapping[str, str]) -> list[Path]:
-        """The paths in the checkout that `variables` moves."""
+        """Return the paths in the checkout that `variables` moves."""
         values = (value for name, value in environ.items() if not _TOOL_VARIABLE.fullmatch(name))
         return list(dict.fromkeys(path for value in values for _, path in self._paths_in(value)))
 
     def tool_folders(self, environ: Mapping[str, str]) -> list[Path]:
-        """The paths in the checkout that `variables` leaves alone."""
+        """Return the paths in the checkout that `variables` leaves alone."""
         values = (value for name, value in environ.items() if _TOOL_VARIABLE.fullmatch(name))
         return [path for value in values for _, path in self._paths_in(value) if path != self.checkout]
 
     def _paths_in(self, text: str) -> Iterator[tuple[re.Match[str], Path]]:
-        """Each mention of the checkout, with the whole path that it begins."""
+        """Yield each mention of the checkout, with the whole path that it begins."""
         if not (mentioned := [name for name in self._spellings(text) if name in text]):
             return
         names = "|".join(map(re.escape, sorted(mentioned, key=len, reverse=True)))
@@ -61,7 +61,7 @@ class Relocation:
                 yield found, path
 
     def _find_spellings(self, text: str) -> set[str]:
-        """Of the checkout's path. The text may reach it through a link, as /tmp is one on macOS."""
+        """Return the ways to spell the checkout's path. The text may reach it through a link, as with /tmp on macOS."""
         names = {str(self.checkout), self.checkout.as_posix()}
         for found in _ABSOLUTE.findall(text):
             path = Path("/", found.lstrip("/"))
@@ -69,7 +69,7 @@ class Relocation:
         return names | set(map(quote, names))
 
     def _is_shared(self, path: Path) -> bool:
-        """Both sides use these where they are: an interpreter, a program among hidden tools, and a server's socket."""
+        """Whether both sides use the path where it is: an interpreter, a program among hidden tools, or a socket."""
         folders = [folder for folder in (path, *path.parents) if self.checkout in folder.parents]
         if not folders or any(map(is_environment, folders)):
             return bool(folders)
@@ -80,7 +80,7 @@ class Relocation:
         return False
 
     def link_target(self, link: Path, target: str) -> str:
-        """What a link of the checkout must say on the side: a way into the side, or else to where it led."""
+        """Return a checkout link's target for the side: a path into the side, or else where it led before."""
         meant = Path(os.path.normpath(link.parent / target))
         if not Path(target).is_absolute() and meant.is_relative_to(self.checkout):
             return target

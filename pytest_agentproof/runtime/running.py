@@ -60,7 +60,7 @@ class Running:
 
     @property
     def exit_code(self) -> int | None:
-        """None while it runs. With code 0 it may have left a daemon behind, which counts."""
+        """The exit code, or None while it runs. A command that exits with 0 and leaves a daemon counts as running."""
         child = self.child
         has_ended = child.exited.is_set() and (child.popen.returncode or not child.family())
         return child.popen.returncode if has_ended else None
@@ -80,7 +80,7 @@ class Running:
 
 class Worker(Running):
     def await_idle(self) -> None:
-        """No port says that it is ready, so it counts as started once it waits for work."""
+        """Wait until the worker waits for work, since it has no port to show that it is ready."""
         deadline, used = time.monotonic() + _LONGEST_START, None
         while self.exit_code is None and time.monotonic() < deadline:
             earlier, used = used, self._time_used_if_waiting()

@@ -98,7 +98,7 @@ class _PlainOrSecure(BaseHTTPRequestHandler):
 def serve_stub(
     port: int, routes: Mapping[str, Answer], files: Mapping[str, bytes], tls: ssl.SSLContext | None = None
 ) -> Server:
-    """With `tls`, the one port takes HTTPS as well."""
+    """Serve the routes. With `tls`, the same port takes HTTPS as well."""
 
     class Stub(_PlainOrSecure):
         server: Server

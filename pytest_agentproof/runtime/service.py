@@ -43,7 +43,7 @@ class Service:
         self.port: int = variables["port"]
         self.host = network.HOST
         self.is_secure = False
-        """Its `ready` path answered over HTTPS."""
+        """Whether its `ready` path answered over HTTPS."""
         self.cwd = root / variables.text(spec.cwd)
         self.server: Server | MailServer | None = None
         self.workers: list[Worker] = []
@@ -53,9 +53,12 @@ class Service:
         self._tls_for = tls_for
         self._env: Mapping[str, str] = {}
         self._running: Running | None = None
-        self._hold: network.Hold | None = None
+        self._hold: network.HeldPort | None = None
         self._listened = False
-        """A container's port cannot be watched."""
+        """Whether one of our processes held the port.
+
+        A container's port is not held that way, and cannot be watched.
+        """
         self._kept = 0
 
     @property
@@ -119,7 +122,7 @@ class Service:
 
     def _await_ready(self, running: Running) -> None:
         began = time.monotonic()
-        while lacking := self._lacking(began + self.spec.timeout):
+        while lacking := self._why_not_ready(began + self.spec.timeout):
             if self._supervisor.stopping.is_set():
                 raise Stopped
             if (code := running.exit_code) is not None:
@@ -148,15 +151,15 @@ class Service:
         return f"If it needs no port, give it `ready: {{run: COMMAND}}`, or move it to app.workers. {if_slow}"
 
     def _other_listener(self, child: Child) -> str | None:
-        """Who else has the port. An app may close it and open it again, as a reloader does."""
+        """Name whoever else has the port. An app may close it and open it again, as a reloader does."""
         if self._hold and self._hold.lasts():
             return None
         family = child.family()
-        self._hold = network.Hold.among(family, self.port)
+        self._hold = network.HeldPort.among(family, self.port)
         return None if self._hold else network.other_listener_on(self.port, family)
 
-    def _lacking(self, deadline: float) -> str:
-        """Why it is not ready yet."""
+    def _why_not_ready(self, deadline: float) -> str:
+        """Return why it is not ready yet, or nothing if it is."""
         ready, left = self.spec.ready, max(0.1, deadline - time.monotonic())
         if ready and ready.run:
             line = Line.of(ready.run, self.variables)
@@ -187,7 +190,7 @@ class Service:
         return "" if status < 400 or status in (401, 403) else f"{path} answers {status}"
 
     def death(self) -> SideError | None:
-        """If it is no longer running, or what answers in its place is not ours."""
+        """Return an error if it no longer runs, or if another process answers in its place."""
         if (running := self._running) is None:
             return None
         if (code := running.exit_code) is not None:
@@ -203,11 +206,11 @@ class Service:
         return self._running.log() if self._running else ""
 
     def keep_received(self) -> None:
-        """What it has had until now belongs to every contract."""
+        """Keep the requests received until now, so that every contract sees them."""
         self._kept = len(self.server.received) if self.server else 0
 
     def forget(self) -> None:
-        """What it printed and received belongs to the previous contract."""
+        """Forget what it printed and received for the previous contract."""
         for running in filter(None, (self._running, *self.workers)):
             running.forget()
         if self.server:

@@ -14,7 +14,7 @@ _NOT_SHIPPED = frozenset(
 
 
 def distributions(top: Path, root: Path) -> dict[str, Path]:
-    """Each one's folder, by its name as a `.dist-info` folder spells it. The project's own comes last, and so wins."""
+    """Return each distribution's folder, by its name as `.dist-info` spells it. The project's own wins a tie."""
     near = (folder for depth in ("*/", "*/*/") for folder in root.glob(depth))
     folders = [folder for folder in near if any(os.access(f"{folder}/{name}", os.F_OK) for name in _MANIFESTS)]
     shipped = [folder for folder in sorted(folders) if _NOT_SHIPPED.isdisjoint(folder.relative_to(root).parts)]
@@ -22,7 +22,7 @@ def distributions(top: Path, root: Path) -> dict[str, Path]:
 
 
 def packages(declared: dict[str, Path]) -> Iterator[tuple[str, tuple[str, bool]]]:
-    """Each top-level name, its folder, and whether whatever else goes by that name can only be a copy of it."""
+    """Yield each top-level name, its folder, and whether any other module of that name must be a copy of it."""
     for name, project in declared.items():
         spellings = {name, name.removeprefix("python_").removeprefix("django_")}  # django-shop may ship `shop`
         for folder in (project, project / "src"):

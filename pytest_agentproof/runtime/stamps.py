@@ -17,7 +17,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 
 def listing_of(folder: str) -> Listing:
-    """Links are not followed."""
+    """List a folder without following links."""
     with ExitStack() as opened:
         place: str | int = folder
         if os.scandir in os.supports_fd:  # which saves resolving the whole path of each file

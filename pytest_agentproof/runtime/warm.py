@@ -42,7 +42,7 @@ class Forked:
 
 
 class WarmProcess:
-    """It serves runs once it has been told which plugins to load."""
+    """A Python process with pytest loaded. It forks runs once it has been told which plugins to load."""
 
     def __init__(self, supervisor: Supervisor, python: str, env: Mapping[str, str]) -> None:
         self.has_forked = False
@@ -108,13 +108,13 @@ class WarmProcess:
 
 
 def _interpreter_options(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that Python reads as it starts, and that a fork therefore cannot change."""
+    """Return the variables that Python reads as it starts, which a fork therefore cannot change."""
     read_at_start = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
     return {name: value for name, value in env.items() if name.startswith(read_at_start) and name != "PYTHONPATH"}
 
 
 class WarmProcesses:
-    """One for each suite of a proof."""
+    """The warm processes of a proof, one for each suite."""
 
     def __init__(self) -> None:
         self._supervisor = Supervisor()

@@ -22,7 +22,7 @@ def stamps_of_state(state: Path) -> Stamps:
 
 
 def _without_reads(stamps: Mapping[str, Stamp]) -> Stamps:
-    """Sizes and times of change, without the files that SQLite makes or touches when it only reads."""
+    """Keep only sizes and times of change, and drop the files that SQLite makes or touches when it only reads."""
     return {
         path: stamp and stamp[:2]
         for path, stamp in stamps.items()
@@ -31,7 +31,7 @@ def _without_reads(stamps: Mapping[str, Stamp]) -> Stamps:
 
 
 class CopyWrites:
-    """Linux says when there is something to see. Elsewhere, or past its limits, every file is looked at each time."""
+    """Watches a copy. Linux says when something changed. Elsewhere, or past its limits, every file is checked."""
 
     def __init__(self, copy: Copy) -> None:
         self._copy = copy
@@ -41,7 +41,7 @@ class CopyWrites:
         self._stamps: Stamps = {}
 
     def stamps(self) -> Stamps:
-        """Of all that differs from the built copy."""
+        """Return the stamps of all that differs from the built copy."""
         with self._lock:
             if self._events is None or self._events.read(timeout=0):
                 inventory = self._copy.inventory

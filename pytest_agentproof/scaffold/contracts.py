@@ -4,7 +4,6 @@ import json
 import posixpath
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -39,7 +38,6 @@ _NETWORK = """
 # Pages reach only this machine, and hosts that you list, as in `external: [cdn.example.com]`.
 network: local
 """
-_GENERATED = re.compile(r"(.*/)?(_version|__version__|version)\.py")
 _PERHAPS_NEEDED = re.compile(r"(.*/)?(\.env(\.local|\.development|\.test)?|\.flaskenv|local_settings\.py)")
 # BASE_DIR / "logs" / "app.log", os.path.join(basedir, "data", "db"), path.join(__dirname, "uploads")
 _BELOW_A_FOLDER = re.compile(
@@ -74,11 +72,12 @@ def add_contracts(draft: Draft, survey: ProjectSurvey, layout: Layout) -> Propos
         return None
     proposal = recognise(survey)
     written = as_yaml(proposal.settings) if proposal.settings else _SETTINGS_EXAMPLE
-    settings = "".join([written, _NETWORK, *_copies(survey)])
+    perhaps = [path for path in survey.ignored if _PERHAPS_NEEDED.fullmatch(path)][:20]
+    settings = "".join([written, _NETWORK, *_suggested_copies(perhaps)])
     draft.files[survey.root / layout.settings] = _with_schema("settings", settings)
     draft.files[folder / f"{proposal.name}.yaml"] = _with_schema("contract", as_yaml(proposal.contract))
-    draft.advice += [*proposal.advice, *_other_environment(survey)]
-    if perhaps := _ignored(survey, _PERHAPS_NEEDED):
+    draft.advice += proposal.advice
+    if perhaps:
         draft.advice.append(
             f"Git ignores {', '.join(perhaps[:3])}, and a proof runs in copies without such files. "
             f"See `copy` in {layout.settings}."
@@ -91,34 +90,6 @@ def _schemas() -> dict[str, str]:
     actions = vocabulary()
     schemas = {"contract.json": contract_schema(actions), "settings.json": settings_schema(actions)}
     return {name: json.dumps(schema, indent=1) + "\n" for name, schema in schemas.items()}
-
-
-def _other_environment(survey: ProjectSurvey) -> Iterator[str]:
-    """Contracts run the project with the interpreter that runs them."""
-    own = [name for name in (".venv", "venv") if survey.has(f"{name}/pyvenv.cfg")]
-    if own and not any((survey.root / name).samefile(sys.prefix) for name in own):
-        python = f"{own[0]}/Scripts/python.exe" if survey.has(f"{own[0]}/Scripts") else f"{own[0]}/bin/python"
-        yield (
-            f"The project's packages are in {own[0]}, and this tool is not. Install it there, and use that pytest."
-            f"\nIf their versions clash, prove with `agentproof check`, and add to the settings:"
-            f"\nlink: [{own[0]}]\npython: {python}"
-        )
-
-
-def _ignored(survey: ProjectSurvey, pattern: re.Pattern[str]) -> list[str]:
-    return [path for path in survey.ignored if pattern.fullmatch(path)][:20]
-
-
-def _copies(survey: ProjectSurvey) -> Iterator[str]:
-    """Lines for the `copy` setting. A .env is only suggested, since it may lead to real services."""
-    needed, perhaps = _ignored(survey, _GENERATED), _ignored(survey, _PERHAPS_NEEDED)
-    if needed or perhaps:
-        yield "\n# Ignored files that both sides get a copy of.\n"
-        yield "copy:\n" if needed else "# copy:\n"
-        yield from (f"  {as_yaml([path])}" for path in needed)
-    if perhaps:
-        yield "# Uncomment what the project needs, unless it leads to real data or services.\n"
-        yield from (f"#   {as_yaml([path])}" for path in perhaps)
 
 
 def _with_schema(name: str, text: str) -> str:
@@ -162,3 +133,11 @@ def _advice_on_assets(survey: ProjectSurvey, server: Proposal) -> list[str]:
     build = " && ".join(filter(None, [server.settings.get("build"), settings["build"]]))
     heading = f"If its pages need what {package.manifest} builds, run `{package.install}` and put in the settings:"
     return ["\n".join([heading, *link, f"build: {build}"])]
+
+
+def _suggested_copies(paths: list[str]) -> Iterator[str]:
+    """Yield a `copy` setting that is commented out, since a .env may lead to real services."""
+    if paths:
+        yield "\n# Ignored files that both sides get a copy of.\n# copy:\n"
+        yield "# Uncomment what the project needs, unless it leads to real data or services.\n"
+        yield from (f"#   {as_yaml([path])}" for path in paths)

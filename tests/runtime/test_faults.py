@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,6 @@ import httpx
 import psutil
 import pytest
 
-from pytest_agentproof.runtime.app import started_app
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.instance import Needs
 from pytest_agentproof.runtime.instances import Instances
@@ -21,6 +21,12 @@ from tests.runtime.shop import APP, processes_of, proving, settings, shop
 from tests.runtime.sides import contents, eventually, is_alive, run
 
 HANGS_IN_A_PAGE = "when: [{goto: /, timeout: 60s}, {goto: /hang, timeout: 100s}]\nthen: {title: Shop}"
+
+
+@contextmanager
+def started_app(side):
+    with closing(Instances(side)) as instances, instances.lease(Needs(needs_app=True, fresh=True, alone=True)):
+        yield
 
 
 def verdicts_in(report):

@@ -9,9 +9,8 @@ import yaml
 
 from pytest_agentproof import installation
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.scaffold.first_run import explained
 from pytest_agentproof.scaffold.source import find_source
-from pytest_agentproof.scaffold.start import InitOptions, start
+from pytest_agentproof.scaffold.start import InitOptions, explained, start
 
 SERVER = "require('http').createServer((_, reply) => reply.end('ok')).listen(process.env.PORT, '127.0.0.1')"
 KEEPS_A_LOG = """
@@ -91,12 +90,12 @@ def test_an_ignored_env_file_is_suggested_and_not_copied_unasked(workspace):
     assert yaml.safe_load(settings.replace("# copy", "copy").replace("#   - ", "  - "))["copy"] == [".env"]
 
 
-def test_settings_for_an_environment_of_the_projects_own_are_offered_and_work(workspace):
+def test_the_projects_own_environment_needs_no_setting(workspace):
     workspace.write({".gitignore": ".venv", "tea/__init__.py": "import sys\nassert sys.prefix.endswith('.venv')"})
     venv.create(workspace.commit().root / ".venv", symlinks=os.name != "nt")
-    offer = next(step for step in start(workspace.root, InitOptions()).next_steps if "this tool is not" in step)
-    workspace.write({"contracts/agentproof.yaml": offer.partition("settings:\n")[2]})
-    assert workspace.check().verdicts == {"package-imports": "held"}
+    workspace.env.pop("VIRTUAL_ENV", None)
+    start(workspace.root, InitOptions())
+    assert workspace.prove_here().verdicts == {"package-imports": "held"}
 
 
 def test_a_folder_that_is_no_repository_yet_is_told_to_become_one(tmp_path):

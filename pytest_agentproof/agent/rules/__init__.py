@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from pytest_agentproof.agent.rules.checks import edit_after_last_check, masked_exit
+from pytest_agentproof.agent.rules.calls import cycle, edit_after_last_check, masked_exit, repeated_call, tool_error
 from pytest_agentproof.agent.rules.final_message import unsupported_claim
 from pytest_agentproof.agent.rules.finding import Finding
-from pytest_agentproof.agent.rules.loops import cycle, repeated_call
-from pytest_agentproof.agent.rules.tool_errors import tool_error
 from pytest_agentproof.agent.timeline import Step, Timeline
 
 RULES: dict[str, Callable[[list[Step]], Iterator[Finding]]] = {

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @functools.cache
 def why_unavailable() -> str:
-    """Why this machine cannot confine a process. Empty if it can."""
+    """Return why this machine cannot confine a process, or nothing if it can."""
     if sys.platform != "linux" or platform.machine() not in MACHINES or sys.maxsize < 2**32:
         return "Confinement needs Linux on x86-64 or ARM64."
     from pytest_agentproof.runtime.confinement import kernel

@@ -17,7 +17,7 @@ _OWN_DESCRIPTORS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev
 
 
 class Caller:
-    """Its methods raise OSError if the process has ended, or may not be looked into."""
+    """The process that made a call. The methods raise OSError if it has ended, or may not be examined."""
 
     def __init__(self, request: Notification) -> None:
         self._call, self._arguments = request.call, request.arguments
@@ -33,7 +33,7 @@ class Caller:
         return self.resolved(os.fsdecode(name), descriptor, follow=follow)
 
     def resolved(self, name: str, descriptor: int = _WORKING_FOLDER, *, follow: bool) -> str:
-        """The absolute path without links. Unless `follow` is set, its last part may be a link."""
+        """Return the absolute path without links. Unless `follow` is set, its last part may be a link."""
         start = f"{self._proc}/cwd" if descriptor == _WORKING_FOLDER else f"{self._proc}/fd/{descriptor}"
         name = re.sub(r"^/proc/(thread-)?self/|^/dev/(?=fd/)", f"{self._proc}/", _OWN_DESCRIPTORS.get(name, name))
         folder, last = os.path.split(whole := os.path.join(start, name))
@@ -47,7 +47,7 @@ class Caller:
 
     @property
     def socket_protocol(self) -> str:
-        """Such as tcp or udp."""
+        """The socket's protocol, such as tcp or udp."""
         return os.getxattr(self._descriptor, "system.sockprotoname").rstrip(b"\0").decode().lower().removesuffix("v6")
 
     @property
@@ -61,7 +61,7 @@ class Caller:
         return f"{self._proc}/fd/{self.integer(0)}"
 
     def addresses(self) -> Iterator[bytes]:
-        """Each `struct sockaddr` that the call names."""
+        """Yield each `struct sockaddr` that the call names."""
         if self._call.effect in (Effect.BIND, Effect.SEND):
             places = [(self._arguments[self._call.address], self.integer(self._call.address + 1))]
         else:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
-"""With the kernel's AUDIT_ARCH constants. Each call below has its numbers in this order."""
+"""The kernel's AUDIT_ARCH constant for each machine. Each call below lists its numbers in this order."""
 
 
 class Effect(Enum):
@@ -14,7 +14,7 @@ class Effect(Enum):
     REMOVE = auto()
     RENAME = auto()
     ALTER = auto()
-    """Of a file's size, mode, owner, times or attributes."""
+    """A change of a file's size, mode, owner, times or attributes."""
     BIND = auto()
     LISTEN = auto()
     SEND = auto()
@@ -28,9 +28,9 @@ class PathArgument(NamedTuple):
     """The positions of a path among a call's arguments."""
 
     name: int | None
-    """None where the descriptor is the file itself."""
+    """The position of the name. None where the descriptor is the file itself."""
     descriptor: int | None = None
-    """Of the folder that a relative name starts from. None for the working folder."""
+    """The position of the folder that a relative name starts from. None for the working folder."""
 
 
 class SystemCall(NamedTuple):
@@ -102,6 +102,6 @@ WATCHED = {
     "pidfd_send_signal": SystemCall((424, 424), Effect.SIGNAL_BY_DESCRIPTOR, harmless_if=(1, 0)),
 }
 WITHHELD = {"io_uring_setup": 425, "openat2": 437}
-"""These would go round the watched calls. Programs are told that the kernel lacks them, and use the older ones."""
+"""Calls that would bypass the watched ones. Programs are told that the kernel lacks them, and use older ones."""
 NEWEST_KNOWN = 462
 """Later calls, such as setxattrat, are withheld too."""

@@ -30,9 +30,9 @@ _AT_SYMLINK_NOFOLLOW = 0x100
 class Guard:
     def __init__(self, folders: Sequence[str], ports: Ports, note: Callable[[Refused], None]) -> None:
         self.sessions: set[int] = set()
-        """Of the confined processes. A daemon's becomes known with its first watched call."""
+        """The sessions of the confined processes. A daemon's session becomes known with its first watched call."""
         self.written: dict[str, bool] = {}
-        """The paths of their own that they have written to, and whether each was there before."""
+        """The allowed paths that confined processes have written to, and whether each existed before."""
         self._folders = tuple(f"{folder}/" for folder in folders)
         self._ports, self._note = ports, note
         self._shared_memory: set[str] = set()
@@ -40,7 +40,7 @@ class Guard:
         self._own_session = os.getsid(0)
 
     def error_for(self, request: Notification) -> int:
-        """The error number with which the call must fail, or 0 if it may go on."""
+        """Return the error number with which the call must fail, or 0 if it may go on."""
         try:
             if (session := os.getsid(request.thread)) != self._own_session:
                 self.sessions.add(session)

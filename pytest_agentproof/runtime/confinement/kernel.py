@@ -88,7 +88,7 @@ def filter_program() -> bytes:
 
 
 def _filter() -> Iterator[tuple[int, int, int, int]]:
-    """A BPF program. A step is an operation, how many steps to skip if true and if false, and an operand."""
+    """Yield a BPF program. A step is an operation, how many steps to skip if true and if false, and an operand."""
     allow, ask, withhold = ((_RETURN, 0, 0, answer) for answer in (_ALLOW, _ASK, _WITHHOLD))
     yield from [(_LOAD, 0, 0, _ARCHITECTURE_AT), (_IF_EQUAL, 1, 0, calls.MACHINES[_MACHINE]), withhold]
     yield from [(_LOAD, 0, 0, _NUMBER_AT), (_IF_GREATER, 0, 1, calls.NEWEST_KNOWN), withhold]
@@ -111,7 +111,7 @@ def _filter() -> Iterator[tuple[int, int, int, int]]:
 
 
 def requests(listener: int) -> Iterator[Notification]:
-    """Until the restricted thread and all its descendants have ended."""
+    """Yield each watched call, until the restricted thread and all its descendants have ended."""
     watched, poll = _watched(), select.poll()
     poll.register(listener, select.POLLIN)
     while poll.poll()[0][1] & select.POLLIN:

@@ -22,7 +22,7 @@ _TOOL_CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache")
 
 
 class Confinement:
-    """The limits of some processes that may work together, and what they were refused."""
+    """The limits on a group of processes that may work together, and a list of what they were refused."""
 
     def __init__(self, folders: Sequence[Path], own_folder: Path, caches: Path) -> None:
         """`own_folder` is new. Like `caches`, it lies in one of the writable `folders`."""
@@ -46,13 +46,13 @@ class Confinement:
             log.write(f"{refused.what}\n")
 
     def left_changed(self, folder: Path) -> list[str]:
-        """The paths below the folder that were written to, without tools' caches and what was removed again."""
+        """Return the paths below the folder that were written to, except tools' caches and what was removed again."""
         top, written = f"{folder.resolve()}/", dict(self._guard.written)
         inside = (path for path in written if path.startswith(top) and not _CACHED.search(path))
         return [path.removeprefix(top) for path in inside if written[path] or os.path.lexists(path)]
 
     def may_reach(self, url: str) -> bool:
-        """For connections that our own process makes for confined code. A refusal is noted."""
+        """Whether this process may connect to the URL on behalf of confined code. A refusal is noted."""
         port = network.local_port(url)
         is_own = self.ports.is_own("tcp", port) if port else False
         if is_own is False:
@@ -60,7 +60,10 @@ class Confinement:
         return bool(is_own)
 
     def writable(self, outputs: Iterable[int]) -> list[str]:
-        """`outputs` are the descriptors that a process writes to. It may open them again, as /dev/stderr for one."""
+        """Return the writable paths.
+
+        They include `outputs`, which a process may open again, for example as /dev/stderr.
+        """
         files = [f"/proc/self/fd/{each}" for each in outputs if stat.S_ISREG(os.fstat(each).st_mode)]
         return [*self._folders, *files, *filter(os.path.exists, (*DEVICES, SHARED_MEMORY))]
 
@@ -88,7 +91,7 @@ class Confinement:
         return process
 
     def _answer(self, wait_for_listener: Callable[[], int]) -> None:
-        """Should this thread or our process end first, every watched call fails."""
+        """Answer watched calls. If this thread or process ends first, the kernel fails every such call."""
         try:
             listener = wait_for_listener()
         except CancelledError:

@@ -16,7 +16,7 @@ class Ports:
         self._own.add(("tcp", port))
 
     def is_own(self, protocol: str, port: int) -> bool | None:
-        """None if nothing has the port."""
+        """Whether the port belongs to this run. None if nothing holds it."""
         if (protocol, port) not in self._own:
             if not (holders := set(_holders(protocol, port))):
                 return None

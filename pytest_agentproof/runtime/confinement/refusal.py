@@ -19,5 +19,5 @@ class Refused(Exception):
 
     @property
     def is_harmless(self) -> bool:
-        """Python goes on without saving bytecode, and the C library without its cache of names."""
+        """Whether the program carries on without it, as Python does without saving bytecode."""
         return "/__pycache__" in self.target or self.target.endswith("/nscd/socket")

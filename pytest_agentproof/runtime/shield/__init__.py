@@ -43,21 +43,24 @@ class Shield:
         remove(self._layers)
 
     def cover_environment(self) -> None:
-        """Until this is called, the interpreter's environment is shared, so that `setup` can install there."""
+        """Protect the interpreter's environment too.
+
+        Until this call it is shared, so that `setup` can install there.
+        """
         holds_project = any(top.is_relative_to(self._prefix) for top in (self._folder.top, self._checkout))
         if is_environment(self._prefix) and not holds_project and not self._prefix.is_relative_to(self._folder.path):
             self._environment = self._prefix
         self.refresh()
 
     def variables(self) -> dict[str, str]:
-        """Those that make the probes refuse writes to the checkout, if there is no namespace."""
+        """Return the variables that make the probes refuse writes to the checkout, if there is no namespace."""
         if self.namespace():
             return {}
         inside = [path for path in self._shared if self._checkout in path.parents]
         return {"AGENTPROOF_WRITES": json.dumps(list(map(str, [self._checkout, *inside])))}
 
     def namespace(self) -> "Namespace | None":
-        """For the next process to enter. None if the system refuses one."""
+        """Return the namespace for the next process to enter, or None if the system refuses one."""
         with self._lock:
             if not self._namespace and not self.is_refused:
                 self._namespace = self._mount()
@@ -96,7 +99,7 @@ class Shield:
 
 
 def _keep_bytecode(layer: Path, environment: Path) -> None:
-    """uv installs none, and without it every proof would compile its packages anew."""
+    """Keep the bytecode that a side wrote. uv installs none, so every proof would compile the packages anew."""
     for compiled in layer.rglob("__pycache__/*.pyc"):
         place = environment / compiled.relative_to(layer)
         with contextlib.suppress(OSError):

@@ -30,7 +30,7 @@ class Overlay(NamedTuple):
 
 
 class Namespace:
-    """It lasts for as long as this object does, or a process is in it."""
+    """A mount namespace, which lasts while this object exists or a process is in it."""
 
     def __init__(self, pid: int) -> None:
         kinds = ("user", "mnt") if os.geteuid() else ("mnt",)  # root needs no user namespace, and so keeps every right
@@ -52,7 +52,7 @@ class Namespace:
 
 
 def new_namespace(overlays: Sequence[Overlay], shared: Sequence[Path], scratch: Path) -> Namespace | None:
-    """None where the system refuses, as Docker and Ubuntu 24.04 do by default, or the file system has no overlays."""
+    """Make a namespace, or return None if the system refuses, as Docker and Ubuntu 24.04 do, or has no overlays."""
     try:
         scratch.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=scratch))
@@ -69,7 +69,7 @@ def new_namespace(overlays: Sequence[Overlay], shared: Sequence[Path], scratch: 
 
 
 def _layers_of(overlay: Overlay, scratch: Path) -> list[Path]:
-    """The upper layer, its work folder, and the lower layers from the top down."""
+    """Return the upper layer, its work folder, and the lower layers from the top down."""
     work, hiding = scratch / "work", scratch / "hiding"
     for folder in (overlay.written, work, hiding):
         folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ def _layers_of(overlay: Overlay, scratch: Path) -> list[Path]:
 
 
 def _mounts_and_sockets() -> list[Path]:
-    """An overlay shows no mount that lies below its folder, and no server answers at a socket in it."""
+    """Return all mounts and sockets. An overlay hides a mount below it, and no server answers at a socket in it."""
     with Path("/proc/net/unix").open("rb") as table:
         sockets = [os.fsdecode(row[row.index(b" /") + 1 : -1]) for row in table if b" /" in row]
     return list(map(Path, {*sockets, *(each.mountpoint for each in psutil.disk_partitions(all=True))}))

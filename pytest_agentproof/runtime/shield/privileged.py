@@ -25,7 +25,10 @@ _HAND_OVER = (
 
 
 def stand_ins(folder: Path) -> dict[Path, Path]:
-    """A script to mount over each such program. It hands its streams to this process, which runs the real one."""
+    """Return a script to mount over each such program.
+
+    It hands its streams to this process, which runs the real one.
+    """
     script = folder / "stand-in"
     script.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-ISc", _HAND_OVER, _address()])} "$0" "$@"\n')
     script.chmod(0o755)
@@ -35,7 +38,7 @@ def stand_ins(folder: Path) -> dict[Path, Path]:
 
 @cache
 def _address() -> str:
-    """Of a server that lasts as long as this process. A confined process may not connect to it."""
+    """Start the server that runs them, and return its address. A confined process may not connect to it."""
     address = f"agentproof-{uuid.uuid4().hex}"
     server = socket.create_server(f"\0{address}", family=socket.AF_UNIX)
 
