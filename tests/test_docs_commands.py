@@ -41,10 +41,23 @@ def test_the_tutorial_goes_as_it_is_told(workspace):
     assert [code for code in play(page("tutorial.md"), workspace) if code] == [1, 1, 1]
 
 
-def test_the_readme_shows_what_the_check_prints(workspace):
-    test = "from prices import total\n\n\ndef test_coupon():\n    assert total(10, 3, coupon=5) == 25\n"
-    workspace.write({"prices.py": blocks(page("tutorial.md"), "python")[0], "test_prices.py": test}).commit()
-    assert play(page("../README.md"), workspace.edit("test_prices.py", "25", "15")) == [1]
+TEST = "from prices import total\n\n\ndef test_coupon():\n    assert total(10, 3, coupon=5) == 25\n"
+WRONG, RIGHT = (f"def total(price, quantity, coupon):\n    return {it}\n" for it in ("15", "price * quantity - coupon"))
+LIMITED = RIGHT.replace("    return", '    if quantity > 99:\n        raise ValueError("too many")\n    return')
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "patch", "code"),
+    [
+        ("../README.md", WRONG, {"test_prices.py": TEST.replace("25", "15")}, 1),
+        ("ordinary-tests.md", RIGHT, {"prices.py": RIGHT.replace("- coupon", "- cupon")}, 1),
+        ("strength.md", WRONG, {"prices.py": LIMITED}, 0),
+    ],
+    ids=["README", "tests", "strength"],
+)
+def test_a_page_shows_what_the_check_prints(workspace, name, base, patch, code):
+    workspace.write({"prices.py": base, "test_prices.py": TEST}).commit()
+    assert play(page(name), workspace.write(patch)) == [code]
 
 
 def test_the_doctor_says_what_its_page_shows(workspace):
@@ -53,7 +66,8 @@ def test_the_doctor_says_what_its_page_shows(workspace):
 
 def test_no_other_page_has_a_session():
     with_one = {file.name for file in PAGES if blocks(file.read_text(encoding="utf-8"), "console")}
-    assert with_one == {"README.md", "tutorial.md", "doctor.md"}, "Play it here, or make it an `sh` block."
+    played = {"README.md", "tutorial.md", "doctor.md", "ordinary-tests.md", "strength.md"}
+    assert with_one == played, "Play it here, or make it an `sh` block."
 
 
 def lines_of(name):

@@ -122,7 +122,7 @@ def _lesser_findings(report: Report) -> Iterator[str]:
     yield from map(pages.in_a_clause, pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):
-        yield f"{listed(subjects, 1)} {'needs' if len(subjects) == 1 else 'need'} approval"
+        yield f"{'an edit' if len(subjects) == 1 else 'edits'} to {listed(subjects, 1)}"
     yield from _known(known_failures.groups(waiting))
     if flaky := [each.id for each in report.judged if each.verdict is Verdict.FLAKY]:
         yield f"{listed(flaky, 1)} {'is' if len(flaky) == 1 else 'are'} flaky"
