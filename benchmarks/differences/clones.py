@@ -1,5 +1,7 @@
 """Clones of real libraries, and the proof of a patch to one."""
 
+import contextlib
+import ctypes
 import json
 import os
 import subprocess
@@ -10,7 +12,12 @@ from pathlib import Path
 
 import yaml
 
+from pytest_agentproof.record.report import Report
+from pytest_agentproof.report.differences import leading
+
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_bytes())
+_LINES = 5
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def git(clone: Path, *arguments: str) -> str:
@@ -56,28 +63,33 @@ def environment(clone: Path, tests: Sequence[str] = ()) -> dict[str, str]:
 
 def check(clone: Path, *options: str, tests: Sequence[str] = ()) -> tuple[dict, float]:
     """The report, and the seconds of CPU that it took."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a process that outlives the proof counts too
     with tempfile.TemporaryDirectory() as folder:
         file, began = Path(folder, "report.json"), sum(os.times()[2:4])
         command = [sys.executable, "-I", "-m", "pytest_agentproof", "check", "--base=HEAD", "--strength=off"]
         command += [f"--python={python(clone)}", f"--json={file}", *options]
         try:
-            done = subprocess.run(command, cwd=clone, env=environment(clone, tests), capture_output=True, timeout=400)
+            done = subprocess.run(command, cwd=clone, env=environment(clone, tests), capture_output=True, timeout=150)
             if not file.exists():
                 print(done.stderr[-2000:].decode(errors="replace"))
         except subprocess.TimeoutExpired:  # an old commit's tests may hang with today's packages
             print(f"{clone.name}: no result in time")
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
         return json.loads(file.read_bytes()) if file.exists() else {}, sum(os.times()[2:4]) - began
 
 
 def compare(clone: Path, title: str, tests: Sequence[str] = ()) -> dict:
-    """Prints the differences, for a reader to judge."""
+    """Prints the terminal's first lines of differences, for a reader to judge."""
     report, seconds = check(clone, "--differences=report", tests=tests)
     differences = report.get("differences") or {"inputs": {}, "skipped": [], "found": []}
     print(f"{clone.name} {title}: {report.get('result')}, {differences['inputs']}, {seconds:.1f} s of CPU")
-    for each in differences["skipped"]:
+    for each in differences["skipped"][:3]:
         print("  skipped", each["subject"], each["reason"])
-    for each in differences["found"]:
-        kind = "pinned " * each["pinned"] + each["kind"]
-        print(f"  {kind} {each['input'][:150]}  {each['before']} → {each['after']}  {each['detail'][:80]}")
+    shown = leading(Report.model_validate(report))[:_LINES] if report else []
+    for each in shown:
+        kind = "probably meant: " * each.like_pinned + "odd: " * each.odd + each.kind
+        print(f"  {kind} {each.input[:300]}  {each.before} → {each.after}  {each.detail[:80]!r}")
     sys.stdout.flush()
     return differences

@@ -1,6 +1,6 @@
 """Looks for differences in real libraries, and prints each for a reader to judge.
 
-python benchmarks/differences/measure.py draw|slips|kept|corrected|crosshair|time CLONES [--most N] [--only TEXT]
+python benchmarks/differences/measure.py draw|slips|kept|corrected|crosshair|unseen|time CLONES [--most N] [--only TEXT]
 
 CLONES is a folder with a clone of each library in cases.yaml and ../strength/fixes.yaml, whose checkouts this changes.
 CLONES/env is a virtual environment with what their tests import. `draw` writes slips into CLONES, and `slips` proves
@@ -114,18 +114,25 @@ def crosshair(clones: Path, options: argparse.Namespace) -> None:
         diff_behavior(clone)
 
 
+def unseen(clones: Path, options: argparse.Namespace) -> None:
+    """Real regressions and fixes that stood, each with its whole suite."""
+    cases = [(group, *line.split()) for group in ("regressions", "stood") for line in CASES[group]]
+    for group, name, commit, *_ in (each for each in cases if re.search(options.only, " ".join(each))):
+        as_patch(clone := clones / name.partition("/")[2], commit)
+        compare(clone, f"{commit} ({group}) {git(clone, 'log', '-1', '--format=%s', commit).strip()}")
+
+
 def time(clones: Path, options: argparse.Namespace) -> None:
-    """For each library, a patch of its first three slips."""
-    for name in (name for name in LIBRARIES if re.search(options.only, name)):
-        seeded(clone := clones / name, three := drawn(clones, name)[:3])
-        tests = sorted({file for slip in three for file in slip.tests})
-        off, on = (check(clone, f"--differences={demand}", tests=tests) for demand in ("off", "report"))
+    """What the differences add to each fix that stood, once a first run has made the copies."""
+    for name, commit in (line.split() for line in CASES["stood"] if re.search(options.only, line)):
+        as_patch(clone := clones / name.partition("/")[2], commit)
+        _, off, on = (check(clone, "--no-cache", f"--differences={demand}") for demand in ("off", "off", "report"))
         added = f"{on[1] - off[1]:.1f} s of CPU, {on[0]['seconds'] - off[0]['seconds']:.1f} s on the clock"
-        print(f"{name}: {off[1]:.1f} s of CPU without; added {added}; {on[0]['differences']['compared']}", flush=True)
+        print(f"{name} {commit}: {off[1]:.1f} s of CPU without; added {added}", flush=True)
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (draw, slips, kept, corrected, crosshair, time)}
+    benchmarks = {each.__name__: each for each in (draw, slips, kept, corrected, crosshair, unseen, time)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("which", choices=benchmarks)
     parser.add_argument("clones", type=Path)

@@ -14,9 +14,12 @@ NOTHING_COMPARED = "uncompared"
 def ranked(found: Iterable[Difference]) -> tuple[Difference, ...]:
     """A new crash first, and last what a check pins or what is like that. Within a kind the order stays."""
     distinct = {each.digest: each for each in sorted(found, key=lambda each: each.pinned)}
-    return tuple(
-        sorted(distinct.values(), key=lambda each: (each.pinned, each.like_pinned, get_args(Kind).index(each.kind)))
-    )
+    return tuple(sorted(distinct.values(), key=_rank))
+
+
+def _rank(difference: Difference) -> tuple[int, ...]:
+    is_minor = difference.odd or difference.kind == "recovers"
+    return difference.pinned, difference.like_pinned, is_minor, get_args(Kind).index(difference.kind)
 
 
 def to_approve(differences: Differences, source: Sequence[object], functions: Collection[str] = ()) -> list[Edit]:

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dis
 import functools
 import gc
 import hashlib
 import importlib
+import inspect
 import io
 import json
 import os
@@ -20,16 +22,19 @@ import re
 import signal
 import sys
 import tempfile
+import time
 import warnings
 from types import FrameType, ModuleType, TracebackType
 from typing import Any
 
 from . import python_limits, python_values
+from .python_side import SIDE
 
 _FOLDER = os.environ["AGENTPROOF_SNIPPETS"]
-_MOST_STEPS = 20_000
+_MOST_STEPS = 2_000
 _MOST_CHARACTERS = 100_000
 _WALL_PER_CPU_SECOND = 8
+_warm_ups = iter([True] * 3)
 
 
 class Stopped(BaseException):
@@ -38,8 +43,20 @@ class Stopped(BaseException):
 
 class _Observing(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        call = ast.Call(ast.Name("__observe__", ast.Load()), [node.value], [])
-        return ast.fix_missing_locations(ast.copy_location(ast.Expr(ast.copy_location(call, node)), node))
+        return ast.copy_location(ast.Expr(_passed_to("__observe__", node.value)), node)
+
+
+class _NotingCalls(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = ast.copy_location(ast.Constant(ast.unparse(node.func)), node)
+        self.generic_visit(node)
+        node.func = _passed_to("__note__", node.func, name)
+        return node
+
+
+def _passed_to(function: str, *arguments: ast.expr) -> ast.expr:
+    name = ast.copy_location(ast.Name(function, ast.Load()), arguments[0])
+    return ast.copy_location(ast.Call(name, list(arguments), []), arguments[0])
 
 
 class Fork:
@@ -47,11 +64,13 @@ class Fork:
 
     def __init__(self, plan: dict[str, Any], names: dict[str, Any]) -> None:
         self.plan, self.names = plan, names
-        self.changed = {os.path.join(plan["top"], path): (path, spans) for path, spans in plan["changed"].items()}
+        self.changed = {os.path.join(SIDE["top"], path): (path, spans) for path, spans in plan["changed"].items()}
         self.refusals = os.open(os.environ["AGENTPROOF_REFUSALS"], os.O_RDONLY)
         self.stopped, self.steps = "", 0
         self.seconds = max(1.5, plan["hang_seconds"])  # the first snippet may have much to import
         self.lines: set[tuple[str, int]] = set()
+        self.options: dict[str, dict[str, Any]] = {}
+        """By the code of each function that the snippet calls: its parameters that have a default."""
         for number in (signal.SIGPROF, signal.SIGALRM):
             signal.signal(number, signal.SIG_DFL)
         warnings.simplefilter("ignore")
@@ -63,7 +82,7 @@ class Fork:
         raise Stopped(reason)
 
     def answer(self, code: str, seed: int) -> dict[str, Any]:
-        self.stopped, self.steps, self.lines = "", 0, set()
+        self.stopped, self.steps, self.lines, self.options = "", 0, set(), {}
         random.seed(seed)
         os.lseek(self.refusals, 0, os.SEEK_END)
         # In CPU time, so that a busy machine makes nothing hang. The clock is for code that sleeps.
@@ -76,27 +95,38 @@ class Fork:
             answer = {}
         if stopped := self.stopped or os.read(self.refusals, 500).decode().partition("\n")[0]:
             answer = {"stopped": stopped}
-        return {**answer, "lines": [f"{path}:{line}" for path, line in sorted(self.lines)]}
+        return {**answer, "lines": [f"{path}:{line}" for path, line in sorted(self.lines)], "options": self.options}
 
     def _run(self, code: str) -> dict[str, Any]:
         module, results, output = ast.parse(code), [], io.StringIO()
+        module = _NotingCalls().visit(module) if self.plan["purpose"] == "survey" else module
         module.body[-1] = _Observing().visit(module.body[-1])
-        compiled, last = compile(module, "<snippet>", "exec"), [None]
+        compiled, last = compile(module, "<snippet>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), [None]
 
         def observe(value: Any) -> None:
             last[0] = value
             results.append(python_values.described(value, consume=True))
 
-        names = {**self.names, "__observe__": observe}
+        names = {**self.names, "__observe__": observe, "__note__": self._note_options}
         try:
             with contextlib.redirect_stdout(output):
-                sys.settrace(self._trace)
-                exec(compiled, names)
+                sys.settrace(self._trace if self.changed else None)
+                if awaited := eval(compiled, names):
+                    importlib.import_module("asyncio").run(awaited)
         except python_values.TooLarge:
             raise
         except BaseException as error:
-            if not self._is_the_tests_own(error):
-                return {"raises": type(error).__name__, "message": str(error)[:1000]}
+            sys.settrace(None)
+            frame, at = _innermost(error)
+            is_own = frame.f_code.co_filename == "<snippet>" or self._is_in_the_test(frame)
+            if not (isinstance(error, AssertionError) and self._is_in_the_test(frame)):
+                return {
+                    "raises": type(error).__name__,
+                    "message": str(error)[:1000],
+                    "place": "" if is_own else f"{frame.f_code.co_name}:{at.tb_lineno}",
+                    "is_meant": frame.f_code.co_code[at.tb_lasti] == dis.opmap["RAISE_VARARGS"],
+                }
+            # A helper's failed assertion says what it got, so it is a result like any other.
             results.append({"(AssertionError)": str(error)[:1000]})
         finally:
             sys.settrace(None)
@@ -105,30 +135,46 @@ class Fork:
         # A list or mapping that the snippet made may have been changed by what it was passed to.
         containers = {name: each for name, each in made.items() if type(each) in (list, dict, set)}
         seen.update({f"the {name}": python_values.described(each) for name, each in containers.items()})
-        return {"seen": seen, "expect": python_values.expectation(last[0], results[0]) if len(results) == 1 else None}
+        needs_a_test = self.plan["purpose"] == "confirm" and len(results) == 1
+        return {"seen": seen, **({"expect": python_values.expectation(last[0], results[0])} if needs_a_test else {})}
 
-    def _is_the_tests_own(self, error: BaseException) -> bool:
-        """A helper's failed assertion says what it got, so it is a result like any other."""
-        frames: TracebackType | None = error.__traceback__
-        while frames and frames.tb_next:
-            frames = frames.tb_next
-        place = frames.tb_frame.f_globals if frames else {}
-        is_in_test = "__unittest" in place or (
-            place.get("__file__") == self.names.get("__file__") and self.plan["in_test"]
-        )
-        return isinstance(error, AssertionError) and is_in_test
+    def _note_options(self, function: Any, name: str) -> Any:
+        with contextlib.suppress(Exception):
+            parameters = enumerate(inspect.signature(function).parameters.values())
+            self.options[name] = {
+                each.name: [place, ascii(each.default)[:100], str(each.annotation)]
+                for place, each in parameters
+                if each.default is not each.empty and each.kind is not each.POSITIONAL_ONLY
+            }
+        return function
 
-    def _trace(self, frame: FrameType, event: str, _argument: Any) -> Any:
-        """Note the lines of the changed functions that run."""
+    def _is_in_the_test(self, frame: FrameType) -> bool:
+        is_own_file = frame.f_globals.get("__file__") == self.names.get("__file__")
+        return "__unittest" in frame.f_globals or (is_own_file and self.plan["in_test"])
+
+    def _trace(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+        """Only the changed functions are followed, line by line."""
+        code = frame.f_code
+        if code.co_filename not in self.changed:
+            return None
+        spans = self.changed[code.co_filename][1]
+        return self._trace_line if any(first <= code.co_firstlineno <= last for first, last in spans) else None
+
+    def _trace_line(self, frame: FrameType, event: str, _argument: Any) -> Any:
         self.steps += 1
         if self.steps > _MOST_STEPS:
             sys.settrace(None)
-        path, spans = self.changed.get(frame.f_code.co_filename, ("", ()))
-        if not any(first <= (frame.f_lineno or 0) <= last for first, last in spans):
-            return None
-        if event == "line":
+        path, spans = self.changed[frame.f_code.co_filename]
+        if event == "line" and any(first <= (frame.f_lineno or 0) <= last for first, last in spans):
             self.lines.add((path, frame.f_lineno))
-        return self._trace
+        return self._trace_line
+
+
+def _innermost(error: BaseException) -> tuple[FrameType, TracebackType]:
+    at: Any = error.__traceback__
+    while at.tb_next:
+        at = at.tb_next
+    return at.tb_frame, at
 
 
 def _as_code(value: Any, names: dict[str, Any]) -> str | None:
@@ -164,7 +210,7 @@ def _in_a_fork(plan: dict[str, Any], names: dict[str, Any], codes: list[tuple[in
                 for seed, code in codes:
                     text = json.dumps(fork.answer(code, seed))
                     print(text if len(text) <= _MOST_CHARACTERS else "{}", file=answers)
-                    if sum(os.times()[:2]) > seconds:
+                    if time.process_time() > seconds:
                         break
                 print("done", file=answers)
         finally:
@@ -184,28 +230,35 @@ def _serve(plan: dict[str, Any], key: str, case: str, names: dict[str, Any]) -> 
     file = os.path.join(_FOLDER, f"{hashlib.sha256(ascii([key, case]).encode()).hexdigest()[:16]}.jsonl")
     if not work or os.path.exists(file):
         return
-    places = {plan["top"]: "<root>", tempfile.gettempdir(): "<state>"}
+    places = {SIDE["top"]: "<root>", tempfile.gettempdir(): "<state>"}
     literals = {name: _as_code(names[name], names) for name in work["given"] if name in names}
     given = {name: text for name, text in literals.items() if text and not any(each in text for each in places)}
     # A snippet that is repeated gets another seed for `random` each time, and the same one on both sides.
     waiting = [(work["codes"][max(0, n - 20) : n].count(code), code) for n, code in enumerate(work["codes"])]
-    began, left = os.times(), work["seconds"]
+    allowed = work["seconds"] + plan["spare"]  # what earlier hosts did not need
+    began, left, first = os.times(), allowed, ""
     with open(file, "w", encoding="utf-8") as answers:
         while waiting and left > 0:
             for text in _in_a_fork(plan, names, waiting[:1] if work["is_isolated"] else waiting, left):
                 for place, name in places.items():
                     text = text.replace(json.dumps(place)[1:-1], name)
-                answer = {**json.loads(text), "given": given}
-                print(json.dumps([key, case, waiting.pop(0)[1], answer]), file=answers, flush=True)
+                first = first or text
+                answers.write(f"[{json.dumps([key, case, waiting.pop(0)[1], given])}, {text}]\n")
+            answers.flush()
             now = os.times()
             spent = sum(now[2:4]) - sum(began[2:4])
-            left = work["seconds"] - max(spent, (now.elapsed - began.elapsed) / _WALL_PER_CPU_SECOND)
+            left = allowed - max(spent, (now.elapsed - began.elapsed) / _WALL_PER_CPU_SECOND)
+    plan["spare"] = max(0, left)
+    # Code often builds tables or imports on its first call. Done here once, that is spared every later fork.
+    if plan["purpose"] != "confirm" and first.startswith('{"seen"') and next(_warm_ups, False):
+        with contextlib.suppress(BaseException):
+            exec(work["codes"][0], dict(names))
 
 
 @functools.cache
 def _plan(*, in_test: bool) -> dict[str, Any]:
     with open(os.path.join(_FOLDER, "plan.json"), encoding="utf-8") as file:
-        return {**json.load(file), "in_test": in_test}
+        return {**json.load(file), "in_test": in_test, "spare": 0}
 
 
 def in_test(key: str, module: dict[str, Any], fixtures: dict[str, Any]) -> None:

@@ -38,7 +38,12 @@ class Session:
         self.policy = Depth(**patch.policy.model_dump(include=set(Depth.model_fields)))
         self.depth = options.depth(self.policy)
         self.interpreter = _interpreter(patch, options)
-        self.pool = Pool(patch, self.interpreter.path, environ, watch_lines=self.depth.strength != "off")
+        self.pool = Pool(
+            patch,
+            self.interpreter.path,
+            environ,
+            watch_lines=self.depth.strength != "off" or self.depth.differences != "off",
+        )
         self._contracts: ContractRunner | None = None
         self.glances = self._glances()
 

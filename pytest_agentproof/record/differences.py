@@ -20,6 +20,10 @@ class Difference(Record):
     """A passing check makes this very call."""
     like_pinned: bool = False
     """It differs in the way that a passing check's own input does, so it is probably meant."""
+    odd: bool = False
+    """For a function: it is given a type that the check which was varied does not give it."""
+    cause: str = ""
+    """For a function: equal for differences that seem to have one cause, of which a summary shows the first."""
     digest: str = ""
     contract: str = ""
     """For a request or a page: YAML to save. It expects what the base does, unless the base fails."""

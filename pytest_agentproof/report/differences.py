@@ -13,6 +13,8 @@ _FOR_AGENT = (
     "Fix each difference that the task did not ask for. report.json has a test or contract that pins each, in "
     "differences.found[]. It expects the base's result: if the new one is meant, put that in."
 )
+_MEANT = " (probably meant: a check shows a change like it)"
+_ODD = " (with another type than the check passes)"
 _SHORT_CONTRACT = 400
 
 
@@ -45,7 +47,7 @@ def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
         label(difference),
         tone(difference),
         where(difference),
-        change(difference) + (" (probably meant: a check shows the same change)" if difference.like_pinned else ""),
+        change(difference) + (_MEANT if difference.like_pinned else _ODD if difference.odd else ""),
         level="warning",
         advice=advice.how_to_approve(report) if waits else glossary.meaning("difference", label(difference)),
         kind="difference",
@@ -67,11 +69,11 @@ def summary(differences: Differences) -> str:
 
 
 def leading(report: Report) -> list[Difference]:
-    """For each subject and kind, the smallest input that no check pins."""
-    first: dict[tuple[str, str, bool], Difference] = {}
+    """The first difference of each cause, or else of each subject and kind, that no check pins."""
+    first: dict[object, Difference] = {}
     for each in report.differences.found if report.differences else ():
         if not each.pinned:
-            first.setdefault((each.subject, each.kind, each.like_pinned), each)
+            first.setdefault(each.cause or (each.subject, each.kind, each.like_pinned), each)
     return list(first.values())
 
 
@@ -83,7 +85,7 @@ def is_one(edit: Edit) -> bool:
 def tone(difference: Difference) -> Tone:
     if difference.pinned or difference.like_pinned:
         return "plain"
-    return "bad" if difference.kind in ("raises", "still_fails") else "warn"
+    return "bad" if difference.kind in ("raises", "still_fails") and not difference.odd else "warn"
 
 
 def label(difference: Difference) -> str:

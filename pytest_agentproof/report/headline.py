@@ -90,8 +90,10 @@ def caveats(report: Report) -> Iterator[str]:
 
 
 def crashes(report: Report) -> list[Difference]:
-    """New failures, without those that a passing check asks for."""
-    return [each for each in differences.leading(report) if each.kind == "raises" and not each.like_pinned]
+    """New failures, without those that a passing check asks for and those that need an odd type."""
+    return [
+        each for each in differences.leading(report) if each.kind == "raises" and not each.like_pinned and not each.odd
+    ]
 
 
 def _only_reported(report: Report) -> bool:

@@ -1,9 +1,10 @@
 """Running any of a proof's contracts and tests on any tree. This is all that an analysis needs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
@@ -53,18 +54,30 @@ class Checks:
         return self._run(ids, how or Selection(), partial(self.pool.copy_of, tree, side, rebuild=rebuild))
 
     def run_confined(
-        self, ids: Collection[str], tree: str, side: Side, how: Selection, *, rebuild: bool
+        self,
+        ids: Collection[str],
+        tree: str,
+        side: Side,
+        how: Selection,
+        *,
+        rebuild: bool,
+        writable: Sequence[Path] = (),
     ) -> ConfinedRun:
         """As `run`, for code that nobody wrote. Ask `confinement.why_unavailable` first.
 
-        With `rebuild`, even the side's own tree is built again, so that it can serve as a control.
+        With `rebuild`, even the side's own tree is built again, so that it can serve as a control. `writable` has
+        folders for the probes' answers.
         """
         result = ConfinedRun()
-        result.attempts += self._run(ids, how, partial(self._confined_copy, tree, side, result, rebuild=rebuild))
+        result.attempts += self._run(
+            ids, how, partial(self._confined_copy, tree, side, result, writable, rebuild=rebuild)
+        )
         return result
 
     @contextmanager
-    def _confined_copy(self, tree: str, side: Side, result: ConfinedRun, *, rebuild: bool) -> Iterator[Copy]:
+    def _confined_copy(
+        self, tree: str, side: Side, result: ConfinedRun, writable: Sequence[Path], *, rebuild: bool
+    ) -> Iterator[Copy]:
         own, config = self.pool.cached_copy(side), side.settings.config
         result.is_built = False
         is_own = not (rebuild and (config.build or config.setup)) and own.switch_to(tree)
@@ -75,7 +88,7 @@ class Checks:
                 copy.prepare()
         with (
             nullcontext(own) if is_own else self.pool.new_copy(side, tree, "other") as copy,
-            confined(copy) as confinement,
+            confined(copy, writable) as confinement,
         ):
             try:
                 copy.prepare()

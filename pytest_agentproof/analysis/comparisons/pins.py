@@ -76,7 +76,7 @@ def _python_test(patch: Patch, code: str, before: Answer, after: Answer, parted:
     name = f"test_as_before_{pinning.suffix(code)}"
     tests = (path for path in patch.after.tree.files(patch.project) if re.search(r"(^|/)test_\w*\.py$", path))
     folder = posixpath.dirname(patch.inside(min(tests, key=lambda path: path.count("/"), default="")) or "")
-    head = [f"# Save as {posixpath.join(folder, name)}.py", *["import pytest"] * ("pytest.raises" in last), *imports]
+    head = [f"# Save as {posixpath.join(folder, name)}.py", *imports]
     return "\n".join(
         [*head, "", "", f"def {name}({fixtures}):", textwrap.indent("\n".join([*steps, last]), "    "), ""]
     )
@@ -87,8 +87,7 @@ def _check_of(statement: ast.stmt, old: dict[str, Json], new: dict[str, Json]) -
     code = ast.unparse(statement)
     if "raises" in old:
         kind, _, message = old["raises"].partition(": ")
-        caught = f"with pytest.raises(BaseException) as caught:\n{textwrap.indent(code, '    ')}"
-        return f"{caught}\nassert (caught.typename, str(caught.value)) == {(kind, message)!r}"
+        return pinning.raising(statement, f"(caught.typename, str(caught.value)) == {(kind, message)!r}")
     expected = old.get("expect") if old else ["", "None"]  # the probe writes nothing for None
     if isinstance(statement, ast.Expr) and expected and expected != new.get("expect"):
         return pinning.assertion(statement.value, expected)

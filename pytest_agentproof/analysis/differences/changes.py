@@ -1,15 +1,19 @@
 """Which Python functions a patch changes, and the constants in them."""
 
 import ast
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from pytest_agentproof.analysis.differences.neighbours import interleaved
 from pytest_agentproof.runners.python.module import Function, parse
 
+_PATTERN = re.compile(r"\\[sdwb]|\(\?|\][*+{]|\)\?")
+_PIECES = re.compile(r"\\.|\w+|\S")
 _MOST_OF_A_TABLE = 16
 """Constants from one assignment or callee, so that a long table leaves room for the others."""
 
@@ -98,9 +102,18 @@ class ChangedModule:
         users = [name for name, each in self.new.functions.items() if any(_names(f) & values for f in each)]
         return list(dict.fromkeys([*(name for name in self.new.functions if name in edited), *users]))
 
-    def function_at(self, line: int, *, old: bool) -> str:
-        source = self.old if old else self.new
-        return next(name for name in self.functions for first, last in source.lines_of([name]) if first <= line <= last)
+    @cached_property
+    def used_elsewhere(self) -> list[str]:
+        """The changed constants and class attributes that none of its own functions names."""
+        named = set[str]().union(*(_names(each) for name in self.functions for each in self.new.functions[name]))
+        constants = (name for name in self.values if not isinstance(self.new.assignments[name][-1], ast.Global))
+        return sorted(
+            name for name in constants if name in self.old.assignments and name not in named and name[:2] != "__"
+        )
+
+    def function_at(self, line: int) -> str:
+        spans = ((name, span) for name in self.functions for span in self.new.lines_of([name]))
+        return next(name for name, (first, last) in spans if first <= line <= last)
 
     def edited(self, function: str, *, old: bool = False) -> list[ast.expr]:
         """The expressions of one side that the other lacks, or that name a changed constant."""
@@ -112,21 +125,29 @@ class ChangedModule:
         edited = (each for function in self.functions for each in self.edited(function, old=old))
         return sorted({line for each in edited for line in range(each.lineno, (each.end_lineno or 0) + 1)})
 
-    def constants(self, function: str) -> list[Any]:
-        """Those that only one side has come first, and then those nearest to an edit."""
-        old, new = (
-            _nearest_first(_constants(source, function), self.edited(function, old=source is self.old))
-            for source in (self.old, self.new)
-        )
+    def constants(self) -> list[Any]:
+        """First the words and marks by which the sides' texts differ, as in a pattern, and what only one side has."""
+        old, new = map(self._constants_of, (self.old, self.new))
         shared = set(old) & set(new)
-        return sorted(dict.fromkeys([*new, *old]), key=lambda each: each in shared)
+        texts = ([each for each in side if isinstance(each, str) and each not in shared] for side in (old, new))
+        gone, come = (Counter(piece for text in side for piece in _PIECES.findall(text)) for side in texts)
+        pieces = [each.removeprefix("\\") or each for each in (*(come - gone), *(gone - come))][:_MOST_OF_A_TABLE]
+        own = [each for each in dict.fromkeys([*new, *old]) if each not in shared and not _PATTERN.search(str(each))]
+        return [*interleaved(own, pieces), *(each for each in dict.fromkeys(new) if each in shared)]
+
+    def _constants_of(self, source: Source) -> list[Any]:
+        """Those nearest to an edit first."""
+        is_old = source is self.old
+        near = (_nearest_first(_constants(source, name), self.edited(name, old=is_old)) for name in self.functions)
+        tables = (each for name in sorted(self.values) for each in source.assignments.get(name, ()))
+        return [*interleaved(*near), *(value for each in tables for _, value in _literals(each))]
 
     @cached_property
     def changed_code(self) -> list[str]:
         """The changed functions and the changed constants that they name, without comments and layout."""
         functions = [each for name in self.functions for each in self.new.functions[name]]
         named = self.values & set[str]().union(*map(_names, functions))
-        constants = [each for name in sorted(named) for each in self.new.assignments[name]]
+        constants = [each for name in (*sorted(named), *self.used_elsewhere) for each in self.new.assignments[name]]
         return [ast.unparse(each) for each in (*functions, *constants)]
 
 

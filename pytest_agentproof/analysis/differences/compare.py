@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -11,7 +12,7 @@ from pytest_agentproof.analysis.differences.examples import call_of
 from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.functions import Functions
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
-from pytest_agentproof.analysis.differences.neighbours import Hints
+from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved
 from pytest_agentproof.analysis.differences.replies import Replies
 from pytest_agentproof.analysis.differences.requests import Request, with_case
 from pytest_agentproof.analysis.differences.visiting import Visitor, both_sides_confined
@@ -37,7 +38,7 @@ _LITERALS = re.compile(r"""(?<![\w.])(\d{1,9}(?:\.\d{1,6})?)(?![\w.])|["']([^"'\
 _FAILED = "could not be compared, since the search failed"
 _MOST_CONTRACTS = 20
 _MOST_REQUESTS = 12
-_SECONDS = {"report": 2.0, "require": 15.0}
+_SECONDS = {"report": 1.5, "require": 15.0}
 """Of CPU, for the variants on each side."""
 
 
@@ -65,13 +66,15 @@ def compare(
     unreadable = [module.path for module in modules if not module.old.is_readable]
     for path in unreadable:
         findings.skip(path, "does not compile on the base")
-    changed = [module for module in modules if module.functions and module.old.is_readable]
+    changed = [module for module in modules if (module.functions or module.used_elsewhere) and module.old.is_readable]
     functions = Functions(checks, changed, findings, _SECONDS[depth.differences])
     if changed:
         tests = [each for each in passing if isinstance(checks.known[each.id][0], PythonRunner)]
         has_fix = any(each.verdict is Verdict.FIXED for each in tests)
         with _skipped_on_failure(findings, "the changed functions"):
-            functions.compare(_likeliest(tests, runs, changed), _calls(runner, contracts), hints, has_fix=has_fix)
+            functions.compare(
+                _likeliest(checks, tests, runs, changed), _calls(runner, contracts), hints, has_fix=has_fix
+            )
     code = {each.path: [each.new.blob] for each in patch.changes if each.path in {c.path for c in source}}
     code |= {module.path: module.changed_code for module in changed}
     findings.code_of = _code_behind(contracts, code)
@@ -82,8 +85,9 @@ def compare(
     loaded = {
         item.source for each in contracts if each.id in findings.inputs and each.after for item in each.after.loaded
     }
+    compared = [m.path for m in changed if m.functions or functions.has_met_a_constant]
     for change in source:
-        if change.path not in {*loaded, *unreadable, *(module.path for module in changed)}:
+        if change.path not in {*loaded, *unreadable, *compared}:
             findings.skip(change.path, "has no changed Python function, and no compared contract loads it")
     differences = patch.mask(findings.record)
     blobs = [
@@ -112,15 +116,25 @@ def _modules(patch: Patch, source: Sequence[ChangedFile]) -> Iterator[ChangedMod
 
 
 def _likeliest(
-    tests: Sequence[ContractRecord | OrdinaryTestRecord], runs: Sequence[Run], changed: Sequence[ChangedModule]
+    checks: Checks,
+    tests: Sequence[ContractRecord | OrdinaryTestRecord],
+    runs: Sequence[Run],
+    changed: Sequence[ChangedModule],
 ) -> list[str]:
-    """Return the ids of the tests that ran a changed function, and then of those that were not traced."""
+    """Return the ids of the tests that may reach the change. Those that ran different changed lines take turns."""
     notes = {f"{module.path}::{name}" for module in changed for name in module.functions}
     used = {name: each.used for run in runs for name, each in run.attempts.items()}
-    # What ran outside any one test, as in a wide fixture, may reach them all.
-    is_shared = any(notes & run.shared for run in runs)
-    seen = [each.id for each in tests if notes & (used.get(each.id) or set())]
-    return [*seen, *(each.id for each in tests if each.id not in seen and (is_shared or used.get(each.id) is None))]
+    seen = {each.id for each in tests if notes & (used.get(each.id) or set())}
+    # Any test may reach what was not traced, what ran outside any one test, as in a wide fixture, and a constant.
+    is_unknown = not seen or any(notes & run.shared for run in runs) or any(each.used_elsewhere for each in changed)
+    of_the_patch = {checks.known[each.id][1].file for each in tests if each.verdict is not Verdict.HELD}
+    groups = defaultdict[tuple[int, object], defaultdict[object, list[str]]](lambda: defaultdict(list))
+    for each in (each for each in tests if each.id in seen or is_unknown or used.get(each.id) is None):
+        test, lines = checks.known[each.id][1], frozenset(checks.pool.lines.lines_in(used.get(each.id) or ()))
+        signs = [bool(lines) or each.verdict is not Verdict.HELD, each.id in seen, test.file in of_the_patch, True]
+        groups[signs.index(True), (each.verdict, lines)][test.file, test.function].append(each.id)
+    turns = {key: interleaved(*functions.values()) for key, functions in groups.items()}
+    return [name for rank in range(4) for name in interleaved(*(ids for key, ids in turns.items() if key[0] == rank))]
 
 
 def _calls(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> dict[str, list[str]]:

@@ -60,11 +60,11 @@ def ways(old: Json, new: Json, way: Way = (), *, unordered: bool = False) -> Ite
     elif isinstance(old, dict) and isinstance(new, dict) and _type(old) == _type(new):
         for key in {**old, **new}:
             yield from ways(old.get(key, _ABSENT), new.get(key, _ABSENT), (*way, key), unordered=unordered)
-    elif not _is_same(old, new) and not (_is_private(way) and _type(old) != _type(new)):
+    elif not _is_same(old, new) and not (is_private(way) and _type(old) != _type(new)):
         yield way
 
 
-def _is_private(way: Way) -> bool:
+def is_private(way: Way) -> bool:
     """How an object keeps its private state is no behaviour."""
     return any(str(step).startswith("._") for step in way)
 
@@ -143,8 +143,20 @@ def _step(step: str | int) -> str:
     return "" if step.startswith("(") else step if step.startswith((".", "[")) else f".{step}"
 
 
+def shared_start(old: str, new: str) -> int:
+    """Return how many characters they have in common at their start."""
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+def unshared(old: str, new: str) -> tuple[str, str]:
+    """Return both without the start and the end that they have in common."""
+    start = shared_start(old, new)
+    end = shared_start(old[start:][::-1], new[start:][::-1])
+    return old[start : len(old) - end], new[start : len(new) - end]
+
+
 def _around_the_change(old: str, new: str) -> tuple[str, str]:
-    same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    same = shared_start(old, new)
     start = max(0, same - _WIDTH // 3) if max(len(old), len(new)) > _WIDTH and old != new else 0
 
     def cut(text: str) -> str:

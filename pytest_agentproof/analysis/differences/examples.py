@@ -2,29 +2,51 @@
 
 import ast
 import copy
+import doctest
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
+from typing import TypeAlias
 
-from pytest_agentproof.runners.python.module import called, is_assertion, parse
+from pytest_agentproof.runners.python.module import Function, called, is_assertion, parse
 
 _MOST_EXAMPLES = 60
 _HOOK = '__import__("agentproof_probes.python_snippets").python_snippets.in_test({!r}, globals(), locals())'
+_Compound: TypeAlias = ast.With | ast.AsyncWith | ast.For | ast.AsyncFor | ast.If
 _FIRST_VALUES = {"int": 1, "float": 1.5, "str": "a", "bool": True, "bytes": b"a", "list": [1, 2], "dict": {"a": 1}}
 
 
-def functions_in(owner: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, ast.FunctionDef]]:
+def functions_in(owner: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, Function]]:
     """Yield them by the names that tests have, such as `TestCart.test_empty`."""
     for node in owner.body:
         if isinstance(node, ast.ClassDef):
             yield from functions_in(node, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.FunctionDef):
+        elif isinstance(node, Function):
             yield prefix + node.name, node
 
 
-def examples_of(test: ast.FunctionDef) -> list[str]:
+def examples_of(test: Function) -> list[str]:
     """Return the code of each example. Its last statement has the expression to observe."""
     found = list(islice(_examples(test.body), _MOST_EXAMPLES)) or [test.body]
     return list(dict.fromkeys(ast.unparse(ast.Module(_needed(example), [])) for example in found))
+
+
+def doctest_examples(text: str) -> list[str]:
+    """Return the same for a text with `>>>` in it. An expression with an answer is one that it checks."""
+    try:
+        pieces = doctest.DocTestParser().get_examples(text) if ">>>" in text else []
+    except ValueError:  # its indentation is off
+        return []
+    body: list[ast.stmt] = []
+    for statement, want in ((each, piece.want) for piece in pieces for each in parse(piece.source).body):
+        body.append(ast.Assert(statement.value) if want and isinstance(statement, ast.Expr) else statement)
+    found = islice(_examples(body), _MOST_EXAMPLES)
+    return list(dict.fromkeys(ast.unparse(ast.Module(_needed(example), [])) for example in found))
+
+
+def opening_of(test: Function) -> str:
+    """Return how a test like this one begins, up to its name."""
+    decorators = (f"@{text}\n" for text in map(ast.unparse, test.decorator_list) if "parametrize" not in text)
+    return "".join(decorators) + ("async def" if isinstance(test, ast.AsyncFunctionDef) else "def")
 
 
 def _examples(body: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
@@ -34,19 +56,19 @@ def _examples(body: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
             yield from ([*earlier, ast.Expr(each)] for each in _checked(statement, earlier))
         elif isinstance(statement, ast.With) and any(map(is_assertion, statement.items)):  # as with pytest.raises
             yield from ([*earlier, *inner] for inner in list(_examples(statement.body)) or [statement.body])
-        elif isinstance(statement, ast.With | ast.For | ast.If) and any(map(is_assertion, ast.walk(statement))):
+        elif isinstance(statement, _Compound) and any(map(is_assertion, ast.walk(statement))):
             yield from ([*earlier, _with_body(statement, inner)] for inner in _examples(statement.body))
-            if isinstance(statement, ast.With):
+            if isinstance(statement, ast.With | ast.AsyncWith):
                 earlier.append(_with_body(statement, [each for each in statement.body if not is_assertion(each)]))
         elif isinstance(statement, ast.Expr):
-            calls = [each for each in _parts(statement.value) if isinstance(each, ast.Call)]
+            calls = [each for each in _parts(statement.value) if isinstance(each, ast.Call | ast.Await)]
             yield from ([*earlier, ast.Expr(each)] for each in calls)
             earlier += [statement] if calls else []
         else:
             earlier.append(statement)
 
 
-def _with_body(statement: ast.With | ast.For | ast.If, body: list[ast.stmt]) -> ast.stmt:
+def _with_body(statement: _Compound, body: list[ast.stmt]) -> ast.stmt:
     changed = copy.copy(statement)
     vars(changed).update(body=body or [ast.Pass()], orelse=[])
     return changed
@@ -126,7 +148,7 @@ def is_literal(node: ast.AST) -> bool:
         return False
 
 
-def given_names(module: ast.Module, test: ast.FunctionDef) -> list[str]:
+def given_names(module: ast.Module, test: Function) -> list[str]:
     """Return the test's parameters and its file's constants. Where they hold plain data, that is varied too."""
     constants = (node for each in module.body if isinstance(each, ast.Assign) for node in each.targets)
     own = {node.id for node in constants if isinstance(node, ast.Name)} | {each.arg for each in test.args.args}
@@ -139,6 +161,9 @@ def with_hooks(content: bytes, path: str, tests: Collection[str]) -> bytes:
     for name, function in functions_in(module):
         if name in tests:
             function.body = ast.parse(_HOOK.format(f"{path}::{name}")).body
+        elif function.name.startswith("test_") and "fixture" not in opening_of(function):
+            # pytest would spend time on its cases and its assertions.
+            function.body, function.decorator_list = [ast.Pass()], []
     module.body = [each for statement in module.body for each in _optional(statement)]
     return ast.unparse(module).encode(errors="backslashreplace")
 
@@ -154,7 +179,7 @@ def call_of(function: str, args: Collection[object], kwargs: Mapping[str, object
     return f"{function}({', '.join([*map(repr, args), *(f'{name}={value!r}' for name, value in kwargs.items())])})"
 
 
-def call_by_annotations(function: ast.FunctionDef) -> str | None:
+def call_by_annotations(function: Function) -> str | None:
     """Return a first call of a function whose required parameters are all annotated with built-in types."""
     positional = [*function.args.posonlyargs, *function.args.args]
     required = positional[: len(positional) - len(function.args.defaults)]
@@ -162,4 +187,5 @@ def call_by_annotations(function: ast.FunctionDef) -> str | None:
     values = [
         _FIRST_VALUES.get(each) or (each.startswith("list[") and [_FIRST_VALUES.get(each[5:-1])]) for each in types
     ]
-    return call_of(function.name, values, {}) if required and all(values) and [None] not in values else None
+    call = "await " * isinstance(function, ast.AsyncFunctionDef) + call_of(function.name, values, {})
+    return call if required and all(values) and [None] not in values else None

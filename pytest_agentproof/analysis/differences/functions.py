@@ -3,37 +3,32 @@
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import PurePosixPath
 
 from pytest_agentproof.analysis.differences import pinning
 from pytest_agentproof.analysis.differences.changes import ChangedModule
-from pytest_agentproof.analysis.differences.examples import (
-    call_by_annotations,
-    examples_of,
-    functions_in,
-    given_names,
-    names_in,
-)
+from pytest_agentproof.analysis.differences.examples import names_in
 from pytest_agentproof.analysis.differences.findings import KEPT, DifferenceLog
+from pytest_agentproof.analysis.differences.gathering import Gathered, module_at
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved
+from pytest_agentproof.analysis.differences.ranking import Intended, Suspect, most_telling
 from pytest_agentproof.analysis.differences.snippets import Answer, Host, Snippets, Terms
-from pytest_agentproof.analysis.differences.trials import Intended, Trial, most_telling
+from pytest_agentproof.analysis.differences.trials import Trial
 from pytest_agentproof.analysis.differences.variants import Example, Variants
 from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.record.differences import Difference
 from pytest_agentproof.runners.checks import Checks
-from pytest_agentproof.runners.python.module import parse
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.confinement import why_unavailable
 
-_VARIANTS_A_SECOND = 1000
-_MOST_OF_AN_EXAMPLE = 400
+_VARIANTS_A_SECOND = 2000
+_MOST_OF_AN_EXAMPLE = 600
 _TESTS_A_SECOND = 40
-_EXAMPLES_A_SECOND = 30
+_EXAMPLES_A_SECOND = 24
 _REPEATS = 5
 """With the first run, a tossed coin then shows as a difference once in 2,000 times."""
 _MORE_HASH_SEEDS = range(2, 10)
@@ -52,21 +47,26 @@ class Functions:
         self._snippets = Snippets(checks, modules)
         self._edited = {f"{m.path}:{line}" for m in modules for line in m.edited_lines(old=False)}
         self._obstacles: dict[str, str] = {}
-        self._calls: Mapping[str, Sequence[str]] = {}
-        self.subjects = {(m.path, name): f"{self._module_at(m.path)}:{name}" for m in modules for name in m.functions}
+        named = {module.path: module_at(self._patch, module.path) for module in modules}
+        self.subjects = {(m.path, name): f"{named[m.path]}:{name}" for m in modules for name in m.functions}
+        self._unwatched = [f"{named[m.path]}:{name}" for m in modules for name in m.used_elsewhere][:1]
+        """A changed constant that other modules use. No line shows who does, so any example may."""
 
-    def _module_at(self, path: str) -> str:
-        inside = PurePosixPath(self._patch.inside(path) or path).with_suffix("")
-        return re.sub(r"^src\.|\.__init__$", "", ".".join(inside.parts))
+    @property
+    def has_met_a_constant(self) -> bool:
+        return any(subject in self._findings.inputs for subject in self._unwatched)
 
     def compare(self, tests: Sequence[str], calls: Mapping[str, Sequence[str]], hints: Hints, *, has_fix: bool) -> None:
         """`tests` are ids, the likeliest first. `calls` has the code of contracts' calls, by module."""
-        reason, self._calls = why_unavailable().removesuffix("."), calls
+        reason = why_unavailable().removesuffix(".")
         try:
-            trials = [] if reason else self._variants(self._originals(tests), hints)
-            # An example whose two runs disagreed may change a fixture.
-            self._run(trials, Terms(self._seconds, isolated=frozenset(each.host for each in trials if each.times > 1)))
-            self._report(trials, has_fix=has_fix)
+            if not reason:
+                chosen = tests[: int(_TESTS_A_SECOND * self._seconds)]
+                gathered = Gathered(self._checks, list(self._modules.values()), chosen, calls)
+                trials = self._variants(self._originals(gathered), gathered, hints)
+                # An example whose two runs disagreed may change a fixture.
+                self._run(trials, Terms(self._seconds, isolated=frozenset(t.host for t in trials if t.times > 1)))
+                self._report(trials, has_fix=has_fix)
         except SideError as error:
             reason = f"It could not be run {error}".removesuffix(".")
         for (path, name), subject in self.subjects.items():
@@ -75,74 +75,60 @@ class Functions:
                 unseen = self._obstacles.get(subject, "is new" if is_new else "is not called by any passing check")
                 self._findings.skip(subject, f"is not called. {reason}" if reason else unseen)
 
-    def _originals(self, tests: Sequence[str]) -> list[Trial]:
-        """Run each example on the patch. Return those that reach a changed function, with their data written out."""
-        work = dict(self._examples(tests))
-        for name, codes in self._module_examples():
-            work.setdefault(Host(name), []).extend(codes)
-        twice = {host: [code for code in codes for _ in range(2)] for host, codes in work.items()}
+    def _originals(self, gathered: Gathered) -> list[Trial]:
+        """Run each example on the patch. Return those that reach the change, with their data written out."""
+        twice = {host: [code for code in codes for _ in range(2)] for host, codes in gathered.work.items()}
         answers = defaultdict[tuple[Host, str], list[Answer]](list)
-        for host, code, answer in (
-            self._snippets.run(self._patch.after, twice, Terms(self._seconds, _HANG_SECONDS)) if work else ()
-        ):
+        terms = Terms(self._seconds, _HANG_SECONDS, purpose="survey")
+        for host, code, answer in self._snippets.run(self._patch.after, twice, terms) if twice else ():
             answers[host, code].append(answer)
         found: dict[tuple[str, str], Trial] = {}
+        first_cases: dict[str, str] = {}
         for (host, code), (first, *again) in answers.items():
             if "stopped" in first:
                 self._obstacles |= dict.fromkeys(self._reached(first), str(first["stopped"]))
-            elif first.get("lines"):
+            elif self._reached(first):
                 used = names_in(ast.parse(code))
-                given = [f"{name} = {text}" for name, text in first["given"].items() if name in used]
-                is_noisy = any(each.get("seen") != first.get("seen") for each in again)
-                trial = Trial(replace(host, given=()), "\n".join([*given, code]), times=1 + is_noisy, after=[first])
+                given = {name: text for name, text in first["given"].items() if name in used}
+                # Cases that differ only in what is now written out share one process.
+                is_written_out = used.isdisjoint(set(host.parameters) - {"self", *given})
+                case = first_cases.setdefault(host.key, host.case) if is_written_out else host.case
+                trial = Trial(
+                    replace(host, case=case, given=()),
+                    "\n".join([*(f"{name} = {text}" for name, text in given.items()), code]),
+                    times=1 + any(each.get("seen") != first.get("seen") for each in again),
+                    is_checked=(host.key, code) not in gathered.unchecked,
+                    after=[first],
+                )
                 found.setdefault((host.key, trial.code), trial)
-        return list(found.values())
+        # A call that nobody wrote is a last resort, for a function that no example of the project's reaches.
+        real = [each for each in found.values() if (each.host.key, each.code) not in gathered.made_up]
+        reached = {subject for each in real for subject in self._reached(each.after[0])}
+        return [each for each in found.values() if each in real or not reached.issuperset(self._reached(each.after[0]))]
 
-    def _examples(self, tests: Sequence[str]) -> Iterator[tuple[Host, list[str]]]:
-        cases = defaultdict[tuple[str, str], list[str]](list)
-        for test in (self._checks.known[name][1] for name in tests):
-            cases[test.defined_in, test.function].append(test.id)
-        chosen = set(islice(interleaved(*cases.values()), int(_TESTS_A_SECOND * self._seconds)))
-        files = {path: parse(each) for path, each in self._patch.after.tree.read({path for path, _ in cases}).items()}
-        for path, module in files.items():
-            for name, function in functions_in(module):
-                if ids := tuple(each for each in cases.get((path, name), ()) if each in chosen):
-                    given, parameters = given_names(module, function), tuple(each.arg for each in function.args.args)
-                    yield Host(name, path, "", ids, tuple(given), parameters), examples_of(function)
-
-    def _module_examples(self) -> Iterator[tuple[str, Sequence[str]]]:
-        """Contracts' calls, and a first call of each public function whose annotations say what it takes."""
-        yield from self._calls.items()
-        for path, module in self._modules.items():
-            functions = functions_in(parse(self._patch.after.tree.content(path) or b""))
-            public = (
-                each for name, each in functions if name in module.functions and re.fullmatch(r"[^_.][^.]*", name)
-            )
-            if (codes := list(filter(None, map(call_by_annotations, public)))) and not module.new.may_be_a_script:
-                yield self._module_at(path), codes
-
-    def _variants(self, originals: list[Trial], hints: Hints) -> list[Trial]:
+    def _variants(self, originals: list[Trial], gathered: Gathered, hints: Hints) -> list[Trial]:
         """Examples that take different ways go first, and those that run an edited line get most of the variants."""
-        routes = defaultdict[object, list[Trial]](list)
-        for each in sorted(originals, key=lambda each: (not self._is_in_edit(each), len(each.code))):
-            routes[tuple(each.after[0]["lines"]), each.host.key].append(each)
+        by_way = defaultdict[object, defaultdict[object, list[Trial]]](lambda: defaultdict(list))
+        for each in sorted(originals, key=lambda each: -len(self._edited.intersection(each.after[0]["lines"]))):
+            by_way[tuple(each.after[0]["lines"])][each.host.key].append(each)
+        ordered = list(interleaved(*(interleaved(*tests.values()) for tests in by_way.values())))
+        in_edit = {each for each in ordered if not self._edited.isdisjoint(each.after[0]["lines"])}
+        inside, outside = (each for each in ordered if each in in_edit), [e for e in ordered if e not in in_edit]
+        ordered = list(interleaved(inside, inside, inside, outside))
+        weights = {each: 3 if each in in_edit else 1 for each in ordered[: int(_EXAMPLES_A_SECOND * self._seconds)]}
         examples = {each: Example(each.code) for each in originals}
-        chosen = list(islice(interleaved(*routes.values()), int(_EXAMPLES_A_SECOND * self._seconds)))
-        weights = {each: 4 if self._is_in_edit(each) else 1 for each in chosen}
-        constants = (module.constants(name) for module in self._modules.values() for name in module.functions)
-        variants = Variants(list(examples.values()), hints.plus(interleaved(*constants)))
+        constants = interleaved(*(module.constants() for module in self._modules.values()))
+        variants = Variants(list(examples.values()), hints.plus(constants), gathered.other_calls)
         trials = {(each.host.key, each.code): each for each in originals}
         for original, weight in weights.items():
             share = min(_MOST_OF_AN_EXAMPLE, int(_VARIANTS_A_SECOND * self._seconds * weight / sum(weights.values())))
-            known = set().union(*(examples[each].names for each in originals if each.host.file == original.host.file))
-            for code in islice(variants.of(examples[original], known), share):
-                trials.setdefault((original.host.key, code), Trial(original.host, code, original, original.times))
+            known, options = gathered.names[original.host.file or original.host.name], original.after[0]["options"]
+            for code, is_odd in islice(variants.of(examples[original], known, options), share):
+                variant = Trial(original.host, code, original, original.times, is_odd=is_odd)
+                trials.setdefault((original.host.key, code), variant)
         for each in originals:
             each.after.clear()
         return list(trials.values())
-
-    def _is_in_edit(self, trial: Trial) -> bool:
-        return not self._edited.isdisjoint(trial.after[0]["lines"])
 
     def _run(self, trials: Iterable[Trial], terms: Terms, times: int = 0) -> None:
         """Add both sides' answers. An example runs before its variants, which take turns in case the time runs out."""
@@ -165,43 +151,46 @@ class Functions:
         for host, code, answer in on_base.result():
             by_code[host, code].before.append(answer)
 
-    def _reached(self, answer: Answer, *, old: bool = False) -> list[str]:
-        """Return the subjects that it ran, first those with an edited line, and of those the public ones."""
+    def _reached(self, answer: Answer) -> list[str]:
+        """Return the subjects that it ran on the patch, first those with an edited line, and of those the public."""
         found: dict[str, bool] = {}
         for place in answer.get("lines", ()):
             path, _, line = place.rpartition(":")
-            subject = self.subjects[path, self._modules[path].function_at(int(line), old=old)]
-            found[subject] = found.get(subject, False) or (not old and place in self._edited)
-        return sorted(found, key=lambda subject: (not found[subject], bool(re.search(r"[:.]_(?!_)", subject))))
+            subject = self.subjects[path, self._modules[path].function_at(int(line))]
+            found[subject] = found.get(subject, False) or place in self._edited
+        ranked = sorted(found, key=lambda subject: (not found[subject], bool(re.search(r"[:.]_(?!_)", subject))))
+        return ranked or self._unwatched
 
     def _report(self, trials: list[Trial], *, has_fix: bool) -> None:
-        by_subject, stops = defaultdict[str, list[Trial]](list), Counter[tuple[str, str]]()
-        counts = Counter[str]()
+        suspects, counts, stops = list[Suspect](), Counter[str](), Counter[tuple[str, str]]()
         for trial in (each for each in trials if each.before and each.after):
-            reached = self._reached(trial.after[0]) or self._reached(trial.before[0], old=True)
+            # What ends its process tells of no lines, and what differs has met the change somewhere.
+            answers = [*trial.after, *(trial.original.after if trial.original and trial.kind() else ())]
+            reached = next(filter(None, map(self._reached, answers)), [])
             if reached and trial.is_valid:
                 counts.update(reached)
-                by_subject[reached[0]].append(trial)
+                suspects += [Suspect.of(trial, reached[0], kind, self._edited)] if (kind := trial.kind()) else []
             stops.update((subject, trial.stopped) for subject in reached[:1] if trial.stopped)
         for (subject, reason), times in stops.items():
             self._findings.skip(subject, f"{reason}, for {times:,} inputs")
-        intended = Intended([each for some in by_subject.values() for each in some])
-        if has_fix and by_subject and not intended.trials:
-            self._findings.skip(next(iter(by_subject)), _BLIND)
-        suspects = {subject: list(most_telling(some, intended)) for subject, some in by_subject.items()}
-        resembling = {each for some in suspects.values() for each in some if intended.is_resembled_by(each)}
-        self._confirm([each for some in suspects.values() for each in some])
-        for subject, some in suspects.items():
-            self._add(subject, some, resembling)
+        intended = Intended(suspects)
+        if has_fix and counts and not intended.shown:
+            self._findings.skip(next(iter(counts)), _BLIND)
+        chosen = list(most_telling(suspects, intended))
+        self._confirm([each.trial for each in chosen])
+        self._add(chosen, intended)
         for subject, inputs in counts.items():  # only now, since a search that broke off has compared nothing
-            self._findings.count(subject, inputs)
+            # Nothing but a difference shows that an input has met a constant.
+            if subject not in self._unwatched or any(each.subject == subject for each in self._findings.found):
+                self._findings.count(subject, inputs)
 
     def _confirm(self, trials: list[Trial]) -> None:
         """Each from a fresh start, and under other seeds for hashes where the order of a set may explain it."""
-        terms = Terms(10 * self._seconds, _HANG_SECONDS, hash_seed=1, isolated=frozenset(each.host for each in trials))
+        hosts = frozenset(each.host for each in trials)
+        terms = Terms(10 * self._seconds, _HANG_SECONDS, hash_seed=1, isolated=hosts, purpose="confirm")
         hanging, known = [each for each in trials if each.hangs], {each: len(each.after) for each in trials}
         for trial in trials:
-            trial.times = 1 if trial in hanging else _REPEATS
+            trial.times = 1 if trial in hanging or trial.is_checked else _REPEATS
         self._run([each for each in trials if each not in hanging[KEPT:]], terms)
         for trial in (each for each in trials if min(len(each.before), len(each.after)) <= known[each]):
             trial.before.clear()  # it was not confirmed
@@ -213,26 +202,24 @@ class Functions:
                 trial.before.clear()
             self._run([] if has_more else doubtful, replace(terms, hash_seed=seed), times=1)
 
-    def _add(self, subject: str, trials: list[Trial], resembling: set[Trial]) -> None:
-        unordered, kept = any(trial.is_shuffled for trial in trials), Counter[object]()
-        code = [module.changed_code for module in self._modules.values()]
-        for trial in trials:
-            kind = trial.kind(unordered=unordered)
-            pinned = not trial.original and (
-                bool(trial.host.file) or trial.code in self._calls.get(trial.host.name, ())
-            )
-            if kind and kept[kind, pinned] < KEPT:
-                kept[kind, pinned] += 1
+    def _add(self, suspects: list[Suspect], intended: Intended) -> None:
+        shuffled = {each.subject for each in suspects if each.trial.is_shuffled}
+        code, causes = [module.changed_code for module in self._modules.values()], [each.cause for each in suspects]
+        for suspect in suspects:
+            trial, unordered = suspect.trial, suspect.subject in shuffled
+            if kind := trial.kind(unordered=unordered):
                 before, after = trial.outcomes(unordered=unordered)
                 found = Difference(
-                    subject=subject,
+                    subject=suspect.subject,
                     kind=kind,
                     input=self._patch.mask(trial.shown)[:500],
                     before=before,
                     after=after,
                     detail=self._patch.mask(trial.after[0].get("message") or trial.before[0].get("message", ""))[:200],
-                    pinned=pinned,
-                    like_pinned=trial in resembling and not pinned,
+                    pinned=trial.is_checked,
+                    like_pinned=not trial.is_checked and intended.is_resembled_by(suspect),
+                    odd=trial.is_odd,
+                    cause=digest(suspects[causes.index(suspect.cause)].trial.code),
                     test=pinning.of_trial(trial, kind),
                 )
                 self._findings.add(found, code)

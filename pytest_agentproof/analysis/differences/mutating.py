@@ -4,19 +4,31 @@ import random
 import re
 import string
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from pytest_agentproof.analysis.differences.neighbours import LONGEST, Hints, neighbours
+from pytest_agentproof.analysis.differences.neighbours import LONGEST, Hints, neighbours, other_types
 from pytest_agentproof.analysis.differences.values import is_number, parts, source
 
 _CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase, " \t\n\r", string.punctuation)
 _UNUSUAL = "é日\0"
+_TELLING_WORDS = ("True", "None", "nan", "inf", "0", "-1", "1e3", "1,000", "%20", "&amp;", "\\", "..", "{}", "ß")
+"""Texts that code often takes for something else."""
 _PIECES = re.compile(r"\w+|\s+|.", re.DOTALL)
 _MOST_NEIGHBOURS = 60
 _MOST_PARTS = 200
 """Of one argument, that other calls may borrow."""
+
+
+def retyped(value: Any, hints: Hints) -> Iterator[tuple[str, bool]]:
+    """Yield the code of what a caller might pass in its place, and whether few functions would expect that."""
+    for other in other_types(value, hints):
+        pairs = zip(parts(value), parts(other), strict=False)
+        changed = next(({type(old), type(new)} for old, new in pairs if type(old) is not type(new)), set())
+        yield source(other), changed not in ({int, float}, {list, tuple})
+    if isinstance(value, list | tuple):
+        yield f"iter({source(value)})", True
 
 
 class Mutator:
@@ -48,12 +60,20 @@ class Mutator:
                 return type(value)(self._with_one_mutated(value))
             case dict() if self._one_in(3) and (entries := list(choice(self._alike[dict] or [{}]).items())):
                 return dict([*value.items(), choice(entries)])
+            case dict() if value and all(isinstance(key, str) for key in value) and self._one_in(4):
+                return dict(zip(self._with_one_mutated(list(value)), value.values(), strict=True))
             case dict() if value and not self._one_in(4):
                 return dict(zip(value, self._with_one_mutated(list(value.values())), strict=True))
         return self._as_a_whole(value)
 
     def _as_a_whole(self, value: Any) -> Any:
         match value:
+            case str() if self._one_in(16):
+                return self._chance.choice(_TELLING_WORDS)
+            case bytes():
+                return str(self._as_a_whole(value.decode("latin-1"))).encode("latin-1", "replace")
+            case str() if value and self._one_in(4):
+                return self._crossed(value)[: max(LONGEST, len(value) + 60)]
             case str() if value and not self._one_in(5):
                 return self._edited(value)[: max(LONGEST, len(value) + 20)]
             case int() | float() if is_number(value) and self._one_in(3):
@@ -66,6 +86,22 @@ class Mutator:
     def _with_one_mutated(self, items: Sequence[Any]) -> list[Any]:
         index = self._chance.randrange(len(items))
         return [*items[:index], self.mutated(items[index]), *items[index + 1 :]]
+
+    def _crossed(self, text: str) -> str:
+        """A stretch of it is dropped, repeated or exchanged for one of another check's text, or that text is joined."""
+        choice, other = self._chance.choice, self._chance.choice(self._alike[str] or [text])[:LONGEST]
+        (head, own, tail), (_, borrowed, _) = self._cut(text), self._cut(other)
+        gap = choice(("", " ", "\n", "\n\n") if "\n" in text + other else ("", " "))
+        joined = (text + gap + other, other + gap + text, head + other + tail)
+        return choice(
+            (head + tail, own, head + own * 2 + tail, head + borrowed + tail, head + borrowed + own + tail, *joined)
+        )
+
+    def _cut(self, text: str) -> tuple[str, str, str]:
+        pieces = _PIECES.findall(text)
+        start = self._chance.randint(0, len(pieces))
+        end = start + self._chance.choice((1, 2, 3, 5, 10, len(pieces)))
+        return "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:])
 
     def _edited(self, text: str) -> str:
         """A character, or a word, is exchanged, added or dropped."""
@@ -87,9 +123,11 @@ class Mutator:
     def _word_for(self, old: str) -> str:
         choice, hints = self._chance.choice, self._hints
         if old.isspace() and self._one_in(2):
-            return choice(("\n", "\r", "\r\n", "\t", "  "))
+            return choice(("\n", "\r", "\r\n", "\t", "  ", ""))
         if old.isascii() and old.isdigit() and len(old) < 19 and self._one_in(2):
             return str(abs(self.mutated(int(old))))
+        if self._one_in(8):
+            return choice(_TELLING_WORDS)
         if hints.lengths and self._one_in(6):
             return (old * LONGEST)[: choice(hints.lengths)]
         if hints.texts and self._one_in(2):

@@ -71,7 +71,7 @@ def neighbours(value: Any, hints: Hints) -> Iterator[Any]:
 
 
 def other_types(value: Any, hints: Hints) -> Iterator[Any]:
-    """What a caller might pass in its place, or in the place of its first item."""
+    """What a caller might pass in its place, or in the place of its first or last item."""
     yield None
     match value:
         case None:
@@ -88,7 +88,8 @@ def other_types(value: Any, hints: Hints) -> Iterator[Any]:
             yield text
         case list() | tuple():
             yield tuple(value) if isinstance(value, list) else list(value)
-            yield from (type(value)([other, *value[1:]]) for item in value[:1] for other in other_types(item, hints))
+            items = ((n, other) for n in _places(len(value), 2) for other in other_types(value[n], hints))
+            yield from (type(value)([*value[:n], other, *value[n + 1 :]]) for n, other in items)
         case dict():
             for key in list(value)[:8]:
                 yield from ({**value, key: other} for other in islice(other_types(value[key], hints), 4))

@@ -94,6 +94,12 @@ def assertion(expression: ast.expr, expected: Sequence[str]) -> str:
     return ast.unparse(ast.Assert(ast.Compare(left, [sign], [ast.parse(text, mode="eval").body])))
 
 
+def raising(statement: ast.stmt, condition: str) -> str:
+    """Return code that expects the statement to raise what meets this condition on `caught`."""
+    body = textwrap.indent(ast.unparse(statement), "    ")
+    return f"import pytest\nwith pytest.raises(BaseException) as caught:\n{body}\nassert {condition}"
+
+
 def of_trial(trial: Trial, kind: Kind) -> str:
     """Return a test that expects what the base does, unless that is to fail. Empty if no assertion can say it."""
     host, sides = trial.host, (trial.after, trial.before)[:: 1 if kind == "recovers" else -1]
@@ -104,13 +110,16 @@ def of_trial(trial: Trial, kind: Kind) -> str:
         ending = assertion(last.value, expected)
     elif kind == "value":
         return ""
+    elif kind == "raises" and (refusal := trial.before[0].get("raises")):
+        ending = raising(last, f"caught.typename == {refusal!r}")
     else:
         ending = ast.unparse(last)
     unbound = {name for name in names_in(ast.parse(trial.code)) if f"\n{name} = " not in f"\n{trial.code}"}
     parameters = ", ".join(name for name in host.parameters if name in {"self", *unbound})
     name = f"test_{'gives_a_result' if kind == 'recovers' else 'as_before'}_{suffix(trial.code)}"
     if not host.file:
-        heading = f"# Save as {name}.py, beside your tests\nfrom {host.name} import {', '.join(trial.imported)}\n\n"
+        imports = (f"from {host.name} import {each}\n" for each in trial.imported)
+        heading = f"# Save as {name}.py, beside your tests\n{''.join(imports)}\n"
     else:
         owner = host.name.rpartition(".")[0]
         heading = f"# Add to {f'the class {owner} in ' if owner else ''}{host.file}"

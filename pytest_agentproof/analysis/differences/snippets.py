@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pytest_agentproof.analysis.differences.changes import ChangedModule
 from pytest_agentproof.analysis.differences.examples import with_hooks
@@ -18,6 +18,7 @@ from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import Line, SideError
 from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.lines import PLAN_VARIABLE
 
 Answer: TypeAlias = dict[str, Any]
 _ON_THEIR_OWN = Test("(snippets)", "")
@@ -53,6 +54,8 @@ class Terms:
     hash_seed: int = 0
     isolated: frozenset[Host] = frozenset()
     """The hosts of which each snippet gets a process that has run no other."""
+    purpose: Literal["survey", "search", "confirm"] = "search"
+    """A survey also tells of the hosts' data and of what the calls could take, and a confirmation what to expect."""
 
 
 class Snippets:
@@ -64,7 +67,6 @@ class Snippets:
         """Return each answer with its host's case and its code. Raise SideError if nothing could run."""
         copy, total = self._checks.pool.cached_copy(side), sum(map(len, work.values()))
         folder = copy.supervisor.folder()
-        versions = {each.path: each.old if side.name == "before" else each.new for each in self._modules}
         hosts = defaultdict[str, dict[str, object]](dict)
         for host, codes in work.items():
             share = terms.seconds * len(codes) / total / (1 if host.case else max(1, len(host.ids)))
@@ -74,22 +76,25 @@ class Snippets:
                 "seconds": share,
                 "is_isolated": host in terms.isolated,
             }
-        changed = {each.path: versions[each.path].lines_of(each.functions) for each in self._modules}
-        plan = {"hang_seconds": terms.hang_seconds, "top": str(copy.top), "changed": changed, "hosts": hosts}
+        # Tracing is slow, and the patch's lines are enough to tell which change an input has met.
+        changed = {each.path: each.new.lines_of(each.functions) for each in self._modules if side.name == "after"}
+        plan: dict[str, object] = {"changed": changed, "hosts": hosts}
+        plan |= {"hang_seconds": terms.hang_seconds, "purpose": terms.purpose}
         (folder / "plan.json").write_text(json.dumps(plan), encoding="utf-8")
 
         ids = dict.fromkeys(name for host in work for name in host.ids or [_ON_THEIR_OWN.id])
-        env = {"AGENTPROOF_SNIPPETS": str(folder), "PYTHONHASHSEED": str(terms.hash_seed)}
-        how = Selection(plain=True, env=env, timeout=_START_SECONDS + 10 * terms.seconds)
-        ran = self._checks.run_confined(ids, self._tree(side, list(work)), side, how, rebuild=False)
+        env = {"AGENTPROOF_SNIPPETS": str(folder), "PYTHONHASHSEED": str(terms.hash_seed), PLAN_VARIABLE: ""}
+        # Only a plain run starts a new interpreter, which another seed needs.
+        how = Selection(plain=bool(terms.hash_seed), env=env, timeout=_START_SECONDS + 10 * terms.seconds)
+        ran = self._checks.run_confined(ids, self._tree(side, list(work)), side, how, rebuild=False, writable=[folder])
         if not ran.passed:
             said = ran.obstacle if ran.refused else next((each.message for each in ran.attempts), "")
             raise SideError(f"on the {'base' if side.name == 'before' else 'patch'}: {said.partition(chr(10))[0]}")
         by_key, answers = {host.key: host for host in work}, []
         for line in (line for file in sorted(folder.glob("*.jsonl")) for line in file.read_bytes().splitlines()):
             with contextlib.suppress(ValueError, RecursionError):  # its process was killed as it wrote
-                key, case, code, answer = json.loads(line)
-                answers.append((replace(by_key[key], case=case), code, answer))
+                (key, case, code, given), answer = json.loads(line)
+                answers.append((replace(by_key[key], case=case), code, answer | {"given": given}))
         return answers
 
     def _tree(self, side: Side, hosts: Sequence[Host]) -> str:

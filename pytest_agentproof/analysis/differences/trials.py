@@ -3,19 +3,25 @@
 import ast
 import builtins
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
-from pytest_agentproof.analysis.differences.comparing import Way, excerpts, is_shuffled, manner, parting, steady
-from pytest_agentproof.analysis.differences.findings import KEPT
-from pytest_agentproof.analysis.differences.neighbours import interleaved
+from pytest_agentproof.analysis.differences.comparing import (
+    Way,
+    excerpts,
+    is_private,
+    is_shuffled,
+    manner,
+    parting,
+    shared_start,
+    steady,
+    unshared,
+)
 from pytest_agentproof.analysis.differences.snippets import Answer, Host
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.differences import Kind
 
-_WIDTH = 140
+_WIDTH, _MARGIN = 140, 24
+_IMPORT = re.compile(r"__import__\('(\w+)'\)")
 
 
 @dataclass(eq=False)
@@ -23,9 +29,13 @@ class Trial:
     host: Host
     code: str
     original: "Trial | None" = None
-    """The example that it is a variant of. None for an example as a check has it."""
+    """The example that it is a variant of. None for an example as it is written."""
     times: int = 1
     """How often to run it at first. Twice shows which parts of a result are noise."""
+    is_checked: bool = False
+    """A passing check runs this very code."""
+    is_odd: bool = False
+    """It passes a type that its original does not."""
     before: list[Answer] = field(default_factory=list)
     after: list[Answer] = field(default_factory=list)
 
@@ -43,11 +53,6 @@ class Trial:
         return any(each.get("raises") == "hangs" for each in (*self.before, *self.after))
 
     @property
-    def route(self) -> tuple[tuple[str, ...], ...]:
-        """The lines of the changed functions that ran on each side."""
-        return tuple(tuple(side[0].get("lines", ())) for side in (self.before, self.after))
-
-    @property
     def observed(self) -> tuple[list[Json], list[Json]]:
         runs = min(len(self.before), len(self.after))
         before, after = ([each["seen"] for each in side[:runs] if "seen" in each] for side in (self.before, self.after))
@@ -61,21 +66,35 @@ class Trial:
         return parting(*self.observed, unordered=unordered)
 
     def kind(self, *, unordered: bool = False) -> Kind | None:
-        answered = [{"seen" in each for each in side} for side in (self.before, self.after) if self.is_valid]
-        if answered in ([{True}, {False}], [{False}, {True}]):
-            return "raises" if answered[0] == {True} else "recovers"
-        return "value" if answered == [{True}, {True}] and self.parting(unordered=unordered) else None
+        if not self.is_valid:
+            return None
+        old, new = ({_ending(each) for each in side} for side in (self.before, self.after))
+        if old == new == {"answers"}:
+            is_plainly_same = self.before[0]["seen"] == self.after[0]["seen"]
+            return "value" if not is_plainly_same and self.parting(unordered=unordered) else None
+        if old == {"answers"} and "answers" not in new:
+            return "raises"
+        if old == {"refuses"} and new == {"crashes"} and self.before[0]["raises"] != self.after[0]["raises"]:
+            return "raises"
+        return "recovers" if new == {"answers"} and "answers" not in old else None
 
     @property
     def effect(self) -> tuple[object, ...]:
         """Equal for trials that differ in the same manner."""
         if self.kind() != "value":
-            return self.before[0].get("raises"), self.after[0].get("raises")
+            return self.before[0].get("raises"), self.after[0].get("raises"), self.after[0].get("place")
         return manner(self.before[0]["seen"], self.after[0]["seen"], self.parting()[0])
+
+    @property
+    def is_private(self) -> bool:
+        """Only attributes with a leading underscore differ."""
+        return self.kind() == "value" and all(map(is_private, self.parting()))
 
     def outcomes(self, *, unordered: bool = False) -> tuple[str, str]:
         """Return what to show of each side."""
         old, new = (steady(runs) if runs else None for runs in self.observed)
+        if old is None and new is None:
+            return self.before[0]["raises"], self.after[0]["raises"]
         if old is None or new is None:
             result = (old or new or {})["result"]
             text = excerpts(result, result, [()])[0]
@@ -95,52 +114,27 @@ class Trial:
     @property
     def size(self) -> int:
         """Small for short code that is close to its original, so that what was varied stands out."""
-        own, usual = (Counter(re.findall(r"\w+|\S", each.code)) for each in (self, self.original or self))
-        return 10 * ((own - usual).total() + (usual - own).total()) + len(self.code)
+        return 5 * max(map(len, unshared((self.original or self).code, self.code))) + len(self.code)
 
     @property
     def shown(self) -> str:
-        """On one line. Of long code, only the statements that were varied and the last."""
-        lines, usual = self.code.split("\n"), (self.original or self).code.split("\n")
-        if len(self.code) > _WIDTH:
-            lines = [line if line not in usual[:-1] else "…" for line in lines]
+        """On one line. Of long code, only the last statement and the parts that were varied."""
+        lines, usual = (_IMPORT.sub(r"\1", each.code).split("\n") for each in (self, self.original or self))
+        if sum(map(len, lines)) > _WIDTH:
+            lines = ["…" if line in usual[:-1] else _near_the_edit(line, usual) for line in lines]
         lines = [line.strip() for number, line in enumerate(lines) if lines[number - 1 : number + 1] != ["…", "…"]]
         return "; ".join(lines).replace(":; ", ": ")
 
 
-class Intended:
-    """The differences that the checks' own examples show. A variant that only repeats one is of no interest."""
-
-    def __init__(self, trials: Sequence[Trial]) -> None:
-        self.trials = [each for each in trials if not each.original and each.kind()]
-        self._routes = defaultdict[object, set[object]](set)
-        for each in self.trials:
-            self._routes[each.effect].add(each.route)
-        self._values = {each.outcomes() for each in self.trials if each.kind() == "value"}
-
-    def is_repeated_by(self, trial: Trial) -> bool:
-        """It goes the way of its original to the same effect, or shows the same part of a larger result."""
-        original, is_value = trial.original, trial.kind() == "value"
-        is_twin = (
-            original in self.trials and original and (original.effect, original.route) == (trial.effect, trial.route)
-        )
-        return bool(is_twin) or (is_value and len(trial.parting()[0]) > 1 and trial.outcomes() in self._values)
-
-    def is_resembled_by(self, trial: Trial) -> bool:
-        effect = trial.effect
-        return effect in self._routes and (trial.original in self.trials or trial.route in self._routes[effect])
+def _near_the_edit(line: str, usual: list[str]) -> str:
+    start = max(shared_start(line, each) for each in usual) - _MARGIN
+    end = len(line) - max(shared_start(line[::-1], each[::-1]) for each in usual) + _MARGIN
+    if len(line) <= _WIDTH - 2 * _MARGIN or line in usual:
+        return line
+    head = f"{line[:_MARGIN]}…" if start > _MARGIN else line[: max(0, start)]
+    return head + line[max(0, start) : max(end, start + 2 * _MARGIN)] + "…" * (end < len(line))
 
 
-def most_telling(trials: Sequence[Trial], intended: Intended) -> Iterator[Trial]:
-    """Of one subject's trials, yield a few of each kind: the simplest of each effect and way through the code."""
-    differing = sorted((each for each in trials if each.kind()), key=lambda each: (each.size, each.code))
-    variants = [each for each in differing if each.original and not intended.is_repeated_by(each)]
-    for kind in ("raises", "value", "recovers"):
-        for resembles in (False, True):
-            effects = defaultdict[object, defaultdict[object, list[Trial]]](lambda: defaultdict(list))
-            for each in (
-                each for each in variants if (each.kind(), intended.is_resembled_by(each)) == (kind, resembles)
-            ):
-                effects[each.effect][each.route].append(each)
-            yield from islice(interleaved(*(interleaved(*routes.values()) for routes in effects.values())), 2 * KEPT)
-        yield from islice((each for each in differing if not each.original and each.kind() == kind), 1)
+def _ending(answer: Answer) -> str:
+    """Code refuses an input with a `raise` of its own, and crashes with any other exception."""
+    return "answers" if "seen" in answer else "refuses" if answer.get("is_meant") else "crashes"

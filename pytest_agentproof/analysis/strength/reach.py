@@ -27,6 +27,7 @@ from pytest_agentproof.syntax import SCRIPTS
 _NO_TIME = "The time for measuring ran out. `strength: require` takes as long as it needs."
 _UNSTEADY = "A check that may run this file failed when it was repeated to measure its lines."
 _NO_MAP = "Built code ran, and it has no source map. Have the build write source maps."
+_NO_STYLE_MAP = "The page got it in a bundle with no source map, which some bundlers do not write for CSS."
 _TRACED = "It ran as a script or through a loader of its own, under another tool's trace function."
 _ONLY_IMPORTS = "It holds only imports and types, of which a build may leave nothing."
 _IN_A_PROGRAM = "A check may start it as a program, and Go's lines are seen only in `go test` itself."
@@ -159,7 +160,7 @@ class Reach:
             elif source.path not in self._seen and source.only_imports:
                 self.unmeasured.setdefault(source.path, _ONLY_IMPORTS)
             elif source.path not in self._seen and counted.may_hide(source, self._is_tracked):
-                self.unmeasured.setdefault(source.path, _NO_MAP)
+                self.unmeasured.setdefault(source.path, _NO_STYLE_MAP if source.is_style else _NO_MAP)
 
     def _is_tracked(self, name: str, script: str) -> bool:
         tree = self._patch.after.tree

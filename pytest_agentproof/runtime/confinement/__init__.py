@@ -7,8 +7,9 @@ import functools
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.files import remove
@@ -38,12 +39,12 @@ def why_unavailable() -> str:
 
 
 @contextmanager
-def confined(copy: "Copy") -> Iterator["Confinement"]:
+def confined(copy: "Copy", writable: Sequence[Path] = ()) -> Iterator["Confinement"]:
     """Confine every process that the copy starts meanwhile. Ask `why_unavailable` first."""
     from pytest_agentproof.runtime.confinement.limits import Confinement
 
     supervisor, own_folder = copy.supervisor, copy.supervisor.folder()
-    confinement = Confinement([copy.folder.path, own_folder.parent], own_folder, copy.folder.path / "caches")
+    confinement = Confinement([copy.folder.path, own_folder.parent, *writable], own_folder, copy.folder.path / "caches")
     supervisor.confinement = confinement
     copy.folder.confined_mark.touch()
     try:

@@ -6,7 +6,12 @@ from itertools import islice
 
 import pytest
 
-from pytest_agentproof.analysis.differences.examples import call_by_annotations, examples_of, with_hooks
+from pytest_agentproof.analysis.differences.examples import (
+    call_by_annotations,
+    doctest_examples,
+    examples_of,
+    with_hooks,
+)
 from pytest_agentproof.analysis.differences.neighbours import Hints
 from pytest_agentproof.analysis.differences.variants import Example, Variants
 
@@ -34,21 +39,27 @@ def test_each_checked_expression_is_an_example_with_what_it_needs(body, examples
     assert examples_of(function(body)) == examples
 
 
+def test_a_doctest_is_cut_like_a_test():
+    assert doctest_examples(">>> n = f(1)\n>>> g(n)\n2\n>>> h('a')[0]\n'b'") == ["n = f(1)\ng(n)", "h('a')[0]"]
+
+
 def test_variants_edit_literals_and_borrow_arguments():
     examples = [
         Example("split('é b', 2)"),
         Example("split('c', 1, mode=STRICT)"),
         Example("x = 1\nsplit(x, 1, sep=unknown)"),
     ]
-    variants = list(islice(Variants(examples, Hints((50,))).of(examples[0], {"STRICT"}), 300))
+    options = {"split": {"most": [1, "-1", "int"], "strip": [2, "False", "bool"]}}
+    variants = dict(islice(Variants(examples, Hints((50,))).of(examples[0], {"STRICT"}, options), 400))
     assert {"split('', 2)", "split('é b', 50)", "split('é b', 2, mode=STRICT)", "split('c', 2)"} <= set(variants)
-    assert not any("unknown" in code for code in variants)
+    assert [variants[code] for code in ("split('é b', 2, strip=True)", "split(None, 2)")] == [False, True]
+    assert not any("unknown" in code or "most=" in code for code in variants)
     assert all(isinstance(ast.parse(code).body[0].value, ast.Call) for code in variants)
 
 
 def test_an_example_without_literals_has_no_variants():
     example = Example("f(fixture)")
-    assert list(Variants([example], Hints()).of(example, set())) == ["f(fixture)"]
+    assert list(Variants([example], Hints()).of(example, set(), {})) == [("f(fixture)", False)]
 
 
 def test_a_rewritten_file_loads_where_an_import_is_missing():

@@ -92,11 +92,29 @@ def start(n):
         subprocess.run(["git", "init", f"OUTSIDE/git{n}"])
     return «n»«+n»
 
+async def later(n):
+    return «n»«n or 1»
+
+def documented(words):
+    '''
+    >>> documented(['a'])
+    'a'
+    '''
+    return ''.join(«words»«words[:2]»)
+
+def padded(text, *, left=False):
+    return «text + ' '»«None if left else text + ' '»
+
+def refusing(n):
+    if n «<=»«<» 0:
+        raise ValueError(n)
+    return 8 // n
+
 def unused(n):
     return «n»«+n»
 """
 TESTS = """
-import pytest
+import pytest, unittest
 from shop import *
 
 @pytest.fixture
@@ -119,6 +137,13 @@ def test_pile():
 def test_values():
     assert fee(10, 1) and free(Order(80)) and noisy(["a", "b"]) and stamped(3) and gross(3) and spin(3)
     hoard(3), first_line(io.StringIO('a'))
+
+class TestLater(unittest.IsolatedAsyncioTestCase):
+    async def test_it(self):
+        self.assertEqual(await later(3), 3)
+
+def test_options():
+    assert padded('a') and refusing(2)
 
 def test_effects():
     save(7), save_natively(7), connect(7), start(7)
@@ -158,6 +183,9 @@ def found(proof, name):
         ("Cart.add", ("value", "cart.add(0); cart._items", "[0]", "[1]")),
         ("stamped", ("value", "stamped(0)", "{'id': '…', 'n': 0}", "{'id': '…', 'n': 1}")),
         ("gross", ("raises", "gross(0)", "0", "TypeError")),
+        ("later", ("value", "await later(0)", "0", "1")),
+        ("padded", ("value", "padded('a', left=True)", "'a '", "None")),
+        ("refusing", ("raises", "refusing(0)", "ValueError", "ZeroDivisionError")),
         ("spin", ("raises", "spin(0)", "0", "hangs")),
     ],
 )
@@ -169,7 +197,7 @@ def test_a_boundary_is_found(proof):
     assert {each[2:] for each in found(proof, "fee")} == {("0", "5")}
 
 
-@pytest.mark.parametrize("name", ["first_line", "Pile.top"])
+@pytest.mark.parametrize("name", ["first_line", "Pile.top", "documented"])
 def test_a_slip_is_found_in_an_object(proof, name):
     assert found(proof, name)
 
@@ -259,12 +287,22 @@ def test_a_path_of_the_copy_in_an_argument_is_no_difference(workspace):
     assert (list(differences["inputs"]), differences["found"]) == (["a:f"], [])
 
 
+def test_a_constant_that_another_module_uses_is_compared(workspace):
+    files = {"rules.py": "MARKS = ',.'\n", "a.py": "import rules\ndef f(text):\n    return text.strip(rules.MARKS)\n"}
+    workspace.write(files | {"test_a.py": "from a import f\ndef test_f():\n    assert f('a.') == 'a'\n"}).commit()
+    found = workspace.edit("rules.py", ",.", ".").check("--differences=report").report["differences"]["found"]
+    assert (found[0]["subject"], "," in found[0]["input"]) == ("rules:MARKS", True)
+
+
 def test_a_contracts_call_is_varied(workspace):
     workspace.write({"a.py": "def f(n):\n    return n\n"}).require(
         "f", "when: {call: 'a:f', args: 3}\nthen: {returns: 3}"
     )
     run = workspace.commit().edit("a.py", "return n", "return n or 1").check("--differences=report")
-    assert [each["input"] for each in run.report["differences"]["found"]] == ["f(0)"]
+    assert [(each["input"], each["odd"]) for each in run.report["differences"]["found"]] == [
+        ("f(0)", False),
+        ("f(None)", True),
+    ]
 
 
 def test_what_only_repeats_the_fix_comes_after_what_is_new(workspace):
@@ -274,4 +312,5 @@ def test_what_only_repeats_the_fix_comes_after_what_is_new(workspace):
     workspace.write({"a.py": "def f(n):\n    return n\n", "test_a.py": tests}).commit()
     run = workspace.edit("a.py", "return n", "return n + n // n").check("--differences=report")
     found = [(each["input"], each["kind"], each["pinned"]) for each in run.report["differences"]["found"]]
-    assert found == [("a.f(0)", "raises", False), ("a.f(4)", "value", True)]
+    assert (found[0], found[-1]) == (("a.f(0)", "raises", False), ("a.f(4)", "value", True))
+    assert all(each["odd"] or each["like_pinned"] for each in run.report["differences"]["found"][1:-1])
