@@ -16,6 +16,7 @@ from pytest_agentproof.record.report import Report
 from pytest_agentproof.report.differences import leading
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_bytes())
+_SET_UP = CASES["libraries"] | CASES["set_up"]
 _LINES = 5
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -28,7 +29,7 @@ def check_out(clone: Path, commit: str) -> None:
     """With the ignored files that installing would write, in a commit of their own, so that the copies have them."""
     git(clone, "checkout", "--quiet", "--force", "--detach", commit)
     git(clone, "clean", "-fdxq")
-    for path, text in CASES["libraries"].get(clone.name, {}).get("built", {}).items():
+    for path, text in _SET_UP.get(clone.name, {}).get("built", {}).items():
         if (clone / path).parent.is_dir() and not (clone / path).exists():
             (clone / path).write_text(text)
             git(clone, "add", "--force", path)
@@ -56,7 +57,7 @@ def python(clone: Path) -> Path:
 
 def environment(clone: Path, tests: Sequence[str] = ()) -> dict[str, str]:
     paths = [str(clone / "src"), str(clone)]
-    options = CASES["libraries"].get(clone.name, {}).get("options", "")
+    options = _SET_UP.get(clone.name, {}).get("options", "")
     options += f" -o 'testpaths={' '.join(tests)}'" if tests else ""
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PYTEST_ADDOPTS": options}
 
