@@ -123,6 +123,8 @@ def _lesser_findings(report: Report) -> Iterator[str]:
     """The worst first."""
     yield from map(pages.in_a_clause, pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
+    if waiting and all(map(differences.is_one, waiting)):
+        yield from _other_differences(report)
     if subjects := list(dict.fromkeys(edit.subject for edit in waiting if not overview.is_known_failure(edit))):
         yield f"{'an edit' if len(subjects) == 1 else 'edits'} to {listed(subjects, 1)}"
     yield from _known(known_failures.groups(waiting))
@@ -134,12 +136,16 @@ def _lesser_findings(report: Report) -> Iterator[str]:
         if gaps[0].gap.flips and not gaps[0].gap.unconfirmed:
             yield f"{gaps[0].place} treats a check as a special case"
         yield f"the checks leave {counted(len(gaps), 'gap')}, {'the worst ' * (len(gaps) > 1)}at {gaps[0].place}"
-    yield from (f"{differences.where(each)} behaves differently" for each in differences.leading(report))
+    yield from _other_differences(report)
     for verdict in (Verdict.FIXED, Verdict.ADDED):
         if proofs := [each.id for each in report.judged if each.verdict is verdict]:
             yield f"{listed(proofs, 1)} {verdict}"
     if overview.has_patch(report):
         yield "nothing that ran broke, and nothing shows a fix" if report.judged else "nothing ran"
+
+
+def _other_differences(report: Report) -> Iterator[str]:
+    return (f"{differences.where(each)} behaves differently" for each in differences.leading(report))
 
 
 def _known(groups: list[known_failures.Group]) -> Iterator[str]:
