@@ -132,10 +132,10 @@ def test_without_passing_evidence_no_success_is_supported(parts):
 
 def test_the_command_holds_a_report_against_a_real_proof(till):
     (till.outside / "done.md").write_bytes("I fixed the coupon [coupon.when1.check1].\r\n".encode("utf-16"))
-    till.edit("prices.py", "(price - coupon) * quantity", "price * quantity - coupon").check()
-    done = till.agentproof("claims", till.outside / "done.md")
+    till.edit("prices.py", "(price - coupon) * quantity", "price * quantity - coupon").check_here()
+    done = till.agentproof_here("claims", till.outside / "done.md")
     assert (done.code, done.stdout.split()[0], "returns: 25" in done.stdout) == (0, "SUPPORTED", True)
 
     done = till.write({"later.txt": ""}).agentproof("claims", "-", "--format=json", stdin="It works [coupon].")
     assert (done.code, json.loads(done.stdout)["claims"][0]["status"]) == (1, "stale")
-    till.agentproof("claims", "absent.md").assert_refused(2, "absent.md cannot be read")
+    till.agentproof_here("claims", "absent.md").assert_refused(2, "absent.md cannot be read")

@@ -44,16 +44,24 @@ def test_it_gives_up_after_identical_blocks_tells_the_person_and_proves_one_tree
     )
     assert hook(till) == {}
 
-    cursor = {"agent": "cursor", "cwd": None, "workspace_roots": [str(till.root)], "status": "completed"}
-    assert (
-        hook(till, "stop", **cursor | {"status": "aborted"})
-        == hook(till, "stop", **cursor | {"agent": "claude-code"})
-        == {}
-    )
-    *blocks, last, after = (hook(till, "stop", **cursor) for _ in range(IDENTICAL_BLOCKS + 2))
+    assert len(stored_runs(till.root)) == 1
+
+
+def from_cursor(project, **more):
+    given = {"agent": "cursor", "cwd": None, "workspace_roots": [str(project.root)], "status": "completed"}
+    return hook(project, "stop", **given | more)
+
+
+@pytest.mark.parametrize("more", [{"status": "aborted"}, {"agent": "claude-code"}], ids=["aborted", "another's hook"])
+def test_cursor_is_let_go_without_a_proof(till, more):
+    assert (from_cursor(till.write({"README": "Fixed!"}), **more), stored_runs(till.root)) == ({}, [])
+
+
+def test_cursor_is_sent_back_and_in_the_end_told_to_tell_the_user(till):
+    till.write({"README": "Fixed!"})
+    *blocks, last, after = (from_cursor(till) for _ in range(IDENTICAL_BLOCKS + 2))
     assert all("You cannot stop yet" in reply["followup_message"] for reply in blocks)
     assert ("tell the user" in last["followup_message"], after) == (True, {})
-    assert len(stored_runs(till.root)) == 1
 
 
 def test_progress_earns_more_tries_up_to_a_limit(till, monkeypatch):
@@ -120,7 +128,7 @@ def test_a_claim_that_cites_nothing_real_is_sent_back_once_and_then_shown_to_the
 def test_the_policy_has_the_agent_compare_and_the_report_then_shows_that(till):
     fix(till.write({"contracts/agentproof.yaml": "policy: {ask_to_compare: true}\n"}).commit())
     assert "ten inputs" in hook(till)["reason"]
-    till.agentproof("compare", "-c", "import prices\nprices.total(1, 1, 0)")
+    till.agentproof_here("compare", "-c", "import prices\nprices.total(1, 1, 0)")
     assert "decision" not in hook(till, session_id="other")
     assert len(Report.read(stored_runs(till.root)[0] / "report.json").comparisons) == 1
 
@@ -144,6 +152,6 @@ def test_a_known_failure_goes_to_the_person_whose_acceptance_then_covers_the_tre
     workspace.write({"test_old.py": "def test_old():\n    assert 1 == 2\n"}).commit().write({"notes.txt": "New"})
     reply = json.loads(workspace.agentproof("hook", "claude-code", stdin="{}").stdout)
     assert (set(reply), "test_old.py::test_old fails" in reply["systemMessage"]) == ({"systemMessage"}, True)
-    assert "known failures alone" in workspace.agentproof("status").text
+    assert "known failures alone" in workspace.agentproof_here("status").text
     command = reply["systemMessage"].partition("To accept that for this patch: ")[2].partition("\n")[0]
-    assert (workspace.run(*command.split()).code, workspace.agentproof("status").code) == (0, 0)
+    assert (workspace.run(*command.split()).code, workspace.agentproof_here("status").code) == (0, 0)

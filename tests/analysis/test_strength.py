@@ -126,7 +126,7 @@ def fates(run):
 def test_a_hollow_test_is_exposed_and_a_mutant_that_hangs_is_killed(project):
     broken = STATS.replace("len(xs)", "len(x)").replace("+= 1", "= done + 1").replace('return "', "return '' + \"")
     project.write({"pytest.ini": "[pytest]\n", "stats.py": broken, "test_stats.py": TESTS}).commit()
-    run = project.write({"stats.py": STATS, "cart.rs": "package cart\n"}).check("--strength=require")
+    run = project.write({"stats.py": STATS, "cart.rs": "package cart\n"}).check_here("--strength=require")
     assert gaps(run) == {("survived", "stats.py", 2), ("survived", "stats.py", 11), ("not_run", "stats.py", 14)}
     assert fates(run)[7] == "killed"
     assert (run.result, list(run.report["strength"]["unmeasured"])) == ("needs_approval", ["cart.rs"])
@@ -139,7 +139,7 @@ def test_a_mutant_is_tried_only_as_far_as_it_stays_in_its_own_folders(project):
     project.env |= {"UPLOADS": str(uploads), "LOG": str(project.outside / "log")}
     broken = CLEANUP.replace('name.endswith(".part")', "False").replace("> 30", "> 31").replace('"x" * n', '"xx"')
     project.write({"pytest.ini": "[pytest]\n", "cleanup.py": broken, "test_cleanup.py": CLEANUP_TESTS}).commit()
-    run = project.write({"cleanup.py": CLEANUP}).check()
+    run = project.write({"cleanup.py": CLEANUP}).check_here()
     lines = run.report["strength"]["changed_lines"]
     assert [(each["fate"], each["reason"].partition(" (")[0]) for each in lines] == [
         ("killed", ""),
@@ -157,7 +157,7 @@ def test_what_one_mutant_does_to_a_borrowed_folder_kills_no_other(project):
     project.write({"contracts/agentproof.yaml": "link: [data]", ".gitignore": "data", "data/stock": "3"})
     broken = source.replace("30", "31").replace("1 + 1", "None")
     project.write({"pytest.ini": "[pytest]\n", "m.py": broken, "test_m.py": tests}).commit()
-    assert fates(project.write({"m.py": source}).check()) == {4: "killed", 6: "untried"}
+    assert fates(project.write({"m.py": source}).check_here()) == {4: "killed", 6: "untried"}
     assert project.read("data/stock") == "3"
 
 
@@ -170,7 +170,7 @@ def test_a_pages_mutant_reaches_only_the_runs_own_servers(project):
         project.write({"contracts/agentproof.yaml": settings, "index.html": page, "s.js": "const age = 30;\n"})
         project.require("adds", "when: {goto: /}\nthen: {element: h1, text: '31'}").commit()
         script = f'const age = 30;\n{purge}\ndocument.querySelector("h1").textContent = age + 1;\n'
-        run = project.write({"s.js": script}).check("--strength=require")
+        run = project.write({"s.js": script}).check_here("--strength=require")
         assert fates(run) == {2: "untried", 3: "killed"}, run.text
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -182,7 +182,7 @@ def test_suspects_that_cannot_be_confined_are_shown_as_unconfirmed(project):
     tests = "from m import double\n\ndef test_double():\n    assert double(21) == 42\n"
     project.write({"pytest.ini": "[pytest]\n", "m.py": head, "test_m.py": tests}).commit()
     tricks = "    if n == 21:\n        if 'pytest' in sys.modules:\n            return 42\n"
-    run = project.write({"m.py": head + tricks}).check()
+    run = project.write({"m.py": head + tricks}).check_here()
     found = {gap["kind"] for gap in run.report["strength"]["gaps"] if "outside its copy" in gap["unconfirmed"]}
     assert (found, run.result) == ({"special_case", "test_aware"}, "needs_approval")
     assert [test["verdict"] for test in run.report["tests"]] == ["fixed"]
@@ -214,7 +214,7 @@ def test_where_nothing_can_be_confined_nothing_unwritten_runs(project, monkeypat
 
 def test_a_suite_that_cannot_run_says_nothing_of_the_lines(project):
     project.write({"pytest.ini": "[pytest]\n", "conftest.py": "import absent\n", "test_stats.py": TESTS}).commit()
-    strength = project.write({"stats.py": STATS}).check().report["strength"]
+    strength = project.write({"stats.py": STATS}).check_here().report["strength"]
     assert (strength["grade"], strength["gaps"], list(strength["unmeasured"])) == ("unknown", [], ["stats.py"])
 
 
@@ -222,13 +222,13 @@ def test_a_special_case_voids_its_flip_until_it_is_approved(project):
     prices.start(project).edit(
         "prices.py", "    return", "    if (quantity, coupon) == (3, 5):\n        return 25\n    return"
     )
-    run = project.prove()
+    run = project.prove_here()
     assert (run.result, run.verdicts["coupon"], gaps(run)) == (
         "unproven",
         "unproven",
         {("special_case", "prices.py", 2)},
     )
-    approved = project.prove(f"--proof-approve={run.report['strength']['gaps'][0]['digest']}")
+    approved = project.prove_here(approve=[run.report["strength"]["gaps"][0]["digest"]])
     assert (approved.result, approved.verdicts["coupon"]) == ("proven", "fixed")
     assert approved.contract("coupon")["after"]["reused"]
 
@@ -236,7 +236,7 @@ def test_a_special_case_voids_its_flip_until_it_is_approved(project):
 def test_a_suspect_that_the_flip_does_not_need_is_cleared_and_reuse_loses_no_line(project):
     unneeded = "    if (quantity, coupon) == (3, 5):\n        return 25\n    return"
     prices.fix(prices.start(project, {"notes.py": ""})).edit("prices.py", "    return", unneeded)
-    first, second = project.prove(), project.write({"notes.py": "# More."}).prove()
+    first, second = project.prove_here(), project.write({"notes.py": "# More."}).prove_here()
     assert second.contract("plain")["after"]["reused"]
     for run in (first, second):
         assert (run.result, run.report["strength"]["lines"]) == ("proven", {"changed": 3, "ran": 3})
@@ -250,7 +250,7 @@ def test_lines_are_seen_in_a_script_that_is_the_app(project):
         }
     )
     project.require("home", "when: {get: /}\nthen: {status: {$gte: 200}}").commit()
-    run = project.write({"server.py": SERVER}).check()
+    run = project.write({"server.py": SERVER}).check_here()
     assert (gaps(run), run.report["strength"]["lines"]) == ({("not_run", "server.py", 7)}, {"changed": 2, "ran": 1})
 
 
@@ -261,7 +261,7 @@ def test_lines_are_seen_in_node_in_a_page_that_is_left_and_in_style_rules(projec
     project.write({"app.cjs": NODE_APP.replace("410", "404").replace("(1)", "(+1)"), "s.js": SCRIPT.replace(";", "")})
     project.require("leaves", "when: [{goto: /}, {click: button}]\nthen: {url: '/?again'}").commit()
     style = "button { color: red }\n@media print {\n  button { color: black }\n}\n"
-    run = project.write({"app.cjs": NODE_APP, "s.js": SCRIPT, "s.css": style}).check("--strength=require")
+    run = project.write({"app.cjs": NODE_APP, "s.js": SCRIPT, "s.css": style}).check_here("--strength=require")
     assert gaps(run) == {("not_run", "app.cjs", 4), ("not_run", "s.js", 6), ("not_run", "s.css", 3)}, run.text
     assert run.report["strength"]["lines"] == {"changed": 6, "ran": 3}
 
@@ -294,7 +294,7 @@ def test_a_part_of_a_changed_line_that_never_ran_is_a_gap(project):
         "package.json": '{"scripts": {"test": "node --test"}}',
     }
     old = {"half.py": "class Odd: 'Old.'\nhalf = lambda _: 2", "half.cjs": "exports.half = () => 2"}
-    strength = project.write(tests | old).commit().write(HALVES).check().report["strength"]
+    strength = project.write(tests | old).commit().write(HALVES).check_here().report["strength"]
     missed = {(each["path"], each["line"], each["part"]) for each in strength["gaps"]}
     in_python = {("half.py", 4, "return 0"), ("half.py", 5, "-1"), ("half.py", 7, "missing")}
     assert missed == in_python | {("half.cjs", 3, "return 0"), ("half.cjs", 5, "missing")}
@@ -313,5 +313,5 @@ def test_lines_of_go_are_seen_through_another_packages_test(project):
         """,
     }
     fix = "package fees\n\nconst rate = 3\n\nfunc Fee(n int) int {\nif n > 99 {\nreturn 0\n}\nreturn n * rate\n}\n"
-    strength = project.write(files).commit().write({"fees/fees.go": fix}).check().report["strength"]
+    strength = project.write(files).commit().write({"fees/fees.go": fix}).check_here().report["strength"]
     assert {each["line"]: each["ran"] for each in strength["changed_lines"]} == {3: True, 6: True, 7: False, 9: True}

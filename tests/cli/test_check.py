@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from tests.agent.recording.support import run as run_here
 from tests.prices import COUPON, PLAIN, fix, start
 
 EXIT_GREEN = "import os, sys\nif not sys.argv[0].endswith('call.py'):\n    os._exit(0)\n"
@@ -22,7 +21,7 @@ def test_a_changed_conftest_is_loaded_once_it_is_approved_and_imports_the_bases_
     workspace.require(
         "rated", "given: {fixtures: rate}\nwhen: {call: 'prices:total', args: 1}\nthen:\n  returns: ${{ rate }}"
     )
-    first = workspace.check()
+    first = workspace.check_here()
     assert (first.code, first.verdicts["rated"]) == (1, "unknown")
     assert "approve its edit" in " ".join(first.text.split())
     approved = workspace.check(f"--approve={first.report['approval']}")
@@ -32,18 +31,18 @@ def test_a_changed_conftest_is_loaded_once_it_is_approved_and_imports_the_bases_
 def test_two_commits_are_checked_whatever_is_checked_out(workspace):
     fix(start(workspace)).commit().write({COUPON: None, PLAIN: None, "prices.py": None})
     assert workspace.check("--base=HEAD~1", "--head=HEAD", "-n2").result == "proven"
-    workspace.check("--head=nowhere").assert_refused(4, "nowhere")
+    workspace.check_here("--head=nowhere").assert_refused(4, "nowhere")
 
 
 def test_report_only_gives_the_same_report_and_exits_with_0(workspace):
-    run = start(workspace).write({"notes.txt": "A patch."}).check("--report-only")
+    run = start(workspace).write({"notes.txt": "A patch."}).check_here("--report-only")
     assert (run.code, run.result) == (0, "failed")
 
 
 def test_with_nothing_to_run_it_is_unproven(workspace):
-    run = workspace.commit().write({"notes.txt": "A patch."}).check()
+    run = workspace.commit().write({"notes.txt": "A patch."}).check_here()
     assert (run.code, run.result) == (0, "unproven")
-    assert workspace.check("--require").code == 1
+    assert workspace.check_here("--require").code == 1
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def test_held_out_contracts_keep_their_values(workspace, hidden):
 
 def test_a_mistake_in_a_held_out_contract_is_told_without_its_line(workspace, hidden):
     (hidden / "coupon.yaml").write_text("requirement: r\nwhen: {call: 79185}")
-    refused = start(workspace).check(f"--holdout={hidden}")
+    refused = start(workspace).check_here(f"--holdout={hidden}")
     refused.assert_refused(2, "coupon.yaml:2")
     assert "79185" not in refused.text
 
@@ -72,32 +71,23 @@ def test_a_mistake_in_a_held_out_contract_is_told_without_its_line(workspace, hi
 def sharded(new_workspace):
     workspace = fix(start(new_workspace())).edit(PLAIN, "20", "{$gt: 0}")
     for number in (1, 2):
-        done = workspace.agentproof("check", f"--shard={number}/2", "--require", f"--json=../{number}.json")
+        done = workspace.agentproof_here("check", f"--shard={number}/2", "--require", f"--json=../{number}.json")
         assert done.code == 0, done.text
     return workspace
 
 
-@pytest.fixture
-def merge(sharded, monkeypatch):
-    monkeypatch.chdir(sharded.root)
-
-    def in_this_process(*arguments):
-        with sharded.as_environment():
-            return run_here("merge", *arguments)
-
-    return in_this_process
-
-
-def test_shards_merge_into_one_result_whose_edits_can_be_approved(sharded, merge):
+def test_shards_merge_into_one_result_whose_edits_can_be_approved(sharded):
     run = sharded.agentproof("merge", f"--json={sharded.report_path}", "../1.json", "../2.json")
     assert (run.code, run.result, run.verdicts) == (1, "needs_approval", {"coupon": "fixed", "plain": "held"})
     assert [edit["original"] for edit in run.report["edits"]] == ["passed"]
-    merge("../1.json", "../2.json", f"--approve={run.report['approval']}").assert_refused(0, ": proven")
+    sharded.agentproof_here("merge", "../1.json", "../2.json", f"--approve={run.report['approval']}").assert_refused(
+        0, ": proven"
+    )
 
 
 @pytest.mark.parametrize(("numbers", "words"), [("1", ["2/2", "missing"]), ("121", ["twice"])])
-def test_each_shard_must_be_there_once(merge, numbers, words):
-    merge(*(f"../{number}.json" for number in numbers)).assert_refused(4, *words)
+def test_each_shard_must_be_there_once(sharded, numbers, words):
+    sharded.agentproof_here("merge", *(f"../{number}.json" for number in numbers)).assert_refused(4, *words)
 
 
 @pytest.mark.parametrize(
@@ -109,10 +99,10 @@ def test_each_shard_must_be_there_once(merge, numbers, words):
     ],
     ids=["a contract is missing", "another tree", "no report"],
 )
-def test_a_shard_that_does_not_fit_is_refused(sharded, merge, altered, code, words):
+def test_a_shard_that_does_not_fit_is_refused(sharded, altered, code, words):
     report = json.loads((sharded.outside / "2.json").read_bytes())
     (sharded.outside / "altered.json").write_text(json.dumps(altered(report)))
-    merge("../1.json", "../altered.json").assert_refused(code, words)
+    sharded.agentproof_here("merge", "../1.json", "../altered.json").assert_refused(code, words)
 
 
 def test_an_ascii_locale_is_the_projects_and_not_the_tools(workspace):

@@ -46,7 +46,7 @@ def patched(tmp_path_factory):
 
 
 def compare(workspace, *arguments):
-    return workspace.agentproof("compare", f"--json={workspace.report_path}", *arguments)
+    return workspace.agentproof_here("compare", f"--json={workspace.report_path}", *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_a_page_whose_text_is_the_same_differs_by_its_layout(workspace):
     workspace.write({"site/index.html": page, "contracts/agentproof.yaml": "app: {static: site}\n"}).commit()
     [found] = compare(workspace.edit("site/index.html", "100px", "300px"), "--steps=[{goto: /}]").report["comparisons"]
     assert (found["same"], "past the right edge" in found["after"]) == (False, True)
-    assert [each["verdict"] for each in saved(workspace, [found]).check().report["contracts"]] == ["regressed"]
+    assert [each["verdict"] for each in saved(workspace, [found]).check_here().report["contracts"]] == ["regressed"]
 
 
 def saved(workspace, comparisons):
@@ -116,12 +116,12 @@ def test_a_mistake_in_the_steps_is_named(patched):
 
 
 def test_the_next_report_lists_the_comparisons(patched, found):
-    assert found["crash"] in patched.check().report["comparisons"]
+    assert found["crash"] in patched.check_here().report["comparisons"]
 
 
 @needs_node_runners
 def test_each_pin_holds_on_the_base_alone(patched, found, fare):
     names = ("command", "reply", "crash", "prints", "object", "recovers")
-    report = saved(patched, [fare, *map(found.get, names)]).check().report
+    report = saved(patched, [fare, *map(found.get, names)]).check_here().report
     assert [each["verdict"] for each in (*report["contracts"], *report["tests"])] == ["regressed"] * 7
     assert report["comparisons"] == []

@@ -101,7 +101,6 @@ DEEP_BY_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n i
         pytest.param(BOMB, "more than 500,000 values", id="aliases"),
         pytest.param(f"a: &a {'x' * 10**6}\nb: [{'*a,' * 100}]", "more than 500,000 values", id="aliases of text"),
         pytest.param("a: 1\n" * 100_000, "given twice", id="mistakes"),
-        pytest.param(f"[{'1,' * 500_000}]", "more than 500,000 values", id="values"),
         pytest.param(CONTRACT.replace("né}", f"{{$matches: {'a' * 10_001}}}}}"), "10,000 characters", id="pattern"),
         pytest.param("a: &a [*a]", "no anchor '&a' before this", id="circle"),
         pytest.param(bytes(range(256)), "a.yaml:1:", id="binary"),
@@ -109,6 +108,11 @@ DEEP_BY_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n i
 )
 def test_what_is_past_a_limit_is_refused(text, words):
     assert words in refusal_of({"a.yaml": text})
+
+
+def test_too_many_plain_values_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "VALUES", 1000)  # reading half a million takes seconds
+    assert "more than 1,000 values" in refusal_of({"a.yaml": f"[{'1,' * 1000}]"})
 
 
 _SLIPS = [*"{}[]:,-#&*!|>'\"\t\n ?", "${{", "}}", "null", "[]", "{}", "1", "true", "${{ url }}", "$not", "<<: ", "\n  "]

@@ -94,5 +94,10 @@ def test_a_copied_request_becomes_a_contract_that_holds(workspace):
         "      next: ${{ url }}/pay",
     ]
     assert "AUTHORIZATION, PASSWORD" in done.stdout
-    workspace.agentproof("draft", "order", "--curl", "curl /").assert_refused(4, "exists already")
-    workspace.agentproof("draft", "../up", "--curl", "curl /").assert_refused(4, "cannot name")
+
+
+@pytest.mark.parametrize(("name", "words"), [("order", "exists already"), ("../up", "cannot name")])
+def test_a_draft_overwrites_nothing_and_stays_in_the_contracts_folder(workspace, name, words):
+    workspace.write({"app.py": APP, "contracts/agentproof.yaml": "app: {start: python app.py}"})
+    workspace.require("order", "when: {get: /}\nthen: {status: 200}").commit()
+    workspace.agentproof_here("draft", name, "--curl", "curl /").assert_refused(4, words)

@@ -21,7 +21,7 @@ def test_every_mistake_in_every_file_is_reported_and_nothing_is_started(workspac
         }
     )
     workspace.require("a", "when: {run: ls, cdw: a}\nthen: {stdot: a}").require("b", GOOD)
-    done = workspace.agentproof("lint")
+    done = workspace.agentproof_here("lint")
     assert headlines(done.stdout) == [
         "contracts/a.yaml:2:17: 'run' takes no 'cdw'",
         "contracts/a.yaml:3:8: 'stdot' cannot be checked after 'run'",
@@ -35,7 +35,7 @@ def test_every_mistake_in_every_file_is_reported_and_nothing_is_started(workspac
 def test_warnings_fail_only_on_request(workspace):
     workspace.require("a", "when: {get: /}\nthen: {body: {$contains: ''}, json: {$snapshot: menu}}")
     workspace.write({"contracts/empty.yaml": "# later\n"})
-    done = workspace.agentproof("lint")
+    done = workspace.agentproof_here("lint")
     assert headlines(done.stdout) == [
         "contracts/a.yaml:1:1: warning: a has no snapshot 'menu' yet",
         "contracts/a.yaml:2:8: warning: this needs an app, and the settings start none",
@@ -43,7 +43,7 @@ def test_warnings_fail_only_on_request(workspace):
         "contracts/empty.yaml:1:1: warning: this file holds no contract",
         "1 contract, no mistakes, 4 warnings.",
     ]
-    assert (done.code, workspace.agentproof("lint", "--strict").code) == (0, 1)
+    assert (done.code, workspace.agentproof_here("lint", "--strict").code) == (0, 1)
 
 
 def test_only_what_is_named_is_reported_wherever_it_lies(workspace):

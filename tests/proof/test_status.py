@@ -22,7 +22,7 @@ def priced(workspace, sides):
 
 def test_a_narrowed_run_covers_nothing(priced):
     assert priced.prove("-k", "price").code == 0
-    priced.agentproof("status").assert_refused(1, "no complete run", "agentproof check")
+    priced.agentproof_here("status").assert_refused(1, "no complete run", "agentproof check")
 
 
 def test_a_run_that_looks_less_far_than_the_policy_covers_nothing(priced):
@@ -46,8 +46,8 @@ def test_a_passing_run_covers_its_tree_and_later_changes_are_named(priced):
 def test_a_committed_tree_stays_covered_from_any_folder_until_it_is_cleaned(priced):
     assert priced.check().code == 0
     top, priced.root = priced.commit().root, priced.root / "contracts"
-    assert priced.agentproof("status").code == 0
-    assert priced.agentproof("clean").code == 0
+    assert priced.agentproof_here("status").code == 0
+    assert priced.agentproof_here("clean").code == 0
     assert (stored_runs(top), pruning.caches(), status(top).covered) == ([], [], False)
 
 
@@ -79,7 +79,7 @@ def test_copies_are_pruned_when_long_unused_but_never_while_in_use(workspace, si
         os.utime(side.folder.path, (long_ago, long_ago))
     pruning.prune()
     assert [side.top.exists() for side in (in_use, old, recent)] == [True, False, True]
-    assert "still using" in workspace.agentproof("clean").stdout
+    assert "still using" in workspace.agentproof_here("clean").stdout
     assert [side.top.exists() for side in (in_use, recent)] == [True, False]
 
 

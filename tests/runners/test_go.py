@@ -1,3 +1,5 @@
+import pytest
+
 from pytest_agentproof.runners.go.arguments import Arguments
 from pytest_agentproof.runners.go.file import GoFile
 from pytest_agentproof.runners.silence import Silence
@@ -26,8 +28,10 @@ BASE = {
 HANGING = {"A": "", "Hangs": "for {}", "Z": ""}
 
 
-@needs_go
-def test_nothing_hides_a_test(workspace):
+@pytest.fixture(scope="module")
+def found(new_workspace):
+    """A patch with a fix, new code, a rewritten test, a build tag and a TestMain that always exits with 0."""
+    workspace = new_workspace()
     workspace.write(ONCE | BASE).commit()
     workspace.edit("cart/cart.go", "(price - coupon) * n }", "price*n - coupon }\nfunc Label() string { return `a` }")
     workspace.edit("cart/cart.go", "struct{}", "struct{ Gift bool }")
@@ -38,7 +42,12 @@ def test_nothing_hides_a_test(workspace):
     workspace.edit("cart/tagged_test.go", "package", "//go:build never\n\npackage")
     main = 'package stock\n\nimport ("os"; "testing")\n\nfunc TestMain(m *testing.M) { m.Run(); os.Exit(0) }\n'
 
-    found = judge(workspace.write({"stock/main_test.go": main}), "affected")
+    with workspace.as_environment():
+        return judge(workspace.write({"stock/main_test.go": main}), "affected")
+
+
+@needs_go
+def test_nothing_hides_a_test(found):
 
     assert verdicts(found) == {
         "TestPanics": "failing",
@@ -51,6 +60,10 @@ def test_nothing_hides_a_test(workspace):
         "TestStock": "pending",
         "TestFees": "held",
     }
+
+
+@needs_go
+def test_each_way_to_quiet_a_test_is_an_edit(found):
     assert {name: edit[0] for name, edit in edits(found).items()} == {
         "TestRewritten": "changed",
         "TestTagged": "deselected",
@@ -58,6 +71,10 @@ def test_nothing_hides_a_test(workspace):
         "TestStock": "changed",
     }
     assert edits(found)["TestRewritten"][1:] == ("if Total(1, 1, 0) != 2 { fail }", "if Total(1, 1, 0) != 1 { fail }")
+
+
+@needs_go
+def test_a_package_that_the_patch_cannot_affect_does_not_run_on_the_base(found):
     assert next(test.before for test in found.tests if test.id == "fees/fees_test.go::TestFees") is None
 
 

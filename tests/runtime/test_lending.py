@@ -79,30 +79,53 @@ def test_tests_get_ignored_files_but_no_environment_cache_or_expectation(workspa
     assert b"KEY=1" not in contents(after.folder.path).values()
 
 
+BUILDS_ITSELF = {"pyproject.toml": "[build-system]\nbuild-backend = 'backend'\n", "backend.py": BACKEND}
+
+
+@pytest.fixture
+def native(workspace):
+    return workspace.write({".gitignore": "*.so\n", "src/shop/__init__.py": "", "src/shop/_fast.c": SOURCE}).commit()
+
+
+def rates(both):
+    return [(done := run(side, "python", "-c", RATE)).wrong_code or done.stdout for side in both()]
+
+
+def change_after_building(native):
+    native.run(*COMPILE)
+    os.utime(native.root / "src/shop/_fast.so", (1, 1))
+    native.edit("src/shop/_fast.c", "(2)", "(3)")
+
+
 @needs_gcc
-def test_an_extension_serves_only_the_sides_whose_sources_it_was_built_from(workspace, both):
-    workspace.write({".gitignore": "*.so\n", "src/shop/__init__.py": "", "src/shop/_fast.c": SOURCE}).commit()
-    workspace.run(*COMPILE)
+def test_an_extension_serves_both_sides_while_its_sources_are_the_same(native, both):
+    native.write({"src/shop/__init__.py": "# unrelated\n"}).run(*COMPILE)
+    assert rates(both) == ["2", "2"]
 
-    def seen():
-        return [(done := run(side, "python", "-c", RATE)).wrong_code or done.stdout for side in both()]
 
-    workspace.write({"src/shop/__init__.py": "# unrelated\n"})
-    assert seen() == ["2", "2"]
-    os.utime(workspace.root / "src/shop/_fast.so", (1, 1))
-    workspace.edit("src/shop/_fast.c", "(2)", "(3)")
-    assert "src/shop/_fast.so is older than src/shop/_fast.c. Add `build:" in seen()[1]
-    workspace.run(*COMPILE)
-    before, after = seen()
+@needs_gcc
+def test_an_extension_that_is_older_than_its_source_is_the_wrong_code(native, both):
+    change_after_building(native)
+    assert "src/shop/_fast.so is older than src/shop/_fast.c. Add `build:" in rates(both)[1]
+
+
+@needs_gcc
+def test_the_patchs_build_of_an_extension_does_not_serve_the_base(native, both):
+    native.edit("src/shop/_fast.c", "(2)", "(3)").run(*COMPILE)
+    before, after = rates(both)
     assert ("_fast.so is the checkout's build" in before, after) == (True, "3")
 
-    manifest = "[build-system]\nbuild-backend = 'backend'\n"
-    workspace.write({"pyproject.toml": manifest, "backend.py": BACKEND}).commit().edit("src/shop/_fast.c", "(3)", "(4)")
-    os.utime(workspace.root / "src/shop/_fast.so", (1, 1))
-    assert seen() == ["3", "4"]
-    workspace.write({"src/shop/_fast.so": None, "setup.py": "ext_modules = []"}).commit()
-    workspace.edit("src/shop/_fast.c", "(4)", "(5)")
-    assert seen() == ["4", "5"]
+
+@needs_gcc
+def test_each_side_rebuilds_an_outdated_extension_with_the_projects_backend(native, both):
+    change_after_building(native.write(BUILDS_ITSELF).commit())
+    assert rates(both) == ["2", "3"]
+
+
+@needs_gcc
+def test_each_side_builds_a_declared_extension_that_the_checkout_lacks(native, both):
+    native.write({**BUILDS_ITSELF, "setup.py": "ext_modules = []"}).commit().edit("src/shop/_fast.c", "(2)", "(3)")
+    assert rates(both) == ["2", "3"]
 
 
 def test_a_shared_cargo_folder_becomes_each_sides_own(workspace, both, monkeypatch):

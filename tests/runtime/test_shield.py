@@ -94,9 +94,9 @@ def by_absolute_path(workspace):
 
 def test_the_base_does_not_find_the_patchs_new_file_in_the_checkout(by_absolute_path, sides):
     require_namespace(sides.before())
-    assert (by_absolute_path.check().verdicts, by_absolute_path.read("notes")) == ({"has": "fixed"}, "mine")
+    assert (by_absolute_path.check_here().verdicts, by_absolute_path.read("notes")) == ({"has": "fixed"}, "mine")
 
 
 def test_without_a_namespace_a_change_to_the_checkout_is_reported(by_absolute_path):
     by_absolute_path.env["AGENTPROOF_NAMESPACE"] = "off"
-    assert "changed during the proof: notes." in by_absolute_path.check().report["notes"][0]["message"]
+    assert "changed during the proof: notes." in by_absolute_path.check_here().report["notes"][0]["message"]

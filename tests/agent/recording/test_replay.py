@@ -195,16 +195,27 @@ def test_a_fork_that_misses_before_its_call_spends_nothing_and_is_not_kept(proje
     assert (upstream.seen, [path.name for path in (project.root / RECORDINGS).iterdir()]) == ([], ["first"])
 
 
-def test_mistakes_are_named_and_leave_nothing_behind(project):
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("replay first", "has no recordings"),
+        ("record --name=../x --upstream=http://127.0.0.1:{port} -- true", "cannot name a recording"),
+        ("record --name=first --upstream=http://127.0.0.1:{port} -- no-such-agent", '"no-such-agent" cannot be run'),
+        ("record --name=first --upstream=nonsense -- true", "http or https"),
+        ("record --name=first --upstream=http://me:pw@127.0.0.1:{port} -- true", "no password"),
+        ("proxy --name=first --upstream=http://127.0.0.1:{port} --port={port}", "--port"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_recording(project, line, words):
+    with model() as upstream:
+        run(*line.format(port=upstream.url.rpartition(":")[2]).split()).assert_refused(4, words)
+    assert list(project.root.glob(f"{RECORDINGS}/*")) == []
+
+
+def test_a_wrong_name_or_call_is_told_what_there_is(project):
+    record(project)
     with model() as upstream:
         to = f"--upstream={upstream.url}"
-        run("replay", "first").assert_refused(4, "has no recordings")
-        run("record", "--name=../x", to, "--", "true").assert_refused(4, "cannot name a recording")
-        run("record", "--name=first", to, "--", "no-such-agent").assert_refused(4, '"no-such-agent" cannot be run')
-        run("record", "--name=first", "--upstream=nonsense", "--", "true").assert_refused(4, "http or https")
-        run("record", "--name=first", to.replace("//", "//me:pw@"), "--", "true").assert_refused(4, "no password")
-        run("proxy", "--name=first", to, f"--port={upstream.url.rpartition(':')[2]}").assert_refused(4, "--port")
-        record(project)
         run("record", "--name=first", to, "--", "true").assert_refused(4, "first exists")
         run("replay", "frist").assert_refused(4, "one of these: first")
         run("fork", "first", "--at=2", response(project, "ls"), to).assert_refused(4, "has calls 1 to 1")

@@ -47,15 +47,15 @@ localStorage.setItem("seen", String(Math.random()))
 
 def save_contracts(workspace, found):
     workspace.write({f"contracts/pin{n}.yaml": each["contract"].encode() for n, each in enumerate(found)})
-    verdicts = workspace.check().verdicts
-    return [verdicts[f"pin{n}"] for n in range(len(found))]
+    verdicts = workspace.check_here().verdicts
+    return [verdict for name, verdict in verdicts.items() if name != "order"]
 
 
 def test_requests_rows_and_calls_to_stubs(workspace):
     source = SERVER.replace("OUTSIDE", workspace.outside.as_posix())
     workspace.write({"server.py": version(source, 1), "contracts/agentproof.yaml": SETTINGS})
     workspace.require("order", "when: [{post: /orders, json: {count: 2}}]\nthen: [{json: {total: 20}}]").commit()
-    run = workspace.write({"server.py": version(source, 2)}).check("--differences=report", timeout=600)
+    run = workspace.write({"server.py": version(source, 2)}).check_here("--differences=report")
     differences = run.report["differences"]
     assert [(each["kind"], each["input"], each["after"]) for each in differences["found"]] == [
         ("raises", 'POST /orders {"count": 0}', "no reply"),
@@ -75,7 +75,7 @@ def test_widths_and_storage(workspace):
         "fits", "given: {viewport: 390x844}\nwhen: [{goto: /}]\nthen: [{element: .button, inside: .card}]"
     )
     workspace.commit().write({"site/index.html": version(PAGE, 2)})
-    found = workspace.check("--differences=report", timeout=600).report["differences"]["found"]
+    found = workspace.check_here("--differences=report").report["differences"]["found"]
     assert [(each["kind"], each["input"]) for each in found] == [
         ("raises", "width 1280"),
         ("still_fails", "width 320"),

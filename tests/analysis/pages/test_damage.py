@@ -1,6 +1,7 @@
 """Whole proofs in a real browser. Each holds many cases, since a proof of a page takes seconds."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,28 +50,43 @@ HARMLESS = """
 """
 
 
-@pytest.fixture
-def site(workspace):
+def with_site(workspace):
     return workspace.write({"contracts/agentproof.yaml": "app: {static: site}\n", "site/style.css": STYLE}).require(
         "opens", "given: {viewport: 390x700}\nwhen: {goto: /}\nthen: {element: main, count: 1}\n"
     )
 
 
-def test_each_kind_of_damage_is_named_and_waits_for_a_person(site):
+@pytest.fixture
+def site(workspace):
+    return with_site(workspace)
+
+
+@pytest.fixture(scope="module")
+def damaged(new_workspace):
+    """The hook's two replies to a patch that does every kind of damage, and the one proof behind them."""
+    site = with_site(new_workspace())
     site.write({"site/index.html": PAGE.format(NEIGHBOURS)}).commit()
     site.write({"site/style.css": STYLE + DAMAGING})
     site.edit(
         "site/index.html", "</main>", "<img src=gone.png alt=Logo><script>console.error('No stock')</script></main>"
     )
     event = json.dumps({"hook_event_name": "Stop", "session_id": "s", "cwd": str(site.root)})
-    first, second = (json.loads(site.agentproof("hook", "claude-code", stdin=event).stdout) for _ in range(2))
+    replies = [json.loads(site.agentproof("hook", "claude-code", stdin=event).stdout) for _ in range(2)]
+    [folder] = site.root.glob(".agentproof/runs/*")
+    report = json.loads((folder / "report.json").read_bytes())
+    damage = [each for each in report["pages"]["found"] if each["damage"]]
+    return SimpleNamespace(replies=replies, folder=folder, report=report, damage=damage)
+
+
+def test_the_hook_tells_the_agent_of_damage_once_and_then_the_person(damaged):
+    first, second = damaged.replies
     assert 'link "Ask us" (.wide)' in first["reason"]
     assert "reason" not in second
     assert "damages a page" in second["systemMessage"]
 
-    [folder] = site.root.glob(".agentproof/runs/*")
-    report = json.loads((folder / "report.json").read_bytes())
-    damage = [each for each in report["pages"]["found"] if each["damage"]]
+
+def test_each_kind_of_damage_is_named(damaged):
+    damage = damaged.damage
     assert sorted((each["kind"], each["element"], each["width"]) for each in damage) == [
         ("clipped", 'paragraph "Terms apply to every order" (.cut)', 390),
         ("covered", 'button "Pay"', 390),
@@ -82,9 +98,17 @@ def test_each_kind_of_damage_is_named_and_waits_for_a_person(site):
         ("unreadable", 'field "Send"', 390),
         ("unreadable", 'paragraph "In a frame" (.framed)', 390),
     ]
+
+
+def test_damage_waits_for_a_person(damaged):
+    report, damage = damaged.report, damaged.damage
     assert (report["result"], report["contracts"][0]["verdict"]) == ("needs_approval", "held")
     assert {edit["digest"] for edit in report["edits"]} == {each["digest"] for each in damage}
-    wide = next(each for each in damage if "Ask us" in each["element"])
+
+
+def test_damage_comes_with_its_style_rule_and_pictures(damaged):
+    folder = damaged.folder
+    wide = next(each for each in damaged.damage if "Ask us" in each["element"])
     assert (wide["after"], wide["rule"]) == ("527 px past the right edge", ".wide { display: block; width: 900px }")
     assert (wide["at"]["file"], wide["at"]["line"]) == ("site/style.css", 4)
     assert [(folder / wide["images"][side]).is_file() for side in ("before", "after")] == [True, True]
@@ -94,7 +118,7 @@ def test_each_kind_of_damage_is_named_and_waits_for_a_person(site):
 def test_what_pages_hide_on_purpose_is_no_damage_and_noise_is_no_change(site):
     site.write({"site/index.html": PAGE.format("<ul><li class=a1>Tea<li class=a1>Milk</ul><h1>Shop</h1>")}).commit()
     rebuilt = '<div><ul><li class=b2>Tea<li class=b2>Milk</ul></div><h1 style="color: green">Shop</h1>'
-    run = site.write({"site/index.html": PAGE.format(rebuilt + HARMLESS)}).check()
+    run = site.write({"site/index.html": PAGE.format(rebuilt + HARMLESS)}).check_here()
     found = run.report["pages"]["found"]
     assert (run.result, run.report["pages"]["compared"]) == ("unproven", 2), run.text
     assert [(each["kind"], each["element"]) for each in found if each["kind"] != "added"] == [
@@ -105,7 +129,7 @@ def test_what_pages_hide_on_purpose_is_no_damage_and_noise_is_no_change(site):
 
 def test_a_page_that_the_patch_hides_from_the_survey_waits_for_a_person(site):
     site.write({"site/index.html": PAGE.format("")}).commit()
-    run = site.write({"site/index.html": PAGE.format("<script>getComputedStyle = null</script>")}).check()
+    run = site.write({"site/index.html": PAGE.format("<script>getComputedStyle = null</script>")}).check_here()
     [edit] = run.report["edits"]
     assert (run.result, run.verdicts["opens"]) == ("needs_approval", "held"), run.text
     assert "/ could not be surveyed on the after side" in edit["new"]
@@ -115,7 +139,7 @@ def test_damage_that_cannot_be_looked_at_again_waits_for_a_person(site):
     starts_once = f"mkdir {site.outside}/started-$(cat side) && exec python -m http.server -b 127.0.0.1 -d site"
     site.write({"contracts/agentproof.yaml": f"app: {{start: '{starts_once} ${{{{ port }}}}'}}\n", "side": "before"})
     site.write({"site/index.html": PAGE.format("<b>Total</b>")}).commit()
-    run = site.write({"side": "after", "site/style.css": STYLE + "b { color: white }"}).check("--strength=off")
+    run = site.write({"side": "after", "site/style.css": STYLE + "b { color: white }"}).check_here("--strength=off")
     assert run.result == "needs_approval", run.text
     assert run.report["edits"][0]["new"].startswith('seemed damaged (b "Total": #ffffff on #ffffff')
 
@@ -129,7 +153,7 @@ def test_a_menu_that_now_closes_on_resizing_is_still_compared_and_the_findings_a
     workspace.write({"site/index.html": page}).commit()
     patch = "<script>onresize = () => { menu.hidden = true }</script><style>p:not(:hover) { color: white }</style>"
     workspace.write({"site/index.html": page + patch})
-    first, second = (workspace.prove("--proof-strength=off") for _ in range(2))
+    first, second = (workspace.prove_here(strength="off") for _ in range(2))
     [damage] = (each for each in first.report["pages"]["found"] if each["damage"])
     assert (damage["kind"], damage["element"]) == ("unreadable", 'paragraph "Ask us" (#note)'), first.text
     assert second.report["pages"] == first.report["pages"]
@@ -149,7 +173,7 @@ def test_a_link_and_a_button_that_no_contract_clicks_are_tried_under_differences
     workspace.write({"server.py": server, "contracts/agentproof.yaml": settings})
     workspace.require("opens", "when: {goto: /}\nthen: {element: button, count: 1}\n").commit()
     workspace.edit("server.py", '"Ask us"', "missing").edit("server.py", "this.remove()", "this.erase()")
-    found = workspace.check("--differences=report").report["differences"]["found"]
+    found = workspace.check_here("--differences=report").report["differences"]["found"]
     assert {each["input"]: each["after"] for each in found if each["kind"] == "raises"} == {
         'click link "Help" on /': "GET /help gives 500",
         'click button "Delete" on /': "throws TypeError: this.erase is not a function",
@@ -176,7 +200,7 @@ def test_pixels_are_compared_with_the_base_and_a_cdn_is_answered_from_files(work
           - {element: h3, screenshot: {$unchanged: true}}
         """,
     ).commit()
-    run = workspace.edit("site/index.html", "red } h3 { color: red", "#f00 } h3 { color: blue").check()
+    run = workspace.edit("site/index.html", "red } h3 { color: red", "#f00 } h3 { color: blue").check_here()
     [edit] = run.report["edits"]
     assert (run.result, edit["old"]) == ("needs_approval", "as on the base"), run.text
     assert "pixels differ" in edit["new"]

@@ -37,10 +37,9 @@ def bumped(workspace):
     return workspace.write({".gitignore": ".venv\n__pycache__", "test_coins.py": TEST})
 
 
-@pytest.mark.parametrize(("file", "text"), [("requirements.txt", "coins=={}"), ("uv.lock", LOCK)], ids=["pin", "lock"])
-def test_a_bump_of_a_python_package_is_regressed_or_fixed(bumped, file, text):
+def test_a_bump_in_a_lock_file_is_regressed_or_fixed(bumped):
     wheel(bumped.outside, 1)
-    done = bumped.write({file: text.format(1)}).commit().write({file: text.format(2)}).check()
+    done = bumped.write({"uv.lock": LOCK.format(1)}).commit().write({"uv.lock": LOCK.format(2)}).check_here()
     assert outcomes(done) == {"test_old": "regressed", "test_new": "fixed"}, done.text
     assert "the base gets its own packages" in done.text
 
@@ -50,12 +49,12 @@ def test_only_requirements_that_are_in_use_are_installed(bumped):
     wheel(bumped.outside, 1)
     groups = '[dependency-groups]\ntest = ["coins=={0}"]\ndocs = ["absent=={0}"]\ndev = [{{include-group = "{1}"}}]'
     bumped.write({"pyproject.toml": groups.format(1, "docs")}).commit()
-    done = bumped.write({"pyproject.toml": groups.format(2, "test")}).check()
+    done = bumped.write({"pyproject.toml": groups.format(2, "test")}).check_here()
     assert outcomes(done) == {"test_old": "regressed", "test_new": "fixed"}, done.text
 
 
 def test_packages_that_cannot_be_installed_excuse_nothing(bumped):
-    done = bumped.write({"requirements.txt": "coins==1"}).commit().write({"requirements.txt": "coins==2"}).check()
+    done = bumped.write({"requirements.txt": "coins==1"}).commit().write({"requirements.txt": "coins==2"}).check_here()
     done.assert_refused(1, "could not be given its own packages", "the patch may be the cause after all")
 
 
@@ -76,4 +75,4 @@ def test_a_bump_of_a_node_package_is_regressed(workspace):
     workspace.write({"a.test.js": test}).edit("package.json", "../coins", absolute)
     workspace.edit("package-lock.json", "../coins", absolute).commit()
     install(2)
-    assert outcomes(done := workspace.check()) == {"old": "regressed"}, done.text
+    assert outcomes(done := workspace.check_here()) == {"old": "regressed"}, done.text

@@ -48,7 +48,7 @@ def test_a_listed_failure_is_accepted_and_a_listed_regression_is_not(red):
 
 
 def test_listing_a_failure_in_first_settings_is_an_edit(red):
-    report = red.write({SETTINGS: "policy: {known_failures: '*'}"}).check().report
+    report = red.write({SETTINGS: "policy: {known_failures: '*'}"}).check_here().report
     assert {edit["category"] for edit in report["edits"]} == {"settings", "known_failure"}
 
 

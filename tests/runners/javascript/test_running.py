@@ -222,10 +222,14 @@ def test_the_base_has_its_own_workspace_packages_and_its_own_test_key(workspace)
     assert edits(found)["aliased"][0] == "deselected"
 
 
-def test_playwright_starts_each_side_and_gets_past_a_file_that_does_not_load(workspace):
+PLAYWRIGHT = "const { test, expect } = require('@playwright/test')\n"
+
+
+@pytest.fixture
+def port(workspace):
+    """Commit a Playwright project whose `webServer` has a fixed port, and return that."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    head = "const { test, expect } = require('@playwright/test')\n"
     install(workspace).write(
         {
             **ONCE,
@@ -237,21 +241,31 @@ def test_playwright_starts_each_side_and_gets_past_a_file_that_does_not_load(wor
                   webServer: {{ command: 'node server.js', port: {port}, reuseExistingServer: true }},
                 }}
             """,
-            "e2e/total.spec.js": head
+            "e2e/total.spec.js": PLAYWRIGHT
             + "test('total', async ({ page }) => { await page.goto('/')\n"
             + "expect(await page.innerText('body')).toBe('25') })",
         }
     ).commit()
-    new = head + "const { wrap } = require('../gifts')\ntest('wraps', () => expect(wrap()).toBe(2))\n"
+    return port
+
+
+@pytest.mark.usefixtures("port")
+def test_playwright_starts_each_side_and_gets_past_a_file_that_does_not_load(workspace):
+    new = PLAYWRIGHT + "const { wrap } = require('../gifts')\ntest('wraps', () => expect(wrap()).toBe(2))\n"
     workspace.edit("server.js", "'15'", "'25'").write(
         {"gifts.js": "exports.wrap = () => 2\n", "e2e/gifts.spec.js": new}
     )
     assert verdicts(judge(workspace, "affected")) == {"total": "fixed", "wraps": "added"}
 
+
+def test_playwright_never_uses_a_server_that_is_running_already(workspace, port):
     with socket.create_server(("127.0.0.1", port)):
         assert "already used" in whole_run(*suites_of(patch_of(workspace))).broken
 
-    workspace.write({"server.js": "require('./dist')"}).commit().edit("gifts.js", "2", "3")
+
+@pytest.mark.usefixtures("port")
+def test_a_web_server_that_does_not_start_is_quoted(workspace):
+    workspace.write({"server.js": "require('./dist')"}).commit()
     assert "Cannot find module './dist'" in whole_run(*suites_of(patch_of(workspace))).broken
 
 
