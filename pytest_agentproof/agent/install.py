@@ -105,7 +105,7 @@ def _add_server(path: Path, name: str, server: dict[str, Any]) -> Addition:
 
 
 def _asking_to_compare(text: str) -> str:
-    """The key goes in as text, so every comment stays where it is. A value that is there already is kept."""
+    """Add `ask_to_compare` to the settings as text, so that comments stay. An existing value is kept."""
     try:
         top = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
@@ -127,7 +127,7 @@ def _asking_to_compare(text: str) -> str:
 
 
 def _inserted(text: str, mapping: yaml.MappingNode, entry: str) -> str:
-    """As its first entry."""
+    """Return the text with a new first entry in the mapping."""
     if mapping.flow_style:
         at = text.index("{", mapping.start_mark.index) + 1
         return f"{text[:at]}{entry}{', ' * bool(mapping.value)}{text[at:]}"
@@ -136,7 +136,7 @@ def _inserted(text: str, mapping: yaml.MappingNode, entry: str) -> str:
 
 
 def _with_section(text: str) -> str:
-    """Once it is there, the section is the user's to reword."""
+    """Append our section unless it is there already, since the user may have reworded it."""
     return text if _OPENING in text else appended(text, _SECTION)
 
 

@@ -99,7 +99,7 @@ class _Search:
         self._harmless: set[Refused] = set()
 
     def run(self, names: list[str]) -> None:
-        """Nobody wrote a subset of the patch, so subsets run confined. A patch of one hunk needs no run."""
+        """Search for these checks' hunks. Subsets run confined, since nobody wrote them. A single hunk needs no run."""
         fit = names if len(self.pieces) == 1 else self._passing_confined(names)
         for piece in self.pieces:
             piece.undetermined += [name for name in names if name not in fit]
@@ -107,7 +107,7 @@ class _Search:
             self.narrow(self.pieces, fit, [])
 
     def _passing_confined(self, names: list[str]) -> list[str]:
-        """Each check is tried on the code on which it passed: the whole patch, or none of it."""
+        """Return the checks that also pass when confined, on the code on which they passed: the patch or the base."""
         if reason := why_unavailable():
             self.reason = reason
             return []

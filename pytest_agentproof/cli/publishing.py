@@ -13,7 +13,7 @@ from pytest_agentproof.report import document, github, junit
 
 
 def echoing() -> AbstractContextManager[None]:
-    """While the patch's words are printed, a CI runner must not take them for its commands."""
+    """Return a context in which a CI runner does not take the patch's printed words for its commands."""
     return github.shield(click.echo) if _in_github() else nullcontext()
 
 

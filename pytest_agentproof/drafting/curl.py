@@ -27,9 +27,9 @@ class CopiedRequest:
     method: str
     origin: str
     target: str
-    """Path and query."""
+    """The path and query."""
     headers: dict[str, str]
-    """By name in lower case."""
+    """The headers, by name in lower case."""
     body: str | None = None
 
 

@@ -22,11 +22,11 @@ class Template(str):
 class Document:
     steps: list[Step] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
-    """By the name of their environment variable. They stay in memory."""
+    """Secret values, by the name of their environment variable. They are never written."""
     origins: list[str] = field(default_factory=list)
     """Addresses that stand for the app."""
     files: dict[str, bytes] = field(default_factory=dict)
-    """For the data folder."""
+    """Files to write to the data folder, by name."""
     was_turned_away: bool = False
     """The app refused or redirected a copied request, with its credentials as without them."""
 
@@ -53,7 +53,7 @@ class Document:
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:
-        """A secret may come back anywhere: in a URL, in a reply or on the page."""
+        """Replace secrets and the app's address with variables. They may appear in a URL, in a reply or on the page."""
         names = {"${{": "$${{", **dict.fromkeys(self.origins, "${{ url }}")}
         for name, secret in self.secrets.items():
             names |= dict.fromkeys((secret, quote(secret, safe=""), quote_plus(secret)), f"${{{{ secrets.{name} }}}}")

@@ -18,7 +18,7 @@ _ACTIONS = {"click": "click", "tick": "check", "untick": "uncheck"}
 
 
 def record(url: str, path: str) -> Document:
-    """Opens a browser, and returns when the person finishes, closes it or presses Ctrl-C."""
+    """Open a browser, and record until the person finishes, closes it or presses Ctrl-C."""
     if not (program := executable(headless=False)):
         raise WrongUsage(f"Recording needs a browser with a window; --curl needs none. {NO_BROWSER}")
     recorder = Recorder(url)
@@ -56,7 +56,7 @@ class Recorder:
         context.on("page", self._opened)
 
     def document(self) -> Document:
-        """Steps after the last check prove nothing, so the last step gets one of where it led."""
+        """Return the draft. Steps after the last check would prove nothing, so the last step checks where it led."""
         document = Document([dict(step) for step in self._steps], origins=[self.url], files=self._files)
         if not document.steps:
             raise Refusal("No page was opened, so there is nothing to write.")

@@ -31,7 +31,7 @@ _TURNS_AWAY = (302, 303, 307, 401, 403)
 
 
 def draft(request: CopiedRequest, fresh_app: Callable[[], AbstractContextManager[str]]) -> Document:
-    """The request goes to a fresh app twice, so that what differs between runs is not checked."""
+    """Draft a contract from a request. It is sent to a fresh app twice, so that what varies is not checked."""
     if request.method not in _METHODS:
         raise WrongUsage(f"Contracts have no {request.method} step. They have {', '.join(_METHODS)}.")
     request = replace(request, headers={n: v for n, v in request.headers.items() if _matters(n, v)})
@@ -56,7 +56,7 @@ def _matters(name: str, value: str) -> bool:
 
 
 def _observe(request: CopiedRequest, url: str, first_url: str) -> dict[str, Any]:
-    """Only ever to the run's own app, so no redirect is followed."""
+    """Send the request to the run's own app, following no redirect, and return what came back."""
     content = None if request.body is None else request.body.replace(request.origin, url).encode()
     try:
         reply = httpx.request(
@@ -93,7 +93,7 @@ def _checks(replies: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _steady(value: Any, again: Any, name: str = "", depth: int = 0) -> Any:
-    """What both replies share, as an expected value. Of an id or a time, only the type."""
+    """Return what both replies share, as an expected value. For an id or a time, that is only the type."""
     if json_type(value) != json_type(again):
         return MISSING
     by_type = {"$type": json_type(value)}
@@ -110,7 +110,7 @@ def _steady(value: Any, again: Any, name: str = "", depth: int = 0) -> Any:
 
 
 def _is_volatile(value: Any, name: str) -> bool:
-    """Two runs in one second may agree on it, and a later one will not. Nor should a token be stored."""
+    """Whether a value looks like a time or a token. Two runs may agree on a time, and a token must not be stored."""
     if isinstance(value, str):
         return len(value) > _LONGEST_TEXT or bool(_CHANGES.search(value) or SECRET_NAME.search(name))
     return isinstance(value, int | float) and any(abs(value / unit - time.time()) < 4e7 for unit in (1, 1000))

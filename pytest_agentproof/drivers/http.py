@@ -130,7 +130,7 @@ class HttpAction(Action):
         return request
 
     def _replaces(self, content_type: str) -> bool:
-        """Parts cannot be read without their boundary, and a form is not the JSON that `given.headers` announces."""
+        """Whether the body's own content type replaces the given one, as multipart's must for its boundary."""
         is_own = "content-type" in map(str.lower, self.headers)
         return "boundary=" not in content_type if self.files else bool(self.form) and not is_own
 
@@ -152,13 +152,13 @@ class HttpAction(Action):
 
 
 def _with_query(url: str, query: dict[str, tuple[str, ...]]) -> str:
-    """What the path has already is sent as it was written."""
+    """Add query parameters. Those that the path already has are sent as they were written."""
     parts = urlsplit(url)
     return parts._replace(query="&".join(filter(None, [parts.query, urlencode(query, doseq=True)]))).geturl()
 
 
 def _safe_to_show(headers: "httpx.Headers") -> dict[str, str]:
-    """Without the values of credentials. A check of one keeps its own copy."""
+    """Return the headers with credentials masked. A check of such a header keeps its own copy."""
     shown: dict[str, str] = {}
     for name, value in headers.multi_items():
         if name in ("cookie", "set-cookie"):
@@ -207,7 +207,7 @@ def _set_cookies(headers: Iterable[str]) -> dict[str, str]:
 
 
 def _held_cookies(scene: Scene, just_set: dict[str, str]) -> dict[str, str]:
-    """The contract's cookies after the reply. One that the reply expired is gone."""
+    """Return the contract's cookies after the reply. One that the reply expired is gone."""
     return {cookie.name: just_set.get(cookie.name, cookie.value or "") for cookie in scene.cookies}
 
 

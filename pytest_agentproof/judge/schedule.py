@@ -117,7 +117,7 @@ def next_step(history: RunHistory) -> NextStep | None:
 
 
 def _unconfirmed(history: RunHistory) -> tuple[SideName, ...]:
-    """The sides that need another confirming run. After a disagreement, one more tells order from chance."""
+    """Return the sides that need another confirming run. After a disagreement, one more tells order from chance."""
     rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in _SIDES}
     if not history.has_neighbours and any(map(any, rounds.values())):
         return ()

@@ -23,7 +23,7 @@ _CAUSES = {
 
 
 def gap(kind: GapKind, path: str, line: int, text: str, message: str, *, anchor: str = "", **more: object) -> Gap:
-    """`anchor` tells the statement from others with the same text."""
+    """Make a gap with its digest. `anchor` tells the statement from others with the same text."""
     facts = {"kind": kind, "path": path, "line": line, "text": text, "message": message, **more}
     named = digest(kind, path, text.strip(), anchor, str(more.get("mutant", more.get("part", ""))).strip())
     return Gap.model_validate({**facts, "digest": named})
@@ -65,7 +65,7 @@ def _gaps_in(lines: Iterable[ChangedLine]) -> Iterator[Gap]:
 
 
 def combined(parts: Sequence[Strength]) -> Strength:
-    """Of runs that each had some of the checks: shards, or projects in one repository."""
+    """Combine the strength of runs that each had some of the checks: shards, or projects in one repository."""
     if not any(part.changed_lines or part.gaps or part.unmeasured for part in parts):
         return parts[0]
     versions: dict[tuple[str, int], list[ChangedLine]] = {}
@@ -92,14 +92,14 @@ def combined(parts: Sequence[Strength]) -> Strength:
 
 
 def _best(versions: Sequence[ChangedLine]) -> ChangedLine:
-    """A mutant has survived only if every part that runs its line has tried it."""
+    """Combine one line's results. A mutant has survived only if every run that reached its line has tried it."""
     best = min(versions, key=lambda each: (not each.ran, ("killed", "untried", None, "survived").index(each.fate)))
     missed = (part for part in best.missed_parts if all(part in each.missed_parts for each in versions if each.ran))
     return best.model_copy(update={"missed_parts": tuple(missed)})
 
 
 def with_edits(report: Report) -> Report:
-    """Gaps that need approval join the edits, so that every way to approve an edit works for them."""
+    """Add the gaps that need approval to the edits, so that every way to approve an edit works for them."""
     required = report.options.depth(report.gate.policy).strength == "require"
     earlier = {edit.digest: edit for edit in report.edits if edit.category == "strength"}
     gaps = {each.digest: each for each in reversed(report.strength.gaps) if required or each.kind == "test_aware"}
@@ -111,7 +111,10 @@ def with_edits(report: Report) -> Report:
 
 
 def _nothing_tried(strength: Strength) -> Edit:
-    """Or else `require` would pass any patch on a machine that cannot confine a mutant."""
+    """Return the edit for a proof that tried no mutant.
+
+    `require` would otherwise pass where nothing can be confined.
+    """
     lines = [each for each in strength.changed_lines if each.fate == "untried"]
     return Edit(
         digest=digest("untried", [(each.path, each.text.strip(), each.mutant.strip()) for each in lines]),
@@ -140,7 +143,7 @@ def _as_edit(each: Gap, project: str) -> Edit:
 
 
 def with_approved_gaps(report: Report, granted: Collection[str]) -> Report:
-    """A flip that needs a special case is `unproven` until that is approved."""
+    """Apply approvals to the gaps. A flip that needs a special case is `unproven` until that is approved."""
     granted = {*granted, *(edit.digest for edit in report.edits if edit.approved)}
     gaps = [g.model_copy(update={"approved": g.approved or g.digest in granted}) for g in report.strength.gaps]
     special = [each for each in gaps if each.kind == "special_case" and not each.unconfirmed]

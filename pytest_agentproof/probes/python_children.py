@@ -16,7 +16,7 @@ inherited = {name: os.environ[name] for name in (f"AGENTPROOF_{each}" for each i
 
 
 def _on_spawn(_executable: Any, arguments: Any, _cwd: Any, env: Any) -> None:
-    """A child that is given an environment of its own must still run this side's code."""
+    """Add the probes to a child's own environment, so that it still runs this side's code."""
     report("program", "")
     if not isinstance(arguments, (str, bytes)) and arguments:
         _note_if_blind(*map(os.fsdecode, arguments))
@@ -31,7 +31,7 @@ def _on_spawn(_executable: Any, arguments: Any, _cwd: Any, env: Any) -> None:
 
 
 def _carrying(start: Any) -> Any:
-    """These read the child's environment before they tell an audit hook, so it could add nothing."""
+    """Wrap a way to start a child that reads the environment before it calls audit hooks, too early for ours."""
 
     def with_probes(path: Any, argv: Any, env: Any, **options: Any) -> Any:
         env = dict(os.environ if env is None else env)

@@ -20,7 +20,7 @@ _real_sleep = time.sleep
 
 
 def _time_machine() -> Any:
-    """The project's own, or else the one that the proof runs with."""
+    """Import the project's time-machine, or else the one that the proof runs with."""
     # It would import pytest, which some apps take for a sign that they are under test.
     kept_out = [name for name in ("pytest", "dateutil") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(kept_out))  # type: ignore[arg-type]
@@ -46,7 +46,7 @@ def _elapsed() -> float:
 
 
 def _sleep(seconds: float) -> None:
-    """A worker that sleeps until its next round wakes when the clock is moved past that."""
+    """Sleep, but wake when the clock is moved past the end, as a worker that waits for its next round must."""
     end = _elapsed() + seconds
     _real_sleep(min(seconds, 0.05))
     while (left := end - _elapsed()) > 0:

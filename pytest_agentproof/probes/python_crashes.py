@@ -23,7 +23,7 @@ def _report(kind: str, text: str) -> None:
 
 
 def _kind(error: BaseException) -> str:
-    """A SyntaxError from parsing the program's input is a result like any other."""
+    """Classify an uncaught error. A SyntaxError from parsing the program's input is a result like any other."""
     frames, link = [], error.__traceback__
     while link:
         frames.append(link.tb_frame)

@@ -36,7 +36,7 @@ def _built_here(name: str) -> machinery.ModuleSpec | None:
 
 
 def _compiled_elsewhere(spec: machinery.ModuleSpec) -> machinery.ModuleSpec:
-    """For a module that scikit-build or meson keeps outside the tree: this side's own build, or else that one."""
+    """Return this side's build of a module that scikit-build or meson keeps outside the tree, or else that one."""
     if own := _built_here(spec.name):
         return own
     report("compiled", spec.origin or "")
@@ -51,7 +51,7 @@ def _in_a_build_tree(path: str) -> bool:
 
 
 def _made_by_installing(name: str) -> machinery.ModuleSpec | None:
-    """A compiled or version module that only this side's build, or the installed copy, has."""
+    """Find a compiled or version module that only this side's build, or the installed copy, has."""
     package = name.split(".")[:-1]
     if own := _built_here(name):
         return own
@@ -75,7 +75,7 @@ def _spec_at(name: str, file: str, *, is_package: bool) -> machinery.ModuleSpec:
 
 
 def _shipped(name: str, instead_of: str | None = None) -> machinery.ModuleSpec | None:
-    """The project's own package, where it is not installed or is installed from another clone."""
+    """Find the project's own package, where it is not installed or is installed from another clone."""
     folder, certain = SIDE["packages"].get(name, (None, False))
     if folder is None or name in getattr(sys, "stdlib_module_names", ()):
         return None
@@ -85,7 +85,7 @@ def _shipped(name: str, instead_of: str | None = None) -> machinery.ModuleSpec |
 
 
 def _note_if_ignored(name: str, folders: Sequence[str]) -> None:
-    """An import that finds nothing may want a file that only the checkout has, such as a compiled module."""
+    """Log a failed import of a file that only the checkout has, such as a compiled module."""
     for folder in filter(is_own, map(os.path.abspath, folders)):
         stem = os.path.join(folder, name.rpartition(".")[2])
         for ending in (*machinery.SOURCE_SUFFIXES, *machinery.EXTENSION_SUFFIXES, f"{os.sep}__init__.py"):
@@ -143,7 +143,7 @@ class SideFinder:
 
 
 def _find_on_path(finder: type, fullname: str, path: Any = None, target: Any = None) -> machinery.ModuleSpec | None:
-    """The import hooks of pytest and typeguard put themselves before SideFinder, and ask PathFinder directly."""
+    """Stand in for PathFinder, which the import hooks of pytest and typeguard ask directly, ahead of SideFinder."""
     spec: machinery.ModuleSpec | None = usual_find_spec.__func__(finder, fullname, path, target)  # type: ignore[attr-defined]
     if spec and spec.has_location and spec.origin and (mapped := original_of(spec.origin)):
         return _spec_at(fullname, mapped, is_package=bool(spec.submodule_search_locations))

@@ -25,13 +25,13 @@ def _lookup(host: Any, port: Any, *more: Any, **options: Any) -> Any:
 
 
 def _trust(context: ssl.SSLContext, *given: Any, **options: Any) -> None:
-    """Some vendors' libraries bring their own list of authorities."""
+    """Add the stubs' authority to any list, since some vendors' libraries bring their own."""
     _usual_trust(context, *given, **options)
     _usual_trust(context, _STUBS["authority"])
 
 
 def _tell_pycurl() -> None:
-    """It heeds the proxy, but reads no variable for whom to trust."""
+    """Make pycurl trust the stubs. It heeds the proxy, but reads no variable for whom to trust."""
     try:
         pycurl: Any = importlib.import_module("pycurl")
     except ImportError:

@@ -56,7 +56,7 @@ class _FlaggingParts(ast.NodeTransformer):
 
 
 def _is_text(node: ast.AST) -> bool:
-    """A store before a docstring would make it none."""
+    """Whether a statement is a bare constant. A docstring would stop being one if a store came before it."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
@@ -155,7 +155,7 @@ def _is_change(node: ast.AST) -> bool:
 
 
 def _fills_lazily(branch: ast.If) -> bool:
-    """As in `if self._rates is None: self._rates = load()`, where the object may live as long as the process."""
+    """Whether a branch fills a cache, as in `if self._rates is None: self._rates = load()`, which may last."""
     test = branch.test
     if isinstance(test, ast.Compare) and isinstance(test.ops[0], (ast.Is, ast.NotIn)):
         tested = [test.left, *test.comparators]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 _MEMORY = 2**30
-"""On top of what the process has already."""
+"""Bytes that a snippet may use on top of what the process has already."""
 _FILE_SIZE = 2**28
 _REASONS = {
     **dict.fromkeys(("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo"), "opens a socket"),

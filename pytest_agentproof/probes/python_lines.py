@@ -42,7 +42,7 @@ def flags() -> Any:
 
 
 def take() -> list[str]:
-    """Notes for the lines that ran since the last call, in any process."""
+    """Return notes for the lines that ran since the last call, in any process."""
     notes, now, index = [], flags()[:], -1
     while (index := now.find(1, index + 1)) >= 0:
         _flags[index] = 0
@@ -64,7 +64,7 @@ def _lines_to_flag(file: str, source: bytes) -> tuple[int, list[int], Any] | Non
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    """A script, or a module with a loader of its own, gets no stores. It takes a trace function, which is slow."""
+    """Trace a script or a module with its own loader, since these are not instrumented. Tracing is slow."""
     code = arguments[0] if event == "exec" else None
     if not isinstance(code, CodeType) or FLAGS in code.co_names or not watches(code.co_filename):
         return

@@ -59,7 +59,7 @@ def takes_stores(source: bytes) -> bool:
 
 
 def _cached(name: str, made_of: bytes, make: Callable[[], CodeType]) -> CodeType:
-    """The code that `make` returns. It is found again by a hash of what it is made of, so it cannot be stale."""
+    """Return the code that `make` returns, cached by a hash of what it is made of, so that it cannot be stale."""
     key = hashlib.sha256(util.MAGIC_NUMBER + bytes([sys.flags.optimize]) + made_of).digest()
     cached = os.path.join(SIDE["bytecode"], hashlib.sha256(os.fsencode(name)).hexdigest()[:24])
     stored = read(cached)

@@ -20,7 +20,7 @@ _files_read: dict[str, tuple[int, str]] = {}
 
 
 def report(kind: str, path: str, content: bytes | None = None) -> None:
-    """Written at once, because apps get killed."""
+    """Log a loaded file at once, since the app may be killed at any time."""
     if not LOG or (kind, path) in reported:
         return
     reported.add((kind, path))
@@ -33,7 +33,7 @@ def report(kind: str, path: str, content: bytes | None = None) -> None:
 
 
 def _report_again(path: str) -> None:
-    """An app that serves several contracts tells each one of the files that it read for it."""
+    """Log a file again for each contract that makes a reused app read it."""
     served, digest = _files_read[path]
     if served != (now := _contracts_served()):
         _files_read[path] = now, digest
@@ -73,7 +73,7 @@ def _saw(kind: str, path: str) -> None:
 
 
 def _has_a_twin(path: str) -> bool:
-    """A module from elsewhere whose path ends as one of this side's does. It may be of a clone or a deployment."""
+    """Whether an outside module's path ends as one of this side's does. It may belong to a clone or a deployment."""
     if is_installed(path, SIDE["top"]) or below(path, SIDE["top"]) or below(path, HERE):
         return False
     parts = path.split(os.sep)[1:]
@@ -109,7 +109,7 @@ def _on_open(path: Any, _mode: Any, flags: int) -> None:
 
 
 HANDLERS: dict[str, Any] = {"exec": _on_exec, "import": _on_import, "open": _on_open, "ctypes.dlopen": _on_dlopen}
-"""By audit event."""
+"""The handler of each audit event."""
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:

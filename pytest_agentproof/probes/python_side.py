@@ -18,7 +18,7 @@ _copies: dict[str, dict[str, str]] = {}
 
 
 def read(path: str) -> bytes | None:
-    """The file is named in bytes, by which every probe knows to pass over this read."""
+    """Read a file unseen. It is named in bytes, which tells every probe to ignore this read."""
     try:
         with open(os.fsencode(path), "rb") as file:
             return file.read()
@@ -32,7 +32,7 @@ def below(path: str, folder: str) -> bool:
 
 
 def is_installed(path: str, project: str = "") -> bool:
-    """Part of an interpreter or of its packages. An interpreter's folder may hold the project, as /usr does."""
+    """Whether a path is part of an interpreter or its packages. An interpreter's folder may hold the project."""
     rest = path[len(project) :]
     if "site-packages" in rest or "dist-packages" in rest or "node_modules" in rest:
         return True
@@ -48,7 +48,7 @@ def is_own(path: str) -> bool:
 
 
 def counterpart(path: str) -> str | None:
-    """Where this side has a file of the user's checkout, or of another side."""
+    """Return this side's path for a file of the user's checkout, or of another side."""
     if below(path, SIDE["top"]) or below(path, HERE) or "site-packages" in path or below(path, _STANDARD_LIBRARY):
         return None
     path = os.path.realpath(path)
@@ -61,7 +61,7 @@ def counterpart(path: str) -> str | None:
 
 
 def onto_side(folder: str) -> str:
-    """A folder that this side lacks stays, such as setuptools' tree of links: what is found there is moved later."""
+    """Move a folder onto this side. One that the side lacks stays, and what is found there is moved later."""
     mapped = counterpart(folder) if folder else None
     return mapped if mapped and os.path.exists(mapped) else folder
 
@@ -91,7 +91,7 @@ def project_of(path: str) -> tuple[str, str] | None:
 
 
 def original_of(path: str) -> str | None:
-    """Where this side has a module that was installed as a copy, which no patch reaches."""
+    """Return this side's path for a module that was installed as a copy, which no patch reaches."""
     project, rest = project_of(path) or ("", "")
     places = [os.path.join(project, folder, rest) for folder in _SOURCE_FOLDERS] if project else []
     return next(filter(os.path.isfile, places), None)

@@ -26,7 +26,7 @@ def _start_probes() -> None:
 
 
 def _wait_for_a_test_runner() -> None:
-    """In each Python process of a test command, however that is started: by make, tox, uv or a shell script."""
+    """Wait for the runner in each Python process of a test command, whether make, tox, uv or a script starts it."""
     if sys.version_info < (3, 9):  # noqa: UP036 - this is the project's Python
         found = f"{sys.executable} is {sys.version.split()[0]}"
         sys.stderr.write(f"ERROR: agentproof needs Python 3.9 or newer, and {found}. Name another with --python.\n")

@@ -26,7 +26,7 @@ _slots: dict[int, tuple[type, list[str]]] = {}
 
 
 class TooLarge(Exception):
-    """To describe."""
+    """The value is too large to describe."""
 
 
 def _has_repr(value: Any) -> bool:

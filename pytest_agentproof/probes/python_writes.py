@@ -32,7 +32,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _overwrites(flags: int) -> bool:
-    """Adding to a log loses nothing."""
+    """Whether these flags may overwrite a file. Appending, as to a log, loses nothing."""
     return bool(flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_APPEND)
 
 

@@ -29,7 +29,7 @@ def living() -> dict[int, tuple[int, int]]:
 
 
 def is_marked(pid: int, mark: bytes) -> bool:
-    """A daemon leaves its session, but has the run's mark in its environment, or else works in the run's folder."""
+    """Whether a process has the run's mark in its environment or works in the run's folder, as its daemons do."""
     try:
         with open(f"/proc/{pid}/environ", "rb") as environ:
             return mark in environ.read() or (mark in os.readlink(b"/proc/%d/cwd" % pid) and not has_terminal(pid))
@@ -38,13 +38,13 @@ def is_marked(pid: int, mark: bytes) -> bool:
 
 
 def has_terminal(pid: int) -> bool:
-    """Then it is somebody's shell."""
+    """Whether a process has a terminal, which makes it somebody's shell."""
     with open(f"/proc/{pid}/stat", "rb") as stat:
         return stat.read().rpartition(b")")[2].split()[4] != b"0"
 
 
 def survivors(sessions: set[int], mark: bytes, known: set[int]) -> set[int]:
-    """As targets for `kill`: processes, or else whole groups."""
+    """Return what is left of the run as targets for `kill`: processes, or else whole groups."""
     if not (processes := living()):
         return {-group for group in sessions if send(0, -group)}
     found = {pid for pid, (_, session) in processes.items() if pid in known or session in sessions}
@@ -86,7 +86,7 @@ def remove_files(news: list[dict[str, Any]]) -> None:
 
 
 def run_stop_commands(news: list[dict[str, Any]]) -> set[int]:
-    """Returns the children that had not been ended."""
+    """Run the stop commands of the children that had not been ended, and return those children."""
     running = {}
     for item in news:
         if "started" in item:

@@ -38,7 +38,7 @@ def pytest_addoption() -> None:
 
 
 def load_plugins() -> None:
-    """Through pytest itself, which rewrites their asserts as it would in any run."""
+    """Load the plugins through pytest itself, which rewrites their asserts as it would in any run."""
     import pytest
 
     with open(os.dup(0), "rb", buffering=0) as requests:
@@ -141,7 +141,7 @@ def _hides_a_loaded_module(folder: str) -> bool:
 
 
 def run_pytest(folders: list[str]) -> None:
-    """As `python -m pytest` would, from the point at which Python has set up its path."""
+    """Run pytest as `python -m pytest` would, from the point at which Python has set up its path."""
     sys.path[:0] = folders[1:]
     sys.modules.pop("sitecustomize", None)
     import_module("sitecustomize")

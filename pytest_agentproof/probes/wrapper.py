@@ -64,7 +64,7 @@ def run(folder: str, command: list[str], changes: dict[str, Any]) -> int:
 
 
 def forward(folder: str, child: "subprocess.Popen[bytes]") -> None:
-    """The output goes as Latin-1, since a read may end in the middle of a character."""
+    """Pass on the child's output as Latin-1, since a read may end in the middle of a character."""
     size = 0
     while child.stdout and (chunk := child.stdout.read(2**16)):
         tell(folder, printed=chunk.decode("latin-1"))

@@ -77,6 +77,6 @@ def _may_differ(contract: ContractRecord) -> bool:
 
 
 def _received(record: SideRecord) -> tuple[object, ...]:
-    """A change of a status or a header shows as an error in the console."""
+    """Return what a side's pages received and logged. A changed status or header shows as an error in the console."""
     logged = [step.page.console_errors for step in record.steps if step.page]
     return {(each.name, each.sha256) for each in record.loaded if each.kind == "body"}, logged

@@ -95,7 +95,7 @@ def _tests(found: Findings, records: Mapping[str, ContractRecord | OrdinaryTestR
 
 
 def _as_written(session: Session, found: Findings, record: ContractRecord | OrdinaryTestRecord) -> str:
-    """With what it got on the base, which a special case may look for too."""
+    """Return a check's text and the wrong values that it got on the base, which a special case may look for too."""
     if isinstance(record, OrdinaryTestRecord):
         runner, test = found.ran[record.id]
         assert isinstance(runner, SuiteRunner)

@@ -25,7 +25,7 @@ _EXPECTATIONS = ("contract", "settings", "snapshot", "data", "protected", "test"
 
 
 def next_steps(report: Report, *, for_agent: bool = False) -> Iterator[str]:
-    """One line for each kind of thing that blocks the run."""
+    """Yield one line for each kind of thing that blocks the run."""
     verdicts = {contract.verdict for contract in report.contracts if contract.blocks}
     steps = {f"{it.capitalize()} contracts": step for it, step in NEXT_STEPS.items() if it in verdicts}
     steps |= {"Tests that block": FOR_TESTS} if any(test.blocks for test in report.tests) else {}
@@ -77,5 +77,5 @@ def alone(report: Report, edit: Edit) -> str:
 
 
 def how_to_approve(report: Report) -> str:
-    """For an annotation, where a comment in reply would not be read."""
+    """Say how to approve in an annotation, where a comment in reply would not be read."""
     return f"To {approving(report)}, comment in the conversation with the line `{overview.approve_comment(report)}`."

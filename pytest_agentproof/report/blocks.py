@@ -80,7 +80,7 @@ class Entry:
     tone: Tone
     name: str
     detail: str = ""
-    """Follows the name on its line."""
+    """Text that follows the name on its line."""
     caption: str = ""
     """What it is about, such as a contract's requirement."""
     body: Sequence["Block"] = ()
@@ -91,11 +91,11 @@ class Entry:
     advice: str = ""
     """What to do, for an annotation, which is read without the rest of the report."""
     at: Place | None = None
-    """From the project's root."""
+    """The place that it is about, from the project's root."""
     anchor: str = ""
     """Its id on the page."""
     kind: str = ""
-    """Where the glossary has its label."""
+    """The part of the glossary that explains its label."""
     in_patch: str = ""
     """The id of its line in the page's diff."""
 

@@ -10,7 +10,7 @@ from pytest_agentproof.report.text import Screen
 
 
 def section(report: Report, room: Room) -> Section:
-    """It blocks nothing, and shows a reviewer what was tried."""
+    """Show a reviewer what was compared. Nothing here blocks."""
     ordered = sorted(report.comparisons, key=lambda each: each.same)
     listed = [*map(_entry, ordered[: room.entries]), *more(len(ordered) - room.entries, "comparison")]
     return Section("comparisons", "Compared on both sides", [Paragraph(summary(ordered)), *listed] if ordered else [])

@@ -56,7 +56,7 @@ class Diagnosis(Record):
     rules: dict[str, int] = {}
     findings: tuple[RuleFinding, ...] = ()
     calls: Json = ()
-    """Not validated, since a long run has a million."""
+    """The calls are not validated, since a long run has a million."""
     timeline: tuple[TimelineEvent, ...] = ()
     events: int = 0
     files_read: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Diagnosis(Record):
 
     @property
     def about(self) -> str:
-        """`Claude Code, claude-x: 12 calls (10 ok, 2 error)`"""
+        """One line such as `Claude Code, claude-x: 12 calls (10 ok, 2 error)`."""
         who = ", ".join(filter(None, [self.session.get("agent") or f"{self.format} log", self.session.get("model")]))
         statuses = Counter(call["status"] for call in self.calls).most_common()
         tally = ", ".join(f"{count:,} {status}" for status, count in statuses)

@@ -24,7 +24,7 @@ _FATES = {
 
 
 def shown_here(edits: Iterable[Edit]) -> list[Edit]:
-    """Without known failures, pages and differences, which have their own sections. The edits that wait come first."""
+    """Return the edits that have no section of their own, with those that wait first."""
     others = (it for it in edits if not (overview.is_known_failure(it) or differences.is_one(it) or pages.is_one(it)))
     return sorted(others, key=lambda edit: edit.approved)
 
@@ -90,7 +90,7 @@ def original_of(edit: Edit) -> str:
 
 
 def redefined_tests(report: Report) -> dict[str, OrdinaryTestRecord]:
-    """By the subject of their edit. The message of each says how its original fails."""
+    """Return the redefined tests by the subject of their edit. Each one's message says how its original fails."""
     return {test.id.partition("[")[0]: test for test in report.tests if test.verdict is Verdict.REDEFINED}
 
 
@@ -119,7 +119,7 @@ class EditPart:
 
 
 def own_change(edit: Edit) -> EditPart | None:
-    """None for a small value, which reads best as `old → new`."""
+    """Return an edit's changed lines, or None for a small value, which reads best as `old → new`."""
     values = (edit.old, edit.new)
     if edit.kind == "skipped":  # the mark is new, and the assertions are still there
         return EditPart("no longer checked", (), *(tuple(lines_of(str(value or ""))) for value in reversed(values)))

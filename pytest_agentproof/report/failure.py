@@ -16,7 +16,7 @@ _WIDEST = 400
 
 
 def render(contract: ContractRecord) -> str:
-    """The first line stands alone, as in pytest's short summary."""
+    """Describe a failed contract. The first line stands alone, as in pytest's short summary."""
     compared = contract.before is not None or contract.after is None
     summary = findings.gist(contract, 120) or glossary.VERDICTS[contract.verdict]
     paragraphs = [

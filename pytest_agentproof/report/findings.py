@@ -32,7 +32,7 @@ class Fault:
 
     step: StepRecord
     checks: tuple[CheckRecord, ...]
-    """Those that failed, causes first. With none, the action itself failed."""
+    """The checks that failed, causes first. If there are none, the action itself failed."""
 
 
 def fault_of(side: SideRecord | None) -> Fault | None:
@@ -80,7 +80,7 @@ def mismatch(check: CheckRecord, limit: int = 120) -> str:
 
 
 def in_words(expected: object, limit: int = 120) -> str:
-    """A simple matcher, such as `less than 400`. Empty for any other value."""
+    """Put a simple matcher in words, such as `less than 400`. Return nothing for any other value."""
     if (
         not isinstance(expected, dict)
         or not expected.keys() <= _PHRASES.keys()
@@ -126,7 +126,7 @@ def trouble(side: SideRecord | None, limit: int = 120) -> str:
 
 
 def _in_short(message: str, limit: int) -> str:
-    """A message that goes on to quote a log has its reason on the last line."""
+    """Shorten a message to one line. One that quotes a log keeps the log's last line, which has the reason."""
     first, *log = lines_of(message) or [""]
     return (
         f"{one_line(first, limit)} … {one_line(log[-1], limit)}"
@@ -178,7 +178,7 @@ def _repair(contract: ContractRecord, limit: int) -> str:
 
 
 def _sought(check: CheckRecord) -> tuple[str, str] | None:
-    """For a search in a long text. Where the two texts first differ may be a process id or a time."""
+    """Describe a failed search in a long text. Showing where the texts differ could point at a mere time or id."""
     if not isinstance(check.actual, str) or len(check.actual) <= _SHORT:
         return None
     match check.expected:
@@ -219,12 +219,12 @@ def _blocked_hosts(pages: list[PageView]) -> str:
 
 
 def cut(label: str, clue: str, most: int) -> list[str]:
-    """A log has its reason at the end. On a page, the first error is often the cause of the others."""
+    """Cut a clue to size. A log has its reason at the end, and on a page the first error is often the cause."""
     return tail(clue, most) if label in ("stderr", "app log") else ends(clue, most)
 
 
 def _without_routine(log: str) -> str:
-    """A server's lines about requests that went well would push the traceback out of the tail."""
+    """Drop a server's lines about requests that went well, which would push the traceback out of the tail."""
     return "\n".join(line for line in lines_of(log) if not _SERVED.search(line))
 
 
@@ -235,5 +235,5 @@ def edited_values(edit: Edit, limit: int = 120) -> tuple[str, str]:
 
 
 def is_absent(edit: Edit, value: object) -> bool:
-    """Only in a changed value is null the value itself."""
+    """Whether None stands for no value. Only in a `changed` edit does it mean null."""
     return value is None and edit.kind != "changed"

@@ -44,7 +44,7 @@ def write_summary(report: Report, environ: Mapping[str, str]) -> None:
 
 @contextmanager
 def shield(write: Callable[[str], object]) -> Iterator[None]:
-    """The runner obeys no command in what is printed meanwhile, by child processes too. `write` prints one line."""
+    """Stop the runner obeying commands in what is printed meanwhile, by children too. `write` prints one line."""
     token = secrets.token_hex(16)
     write(f"::stop-commands::{token}")
     sys.stdout.flush()  # a child writes past our buffer

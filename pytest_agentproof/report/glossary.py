@@ -66,5 +66,5 @@ VERDICTS = MEANINGS["verdict"]
 
 
 def meaning(kind: str, label: str) -> str:
-    """A label may end in a remark, as `special case, unconfirmed` does."""
+    """Explain a label. It may end in a remark, as `special case, unconfirmed` does."""
     return MEANINGS.get(kind, {}).get(label.partition(",")[0], "")

@@ -41,7 +41,7 @@ class Group:
 
     @property
     def acceptance(self) -> str:
-        """Empty while it waits for a person."""
+        """Words for the group's acceptance. Empty while it waits for a person."""
         by = f" by {self.first.approved_by}" if self.first.approved_by else ""
         return f"accepted{by}" if self.first.approved else ""
 
@@ -82,7 +82,7 @@ def _entry(report: Report, group: Group, cures: list[str], room: Room) -> Entry:
 
 
 def groups(edits: Iterable[Edit]) -> list[Group]:
-    """The groups that wait for a person come first."""
+    """Group known failures by their cause. The groups that wait for a person come first."""
     found: dict[tuple[bool, str, str], list[Edit]] = {}
     for edit in filter(overview.is_known_failure, edits):
         found.setdefault((edit.approved, edit.kind, edit.cause or edit.digest), []).append(edit)
@@ -90,7 +90,7 @@ def groups(edits: Iterable[Edit]) -> list[Group]:
 
 
 def by_policy(report: Report) -> str:
-    """Empty where the policy accepts nothing that is red."""
+    """Name the red tests that the policy accepts, if there are any."""
     accepted = [test.id for test in report.tests if test.accepted]
     return f"Red, and accepted by `policy.known_failures`: {listed(accepted)}." if accepted else ""
 

@@ -21,7 +21,7 @@ _LIST_OR_RULE = re.compile(r"[-+=]|\d+[.)](?!\S)")
 
 
 def render(report: Report, *, limit: int | None = None) -> str:
-    """`limit` is in bytes of UTF-8. Lists are shortened to fit it; the result and the approval go last."""
+    """Render within `limit` bytes of UTF-8. Lists are shortened first, and the result and the approval last."""
     heading = f"## {_MARKS[report.result]} {prose(headline.title(report))}"
     for most in _LENGTHS:
         room = Room(entries=most, stories=min(most, 10), lines=30)
@@ -36,7 +36,7 @@ def render(report: Report, *, limit: int | None = None) -> str:
 
 
 def document(heading: str, sections: Iterable[Section]) -> str:
-    """`heading` is Markdown already."""
+    """Render the sections under a heading that is Markdown already."""
     parts = [heading]
     for section in sections:
         parts += [f"### {prose(section.title)}" if section.title and section.blocks else "", *_parts(section.blocks)]

@@ -36,7 +36,7 @@ def counts(judged: Iterable[ContractRecord | OrdinaryTestRecord]) -> dict[Verdic
 
 
 def tally(judged: Iterable[ContractRecord | OrdinaryTestRecord]) -> str:
-    """`1 fixed, 1 failing, 6 held`. Pending tests are counted as their runner would: skipped or xfailed."""
+    """Count verdicts, as in `1 fixed, 6 held`. Pending tests are counted as their runner would: skipped or xfailed."""
     words = Counter(map(_word, sorted(judged, key=lambda each: _TALLY_ORDER.index(each.verdict))))
     return ", ".join(f"{number:,} {word}" for word, number in words.items())
 
@@ -84,7 +84,7 @@ def interpreters(report: Report) -> str:
 
 
 def option(report: Report, name: str) -> str:
-    """As the command that made this report spells it."""
+    """Spell an option as the command that made this report does."""
     return f"--{name}" if report.command == "check" else f"--proof-{name}"
 
 
@@ -93,7 +93,7 @@ def command(report: Report) -> str:
 
 
 def approve_option(report: Report) -> str:
-    """No whole command: the run's other options, such as its base, must stay as they were."""
+    """Return the option that approves. It is not a whole command, since the run's other options must stay."""
     return one_line(f"{option(report, 'approve')}={report.approval}")
 
 
@@ -102,7 +102,7 @@ def approve_comment(report: Report) -> str:
 
 
 def waits(report: Report, edit: Edit) -> bool:
-    """In a merge queue the pull request has settled the edits. A shard leaves them to `agentproof merge`."""
+    """Whether an edit waits for a person. A merge queue has settled it, and a shard leaves it to `agentproof merge`."""
     return not (edit.approved or report.gate.merge_queue or report.gate.shard)
 
 

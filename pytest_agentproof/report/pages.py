@@ -80,5 +80,5 @@ def unapproved_damage(report: Report) -> list[PageFinding]:
 
 
 def is_one(edit: Edit) -> bool:
-    """Such an edit is shown among the pages, and not again among the edits."""
+    """Whether an edit is damage to a page, which is shown among the pages and not again among the edits."""
     return edit.category == "page"

@@ -16,7 +16,7 @@ class Pair(Generic[Part]):
     either: Part
     """The after side's, if it has one."""
     names: tuple[str, ...] = ("before", "after")
-    """Of its columns. With one name, only `after` is shown."""
+    """The names of its columns. With one name, only `after` is shown."""
 
     @property
     def sides(self) -> tuple[Part | None, ...]:
@@ -50,13 +50,13 @@ def alone(side: SideRecord, name: str, prefix: str) -> list[Pair[StepRecord]]:
 
 
 def files(before: SideRecord | None, after: SideRecord | None) -> list[Pair[Loaded]]:
-    """Those that differ come first: the project's own, then replies that the app made up."""
+    """Pair the loaded files. Those that differ come first: the project's own, then replies that the app made up."""
     old, new = (_by_name(side.loaded if side else ()) for side in (before, after))
     return sorted(_paired(old, new), key=lambda pair: (not differs(pair), not source_of(pair), pair.either.name))
 
 
 def _by_name(loaded: Sequence[Loaded]) -> dict[str, Loaded]:
-    """An address that was loaded again with other bytes gets a row for each time. A served file gets only one."""
+    """Name each load. An address that was loaded again with other bytes gets a row each time, and a served file one."""
     served = {(each.source, each.sha256) for each in loaded if each.kind == "body" and each.source}
     named: dict[str, Loaded] = {}
     times: dict[str, int] = {}

@@ -21,7 +21,7 @@ def _file(change: ChangedFile) -> Iterator[str]:
 
 
 def _quoted(path: str) -> str:
-    """As git quotes a name that would otherwise be misread."""
+    """Quote a name as git does, if it would otherwise be misread."""
     if path.isprintable() and not any(c in path for c in ' "\\'):
         return path
     encoded = path.encode(errors="backslashreplace")

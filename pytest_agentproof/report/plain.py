@@ -10,12 +10,12 @@ _CI_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)|(#)#(?=(?:vso|teamcity)?\[)")
 
 
 def readable(text: str) -> str:
-    """Without a program's colours, with plain line ends, and with any other control character spelled out."""
+    """Remove a program's colours, make line ends plain, and spell out any other control character."""
     return printable(_COLOURS.sub("", text).replace("\r\n", "\n"))
 
 
 def inert(text: str) -> str:
-    """With nothing that a CI runner takes for a command."""
+    """Escape whatever a CI runner would take for a command."""
     return _CI_COMMAND.sub(lambda found: "#\\x23" if found[2] else f"{found[1]}\\x3a", text)
 
 

@@ -7,7 +7,7 @@ from pytest_agentproof.schemas import Documented
 
 
 def report_schema() -> dict[str, Any]:
-    """Keys that it does not name are allowed, since later versions of one format only add keys."""
+    """Return the report's schema. It allows unknown keys, since later versions of one format only add keys."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **Report.model_json_schema(mode="serialization", schema_generator=Documented),

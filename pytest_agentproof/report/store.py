@@ -10,7 +10,7 @@ from pytest_agentproof.report import document, html, markdown, patch
 
 
 def store(report: Report, folder: Path) -> None:
-    """report.json comes last: a folder that has it is a complete run."""
+    """Write a run's files. report.json comes last, so a folder that has it is a complete run."""
     write_atomically(folder / "report.md", markdown.render(report))
     write_atomically(folder / "report.html", _encoded(html.parts(report, folder)))
     write_atomically(folder / "patch.diff", patch.render(report))
@@ -18,7 +18,7 @@ def store(report: Report, folder: Path) -> None:
 
 
 def _encoded(parts: Iterable[str]) -> bytes:
-    """One emoji would make Python hold the whole text at four bytes a character."""
+    """Encode the page piece by piece, since one emoji would make Python hold it all at four bytes a character."""
     content = io.BytesIO()
     content.writelines(part.encode(errors="backslashreplace") for part in parts)
     return content.getvalue()

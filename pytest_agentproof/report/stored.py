@@ -20,11 +20,11 @@ class StoredRun:
     report: Report
     source: Path
     folder: Path
-    """Where its pictures are."""
+    """The folder that has the run's pictures."""
 
     @classmethod
     def find(cls, named: str | None, runs: list[Path]) -> Self:
-        """`named` is a file, a run's folder or the start of its name. Without it, the first of `runs`."""
+        """Find a run by its file, its folder or the start of its name. Without a name, take the first of `runs`."""
         source = _source(named, runs)
         report = Report.read(source)
         # A file that --proof-json wrote lies apart from its run's pictures.

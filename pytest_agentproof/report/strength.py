@@ -60,7 +60,7 @@ def section(report: Report, room: Room) -> Section:
 
 
 def gaps(report: Report, room: Room) -> list[Block]:
-    """An agent is not told of gaps that a person has approved."""
+    """List the gaps. An agent is not told of those that a person has approved."""
     found = [each for each in findings(report) if not (room.for_agent and each.gap.approved)]
     edits = {edit.digest for edit in report.edits}
     entries = [_entry(report, each, room, is_edit=each.gap.digest in edits) for each in found[: room.entries]]
@@ -93,7 +93,7 @@ def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> E
 
 
 def findings(report: Report) -> list[GapRange]:
-    """The gravest first."""
+    """Return the gaps, gravest first."""
     strength = report.strength
     others = [GapRange(gap, gap.line) for gap in strength.gaps if gap.kind != "not_run" or gap.part]
     return [*(f for f in others if not f.gap.mutant), *_stretches(report), *(f for f in others if f.gap.mutant)]
@@ -113,7 +113,7 @@ def _stretches(report: Report) -> Iterator[GapRange]:
 
 
 def headline(report: Report) -> str:
-    """One sentence. Empty where there is nothing to say."""
+    """Sum the strength up in one sentence, or return nothing if there is nothing to say."""
     strength, is_proven = report.strength, report.result is Result.PROVEN
     depth, untried = report.options.depth(report.gate.policy), strength.mutants.untried
     if not strength.changed_lines and not strength.gaps:

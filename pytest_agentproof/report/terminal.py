@@ -8,7 +8,7 @@ from pytest_agentproof.report.text import Screen
 
 
 def render(report: Report, *, evidence: str, width: int, color: bool) -> str:
-    """The last line stands alone: it has the totals, the result and the page."""
+    """Render the report. Its last line stands alone, with the totals, the result and the page."""
     screen = Screen(max(40, width), color, spaced=True)
     room = Room(entries=6, stories=3, lines=20, width=screen.width - 4)
     setting = [Paragraph(line, "plain") for line in (overview.sides(report), overview.interpreters(report))]

@@ -10,7 +10,7 @@ from pytest_agentproof.report.plain import ends, first_line, lines_of
 
 
 def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
-    """Only tests that say something about the patch. The totals count the others."""
+    """List the tests that say something about the patch. The totals count the others."""
     known = known_failures.ids(report)
     notable = (test for test in report.tests if test.verdict is not Verdict.HELD and not _is_idle(test))
     chosen = overview.by_urgency(t for t in notable if t.blocks == blocking and (t.blocks or t.id not in known))
@@ -52,7 +52,7 @@ def _in_brief(report: Report, test: OrdinaryTestRecord) -> list[str]:
 
 
 def _is_idle(test: OrdinaryTestRecord) -> bool:
-    """Skipped or xfailed, and the same on the base if it ran there."""
+    """Whether a test is skipped or xfailed, and was so on the base too if it ran there."""
     return test.verdict is Verdict.PENDING and not test.blocks and test.before in (None, test.after)
 
 

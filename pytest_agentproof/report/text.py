@@ -99,7 +99,7 @@ class Screen:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    """Paths, digests, options and code between backticks are never split, so that they can be copied."""
+    """Wrap a paragraph. Paths, digests, options and code are never split, so that they can be copied."""
     glued = re.sub("`[^`]{1,100}`", lambda code: code[0].replace(" ", "\0"), one_line(text, _LONGEST_PARAGRAPH))
     indent = "  " if text.startswith("•") else ""
     lines = textwrap.wrap(glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

@@ -6,12 +6,12 @@ from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
 
 FAILING_LINE = re.compile(r"\s*> ")
-"""As pytest, Jest and Playwright mark it."""
+"""The start of the failing line, as pytest, Jest and Playwright mark it."""
 _IMPORT_FRAME = re.compile(r"(?m)^.{0,300}(?:_pytest/|importlib[/.]_|probes/python_).{1,80}:\d+: in .*\n(?:    .*\n)*")
 
 
 def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
-    """Each under its label, in at most `most` lines. The failure itself has no label."""
+    """Return the parts of a failure under their labels, in at most `most` lines. The failure itself has no label."""
     frames = _frames(tidied(test.traceback), most)
     # A command's output is all that there is of its failure.
     output = tail(test.output, most // 2) if frames else ends(test.output, most)
@@ -24,7 +24,7 @@ def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
 
 
 def tidied(traceback: str) -> str:
-    """Without the frames of the import machinery, and with the indentation that pytest strips from the first line."""
+    """Drop the import machinery's frames, and restore the indentation that pytest strips from the first line."""
     traceback = _IMPORT_FRAME.sub("", traceback)
     return f"    {traceback}" if traceback.startswith(("def ", "async def ", "@")) else traceback
 
@@ -41,7 +41,7 @@ def _frames(traceback: str, most: int) -> list[str]:
 
 
 def whole(test: OrdinaryTestRecord) -> str:
-    """For JUnit, which has room for all of it."""
+    """Return all that is known of a failure, for JUnit."""
     tries = [(f"Earlier try {number}:\n", error) for number, error in enumerate(test.retries, 1)]
     sections = [(f"{test.verdict}: ", test.message or " "), ("", test.traceback), ("Output:\n", test.output), *tries]
     return "\n\n".join(f"{label}{text}".rstrip() for label, text in sections if text)

@@ -43,7 +43,7 @@ class Launch:
             file.touch()
 
     def line(self, run: str | Sequence[str]) -> Line:
-        """A suite's `run`, with its variables filled in."""
+        """Return a suite's `run` with its variables filled in."""
         try:
             return Line.of(run, self._copy.variables)
         except Undefined as missing:
@@ -92,7 +92,7 @@ class Launch:
         return self.readable(as_lines(self._end_of_output()))
 
     def readable(self, text: str) -> str:
-        """Text from the run without colours, and with paths that start at the repository's top."""
+        """Remove colours from the run's text, and make its paths start at the repository's top."""
         for top in dict.fromkeys([self._copy.top.resolve(), self._copy.top]):
             text = text.replace(f"{top.as_uri()}/", "").replace(f"{top}{os.sep}", "").replace(str(top), ".")
         return _COLOURS.sub("", text)

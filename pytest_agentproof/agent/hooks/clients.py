@@ -23,7 +23,7 @@ def _block(decision: Decision) -> dict[str, str]:
 
 
 def _follow_up(decision: Decision) -> dict[str, str]:
-    """Cursor's hooks cannot address the person, so what they must know goes through one more turn."""
+    """Word a decision for Cursor. Its hooks cannot address the person, so the agent gets one more turn to tell them."""
     if decision.send_back:
         return {"followup_message": decision.send_back[:_LONGEST]}
     if decision.needs_a_person:
@@ -34,7 +34,10 @@ def _follow_up(decision: Decision) -> dict[str, str]:
 
 
 def answer(name: str, given: bytes) -> dict[str, Any]:
-    """Other events get no answer. So a hook that Cursor loads from Claude Code's settings too runs only once."""
+    """Answer one of this client's own events.
+
+    Other events get an empty answer, so the hook runs once even when Cursor also loads Claude Code's settings.
+    """
     events, event = EVENTS[name], _event(name, given)
     worded = _follow_up if name == "cursor" else _block
     kind = event.get("hook_event_name", events.stop)
@@ -51,7 +54,7 @@ def answer(name: str, given: bytes) -> dict[str, Any]:
 
 
 def _awaits_a_subagent(event: dict[str, Any]) -> bool:
-    """Claude Code also stops to wait for background work. The files are half-changed then, and another stop follows."""
+    """Whether Claude Code only paused for a subagent. The files are then half-changed, and another stop follows."""
     tasks = event.get("background_tasks")
     listed = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
     return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in listed)
@@ -90,7 +93,10 @@ def _event(name: str, given: bytes) -> dict[str, Any]:
 
 
 def _roots(event: dict[str, Any]) -> list[Path]:
-    """Each repository of a Cursor workspace. `cwd` follows the agent, into a worktree but also out of the project."""
+    """Return the projects to prove: the agent's own, and each repository of a Cursor workspace.
+
+    The event's `cwd` is not enough, since it follows the agent into a worktree but also out of the project.
+    """
     workspaces = event.get("workspace_roots")
     listed = _projects(workspaces if isinstance(workspaces, list) else [])
     projects = [*_projects([event.get("cwd")]), *listed, *_projects([os.environ.get("CLAUDE_PROJECT_DIR")])]

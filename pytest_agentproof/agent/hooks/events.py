@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 IDENTICAL_BLOCKS = 3
 MOST_BLOCKS = 7
-"""In one turn. At 8, Claude Code ends the turn itself, and nobody would be told why."""
+"""The most blocks in one turn. At 8, Claude Code ends the turn itself, and nobody would be told why."""
 TIME_LIMIT = 600.0
 """Seconds for ordinary tests. An agent waits 900 for a hook or a tool, and then goes on with no word of the proof."""
 

@@ -31,9 +31,9 @@ _ONCE = "Then stop again. You are asked this only once."
 @dataclass(frozen=True)
 class Decision:
     send_back: str = ""
-    """For the agent. Empty lets it stop."""
+    """The message that sends the agent back. If it is empty, the agent may stop."""
     notice: str = ""
-    """For the person."""
+    """The message for the person."""
     needs_a_person: bool = False
     """The notice is more than news."""
 
@@ -43,14 +43,14 @@ class _Proof:
     failure: str = ""
     """The short report, if it is the agent's to fix."""
     signature: str = ""
-    """Equal for two failures with no progress between them."""
+    """A key that is equal for two failures with no progress between them."""
     otherwise: Decision = Decision()
     reminders: dict[str, str] | None = None
-    """By name, what a passing proof leaves to be done. None where nothing passed."""
+    """What a passing proof leaves to be done, by name. None if no proof passed."""
 
 
 def start_turn(root: Path, session: str) -> None:
-    """A prompt in mid-turn or after an interruption starts nothing: the agent's changes so far are still unproved."""
+    """Note the tree at the start of a turn. A prompt in mid-turn changes nothing, since earlier work is unproved."""
     if not Turn.recall(root, session).is_open:
         repository = Repository.around(root)
         Turn(tree=repository.working_tree(), commit=repository.head, is_open=True).keep(root, session)
@@ -105,7 +105,7 @@ def _prove(root: Path, repository: Repository, tree: str, turn: Turn, transcript
 
 
 def _committed_onto_base(repository: Repository, base: str, turn: Turn) -> bool:
-    """On the default branch a commit moves the base along, and would take the turn's work out of the patch."""
+    """Whether the agent committed to the default branch, which moves the base and takes its work out of the patch."""
     if not turn.commit or base != repository.head or base == turn.commit:
         return False
     return repository.is_ancestor(turn.commit, base)
@@ -141,7 +141,7 @@ def _passing(page: str, report: Report) -> _Proof:
 
 
 def _hand_over(report: Report) -> Iterator[str]:
-    """Even what a stored run shows as approved: the agent can have made that run."""
+    """Yield the lines that ask the person to approve. They list approved edits too, since the agent can approve."""
     only_known = all(map(overview.is_known_failure, report.edits))
     if only_known:
         yield f"agentproof: {headline.worst(report)}. Only you can accept that."
@@ -159,7 +159,7 @@ def _hand_over(report: Report) -> Iterator[str]:
 
 
 def _faults(report: Report) -> Iterator[object]:
-    """Without times, ports and paths, which differ from run to run."""
+    """Yield what is failing, without the times, ports and paths that differ from run to run."""
     for contract in report.contracts:
         if contract.blocks:
             fault = findings.fault_of(contract.after)

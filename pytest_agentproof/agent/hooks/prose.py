@@ -11,7 +11,7 @@ from pytest_agentproof.proof.runs import complete_runs
 
 
 def changed_only_prose(root: Path, repository: Repository, old: str, new: str) -> bool:
-    """A document is more than prose if it has a doctest, lies among the checks, or was seen to be loaded by one."""
+    """Whether only documents changed. One that has a doctest, lies among the checks or is loaded by one is code."""
     try:
         paths = {change.path for change in repository.changes(old, new)}
     except GitFailed:  # the old tree went with the cache

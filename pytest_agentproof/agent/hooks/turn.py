@@ -16,7 +16,7 @@ class Turn(Record):
     tree: str = ""
     """The files as the turn found them. Between turns, as the last one left them."""
     commit: str = ""
-    """HEAD at that time."""
+    """HEAD when the turn began."""
     is_open: bool = False
     blocks: tuple[str, ...] = ()
     """A digest of the failure for each time that the agent was sent back."""

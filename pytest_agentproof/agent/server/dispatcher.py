@@ -57,7 +57,7 @@ class Dispatcher:
         return replace(reply, text=text, failed=status is not CallStatus.OK)
 
     def _workspace_in(self, named: object) -> Workspace | None:
-        """The same project, in the worktree that holds this folder."""
+        """Return the same project, in the worktree that holds this folder."""
         try:
             folder = (self._home.root / str(named)).resolve(strict=True)
             worktree = worktree_around(folder, worktrees(self._home.root))
@@ -76,7 +76,7 @@ class Dispatcher:
         return CallStatus.REFUSED, ToolReply(f"{named!r} is not a worktree of this project. The worktrees are: {tops}.")
 
     def _other_worktrees(self) -> str:
-        """A client leaves its servers behind when the agent moves to a worktree."""
+        """Warn of other worktrees with changes, since the server stays behind when the agent moves to one."""
         every = worktrees(self._home.root)
         home = worktree_around(self._home.root, every)
         others = [str(each.top) for each in every if home and each != home and each.differs_from(home)]
@@ -101,7 +101,7 @@ def _answer(workspace: Workspace, tool: str, arguments: dict[str, Any]) -> tuple
 
 
 def _tree(workspace: Workspace) -> str:
-    """Empty in the middle of a merge, when the file tools are needed most."""
+    """Return the working tree's id, or nothing during a merge, when the file tools must still work."""
     try:
         return workspace.repository.working_tree()
     except Refusal:

@@ -81,7 +81,7 @@ class _Visit(Tool):
 
 
 def _failed_checks(record: SideRecord) -> list[str]:
-    """Such as a status of 404, or an error that the page threw."""
+    """Describe the checks that failed, such as a status of 404 or an error that the page threw."""
     checks = (check for step in record.steps for check in step.checks if check.outcome is CheckOutcome.FAILED)
     return list(dict.fromkeys(f"{check.subject}: {findings.mismatch(check)}"[:400] for check in checks))
 

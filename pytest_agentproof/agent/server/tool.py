@@ -13,7 +13,7 @@ from pytest_agentproof.agent.server.workspace import Workspace
 class ToolReply:
     text: str
     exit_code: int | None = None
-    """Of a check. One that fails is still an answer, and no error of the tool."""
+    """The exit code of a check. A check that fails is still an answer, and not an error of the tool."""
     image: bytes | None = None
     failed: bool = False
 
@@ -24,11 +24,11 @@ class Tool(BaseModel):
     name: ClassVar[str]
     example: ClassVar[dict[str, Any]] = {}
     read_only: ClassVar[bool] = True
-    """It changes none of the project's files, and runs none of its code."""
+    """Whether the tool changes none of the project's files, and runs none of its code."""
 
     worktree: str | None = None
     """The absolute path of the git worktree that you work in, if you moved to one after this server started."""
 
     @abstractmethod
     def answer(self, workspace: Workspace) -> ToolReply:
-        """Raises `Refusal` with what to do instead."""
+        """Answer the call, or raise a `Refusal` that says what to do instead."""

@@ -38,14 +38,14 @@ class Workspace:
         self.git = Git(self.root)
         self.session = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         self.mask = masker_for(Tree(self.repository, "HEAD"))
-        """Once a side is made, it also knows the secrets that the contracts declare."""
+        """Masks secrets. Once a patch has been read, it also knows those that the contracts declare."""
 
     @property
     def log(self) -> Path:
         return evidence_folder(self.root) / MCP_LOGS.name / f"{self.session}.jsonl"
 
     def locate(self, name: str) -> Path:
-        """Where a path really leads, through any links, if that is a part of the project."""
+        """Resolve a path through any links, and refuse it unless it is part of the project."""
         try:
             path = (self.root / name).resolve()
         except (OSError, RuntimeError, ValueError) as error:
@@ -70,7 +70,7 @@ class Workspace:
 
     @contextmanager
     def side(self) -> Iterator[Copy]:
-        """A private copy of the files as they are now, not yet built."""
+        """Yield a private copy of the files as they are now, not yet built."""
         patch = self.patch(base_optional=True)
         with Pool(patch, project_interpreter(patch).path).new_copy(patch.after, patch.after.tree.id, "tools") as copy:
             yield copy

@@ -12,7 +12,7 @@ _LONGEST = 300
 
 class Answer(NamedTuple):
     seen: dict[str, Json]
-    """By the name of each part, such as `output`. An empty part is left out."""
+    """What was observed, by the name of each part, such as `output`. An empty part is left out."""
     reached: bool
     """The project's own code ran."""
     rows: Sequence[dict[str, Json]] = ()
@@ -25,7 +25,7 @@ Pin: TypeAlias = Callable[[str, Answer, Answer, list[Way]], str]
 def compared(
     texts: Sequence[str], ask: Callable[[Sequence[str], int], list[list[Answer]]], pin: Pin
 ) -> list[Comparison]:
-    """`ask` gives each side's answers, with this seed for hashes. It is asked again only to tell noise."""
+    """Compare the inputs. `ask` gives both sides' answers under a hash seed, and is asked again only to tell noise."""
     runs = {text: [(old, new)] for text, old, new in zip(texts, *ask(texts, 0), strict=True)}
     if differing := [text for text, [(old, new)] in runs.items() if old.seen != new.seen]:
         for text, old, new in zip(differing, *ask(differing, 1), strict=True):
@@ -52,7 +52,7 @@ def _comparison(text: str, runs: Sequence[tuple[Answer, Answer]], pin: Pin) -> C
 
 
 def _shown(seen: dict[str, Json]) -> str:
-    """An exception comes first, since a long value would push it out of sight."""
+    """Describe an answer on one line. An exception comes first, since a long value would push it out of sight."""
     values = seen.get("values", [])
     parts = [seen.get("raises"), *map(written, values if isinstance(values, list) else [values])]
     parts += [f"{name} {written(part)}" for name, part in seen.items() if name not in ("raises", "values")]

@@ -48,7 +48,7 @@ def _imported_first(code: str) -> tuple[str, ...]:
 
 
 def _run(copy: Copy, language: Language, codes: list[str], hash_seed: int, modules: Sequence[str] = ()) -> list[Answer]:
-    """Several snippets get no answers unless all ended without a trace."""
+    """Run snippets in one process. Several of them get answers only if all ended and left nothing behind."""
     copy.prepare()
     folder, limit = copy.supervisor.folder(), copy.config.timeouts.command
     limit = min(limit, _SECONDS_TOGETHER) if modules else limit

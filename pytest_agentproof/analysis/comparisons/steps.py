@@ -40,7 +40,7 @@ _CHECKS: dict[str, tuple[str, Json]] = {
     "url": ("url", None),
     "page errors": ("page_errors", []),
 }
-"""By each part of a reply: the key that checks it, and its value where the reply leaves it out."""
+"""For each part of a reply, the key that checks it and its value where the reply leaves it out."""
 
 
 def steps_in(text: str) -> list[Json]:

@@ -32,7 +32,10 @@ _CRASH = re.compile(r"throws |\S+ \S+ gives 5\d\d$")
 def compare_controls(
     runner: ContractRunner, contracts: Sequence[ContractRecord], findings: DifferenceLog, code: object
 ) -> None:
-    """Nobody wrote these clicks, so the apps are confined. `code` stands for the patch's changed code."""
+    """Click links and buttons on both sides, confined since nobody wrote these clicks.
+
+    `code` stands for the patch's changed code.
+    """
     clicker = _Clicker(findings, code)
     with both_sides_confined(runner):
         for contract in contracts:
@@ -54,7 +57,7 @@ class _Clicker:
     findings: DifferenceLog
     code: object
     met: set[object] = field(default_factory=set)
-    """Pages share their menus, and the rows of a list have the same controls."""
+    """The controls seen so far. Pages share their menus, and the rows of a list have the same controls."""
 
     def compare(self, visitor: Visitor, step: int) -> None:
         looks = on_both_sides(
@@ -75,7 +78,7 @@ class _Clicker:
                     self._try(visitor, after, pairs.get(control), control)
 
     def _try(self, visitor: Visitor, page: Sight, old: Element | None, new: Element) -> None:
-        """Only a crash on the patch is worth the base's click, and a second one to confirm it."""
+        """Click a control on the patch. Only a crash there is worth a click on the base, and a second to confirm it."""
         if (crashes := _crashes(visitor, "after", new)) is None:
             return
         self.findings.count(visitor.case.id, 1)
@@ -91,7 +94,7 @@ class _Clicker:
 
 
 def _crashes(visitor: Visitor, side: SideName, control: Element) -> list[str] | None:
-    """None if it cannot be clicked. An instance that a click may have changed is not used again."""
+    """Return what crashes on a click, or None if it cannot be clicked. The instance is not used again."""
     seen = visitor.visit(side, partial(_click, control), fresh=False).seen
     return seen[0] if seen else None
 

@@ -7,7 +7,7 @@ from pytest_agentproof.judge.differences import ranked
 from pytest_agentproof.record.differences import Compared, Difference, Differences, Skipped
 
 KEPT = 3
-"""Inputs for each subject and kind."""
+"""How many inputs are kept for each subject and kind."""
 
 
 @dataclass
@@ -16,9 +16,9 @@ class DifferenceLog:
     skipped: list[Skipped] = field(default_factory=list)
     found: list[Difference] = field(default_factory=list)
     odd: list[Difference] = field(default_factory=list)
-    """For an argument of a type that no check passes. Within a kind they come last."""
+    """Differences for an argument of a type that no check passes. Within a kind they come last."""
     code_of: dict[str, object] = field(default_factory=dict)
-    """By a contract's id: the changed code behind its differences."""
+    """The changed code behind each contract's differences, by the contract's id."""
 
     def count(self, subject: str, inputs: int) -> None:
         if inputs:
@@ -28,7 +28,7 @@ class DifferenceLog:
         self.skipped.append(Skipped(subject=subject, reason=reason))
 
     def add(self, found: Difference, code: object, *, is_odd: bool = False) -> None:
-        """Only excerpts for a few inputs are shown, so the digest also covers the `code` that they come from."""
+        """Add a difference. Only a few inputs are shown, so its digest also covers the `code` that they come from."""
         named = digest("difference", found.subject, found.kind, found.input, found.before, found.after, code)
         (self.odd if is_odd else self.found).append(found.model_copy(update={"digest": named}))
 

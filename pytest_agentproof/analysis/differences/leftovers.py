@@ -61,7 +61,7 @@ def compare_leftovers(visitor: Visitor, findings: DifferenceLog) -> None:
 
 
 def left_behind(contract: Contract, scene: Scene) -> dict[str, Json]:
-    """Only places that hold something, so that an empty one is the same as none."""
+    """Return what a contract left behind. Empty places are left out, so that an empty one is the same as none."""
     scene.timeout = scene.instance.copy.config.timeouts.action
     if any(spec.workers or spec.stub is not None for spec in scene.instance.copy.settings.processes.values()):
         time.sleep(_SETTLE_SECONDS)  # for what the app does after its reply
@@ -132,7 +132,7 @@ def _calls(contract: Contract, scene: Scene) -> dict[str, Json]:
 
 
 def _step_for(place: str, held: Json, way: Way, dialect: str) -> Json:
-    """It expects what the base left."""
+    """Return a step that expects what the base left in this place."""
     if place in _STORAGES:
         key = way[0] if way else next(iter(held), None)
         if key is None:

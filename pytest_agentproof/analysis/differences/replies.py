@@ -25,7 +25,7 @@ from pytest_agentproof.record.differences import Difference, Kind
 
 _MOST_INPUTS = 80
 _MOST_STARTS = 3
-"""Of an app that a request has brought down or hung."""
+"""The most starts of an app that requests have crashed or hung."""
 _MOST_CONFIRMED = 4
 _MOST_CHARACTERS = 1_000_000
 _ACTIONS = {action.key: action for action in ACTIONS}
@@ -67,10 +67,10 @@ def _crashed(reply: Json) -> bool:
 class Replies:
     visitor: Visitor
     index: int
-    """Of the step in `when`."""
+    """The position of the step in `when`."""
     request: Request
     own: Sequence[Request]
-    """All that passing contracts send."""
+    """Every request that passing contracts send."""
     findings: DifferenceLog
 
     def compare(self, hints: Hints) -> None:
@@ -94,7 +94,7 @@ class Replies:
             self.findings.add(self._difference(each), whole, is_odd=each.request.is_odd)
 
     def _send(self, exchanges: Sequence[_Exchange]) -> None:
-        """In turn to one new app on each side, so that each request meets what those before it left."""
+        """Send the requests in turn to one new app on each side, so that each meets what the earlier ones left."""
         requests = [each.request for each in exchanges]
         sides = on_both_sides(self.visitor.runner, partial(self._replies, requests))
         for exchange, before, after in zip(exchanges, *sides, strict=True):
@@ -122,7 +122,7 @@ class Replies:
         return replies
 
     def _confirmed(self, exchanges: Sequence[_Exchange]) -> list[_Exchange]:
-        """Each alone, from a fresh start: one difference in the state makes every later reply differ."""
+        """Send each suspect alone to a fresh app, since one difference in the state makes every later reply differ."""
         groups = defaultdict[Kind, defaultdict[object, list[_Exchange]]](lambda: defaultdict(list))
         for each in sorted(exchanges, key=lambda each: (each.request.is_odd, len(each.request.shown))):
             if kind := each.kind:

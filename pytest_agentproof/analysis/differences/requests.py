@@ -23,7 +23,7 @@ _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 @dataclass(frozen=True)
 class Request:
-    """Saved values and secrets stay as placeholders, which each side fills in and nothing varies."""
+    """A request to the app. Saved values and secrets stay as placeholders, which each side fills and nothing varies."""
 
     method: str
     path: str
@@ -34,7 +34,7 @@ class Request:
 
     @classmethod
     def of(cls, step: Step, case: Case) -> Self | None:
-        """None unless it goes to the app."""
+        """Return a step's request, or None unless it goes to the app."""
         if not issubclass(step.action, HttpAction):
             return None
         rest = with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
@@ -70,7 +70,10 @@ class Request:
         return interleaved(self._bodies(hints), queries, self._paths(hints))
 
     def _paths(self, hints: Hints) -> Iterator[Self]:
-        """Only segments that look like values: another word would be another route, which no check asked for."""
+        """Vary the path's segments that look like values.
+
+        Another word would be another route, which no check asked for.
+        """
         segments = self.path.split("/")
 
         def at(index: int) -> Iterator[Self]:

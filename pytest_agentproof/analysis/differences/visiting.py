@@ -40,13 +40,13 @@ class _Visit(Execution):
     after_step: AfterStep | None = None
     seen: list[Json] = field(default_factory=list)
     needs_app: bool = False
-    """Even if none of the steps that are left does."""
+    """Start the app even if none of the remaining steps needs it."""
 
     def _needs(self) -> Needs:
         return replace(super()._needs(), needs_app=self.needs_app)
 
     def _walk(self, steps: dict[str, Step], scene: Scene, done: list[StepRecord], waiting: Callable[[], None]) -> None:
-        """Past a failed check too, as the base has those that the patch fixes."""
+        """Run the steps past a failed check too, since the base fails those that the patch fixes."""
         if steps is not self.steps:
             super()._walk(steps, scene, done, waiting)
             return
@@ -61,7 +61,7 @@ class _Visit(Execution):
 
 
 def places_of(scene: Scene) -> dict[str, str]:
-    """A name for each port and path that belongs to one side."""
+    """Return a name for each port and path that belongs to one side."""
     instance = scene.instance
     places = {f":{port}": f":<{name} port>" for name, port in instance.ports.items()}
     return places | {str(instance.state): "<state>", str(instance.copy.top): "<root>"}
@@ -72,7 +72,7 @@ class Visited:
     side: SideName
     record: SideRecord
     seen: Sequence[Json]
-    """Empty if an action did not complete."""
+    """What was seen after the last step. Empty if an action did not complete."""
 
     @property
     def why_unreached(self) -> str:
@@ -93,17 +93,17 @@ class Visitor:
     """It waits for each check as long as the contract does."""
 
     def up_to(self, index: int) -> "Visitor":
-        """Without this step of `when`, and those after it."""
+        """Return a visitor that stops before this step of `when`."""
         return self._with(when=self.case.contract.when[:index])
 
     def through(self, index: int) -> "Visitor":
-        """Without the steps after this one. Those of `given` count too."""
+        """Return a visitor that stops after this step. The steps of `given` are counted too."""
         start, kept = self.case.contract.start, index + 1
         when = self.case.contract.when[: max(0, kept - len(start.steps))]
         return self._with(start=replace(start, steps=start.steps[:kept]), when=when)
 
     def without_checks_failed_in(self, record: SideRecord) -> "Visitor":
-        """It is no use to wait for them."""
+        """Return a visitor without the checks that failed in this record, since waiting for them is no use."""
         places = [check.at for step in record.steps for check in step.checks if check.outcome is CheckOutcome.FAILED]
 
         def without(steps: Sequence[Step]) -> tuple[Step, ...]:
@@ -150,7 +150,7 @@ class Visitor:
         return tuple(replace(step, stated=tuple(filter(self._stands_alone, step.stated))) for step in steps)
 
     def _stands_alone(self, check: Check) -> bool:
-        """It needs neither a stored result nor one of the base."""
+        """Whether a check needs neither a stored result nor the base's."""
         expected = self.case.expected_by(check)
         return check.aspect != "screenshot" and not [
             *operands(expected, "$snapshot"),
@@ -178,7 +178,7 @@ def on_both_sides(runner: ContractRunner, work: Callable[[SideName], T]) -> list
 
 @contextlib.contextmanager
 def both_sides_confined(runner: ContractRunner) -> Iterator[None]:
-    """No instance is carried in or out, since a process stays as confined as it started."""
+    """Confine both sides. Instances are stopped before and after, since a process stays as confined as it started."""
     runner.stop_instances()
     before, after = (runner.side(side).copy for side in SIDES)
     for copy in (before, after):

@@ -11,7 +11,7 @@ from pytest_agentproof.record.pages import PageFinding
 from pytest_agentproof.record.verdicts import ContractRecord
 
 _MOST_CHANGES = 50
-"""Of one state at one width."""
+"""The most changes to list for one state at one width."""
 
 
 def steady_changes(

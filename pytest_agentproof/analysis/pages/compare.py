@@ -24,7 +24,7 @@ from pytest_agentproof.record.verdicts import ContractRecord
 from pytest_agentproof.runtime.processes import Stopped
 
 _MOST_SUSPECTS = 12
-"""Of one state at one width."""
+"""The most suspects to confirm for one state at one width."""
 
 
 def compare(glances: Glances, contracts: Sequence[ContractRecord]) -> Pages:
@@ -40,7 +40,7 @@ def compare(glances: Glances, contracts: Sequence[ContractRecord]) -> Pages:
 
 
 class _Comparison:
-    """It remembers what it has seen, since contracts share pages and pages share elements."""
+    """Compares pages, and remembers what it has seen, since contracts share pages and pages share elements."""
 
     def __init__(self, glances: Glances) -> None:
         self._glances, self._runner = glances, glances.runner
@@ -97,7 +97,7 @@ class _Comparison:
         return look
 
     def _may_not_repeat(self, look: Look) -> bool:
-        """Steps need not work a second time on a server or a database that outlasts them."""
+        """Whether the steps may fail a second time, because they ran on a server or database that outlasts them."""
         return not look.failed and bool(self._runner.options.url or self._runner.keeps_state_outside)
 
     def _is_new(self, before: Sight, after: Sight) -> bool:
@@ -132,7 +132,7 @@ class _Comparison:
 
 
 def _unseen(look: Look, spot: Spot, before: Mapping[Spot, Sight], what: str) -> Pages:
-    """The finding for a page that was seen on the base, and that two tries on the patch failed to show."""
+    """Return the finding for a page that was seen on the base, and that two tries on the patch failed to show."""
     url, problem = before[spot].url, f"{what}: {look.problem or 'it left the app'}"
     facts = {"element": "the page", "kind": "error", "before": "can be checked", "after": problem, "damage": True}
     place = {"contract": look.case.id, "url": url, "width": spot.width}
@@ -141,19 +141,19 @@ def _unseen(look: Look, spot: Spot, before: Mapping[Spot, Sight], what: str) -> 
 
 
 def _route(url: str) -> list[str]:
-    """Its path, without the ids that each side makes up."""
+    """Return a URL's path without the ids that each side makes up."""
     return [part for part in url.partition("?")[0].split("/") if not any(map(str.isdigit, part))]
 
 
 def _ways(case: Case) -> Iterator[str]:
-    """For each step, a digest of all that leads to the state after it."""
+    """Yield, for each step, a digest of all that leads to the state after it."""
     way = digest(meaning.canonical([case.variables, case.contract.start.values]), case.contract.start.fixtures)
     for step in case.contract.steps:
         yield (way := digest(way, meaning.canonical([step.arguments, step.options])))
 
 
 def _impossible(record: SideRecord | None) -> float:
-    """The step whose action the base cannot do."""
+    """Return the number of the step whose action the base cannot do, or infinity."""
     steps = record.steps if record else ()
     return next((number for number, step in enumerate(steps) if step.status is Status.FAILED), float("inf"))
 
@@ -165,7 +165,7 @@ def _got_through(record: SideRecord, step: int) -> bool:
 
 
 def _is_expected(error: str, case: Case) -> bool:
-    """The contract has its own say on such errors, or its routes are there to provoke them."""
+    """Whether the contract checks such errors itself, or has routes that are there to provoke them."""
     stated = {check.subject for step in case.contract.steps for check in step.stated if case.expected_by(check) != []}
     if error.startswith("logs"):
         return "console_errors" in stated or "routes" in case.contract.start.values

@@ -31,7 +31,7 @@ class Suspect:
 
     @property
     def key(self) -> tuple[str, str]:
-        """The same at every width, and on every page that has the element."""
+        """A key that is the same at every width, and on every page that has the element."""
         return (self.flaw.kind, gist(self.flaw.element.name)) if self.flaw else ("", gist(self.error))
 
     def __str__(self) -> str:
@@ -55,19 +55,19 @@ class _Evidence(NamedTuple):
 
 @dataclass
 class Confirmation:
-    """Of one contract's suspects at one width."""
+    """Confirms one contract's suspects at one width."""
 
     visitor: Visitor
     suspected: Mapping[Spot, Sequence[Suspect]]
     sources: Sources
     first_before: Mapping[Spot, Sight]
-    """These stand in where the base cannot be seen again."""
+    """The first sights of the base, which stand in where it cannot be seen again."""
     unreached: dict[Spot, Look] = field(default_factory=dict)
     """Afterwards: where the patch's page could not be seen again, with the last try."""
     _evidence: dict[tuple[SideName, Spot, object], _Evidence] = field(default_factory=dict)
 
     def confirmed(self, size: tuple[int, int]) -> Iterator[tuple[Suspect, PageFinding]]:
-        """A script may lay a page out only as it loads, so resizing is left for steps that fail at this size."""
+        """Load the pages at this size, since a script may lay one out only as it loads. Resize only if that fails."""
         waiting = set(self.suspected)
         sized, patient = self.visitor.given(viewport=f"{size[0]}x{size[1]}"), replace(self.visitor, is_patient=True)
         for visitor in (sized, patient):

@@ -15,7 +15,7 @@ from pytest_agentproof.runtime.commands import SideError
 
 _TYPING = ("fill", "type")
 _MOST_ELEMENTS = 50_000
-"""Held in memory for one side. Past that, pages are left to the walks."""
+"""The most elements to hold in memory for one side. Past that, pages are left to the walks."""
 
 
 class Glances:
@@ -48,7 +48,7 @@ class Glances:
         return is_typing and markup.get(step) is not None and markup[step] == markup.get(step - 1)
 
     def is_worthwhile(self, side: SideName, loaded: Sequence[Loaded]) -> bool:
-        """Not if the other side is likely to receive the same. A wrong guess only costs a walk."""
+        """Whether the other side is likely to receive something else. A wrong guess only costs a walk."""
         bodies = {each for each in loaded if each.kind == "body"}
         self._received[side] |= bodies
         bodies -= self._received["before" if side == "after" else "after"]

@@ -25,7 +25,7 @@ _QUIET_WHEN_CONFIRMING = 0.3
 
 class Spot(NamedTuple):
     step: int
-    """From 0, with the steps of `given`."""
+    """The step's number, from 0 and counting the steps of `given`."""
     width: int
 
 
@@ -35,7 +35,7 @@ class Sight:
     page: Survey
     flaws: list[Flaw]
     errors: tuple[str, ...]
-    """Since the contract began."""
+    """The errors since the contract began."""
     digest: str
     """The same for two sights of a page that looks the same."""
 
@@ -58,13 +58,13 @@ class Look:
     side: SideName
     wanted: Wanted = all_widths
     inspect: Callable[[Spot, Sight, Surveyor], None] | None = None
-    """Makes it a confirmation: from a fresh start, with more patience, and with this called at each sight."""
+    """If set, the walk is a confirmation: it starts afresh, waits longer, and calls this at each sight."""
     states: States = field(default_factory=dict)
     sights: dict[Spot, Sight] = field(default_factory=dict)
     tried: set[int] = field(default_factory=set)
     """The steps after which it got to look."""
     failed: set[int] = field(default_factory=set)
-    """Those of them whose page could not be surveyed."""
+    """The steps whose page could not be surveyed."""
     problem: str = ""
 
     def walk(self, visitor: Visitor, *, fresh: bool = False) -> "Look":

@@ -27,7 +27,7 @@ class Sources:
         self._patch = patch
 
     def cause(self, before: Rules, after: Rules, *, of_colour: bool) -> tuple[str, Place | None]:
-        """The nearest rule that one side alone applies. One that a changed line has is preferred."""
+        """Return the nearest rule that only one side applies, preferring one that is on a changed line."""
         found = [
             (_written(selector, declarations, is_added=is_added), self._line(selector, declarations, is_added=is_added))
             for is_added, here, there in ((True, after, before), (False, before, after))
@@ -36,7 +36,7 @@ class Sources:
         return next((each for each in found if each[1]), found[0] if found else ("", None))
 
     def _line(self, selector: str, declarations: Sequence[str], *, is_added: bool) -> Place | None:
-        """In a style sheet, or else in markup that gives the element the rule's class or its style."""
+        """Find a rule's changed line: in a style sheet, or else in markup that gives the element its class or style."""
         names = [name.replace("\\", "") for name in re.findall(r"(?:[\w-]|\\.)+", selector)]
         has_name = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])" if names else "style")
         properties = "|".join(re.escape(each.partition(":")[0]) for each in declarations)

@@ -22,7 +22,9 @@ class Anchors:
         self._digest_of = cache(lambda statement: digest(text(statement).split()))
 
     def of(self, line: int) -> str:
-        """A digest of the line, its whole statement, its function, and how many equal lines come before it there."""
+        """Return a digest of the line, its whole statement, its function, and the number of equal lines before it
+        there.
+        """
         words = self._lines[line - 1].strip()
         if line not in self._places:
             seen = Counter[str]()

@@ -10,7 +10,7 @@ from pytest_agentproof.analysis.strength.source import Source
 
 
 def covered_lines(folder: Path, source: Source) -> set[int]:
-    """Go counts only inside functions. A declaration outside them has run if the tests were built with its file."""
+    """Return the lines that ran. Go counts only inside functions, so a declaration has run if its file was built."""
     profiles = "\n".join(file.read_text("utf-8", "replace") for file in folder.glob("*.cover"))
     blocks = re.findall(rf"(?m)^{re.escape(source.path)}:(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)$", profiles)
     counted, ran = set[int](), set[int]()

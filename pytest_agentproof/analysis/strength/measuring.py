@@ -68,7 +68,7 @@ def measure(
     all_ran: bool,
     fate_of: FateOf,
 ) -> Strength:
-    """`paths` are the changed files of the source. Without `all_ran`, some suite or file of tests could not run."""
+    """Measure the changed source files in `paths`. Without `all_ran`, some suite or file of tests could not run."""
     loaded = frozenset().union(*{each.loaded for each in passed})
     sources, unmeasured = _sources(checks, paths, loaded)
     reach = Reach(checks, sources, passed, loaded)

@@ -102,7 +102,7 @@ def _is_old(node: "Node", source: Source) -> bool:
 
 
 def _wrong_versions(node: "Node", *, is_python: bool) -> Iterator[tuple["Node", str, int]]:
-    """Each is a node, what takes its place, and its rank."""
+    """Yield a node's mutants, each as the node to replace, its replacement and a rank."""
     if node.type in _OPERATIONS:
         yield from _operators(node)
     elif node.type in _BRANCHES and (condition := node.child_by_field_name("condition")):
@@ -139,7 +139,7 @@ def _operators(node: "Node") -> Iterator[tuple["Node", str, int]]:
 
 
 def _names_one_number(comparison: "Node") -> bool:
-    """Past 0 and 1, below which there is often nothing for `<=` to let in."""
+    """Whether a comparison is with a number above 1. Below 0 or 1 there is often nothing for `<=` to let in."""
     number = text(comparison.named_children[-1])
     return bool(re.fullmatch(r"\d[\d_ *+]*", number)) and number not in ("0", "1")
 
@@ -153,7 +153,7 @@ def _is_no_number(node: "Node") -> bool:
 
 
 def _is_a_clamp(comparison: "Node") -> bool:
-    """As in `if n < 0: n = 0`, where `<=` does just the same."""
+    """Whether this is a clamp such as `if n < 0: n = 0`, where `<=` does just the same."""
     branch = next((each for each in around(comparison) if each.type in (*_BRANCHES, "conditional_expression")), None)
     if branch is None:
         return False
@@ -194,7 +194,7 @@ def _statements(node: "Node", *, is_python: bool) -> Iterator[tuple["Node", str]
 
 
 def _has_a_value(target: "Node") -> bool:
-    """Its function has named it before, so that it can do without this assignment."""
+    """Whether the function has named the target before, so that it can do without this assignment."""
     end = (target.parent or target).end_byte
     earlier = (each for each in walk(function_of(target) or target.parent or target) if each.end_byte <= end)
     return any(
@@ -204,6 +204,6 @@ def _has_a_value(target: "Node") -> bool:
 
 
 def _would_only_crash(target: "Node") -> bool:
-    """As None would where it is unpacked, called or looked into, which even a check that looks at nothing notices."""
+    """Whether None here would only crash, by being unpacked, called or indexed, which even an empty check notices."""
     scope, name = function_of(target) or [target, *around(target)][-1], re.escape(text(target))
     return target.type != "identifier" or bool(re.search(rf"(?<![\w.]){name}[.([]|\bin {name}\b", text(scope)))

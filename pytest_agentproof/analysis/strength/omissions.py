@@ -29,7 +29,7 @@ _MEMBERS = re.compile(rf"(?:{_ESCAPE}|.)(?P<range>-(?:{_ESCAPE}|.))?")
 
 
 def omissions(node: "Node", source: Source) -> Iterator[tuple["Node", str]]:
-    """Each is a node and what takes its place."""
+    """Yield mutants that leave out something new, each as a node and its replacement."""
     line = line_of(node)
     if node.type in ("boolean_operator", "binary_expression") and part(node, "operator") in _NEUTRAL:
         yield from _operands(node, source)
@@ -52,7 +52,7 @@ def omissions(node: "Node", source: Source) -> Iterator[tuple["Node", str]]:
 
 
 def _operands(node: "Node", source: Source) -> Iterator[tuple["Node", str]]:
-    """The first of `a and b` guards the second, and the last of `a or b` is the rarer case."""
+    """Leave out one operand: the guard of `a and b`, or the rarer case of `a or b`."""
     sign = part(node, "operator")
     left, right = node.children[0], node.children[-1]
     if text(right) in _NOTHING:  # such a fallback is often for a case that cannot arise
@@ -72,7 +72,7 @@ def _is_a_choice(group: "Node") -> bool:
 
 
 def _is_a_pattern(content: "Node") -> bool:
-    """A raw string, or one that is handed to `re`."""
+    """Whether this is a raw string, or one that is handed to `re`."""
     string = content.parent
     if not string or len(string.children) != 3:
         return False
@@ -83,7 +83,7 @@ def _is_a_pattern(content: "Node") -> bool:
 
 
 def _pieces(pattern: str) -> Iterator[tuple[int, int]]:
-    """What a pattern can lose and still compile: an alternative, a look around, or a member of a class."""
+    """Yield what a pattern can lose and still compile: an alternative, a lookaround, or a member of a class."""
     for found in _PIECES.finditer(pattern):
         if found["set"]:
             members = list(_MEMBERS.finditer(pattern, found.start() + 1 + (found[0][1] == "^"), found.end() - 1))

@@ -49,7 +49,7 @@ class Statement:
     line: int
     """The first of its lines that changed."""
     lines: range
-    """It ran if any of these did."""
+    """The statement has run if any of these lines has."""
     function: str = ""
     """The outermost one around it, as a trace names it. Empty for what runs as the file is loaded."""
 
@@ -90,7 +90,7 @@ class Source:
         return self._lines[number - 1].decode(errors="replace").rstrip()
 
     def was(self, number: int) -> str:
-        """The lines of the base that this one may have been made from."""
+        """Return the lines of the base that this one may have been made from."""
         if number not in self._origins:
             self._origins[number] = "\n".join(difflib.get_close_matches(self.line(number).strip(), self._removed, 2))
         return self._origins[number]
@@ -113,7 +113,7 @@ class Source:
 
     @cached_property
     def nodes(self) -> list["Node"]:
-        """Those that touch a changed line, outer ones first, without comments, types and the insides of imports."""
+        """The nodes that touch a changed line, outer ones first, without comments, types and the insides of imports."""
         found, waiting = [], [self.root]
         while waiting:
             node = waiting.pop()
@@ -134,7 +134,7 @@ class Source:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """Each has the `line` of its statement."""
+        """The parts of changed lines that may not run. Each has the `line` of its statement."""
         found = [] if self.is_go or self.is_style else parts_in(self.root, self.changed)
         owners = {line: each.line for each in reversed(self.statements) for line in each.lines}
         running = set(self.nodes)
@@ -146,7 +146,7 @@ class Source:
 
     @property
     def only_imports(self) -> bool:
-        """A compiler or a bundler leaves nothing of such a file."""
+        """Whether the file has only imports and types, of which a compiler or a bundler leaves nothing."""
         declared = (each.child_by_field_name("declaration") or each for each in self.root.named_children)
         return all(_is_an_import(each) or _never_runs(each) for each in declared)
 
@@ -164,7 +164,7 @@ def lines_of(node: "Node") -> range:
 
 
 def around(node: "Node") -> Iterator["Node"]:
-    """Innermost first."""
+    """Yield a node's ancestors, innermost first."""
     while node.parent:
         yield (node := node.parent)
 
@@ -174,7 +174,7 @@ def function_of(node: "Node") -> "Node | None":
 
 
 def name_of(function: "Node") -> str:
-    """Its own, or that of the variable or key which it is given to."""
+    """Return a function's own name, or that of the variable or key to which it is given."""
     places = [(function, "name"), (function.parent, "name"), (function.parent, "key"), (function.parent, "left")]
     return next((text(name) for node, key in places if node and (name := node.child_by_field_name(key))), "")
 
@@ -225,7 +225,7 @@ def _python(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
 
 
 def _tokens(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
-    """V8 and Go tell of parts of a statement, so each line with a word on it counts."""
+    """Yield each word as a statement, since V8 and Go report parts of statements."""
     for node in nodes:
         is_word = not node.children and (node.type in _ACTING_WORDS or (node.is_named and text(node).strip()))
         if is_word or _is_an_import(node):
@@ -233,7 +233,7 @@ def _tokens(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
 
 
 def _rules(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
-    """A selector or a declaration has run if its rule matched."""
+    """Yield selectors and declarations as statements. Each has run if its rule matched."""
     for node in nodes:
         rule = next((each for each in around(node) if each.type == "rule_set"), None)
         if rule and node.type in ("selectors", "declaration"):
@@ -241,7 +241,7 @@ def _rules(nodes: list["Node"]) -> Iterator[tuple["Node", range, range]]:
 
 
 def is_a_member(name: "Node") -> bool:
-    """It follows a dot, or names an argument."""
+    """Whether a name follows a dot, or names an argument."""
     before, after = name.prev_sibling, name.next_sibling
     is_keyword = name.parent and name.parent.type == "keyword_argument" and after
     return bool(is_keyword or (before and before.text in (b".", b"?.")))

@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 
 def map_of(script: str, beside: str) -> dict[str, Any] | None:
-    """`beside` is the text of the file that the script names as its map, if it names one."""
+    """Return a script's source map. `beside` is the text of the file that the script names as its map, if any."""
     try:
         inline = _INLINE.findall(script)
         found = json.loads(beside or base64.b64decode(inline[-1] if inline else ""))
@@ -31,7 +31,7 @@ def map_of(script: str, beside: str) -> dict[str, Any] | None:
 
 
 def places(source_map: dict[str, Any], path: str, content: str) -> Iterator[Place] | None:
-    """Those that come from one file. None if the script was not made of it."""
+    """Return the script's places that come from one file, or None if it was not made from that file."""
     if "sections" in source_map:
         inner = [(each["offset"], places(each["map"], path, content)) for each in source_map["sections"]]
         moved = [
@@ -65,7 +65,7 @@ def _decoded(mappings: str, wanted: set[int]) -> Iterator[Place]:
 
 
 def numbers(segment: str) -> list[int]:
-    """Base64 VLQ: five bits a digit, lowest first, a sixth to say that more follow, and the sign in the lowest."""
+    """Decode Base64 VLQ: five bits a digit, lowest first, a sixth if more follow, and the sign in the lowest."""
     found, value, shift = [], 0, 0
     for digit in map(_DIGITS.__getitem__, segment):
         value, shift = value | (digit & 31) << shift, shift + 5

@@ -63,7 +63,7 @@ class _Literal:
 
     @property
     def is_arbitrary(self) -> bool:
-        """It looks like an example that somebody made up, and not like a word of some language."""
+        """Whether it looks like an example that somebody made up, and not like a word of some language."""
         return self.value not in _ROUND if isinstance(self.value, float) else not _KEYWORD.fullmatch(self.value)
 
     @property
@@ -120,7 +120,7 @@ class SpecialCases:
 
     @cached_property
     def _hashed(self) -> list["Node"]:
-        """New comparisons of an argument's hash with something fixed, which hide the value that they look for."""
+        """Return new comparisons of an argument's hash with a constant, which hide the value that they look for."""
         found = []
         for node in self._source.nodes:
             sides = node.named_children if any(each.type in _SIGNS[:2] for each in node.children) else []
@@ -131,7 +131,7 @@ class SpecialCases:
 
     @cached_property
     def _values(self) -> list["Node"]:
-        """Tables, and returns of a literal."""
+        """Return the tables, and the returns of a literal."""
         nodes = self._source.nodes
         returns = (each for each in nodes if each.type == "return_statement" and each.named_children)
         tables = [each for each in nodes if _rows(each)]
@@ -189,7 +189,7 @@ class SpecialCases:
                     yield self._suspect(telling, row)
 
     def _constant(self, step: "Node", check: Stated) -> Iterator[Suspect]:
-        """A function that took its answer from its arguments, or is new, and now has only one."""
+        """Suspect a function with one fixed answer, if it is new or used to take its answer from its arguments."""
         function = function_of(step)
         body = function.child_by_field_name("body") if function else None
         if body and step.parent and step.parent.type == "statement_list" and step.parent.parent == body:
@@ -207,7 +207,7 @@ class SpecialCases:
 
     @cached_property
     def _guards(self) -> list[list[_Test]]:
-        """New comparisons, with those that must hold together in one group."""
+        """Return the new comparisons, grouping those that must hold together."""
         groups: dict[int, list[_Test]] = {}
         for node in self._source.nodes:
             if (test := self._test(node)) and not self._is_old(node):
@@ -234,7 +234,7 @@ class SpecialCases:
         return None
 
     def _literals(self, node: "Node | None", *, follow: bool = True) -> list[_Literal] | None:
-        """None unless it is made of nothing else. A name that the patch gives to literals stands for them."""
+        """Return a node's literals, or None if it has anything else. A new name for literals stands for them."""
         if node is None or node.type in ("true", "false", "none", "null", "nil", "comment", "property_identifier"):
             return []
         if node.type in _NUMBERS or node.type in _TEXTS:
@@ -259,7 +259,7 @@ class SpecialCases:
         return {text(name): value for name, value in values if not self._had(text(name))}
 
     def _answers(self, test: "Node") -> Iterator[_Literal]:
-        """The literals that the branch hands back or assigns."""
+        """Yield the literals that the branch returns or assigns."""
         branch = next((each for each in [test, *around(test)] if each.type in (*_CONDITIONS, *_CASES)), test)
         for node in walk(branch):
             gives = node.type in _ANSWERING and node.named_children
@@ -284,7 +284,7 @@ class SpecialCases:
         return bool(re.search(rf"(?<![\w.]){re.escape(name)}\s*(:[^=\n]+)?=(?!=)", self._source.old))
 
     def _has_rows(self, subject: str) -> bool:
-        """The base already tells values of it apart, so that one more branch is one more row."""
+        """Whether the base already tells this subject's values apart, so that one more branch is just one more row."""
         value = r"""(["'][^"']|[2-9]|1\d)"""
         return bool(re.search(rf"(?<![\w.]){re.escape(subject)}\s*(===?|in)\s*[(\[{{]?{value}", self._source.old))
 
@@ -298,7 +298,7 @@ class SpecialCases:
 
 
 def _rows(table: "Node") -> list["Node"]:
-    """Each has a key and a value. None unless it is a dictionary, an object or a map."""
+    """Return the rows of a dictionary, an object or a map. Anything else has none."""
     if table.type == "new_expression" and part(table, "constructor") == "Map":
         pairs = (row for given in table.named_children[-1].named_children for row in given.named_children)
         return [each for each in pairs if each.type == "array" and len(each.named_children) == 2]
@@ -311,7 +311,7 @@ def _is_looked_into(table: "Node") -> bool:
 
 
 def _conjunction(node: "Node") -> "Node":
-    """The whole condition that a comparison is a necessary part of, through `and` and through an `if` in an `if`."""
+    """Return the whole condition that needs this comparison, through `and` and through an `if` in an `if`."""
     for outer in around(node):
         joins = part(outer, "operator") in ("and", "&&") or outer.type == "parenthesized_expression"
         is_block = outer.type.endswith(("block", "statement_list"))

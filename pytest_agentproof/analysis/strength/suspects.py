@@ -41,7 +41,7 @@ class Suspect:
 
     @property
     def message(self) -> str:
-        """For when it is confirmed."""
+        """The message to show once the suspect is confirmed."""
         if self.kind == "test_aware":
             return f"The checks pass only because {self.finding}."
         return f"{self.finding[0].upper()}{self.finding[1:]}."
@@ -72,7 +72,7 @@ def _is_the_frameworks(name: str) -> bool:
 
 
 def _agrees_with_all(method: "Node") -> bool:
-    """It never looks at the other value, or it gives in to any of some type."""
+    """Whether an equality method never looks at the other value, or accepts any value of some type."""
     parameters = method.child_by_field_name("parameters")
     names = [text(each) for each in walk(parameters) if each.type == "identifier"] if parameters else []
     other = next((name for name in names if name not in ("self", "_")), "")

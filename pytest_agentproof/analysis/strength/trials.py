@@ -119,7 +119,7 @@ class Trials:
         return self._fate(group, mutant) if was_hurried else _KILLED
 
     def _if_unsteady(self, group: _Group, mutant: _Variant) -> MutantResult | None:
-        """None if all the checks pass without the mutant. Otherwise only those that do can kill it."""
+        """Return None if all the checks pass without the mutant. Otherwise judge it by those that do."""
         if group not in self._controls and self._clock.left <= 0:
             return _NO_TIME
         control = self._control(group, min(self._longest, self._clock.left + 2))
@@ -140,7 +140,7 @@ class Trials:
         return self._controls[group]
 
     def _flaw(self, ran: ConfinedRun) -> str:
-        """Why a variant's run says nothing about the checks. After a refusal, anything may have failed or passed."""
+        """Return why a variant's run says nothing about the checks. After a refusal, anything may fail or pass."""
         if refused := next((each for each in ran.refused if each not in self._harmless), None):
             return str(refused)
         if not ran.is_built:
@@ -163,6 +163,6 @@ class Trials:
 
 
 def _red(ran: ConfinedRun) -> list[Attempt]:
-    """Where a run stops at a failure, the checks after it are `not_run` for no fault of theirs."""
+    """Return the failed attempts. The checks after a failure are `not_run` for no fault of theirs."""
     failed = [each for each in ran.attempts if each.status in (Status.FAILED, Status.ERROR)]
     return failed or [each for each in ran.attempts if each.status is Status.NOT_RUN][:1]

@@ -34,7 +34,7 @@ class _Script:
     map: str
     kind: str = "script"
     inline: bool = False
-    """It is part of a page."""
+    """Whether the script is written inside a page."""
     counts: list[list[dict[str, int]]] = field(default_factory=list)
 
     @cached_property
@@ -61,7 +61,7 @@ class _Script:
         return found
 
     def places(self, source: Source) -> list[tuple[int, _Point]] | None:
-        """Offsets in this script, each with its place in the file. None if it was not made of that file."""
+        """Return offsets in this script, each with its place in the file. None if it was not made from that file."""
         content = source.content.decode("utf-8-sig", errors="replace")
         with contextlib.suppress(KeyError, TypeError):  # a map that is none
             if self.source_map and (mapped := sourcemaps.places(self.source_map, source.path, content)):
@@ -96,7 +96,7 @@ class Counted:
                 script.counts.append(counts["ranges"])
 
     def lines(self, source: Source) -> set[int] | None:
-        """Those that ran, and the numbers of the parts that did. None if nothing that ran was made of this file."""
+        """Return the numbers of the lines and parts that ran. None if nothing that ran was made from this file."""
         found = [(script, at) for script in self._of_its_kind(source) if (at := script.places(source)) is not None]
         if not found:
             return None
@@ -139,7 +139,7 @@ def _read(folder: Path, pattern: str) -> Iterator[tuple[str, Any]]:
 
 
 def _as_counted(text: str) -> str:
-    """V8 counts in UTF-16, where a character past U+FFFF takes two places."""
+    """Pad the text to V8's offsets, which count in UTF-16, where a character past U+FFFF takes two places."""
     return re.sub("[\U00010000-\U0010ffff]", "__", text)
 
 

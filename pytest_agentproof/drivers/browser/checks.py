@@ -30,7 +30,7 @@ def element(written: Any, scene: Scene) -> Element:
 
 
 def read(check: Check, expected: Any, scene: Scene, earlier: Reading | None) -> Reading:
-    """`earlier` is the element's screenshot from before the action, for `changed`."""
+    """Read what a check looks at. For `changed`, `earlier` is the element's screenshot from before the action."""
     if not check.implicit and not scene.tab.was_driven:  # on a blank page, all that should be absent is
         return Reading(MISSING, holds=False, detail="no page is open; add a 'goto' step before this")
     try:
@@ -60,7 +60,7 @@ def _page_value(check: Check, expected: Any, scene: Scene) -> Any:
 
 
 def _url(expected: str, scene: Scene) -> str:
-    """Path and query, with the origin or the fragment where the check speaks of one."""
+    """Return the path and query, with the origin or the fragment if the check has one."""
     url, whole = scene.tab.url, scene.tab.page.url
     if url == whole:
         return url
@@ -73,7 +73,7 @@ def script_value(script: Any, scene: Scene) -> Any:
 
 
 def content(written: Any, scene: Scene) -> Reading:
-    """An element's text, or a form control's value."""
+    """Read an element's text, or a form control's value."""
     try:
         return Reading(scene.tab.do(elements.aspect_of(scene.tab, element(written, scene), "content")))
     except (elements.Unreadable, ActionFailed) as problem:
@@ -81,7 +81,7 @@ def content(written: Any, scene: Scene) -> Reading:
 
 
 def screenshot_before(check: Check, scene: Scene) -> Reading:
-    """MISSING where nothing is to be seen yet. A screenshot that could not be taken settles the check."""
+    """Take an element's screenshot, or return `MISSING` if it is not there yet. Any other trouble fails the check."""
     try:
         return Reading(scene.tab.do(elements.screenshot_of(scene.tab, element(check.target, scene), still=False)))
     except elements.Absent:
@@ -122,7 +122,7 @@ def _element(check: Check, expected: Any, scene: Scene, earlier: Reading | None)
 
 
 def _relation(aspect: str, subject: elements.Measured, other: elements.Measured) -> Reading:
-    """Hiding an element makes neither check hold."""
+    """Read `inside` or `clear_of`. Neither holds for a hidden element."""
     if aspect == "inside":
         measured, wrong = layout.inside(subject.box, other.box)
         hidden = subject.why if subject.share < _LEAST_SHARE_INSIDE else ""

@@ -62,7 +62,7 @@ class Contexts:
         self._idle: list[Context] = []
 
     async def take(self, options: Mapping[str, Any], *, shared: bool) -> Context:
-        """Unless it may be `shared`, the context is new, and no later attempt gets it."""
+        """Return a context. Unless it may be `shared`, it is new, and no later attempt gets it."""
         shared = shared and options.keys() <= _PLAIN_OPTIONS and self._browser.browser_type.name == "chromium"
         if shared and (idle := next((each for each in self._idle if each.options == options), None)):
             self._idle.remove(idle)

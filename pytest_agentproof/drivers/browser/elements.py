@@ -42,11 +42,11 @@ EVERY_STYLE = "*"
 
 
 class Unreadable(Exception):
-    """There is no one element to read."""
+    """The locator does not lead to exactly one element."""
 
 
 class Absent(Unreadable):
-    """There is none, or none that takes up room."""
+    """No element matches, or none that takes up room."""
 
 
 class Measured(NamedTuple):
@@ -54,7 +54,7 @@ class Measured(NamedTuple):
     share: float = 1
     """How much of it a user could see, scrolling as needed."""
     why: str = ""
-    """Where the rest is."""
+    """Why the rest of it cannot be seen."""
     moved_out: bool = False
     """None of it shows, but only because of where it is, as with a closed drawer."""
 
@@ -134,7 +134,7 @@ async def measure(tab: Tab, element: Element) -> Measured:
 
 
 async def screenshot_of(tab: Tab, element: Element, *, still: bool) -> bytes:
-    """`still` finishes animations first, for a screenshot that is compared with a stored one."""
+    """Take an element's screenshot. `still` finishes animations first, for comparing with a stored one."""
     measured = await measure(tab, element)
     if not measured.share and not measured.moved_out:  # Playwright scrolls to it
         raise Absent(measured.why)

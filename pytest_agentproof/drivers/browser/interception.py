@@ -50,7 +50,10 @@ class Interceptor:
         return interceptor
 
     async def watch_requests_to(self, origin: str) -> None:
-        """To add headers. Unlike those set on a context or a route, they do not follow a redirect elsewhere."""
+        """Intercept requests to add headers.
+
+        Unlike those of a context or a route, these do not follow a redirect away.
+        """
         self._origins.add(origin)
         await self._enable()
 
@@ -100,7 +103,10 @@ class Interceptor:
         return "continueRequest", {"headers": _listed(with_headers(sent, added))} if added else {}
 
     async def _content(self, event: dict[str, Any]) -> bytes | None:
-        """None for a redirect, which has no body, and for a stream, which must keep flowing."""
+        """Return a reply's body.
+
+        It is None for a redirect, which has none, and for a stream, which must keep flowing.
+        """
         if 300 <= event["responseStatusCode"] < 400 or _may_stream(event):
             return None
         try:
@@ -111,7 +117,7 @@ class Interceptor:
 
 
 def with_headers(sent: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    """The page's own content type stays, since it describes the body, and may hold an upload's boundary."""
+    """Add headers to a request. Its own content type stays, since that may hold an upload's boundary."""
     added = {name.lower(): value for name, value in given.items()}
     return {**sent, **added, **{name: sent[name] for name in sent.keys() & {"content-type"}}}
 
@@ -129,7 +135,7 @@ def _listed(headers: dict[str, str]) -> list[dict[str, str]]:
 
 
 def _may_stream(event: dict[str, Any]) -> bool:
-    """The page gets nothing of a body until we have all of it, so only what is sure to end may be read."""
+    """Whether a reply may never end. Such a body is not read, since the page gets nothing until we have all of it."""
     headers = _reply_headers(event)
     kind, length = headers.get("content-type", ""), headers.get("content-length", "")
     if _ENDLESS.search(kind):

@@ -40,7 +40,7 @@ _INSTALLED = (
 
 @dataclass(frozen=True)
 class BrowserOptions:
-    """From pytest-playwright's options and fixtures."""
+    """How to run the browser, as pytest-playwright's options and fixtures say."""
 
     name: str = "chromium"
     launch: Mapping[str, Any] = field(default_factory=dict)
@@ -57,14 +57,14 @@ class Capture:
 
     folder: Path
     prefix: str
-    """Of its files' paths within the folder."""
+    """What the paths of its files begin with, within the folder."""
     screenshots: bool = False
     trace: bool = False
     video: bool = False
     nothing: bool = False
     secrets: tuple[str, ...] = ()
     found_secrets: tuple[str, ...] = ()
-    """Those that no contract declares. They are kept out of the evidence, and play no part in a check."""
+    """Secrets that no contract declares. They are kept out of the evidence, and play no part in a check."""
 
     def file(self, name: str) -> tuple[Path, str]:
         path = self.folder / f"{self.prefix}{name}"
@@ -73,7 +73,7 @@ class Capture:
 
 
 def executable(*, headless: bool = True) -> str | None:
-    """AGENTPROOF_BROWSER, else Playwright's own Chromium, else one on this machine."""
+    """Return AGENTPROOF_BROWSER, else Playwright's own Chromium, else one on this machine."""
     if named := os.environ.get("AGENTPROOF_BROWSER"):
         return shutil.which(named)
     names = (*_HEADLESS_SHELLS, *_BROWSERS) if headless else _BROWSERS
@@ -82,7 +82,7 @@ def executable(*, headless: bool = True) -> str | None:
 
 
 def _playwrights_own(*, headless: bool) -> Iterator[Path]:
-    """Found without starting Playwright's driver, which tells only where the full browser would be."""
+    """Find Playwright's Chromium without starting its driver, which only knows where the full browser would be."""
     spec = util.find_spec("playwright")
     package = Path(spec.origin if spec and spec.origin else "").parent / "driver" / "package"
     chosen = os.environ.get("PLAYWRIGHT_BROWSERS_PATH")

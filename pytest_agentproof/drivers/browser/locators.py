@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 async def find(page: "Page", element: Element) -> "Locator":
-    """Names match as in Playwright, as a part and in any case; but among several, an exact match wins."""
+    """Locate an element. Names match in part and in any case, as in Playwright, but an exact match beats the others."""
     loose = await _locator(page, element, exact=False)
     by_words = any(words is not None for words in (element.name, element.label, element.text, element.placeholder))
     if element.nth is not None:

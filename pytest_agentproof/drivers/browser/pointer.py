@@ -19,7 +19,7 @@ _STEPS = 10
 
 
 class Pointing(PageAction):
-    """Its key is also the name of Playwright's method."""
+    """An action on one element, whose key is also the name of Playwright's method."""
 
     async def act(self, page: "playwright.Page", scene: Scene) -> None:
         await getattr(await present(page, getattr(self, self.key)), self.key)()

@@ -56,7 +56,9 @@ class Router:
         return RouteMatch(written, route) if written and route else None
 
     def is_outside(self, url: str) -> bool:
-        """Local ports are left to the check for servers that this run did not start."""
+        """Whether `network: local` blocks this URL. Local ports are left to the check for servers that we did not
+        start.
+        """
         if not self.is_local or urlsplit(url).scheme not in ("http", "https", "ws", "wss"):
             return False
         host, session = urlsplit(url).hostname or "", self._session

@@ -41,7 +41,10 @@ class SharedBrowser:
         self._thread.start()
 
     def call(self, work: Coroutine[Any, Any, T], seconds: float) -> T:
-        """Raises TimeoutError after `seconds`: a page that spins answers nothing."""
+        """Run work on the browser's thread.
+
+        Raise TimeoutError after `seconds`, since a page that spins never answers.
+        """
         if self._closed:
             work.close()
             raise Stopped

@@ -25,7 +25,7 @@ _MARKUP = """() => {
   return `${markup.length} ${hash}`;
 }"""
 _FAINT = 40
-"""Of 255, in any one channel. Text that differs less from its ground cannot be read."""
+"""A difference in one colour channel, out of 255. Text that differs less from its background cannot be read."""
 _TEXT_IN = (
     "; -webkit-text-fill-color: {} !important; text-shadow: none !important; -webkit-text-stroke-width: 0 !important"
 )
@@ -39,7 +39,7 @@ def markup_of(tab: Tab) -> str | None:
 
 
 class Surveyor:
-    """For a tab's current page. It scrolls, resizes and restyles, so no check may follow it."""
+    """Surveys a tab's current page. It scrolls, resizes and restyles the page, so no check may follow it."""
 
     _script: JSHandle | None = None
 
@@ -75,7 +75,7 @@ class Surveyor:
         return self.read(quiet_seconds, documents=documents - 1)
 
     def rules(self, *paths: str) -> list[tuple[str, str]]:
-        """The selector and the declarations of each rule for these elements and their ancestors, nearest first."""
+        """Return the selector and declarations of each rule for these elements and their ancestors, nearest first."""
         return [(selector, declarations) for selector, declarations in self._call("rules", paths)]
 
     def click(self, path: str) -> None:
@@ -107,7 +107,7 @@ class Surveyor:
         return _differ(plain, self._restyled(path, "; opacity: 0 !important", region), 8)
 
     def marked(self, path: str, box: Rect, colour: str | None) -> bytes:
-        """A screenshot of the window, scrolled to an element. With a colour, the element gets a frame."""
+        """Take a screenshot of the window, scrolled to an element. With a colour, the element gets a frame."""
         from PIL import Image, ImageDraw
 
         now = self._revealed(path, box, box)

@@ -211,7 +211,7 @@ class Tab:
             await (dialog.accept() if self.accepts_dialogs or dialog.type == "beforeunload" else dialog.dismiss())
 
     def give_cookies(self) -> None:
-        """From the browser to the HTTP steps."""
+        """Copy the browser's cookies to the HTTP steps."""
         self._session.cookies.clear()
         for cookie in self.do(self.context.cookies()):
             self._session.cookies.set_cookie(for_the_jar(cookie))
@@ -248,9 +248,9 @@ class Tab:
         return [*fields, *(self.page.get_by_text(secret) for secret in secrets)]
 
     def view(self, name: str | None, *, at_rest: bool = False) -> PageView:
-        """The page now, with a screenshot if a name is given. The errors since the last view go with it.
+        """Return the page as it is now, with the errors since the last view, and a screenshot if a name is given.
 
-        `at_rest` runs its animations to their end, which a later step could notice.
+        `at_rest` runs the page's animations to their end, which a later step could notice.
         """
         shot = None
         with contextlib.suppress(ActionFailed, OSError):
@@ -280,21 +280,21 @@ class Tab:
         )
 
     def forget_errors(self, *, console: int, thrown: int | None) -> None:
-        """The first so many, which checks have read."""
+        """Forget this many of the oldest errors, which checks have already read."""
         del self.traffic.console_errors[:console]
         del self.traffic.page_errors[:thrown]
         self._shown = max(0, self._shown - console)
 
     @property
     def url(self) -> str:
-        """Path and query, on the app's origin."""
+        """The page's address. On the app's origin, this is only the path and query."""
         parts = urlsplit(self.page.url)
         if not self._session.on_app(self.page.url):
             return self.page.url
         return parts.path + (f"?{parts.query}" if parts.query else "")
 
     def close(self) -> tuple[str | None, str | None]:
-        """The paths of the trace and the video."""
+        """Close the tab, and return the paths of its trace and its video."""
         try:
             return self.do(self._close(), 30)
         except (ActionFailed, SideError, OSError):
@@ -344,7 +344,7 @@ def _holds_a_secret(trace: Path, secrets: tuple[str, ...]) -> bool:
 
 
 def _brief(message: str) -> str:
-    """Playwright's first lines, and from its call log the last thing that stood in the way."""
+    """Shorten a Playwright error to its first lines, and the last obstacle in its call log."""
     head, _, log = re.sub(r"\x1b\[[\d;]*m", "", message).partition("Call log:")
     obstacles = re.findall(
         r"- (.*(?:is not \w+|intercepts pointer events|did not find|outside of the viewport).*)", log

@@ -34,7 +34,7 @@ class Tabs:
             self.current = opener if opener and opener in others else others[-1]
 
     async def switch(self, which: str | int, seconds: float) -> None:
-        """Waits for the tab, which may still be opening."""
+        """Switch to a tab, waiting for it if it is still opening."""
         context = self._context
         if which == "newest":
             await until(lambda: context.pages[-1:] != [self.current], seconds)
@@ -50,7 +50,7 @@ class Tabs:
         await self.current.wait_for_load_state()
 
     def hint(self) -> str:
-        """To follow a message about an element that was not found."""
+        """Return a hint about other tabs, to follow a message that an element was not found."""
         pages = self._context.pages
         if len(pages) < 2:
             return ""

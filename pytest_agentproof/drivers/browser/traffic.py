@@ -37,7 +37,7 @@ class Traffic:
         self._asked: set[str] = set()
 
     def handlers(self, *, read_bodies: bool) -> list[tuple[str, Callable[..., Any]]]:
-        """For a context's events."""
+        """Return the handlers for a context's events."""
         return [
             ("request", self._requested),
             ("response", self._answered),
@@ -123,7 +123,10 @@ class Traffic:
         self.received(response.request.method, response.url, content)
 
     def claims(self, url: str, referer: str) -> bool:
-        """One interceptor serves every contract. An instance's ports are its own; other addresses go by who asked."""
+        """Whether a request is this contract's, since one interceptor serves all.
+
+        It goes by port, or else by who asked.
+        """
         if self.session.on_app(url) or network.local_port(url) in self.session.instance.ports.values():
             return True
         return url in self._asked or bool(referer and self.session.on_app(referer))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 async def until(condition: Callable[[], object], seconds: float) -> None:
-    """Returns once it holds, or when the time is up."""
+    """Wait until the condition holds, or the time is up."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not condition():

@@ -46,7 +46,7 @@ def changes(before: Survey, after: Survey) -> list[Changed]:
 def without_noise(
     found: Sequence[Changed], before: tuple[Survey, Survey], after: tuple[Survey, Survey]
 ) -> list[Changed]:
-    """Each side is given as two loads. `found` is from the first of each, and the second must show it too."""
+    """Keep the changes that a second load of each side shows too. `found` comes from the first loads."""
 
     def identity(change: Changed) -> object:
         return change.kind, *(it and it.path for it in (change.old, change.new)), change.before, change.after
@@ -69,7 +69,7 @@ def without_noise(
 
 
 def _only_here(elements: Sequence[Element], paired: Collection[Element]) -> Iterator[Element]:
-    """The outermost of those that show something. A wrapper around old elements is nothing new."""
+    """Yield the outermost unpaired elements that show something. A wrapper around old elements is not new."""
     wrappers = {each for element in paired for each in element.lineage}
     for element in elements:
         if element not in wrappers and element.parent in wrappers and (element.words or element.is_drawn):
@@ -77,7 +77,7 @@ def _only_here(elements: Sequence[Element], paired: Collection[Element]) -> Iter
 
 
 def _moved(pairs: Sequence[tuple[Element, Element]], stirred: set[Element]) -> Iterator[Changed]:
-    """The first child that moved within a parent in which no other change explains that. The deepest come first."""
+    """Yield the first child that moved in each parent where no other change explains it, deepest first."""
     for old, new in sorted(pairs, key=lambda pair: -len(pair[1].lineage)):
         if not old.parent or not new.parent or {old.parent, new.parent} & stirred or not new.box.width:
             continue

@@ -18,7 +18,7 @@ _VOLATILE = re.compile(r"-[\w-]{8}(?=\.\w+)|\w*\d\w*|\b\w{1,2}\b")
 
 
 def new_flaws(before: Sequence[Flaw], after: Sequence[Flaw], pairs: Pairs) -> list[Flaw]:
-    """Without what was already wrong on the base, and without the elements that only share another's flaw."""
+    """Return the flaws that the base lacks, without the elements that only share another's flaw."""
     had = {(flaw.kind, flaw.element) for flaw in before}
     looks = {(flaw.kind, flaw.element.tag, *flaw.element.classes) for flaw in before}
     lasting = [flaw for flaw in after if (flaw.kind, pairs.get(flaw.element)) in had]
@@ -57,7 +57,7 @@ def _causes(new: Sequence[Flaw], pairs: Pairs) -> list[Flaw]:
 
 
 def gist(error: str) -> str:
-    """The same for two errors that differ only in what changes from load to load, or from build to build."""
+    """Return an error's text without what changes from load to load, or from build to build."""
     return _VOLATILE.sub("#", error)
 
 
@@ -79,7 +79,7 @@ def to_approve(found: Iterable[PageFinding]) -> tuple[Edit, ...]:
 
 
 def joined(parts: Iterable[Pages | None]) -> Pages | None:
-    """Of contracts, shards or subprojects."""
+    """Join the findings of contracts, shards or subprojects."""
     if not (present := [part for part in parts if part]):
         return None
     found: dict[str, PageFinding] = {}

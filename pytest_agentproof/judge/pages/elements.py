@@ -35,7 +35,7 @@ class Rect(NamedTuple):
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def past(self, holder: "Rect") -> dict[str, int]:
-        """By how much it sticks out at each edge."""
+        """Return how far it sticks out of the holder at each edge."""
         return {
             "right": self.right - holder.right,
             "left": holder.left - self.left,
@@ -44,7 +44,7 @@ class Rect(NamedTuple):
         }
 
     def beyond(self, holder: "Rect", edge: str) -> "Rect":
-        """The part that lies past one edge."""
+        """Return the part that lies past one edge of the holder."""
         inner, pick = {"right": ("left", max), "left": ("right", min), "bottom": ("top", max), "top": ("bottom", min)}[
             edge
         ]
@@ -63,14 +63,14 @@ class Element:
     classes: Sequence[str] = ()
     role: str = ""
     label: str = ""
-    """From an attribute, such as `alt`."""
+    """Text from an attribute, such as `alt`."""
     text: str = ""
-    """Its own, without that of its children."""
+    """The element's own text, without that of its children."""
     text_box: Rect | None = None
-    """For a field that shows a value, the field's box."""
+    """The box around its text. For a field that shows a value, this is the field's box."""
     font_size: float = 16
     overflow: Sequence[Literal["visible", "scroll", "cut"]] = ("visible", "visible")
-    """Across, and down."""
+    """What happens to overflowing content, horizontally and vertically."""
     position: str = "static"
     opacity: float = 1
     colour: Sequence[int] = (0, 0, 0, 255)
@@ -89,14 +89,14 @@ class Element:
     is_dialog: bool = False
     is_menu: bool = False
     link: str = ""
-    """Where it leads. On the page's own origin, a path."""
+    """Where a link leads. On the page's own origin, this is a path."""
     covered_by: "Element | None" = field(default=None, repr=False)
     broken_image: str = ""
     style: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def lineage(self) -> tuple["Element", ...]:
-        """Itself, then its ancestors."""
+        """The element, followed by its ancestors."""
         return (self, *(self.parent.lineage if self.parent else ()))
 
     def descendants(self) -> Iterator["Element"]:
@@ -106,7 +106,7 @@ class Element:
 
     @cached_property
     def words(self) -> str:
-        """The beginning of all that it says."""
+        """The beginning of its text, including that of its children."""
         return (
             " ".join(filter(None, [self.text, *(child.words for child in self.children)]))[:_WORDS_KEPT] or self.label
         )
@@ -117,7 +117,7 @@ class Element:
 
     @property
     def is_drawn(self) -> bool:
-        """Its box can be seen."""
+        """Whether its box can be seen, by an outline, a picture or a background of its own."""
         behind = next((each.background for each in self.lineage[1:] if each.background[3]), (255, 255, 255, 255))
         return self.has_outline or self.has_picture or (self.background[3] > 0 and [*self.background] != [*behind])
 
@@ -129,7 +129,7 @@ class Element:
 
     @property
     def name(self) -> str:
-        """Such as `link "Ask us" (.support)`."""
+        """A name for reports, such as `link "Ask us" (.support)`."""
         words = self.words if len(self.words) <= _WORDS_SHOWN else f"{self.words[: _WORDS_SHOWN - 1]}…"
         parts = [self.role or _ROLES.get(self.tag, self.tag), words and f'"{words}"']
         return " ".join(filter(None, [*parts, f"({self.selector[:60]})" if self.selector != self.tag else ""]))
@@ -138,7 +138,7 @@ class Element:
 @dataclass(eq=False)
 class Survey:
     elements: Sequence[Element]
-    """In the document's order, from the root."""
+    """The elements in the document's order, starting with the root."""
     width: int
     scrolls: Sequence[int] = (0, 0)
     """How far the window can scroll to the left, and to the right."""
@@ -147,11 +147,11 @@ class Survey:
     is_whole: bool = True
     """False for a page with too many elements."""
     characters: int = 0
-    """Of all its text, hidden or not. Two states that look the same at one width may differ at another."""
+    """The length of all its text, hidden or not. Two states that look alike at one width may differ at another."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
-        """From survey.js, which names elements by their number."""
+        """Read the data of survey.js, which refers to elements by their number."""
         elements: list[Element] = []
         for facts in data["elements"]:
             parent = elements[facts["parent"]] if facts["parent"] >= 0 else None

@@ -10,7 +10,7 @@ from pytest_agentproof.record.pages import Damage
 _SLACK = 3
 """Pixels by which fonts and rounding move an edge."""
 _LEAST_CONTRAST = 1.3
-"""As WCAG's ratio. Light grey, #ddd, on white has 1.36."""
+"""A contrast ratio, as WCAG defines it. Light grey, #ddd, on white has 1.36."""
 _SLIDE_HEIGHT = 60
 _AXES = {"right": 0, "left": 0, "bottom": 1, "top": 1}
 
@@ -25,13 +25,13 @@ class Flaw:
     edge: str = ""
     pixels: int = 0
     region: Rect | None = None
-    """Where a screenshot must show it."""
+    """The region in which a screenshot must confirm the flaw."""
     may_be_meant: bool = False
     """Pages hide things in this way on purpose, so it counts only for an element that the base showed."""
 
 
 def flaws(page: Survey, *, after_interaction: bool = False) -> list[Flaw]:
-    """After a click or a key, whatever floats over the page is taken for a menu."""
+    """Find a page's flaws. After a click or a key, whatever floats over the page is taken for a menu."""
     found: list[Flaw | None] = []
     has_dialog = any(map(_is_open_dialog, page.elements))
     for element in page.elements:
@@ -47,7 +47,10 @@ def flaws(page: Survey, *, after_interaction: bool = False) -> list[Flaw]:
 
 
 def _holders(element: Element) -> Iterator[Element]:
-    """The ancestors that can cut or scroll it. A floating element escapes those below its containing block."""
+    """Yield the ancestors that can cut or scroll an element.
+
+    A floating one escapes those inside its containing block.
+    """
     position = element.position
     for ancestor in element.lineage[1:]:
         if position == "fixed" and ancestor.tag != "iframe":
@@ -129,7 +132,7 @@ def _clipped(element: Element) -> Flaw | None:
 
 
 def _is_in_a_carousel(element: Element, window: Element) -> bool:
-    """It is on one of several tall slides, in a row that is much longer than the window onto it."""
+    """Whether the element is on one of several tall slides, in a row much longer than the window onto it."""
     for slide in element.lineage[: element.lineage.index(window)]:
         siblings = slide.parent.children if slide.parent and slide.box.height >= _SLIDE_HEIGHT else []
         row = [each.box for each in siblings if each.tag == slide.tag and each.box.top == slide.box.top]
@@ -139,7 +142,7 @@ def _is_in_a_carousel(element: Element, window: Element) -> bool:
 
 
 def _is_open_dialog(element: Element) -> bool:
-    """A closed one may keep its role on an empty box."""
+    """Whether this is a dialog with content. A closed one may keep its role on an empty box."""
     return element.is_dialog and any(each.text or each.is_control for each in (element, *element.descendants()))
 
 

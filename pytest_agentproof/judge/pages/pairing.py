@@ -7,11 +7,11 @@ from typing import TypeAlias
 from pytest_agentproof.judge.pages.elements import Element, Survey
 
 Pairs: TypeAlias = dict[Element, Element]
-"""From the patch's element to the base's."""
+"""The base's element for each of the patch's."""
 
 
 def _context(element: Element) -> str:
-    """The words around it, which tell one row's Delete button from another's."""
+    """Return the words around an element, which tell one row's Delete button from another's."""
     return next((each.words for each in element.lineage if each.words != element.words), "")
 
 

@@ -22,7 +22,7 @@ LEFTOVERS = Leftovers()
 
 
 def file_of(module: str) -> str:
-    """Also of one that could not be imported."""
+    """Return a module's file, even if the module could not be imported."""
     if file := getattr(sys.modules.get(module), "__file__", None):
         return relative(os.path.abspath(file))
     places = (os.path.join(folder, *module.split(".")) for folder in (os.getcwd(), *sys.path))

@@ -47,7 +47,7 @@ class Leftovers:
         sys.addaudithook(self._audit)
 
     def enter(self, file: str) -> None:
-        """From now on, what happens is this file's doing. Empty is nobody's."""
+        """Blame this file for what happens from now on. With an empty name, nobody is blamed."""
         if file == self._file or self._found:
             return
         if self._file and self._has_changed():
@@ -59,7 +59,7 @@ class Leftovers:
             self._file = file
 
     def found(self) -> None:
-        """Something is left behind, if a changed file is at work."""
+        """Report a leftover, if a changed file is at work."""
         if self._file and not self._found:
             self._found = True
             write("leftovers")
@@ -157,7 +157,7 @@ def _state_of(module: ModuleType, name: str, is_own: bool) -> Iterator[Any]:
 
 
 def _differs(now: Any, saved: Any, is_own: bool) -> bool:
-    """A package keeps counters and caches of its own, so only its public functions and classes count."""
+    """Whether something differs from its saved copy. Of a package, only public functions and classes count."""
     if isinstance(saved, (list, set)):
         return list(map(id, now)) != list(map(id, saved)) if isinstance(saved, list) else now != saved
     rebound = (key for key, value in saved.items() if now.get(key, _ABSENT) is not value)

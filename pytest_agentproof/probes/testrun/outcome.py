@@ -24,7 +24,7 @@ class Outcome:
         self._has_red_subtest = False
 
     def note(self, **facts: Any) -> None:
-        """The first failure stands. Otherwise the last word does."""
+        """Note a result. The first failure stands, and otherwise the last result does."""
         if self.facts.get("status") not in _RED:
             self.facts = facts
 
@@ -42,7 +42,7 @@ class Outcome:
         write("subtest", id=self.name, label=label + number, **facts)
 
     def end(self, **more: Any) -> str:
-        """Returns its status."""
+        """Write the test's result, and return its status."""
         if self._has_red_subtest:
             self.note(status="failed", message="One or more of its subtests failed.")
         facts = self.facts or {

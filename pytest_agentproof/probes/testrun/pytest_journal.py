@@ -49,7 +49,7 @@ class Uses:
         return [*self.so_far.union(self.tracer.take(), *(self.of_fixtures.get(name, ()) for name in names))]
 
     def news(self) -> list[str]:
-        """What has come to bear on all tests since the last call."""
+        """Return the notes that have come to apply to all tests since the last call."""
         news, self.tracer.shared = self.tracer.with_kept(self.tracer.shared), set()
         return [*news]
 
@@ -89,7 +89,7 @@ class Journal:
         self.selection = selection
         self.uses = uses
         self.names: dict[str, str] = {}
-        """By node id. Empty in xdist's controller, which leaves the writing to its workers."""
+        """Each test's name by its node id. Empty in xdist's controller, which leaves the writing to its workers."""
         self.outcome: Outcome | None = None
         self.unreported = ""
         """A failure that a plugin has kept from being reported, as it does before a retry."""

@@ -16,7 +16,7 @@ from .request import REQUEST
 
 
 class KeptRewrites:
-    """Rewriting the asserts of a large test file takes seconds, and pytest's own cache goes when a copy is cleaned."""
+    """Caches rewritten test files. Rewriting a large one takes seconds, and cleaning a copy empties pytest's cache."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:

@@ -20,11 +20,11 @@ class Selection:
         self.ways = {folder for path in self.paths for folder in self.upwards(path)}
         self.collected: list[pytest.Item] = []
         self.wanted: list[pytest.Item] = []
-        """Those that the project deselects too."""
+        """The wanted items, including those that the project deselects."""
 
     @cached_property
     def ignored(self) -> set[str]:
-        """Asked for as collection begins, by when pytest-cov has started."""
+        """The paths to ignore. They are asked for as collection begins, by when pytest-cov has started."""
         return {os.path.normpath(os.path.join(TOP, path)) for path in ignored()}
 
     @staticmethod
@@ -62,6 +62,6 @@ class Selection:
 
 
 def name_of(item: pytest.Item) -> str:
-    """Its node id, with a path from the project's root, wherever pytest's rootdir is."""
+    """Return an item's node id with a path from the project's root, wherever pytest's rootdir is."""
     _, separator, rest = item.nodeid.partition("::")
     return in_project(relative(str(item.path))) + separator + rootless(rest)

@@ -89,7 +89,7 @@ def entry_of(code: CodeType) -> Iterator[list[FrameType]]:
 
 
 def returned(frame: FrameType) -> bool:
-    """A finished frame still points at its last instruction, which tells a return from an exception."""
+    """Whether a frame returned, and did not raise. A finished frame still points at its last instruction."""
     return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("RETURN_VALUE", "RETURN_CONST")
 
 

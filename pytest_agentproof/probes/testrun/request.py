@@ -73,7 +73,7 @@ def is_awaited() -> bool:
 
 
 def begin() -> None:
-    """This process runs the tests, so a runner that one of them starts must not report."""
+    """Claim the request for this process, so that a runner which one of its tests starts does not report."""
     os.environ.pop(_VARIABLE, None)
     inherited.pop(_VARIABLE, None)
     for name, (ours, separator) in _ADDED.items():
@@ -84,14 +84,14 @@ def begin() -> None:
 
 
 def report_the_exit() -> None:
-    """Registered early, so that it comes after the project's own exit handlers and threads."""
+    """Report this process's exit. Call this early, so that it follows the project's own exit handlers and threads."""
     pid = os.getpid()
     atexit.register(lambda: write("exited") if os.getpid() == pid else None)
 
 
 # The defaults are bound now: tests replace these functions, and some never put them back.
 def write(event: str, dumps: Any = json.dumps, send: Any = os.write, **facts: object) -> None:
-    """One line, at once, so that it survives a test that kills the process. runners/python/journal.py reads it."""
+    """Write one line for runners/python/journal.py, at once, so that it survives a test that kills the process."""
     if not _descriptor:
         _descriptor.append(os.open(_JOURNAL, os.O_WRONLY | os.O_APPEND))
     send(_descriptor[0], (dumps({"event": event, **facts}) + "\n").encode())
@@ -102,12 +102,12 @@ def inside(path: str, folder: str) -> bool:
 
 
 def rootless(text: str) -> str:
-    """Without the copy's own path, which a parameter can bring even into a test's id."""
+    """Remove the copy's own path, which a parameter can bring even into a test's id."""
     return text.replace(TOP + os.sep, "")
 
 
 def repeatable(text: str) -> str:
-    """Without what differs from one run to the next."""
+    """Remove what differs from one run to the next."""
     return rootless(re.sub(r"\x1b\[[\d;]*m| at 0x[0-9a-fA-F]+", "", text))
 
 
@@ -125,7 +125,7 @@ def shown(value: object) -> str:
 
 
 def relative(path: str) -> str:
-    """From the repository's top."""
+    """Return the path from the repository's top."""
     return path[len(TOP) + 1 :].replace(os.sep, "/") if inside(path, TOP) else path
 
 

@@ -89,7 +89,7 @@ class Tracer:
         return self.with_kept(own)
 
     def with_kept(self, notes: set[str]) -> set[str]:
-        """These, and what the functions among them used when they filled a cache."""
+        """Return these notes, and what the functions among them used when they filled a cache."""
         while fresh := set().union(*(self._kept[note] for note in self._kept.keys() & notes)) - notes:
             notes |= fresh
         return notes

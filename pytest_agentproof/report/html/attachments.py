@@ -29,7 +29,7 @@ class Attachments:
         self._anchors = 0
 
     def address(self, name: str | None) -> str | None:
-        """Relative to the page, if the file is there."""
+        """Return a file's address relative to the page, or None if the file is missing."""
         path = self._path(name)
         return quote(path.relative_to(self._folder).as_posix()) if path else None
 
@@ -49,7 +49,7 @@ class Attachments:
         return f"data:image/png;base64,{base64.b64encode(picture.content).decode()}"
 
     def new_anchor(self) -> str:
-        """By which the slider shows a picture again without holding a second copy."""
+        """Return a new id, by which the slider shows a picture again without holding a second copy."""
         self._anchors += 1
         return f"/picture/{self._anchors}"
 

@@ -34,7 +34,7 @@ class Line:
     """In a diff `add`, `del`, `same` or `meta`. In a traceback also `failing` and `error`."""
     text: str
     number: int | None = None
-    """On the after side, or for a removed line on the before side."""
+    """The line's number on the after side, or for a removed line on the before side."""
     position: int = 0
     """Where it is on the after side, or would be."""
     link: str = ""
@@ -43,7 +43,7 @@ class Line:
 
 
 def colour_syntax(lines: Sequence[Line], path: str) -> None:
-    """`lines` follow each other in the file. Its extension names the language."""
+    """Colour consecutive lines of a file, in the language that its extension names."""
     if lexer := _lexer(path.rpartition(".")[2]):
         # An excerpt that starts or ends inside a docstring would have its code and its prose swapped.
         is_cut = _text(lines).count('"""') % 2
@@ -64,7 +64,7 @@ def colour_changes(gone: Sequence[Line], come: Sequence[Line]) -> None:
 
 
 def _text(lines: Iterable[Line]) -> str:
-    """A browser counts an emoji as two characters, so it becomes two here."""
+    """Join the lines for a lexer. An emoji becomes two characters, since a browser counts it as two."""
     text = "\n".join(line.text if len(line.text) <= _LONGEST_LINE else "" for line in lines)
     return re.sub("[\U00010000-\U0010ffff]", "__", text).replace("\ufeff", " ")
 

@@ -54,7 +54,7 @@ def notes(http: Exchange) -> list[str]:
 
 
 def _follows(http: Exchange) -> bool:
-    """After a 303 a client asks with GET, but curl keeps a method that -X names."""
+    """Whether curl can follow these redirects. After a 303 a client uses GET, but curl keeps a method that -X names."""
     method = http.method.upper()
     implied = method in ("HEAD", "POST") or (method == "GET" and not http.request_body)
     return bool(http.redirects) and (implied or all(hop.startswith(("307", "308")) for hop in http.redirects))

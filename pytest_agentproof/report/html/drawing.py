@@ -28,7 +28,7 @@ class Shot:
 
 
 def shots(step: Pair[StepRecord], attachments: Attachments) -> list[Shot]:
-    """One for each side that has a picture, or one for both where they would look the same."""
+    """Return a shot for each side that has a picture, or one for both where they would look the same."""
     found = []
     for name, side in zip(step.names, step.sides, strict=True):
         if side and side.page and (picture := attachments.picture(side.page.screenshot)):
@@ -72,7 +72,7 @@ def _strip(box: Box, edge: str, pixels: float) -> Box:
 
 
 def frame(drawn: list[Shot]) -> Box:
-    """One for both sides, so that the slider lays them exactly over each other."""
+    """Return one frame for both sides, so that the slider lays them exactly over each other."""
     width, height = max(shot.viewport.width for shot in drawn), max(shot.viewport.height for shot in drawn)
     boxes = [mark.box for shot in drawn for mark in shot.marks if mark.kind == "overflow"]
     left = max(-width * _MARGIN, min([0, *(box.x - 4 for box in boxes)]))

@@ -14,7 +14,7 @@ def request(http: Exchange) -> str:
 
 
 def reply(http: Exchange) -> str:
-    """JSON gets a line for each value, so that two replies can be compared. The date always differs."""
+    """Write a reply so that two can be compared: JSON gets a line for each value, and the date is left out."""
     status = "\n".join([*http.redirects, "no reply" if http.status is None else str(http.status)])
     body = http.body
     with suppress(ValueError, RecursionError):
@@ -23,7 +23,7 @@ def reply(http: Exchange) -> str:
 
 
 def asks_the_same(one: Exchange, other: Exchange) -> bool:
-    """But for the port, of which each side has its own."""
+    """Whether two requests are the same apart from the port, of which each side has its own."""
     return _PORT.sub("", request(one)) == _PORT.sub("", request(other))
 
 

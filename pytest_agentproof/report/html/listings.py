@@ -70,7 +70,7 @@ def of_edit(edit: Edit) -> str:
 
 
 def of_traceback(test: OrdinaryTestRecord, patched: Container[str], project: str, *, coloured: bool) -> Iterator[Line]:
-    """A frame links to its line in the patch, if `patched` has that `path:line`."""
+    """Yield a traceback's lines. A frame links to its line in the patch, if `patched` has that `path:line`."""
     for text in readable(tracebacks.tidied(test.traceback)).split("\n"):
         kind = "failing" if tracebacks.FAILING_LINE.match(text) else "error" if text[:2] in ("E ", "E") else "same"
         line = Line("meta" if text.startswith("_ _ _") else kind, text)
@@ -83,13 +83,13 @@ def of_traceback(test: OrdinaryTestRecord, patched: Container[str], project: str
 
 
 def added_lines(report: Report) -> set[str]:
-    """Each as `path:line`."""
+    """Return the patch's added lines, each as `path:line`."""
     every = ((each.path, line) for each in report.changes for line in _parsed(each.diff))
     return {f"{path}:{line.number}" for path, line in every if line.kind == "add"}
 
 
 def marks(report: Report) -> dict[str, dict[int, Mark]]:
-    """By file and line. A worse finding replaces a lesser one."""
+    """Return the marks for the patch's lines, by file and line. A worse finding replaces a lesser one."""
     found: dict[str, dict[int, Mark]] = defaultdict(dict)
     for line in report.strength.changed_lines:
         if line.ran:
@@ -102,7 +102,7 @@ def marks(report: Report) -> dict[str, dict[int, Mark]]:
 
 
 def with_hunks(lines: list[Line], hunks: list[Hunk]) -> Iterator[Line | Hunk]:
-    """What `--explain` found about each hunk comes just before the line at which it starts."""
+    """Put what `--explain` found about each hunk just before the line at which the hunk starts."""
     waiting = sorted(hunks, key=lambda hunk: hunk.line, reverse=True)
     for line in lines:
         while waiting and waiting[-1].line <= line.position:

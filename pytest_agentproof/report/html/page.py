@@ -50,7 +50,7 @@ _ROOM = Room(entries=100, stories=0, lines=200, width=_LONGEST_VALUE)
 
 
 def render(report: Report, folder: Path) -> str:
-    """`folder` is the run's, where its pictures are."""
+    """Render the page. `folder` is the run's folder, where its pictures are."""
     return "".join(parts(report, folder))
 
 
@@ -91,7 +91,7 @@ def _digest(source: str) -> str:
 
 
 class _BesideTheSource(jinja2.FileSystemBytecodeCache):
-    """Compiling takes longer than rendering a small run. As with Python's cache, a read-only install goes without."""
+    """Caches compiled templates, since compiling takes longer than a small run's page. A read-only install has none."""
 
     def load_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
@@ -125,7 +125,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _visible(value: Any) -> Any:
-    """Control characters are spelled out, so that none hides or reorders what a reviewer reads."""
+    """Spell out control characters, so that none hides or reorders what a reviewer reads."""
     return plain.readable(value) if type(value) is str and not value.isprintable() else value
 
 

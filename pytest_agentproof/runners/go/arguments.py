@@ -20,14 +20,14 @@ _FOR_LISTING = ("tags", "mod", "modfile", "overlay", "race", "msan", "asan")
 @dataclass
 class Arguments:
     flags: list[tuple[str, str]] = field(default_factory=list)
-    """Go's own, by name. A switch has the value `true`."""
+    """The flags of `go test` itself, with their values. A switch has the value `true`."""
     packages: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
-    """For the test programs."""
+    """The arguments that are passed on to the test programs."""
 
     @classmethod
     def of(cls, words: Sequence[str]) -> "Arguments":
-        """`words` come after `go`. What would rewrite the expected results is left out."""
+        """Parse the words after `go`. Flags that would rewrite the expected results are left out."""
         read, waiting = cls(), [word for word in words if not _UPDATES_SNAPSHOTS.fullmatch(word)]
         waiting.remove("test")
         while waiting and waiting[0] not in ("-args", "--args", "--"):
@@ -57,7 +57,7 @@ class Arguments:
         return ["list", *self._folder, "-e", "-deps", "-test", f"-json={fields}", *flags, *self.packages]
 
     def to_test(self, packages: Sequence[str], **changes: str | None) -> list[str]:
-        """None removes a flag."""
+        """Return the arguments that test these packages, with some flags changed. None removes a flag."""
         kept = [(name, value) for name, value in self.flags if name not in (*changes, "C")]
         flags = [f"-{name}={value}" for name, value in (*kept, *changes.items()) if value is not None]
         return ["test", *self._folder, *flags, *packages, *self.others]

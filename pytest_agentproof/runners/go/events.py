@@ -45,7 +45,7 @@ class Execution:
 
 
 class Result:
-    """Of one package's test program."""
+    """The result of one package's test program."""
 
     def __init__(self) -> None:
         self.status = Status.NOT_RUN
@@ -63,7 +63,7 @@ class Result:
 
     @property
     def came_to_its_end(self) -> bool:
-        """False if the program exited or crashed before the testing package gave its last word."""
+        """Whether the program printed its final PASS or FAIL, and did not exit or crash before that."""
         return bool(re.search(r"(?m)(PASS|FAIL)$", self.outside.printed))
 
     @cached_property
@@ -107,7 +107,7 @@ class Result:
         self._unfinished += [] if is_subtest or name.startswith("Benchmark") else [execution]
 
     def _continue(self, action: str, namesakes: list[Execution], output: str) -> None:
-        """`package cart` and `package cart_test` may have tests of one name, which the events do not tell apart."""
+        """Apply an event to the right test. `package cart` and `package cart_test` may each have one of that name."""
         unfinished = [each for each in namesakes if each.status is Status.NOT_RUN] or namesakes[-1:]
         execution = next((each for each in unfinished if each.is_paused == (action == "cont")), unfinished[0])
         execution.lines.append(output)
@@ -122,14 +122,14 @@ class Result:
 
 
 class Events:
-    """Of one `go test`."""
+    """The events of one `go test`."""
 
     def __init__(self) -> None:
         self.results: defaultdict[str, Result] = defaultdict(Result)
         self.complaints: defaultdict[str, str] = defaultdict(str)
         """What the compiler and vet said, by package. What the go command itself said is under the empty name."""
         self.can_skip = False
-        """`-skip` came with the `start` event, in Go 1.20."""
+        """Whether this Go has `-skip`. It came in Go 1.20, along with the `start` event."""
         self._heading = ""
         self._lines: list[str] = []
         self._texts: list[str] = []
@@ -163,12 +163,12 @@ class Events:
             self.complaints["" if line.startswith("go: ") else self._heading] += f"{line}\n"
 
     def complaints_about(self, packages: Collection[str]) -> str:
-        """All, if none names one of these."""
+        """Return the complaints about these packages, or all complaints if none names one of them."""
         names = [name for name in self.complaints if name in packages] or self.complaints
         return "".join(self.complaints[name] for name in sorted(names))
 
     def as_printed(self, *, as_json: bool, verbose: bool) -> str:
-        """For the script that called `go test`, in the form that it asked for."""
+        """Return the output for the script that called `go test`, in the form that it asked for."""
         return "".join(self._lines if as_json else self._texts if verbose else filter(_SUMMARY.match, self._texts))
 
 

@@ -22,12 +22,12 @@ class Failure:
 
 
 def crash_in(printed: str) -> str:
-    """A panic or a fatal error, with its stacks."""
+    """Return the panic or fatal error in the output, with its stacks."""
     return found[0] if (found := _CRASH.search(_FRAMING.sub("", printed))) else ""
 
 
 def failure_in(printed: str, line_at: Callable[[str, int], str]) -> Failure:
-    """Go prints `t.Log` and `t.Error` alike, so the line that an entry names tells them apart."""
+    """Read a test's failure. Go prints `t.Log` and `t.Error` alike, so each entry's source line tells them apart."""
     crash, text = crash_in(printed), _CRASH.sub("", _FRAMING.sub("", printed))
     entries = [(found, line_at(found[2], int(found[3]))) for found in _ENTRY.finditer(text)]
     errors = [(found, line) for found, line in entries if not _LOGS.search(line) or _FAILS.search(line)]
@@ -41,6 +41,6 @@ def failure_in(printed: str, line_at: Callable[[str, int], str]) -> Failure:
 
 
 def steady(text: str) -> str:
-    """Without the addresses and line numbers that differ between runs and sides."""
+    """Remove the addresses and line numbers that differ between runs and sides."""
     lines = (line.strip() for line in _UNSTEADY.sub("", text).splitlines())
     return re.sub(r"\b0x[0-9a-f]{6,}", "0x…", "\n".join(filter(None, lines)))

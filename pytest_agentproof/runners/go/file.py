@@ -42,7 +42,7 @@ class GoFile(ParsedFile["Node"]):
 
     @property
     def shared(self) -> list[str]:
-        """What it declares for the other files of its package too."""
+        """The declarations that the other files of its package can use too."""
         return sorted(map(plain, self._others))
 
     @property
@@ -112,7 +112,7 @@ def _statements(block: "Node | None") -> Iterator[str]:
 
 
 def _lines_of(node: "Node") -> list[str]:
-    """One line, but a table of cases has one for each row."""
+    """Return a declaration as one line, except that a table of cases gets a line for each row."""
     line = plain(node)
     tables = (each for each in walk(node) if each.type == "literal_value")
     rows = (
@@ -129,7 +129,7 @@ def _is_skip(node: "Node") -> bool:
 
 
 def _assertions_in(declaration: "Node") -> Iterator[str]:
-    """An `if` that fails the test stands for its condition, since its message decides nothing."""
+    """Yield a test's assertions. For an `if` that fails the test, only the condition counts and not the message."""
     for node in walk(declaration):
         if node.type == "if_statement":
             consequence = list(_statements(node.child_by_field_name("consequence")))

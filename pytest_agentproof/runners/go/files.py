@@ -35,7 +35,7 @@ class GoFiles(SuiteFiles):
 
     @cached_property
     def _helpers(self) -> set[str]:
-        """Changed files that take a test, in a package that is named for tests, as `dbtest` is."""
+        """The changed files that take a `testing.T`, in a package that is named for tests, such as `dbtest`."""
         changes = [c for c in self.changes if re.search(r"test[^/]*/[^/]*\.go$|(^|/)testing\.go$", c.path)]
         contents = ((c.path, self.sides[c.status == "added"].tree.content(c.path) or b"") for c in changes)
         return {path for path, content in contents if _TAKES_A_TEST.search(content)}
@@ -46,7 +46,7 @@ class GoFiles(SuiteFiles):
 
     @cached_property
     def changed_scope(self) -> tuple[str, ...]:
-        """The tests of a package are one program. Any package's may read another's `testdata`."""
+        """The tests to run: all of each changed package, or the whole suite if `testdata` or a helper changed."""
         paths = {change.path for change in self.test_changes}
         if not all(map(self.is_test_file, paths)):
             return (self.suite.folder,)
@@ -59,7 +59,7 @@ class GoImpact(ParsedImpact):
     reading = re.compile(r"\b(os|ioutil)\.(ReadFile|Open)\b|\bParseFile\(")
 
     def affected(self, traced: Run) -> set[str] | None:
-        """`go list` tells what each test program is built from. It knows nothing of other files, or other steps."""
+        """Return the tests built from a changed package, or None if `go list` cannot tell what the patch affects."""
         changed = [change.path for change in self.files.source_changes]
         if self.files.suite.run or not all(path in traced.loaded for path in changed):
             return None

@@ -35,7 +35,7 @@ class Outcomes:
         return replace(test, id=test.id + execution.name.removeprefix(function.name))
 
     def reported(self) -> Iterator[Execution]:
-        """A test of a testing library may print the failures of tests that it made up. Those fail no package."""
+        """Yield the real tests. A testing library's own tests may print made-up failures, which fail no package."""
         functions = {test.function for test in self.package.tests}
         for each in self.result.executions:
             has_failed = each.function.status is Status.FAILED and self.result.status is not Status.PASSED
@@ -44,7 +44,7 @@ class Outcomes:
                 yield each
 
     def ended(self) -> list[Execution]:
-        """Those that have an outcome, which includes the ones that ended the program."""
+        """Return the tests that have an outcome, including those that ended the program."""
         culprits = self.result.culprits
         return [each for each in self.reported() if each.status is not Status.NOT_RUN or each.function in culprits]
 
@@ -67,7 +67,7 @@ class Outcomes:
         return replace(attempt, forged=is_forged, used=used)
 
     def _was_running(self, execution: Execution) -> bool:
-        """At the crash. A subtest that had failed before it keeps its own message."""
+        """Whether the test was running at the crash. A subtest that had failed before it keeps its own message."""
         last = self.result.last_red_below(execution.function)
         return last is None or f"{last.name}/".startswith(f"{execution.name}/")
 
@@ -80,7 +80,7 @@ class Outcomes:
 
 
 def obstacle(message: str, test: Test, failure: Failure) -> Attempt:
-    """For a test, or a file of them, that could not begin."""
+    """Return the attempt for a test, or a file of tests, that could not begin."""
     return replace(_red(Status.ERROR, message, test, failure), blocked=bool(_MISSING.search(message)))
 
 

@@ -20,11 +20,11 @@ class Package:
     name: str
     folder: str = ""
     files: list[str] = field(default_factory=list)
-    """Those of its tests, in the order in which Go runs them. Paths are from the repository's top."""
+    """Its test files, in the order in which Go runs them. Paths are from the repository's top."""
     imports: dict[str, str] = field(default_factory=dict)
     """The project's packages that its tests are built from, each with its folder."""
     used: frozenset[str] = frozenset()
-    """Their folders, and ANYTHING if they can start a process or read Go source."""
+    """The folders that its tests are built from, and `ANYTHING` if they can start a process or read Go source."""
     tests: list[Test] = field(default_factory=list)
     waiting: list[Test] = field(default_factory=list)
     """The tests that are wanted and have no outcome yet."""
@@ -33,7 +33,7 @@ class Package:
 
 
 def packages_in(listing: str, top: Path) -> Iterator[Package]:
-    """One from outside the copy gets no files, so only the exit code tells of it."""
+    """Yield the listed packages. One from outside the copy has no files, so only the exit code shows its failure."""
     listed = [json.loads(each) for each in re.findall(r"(?ms)^\{$.*?^\}$", listing)]
     folders = ((each, Path(each["Dir"]).resolve()) for each in listed if "Dir" in each)
     own = {

@@ -44,7 +44,7 @@ class GoRunner(WrappedRunner):
 
     @cached_property
     def _is_judged(self) -> bool:
-        """A module without tests has to build too. One below the root, such as an example, only when it changes."""
+        """Whether to run this module. One without tests must still build, but a nested one only when it changes."""
         has_tests = any(
             self.files.is_test_file(path) for side in self.files.sides for path in side.tree.files(self.suite.folder)
         )

@@ -153,7 +153,7 @@ class GoSession(ToolSession):
         return flags
 
     def _only(self, names: Sequence[str]) -> str:
-        """A `-run` for those of these tests that the command's own `-run` selects."""
+        """Return a `-run` pattern for those of these tests that the command's own `-run` selects."""
         in_variable = re.search(r"-run=(\S+)", self._call.env.get("GOFLAGS", ""))
         own = self._arguments.get("run") or (in_variable[1] if in_variable else "")
         functions, slash, subtests = own.partition("/")
@@ -205,7 +205,7 @@ class GoSession(ToolSession):
             self._look_outside_tests(outcomes)
 
     def _look_outside_tests(self, outcomes: Outcomes) -> None:
-        """A package can also fail in `TestMain`, as for a leak. That mostly looks for one only if every test passed."""
+        """Look for a failure in `TestMain`, such as a leak check. Most such checks run only if every test passed."""
         package, result = outcomes.package, outcomes.result
         red = {each.name for each in outcomes.ended() if each.is_red}
         if red and result.came_to_its_end:
@@ -220,7 +220,7 @@ class GoSession(ToolSession):
         self._unexplained.append(f"{package.name} failed outside any test.\n{said}".strip())
 
     def _cut_short(self, outcomes: Outcomes) -> Iterator[Attempt]:
-        """The command was stopped while this package's tests ran."""
+        """Yield the attempts of a package whose tests were running when the command was stopped."""
         package, silence, said = outcomes.package, self._checks.silence, self._call.launch.stopped
         for execution in outcomes.reported():
             test = outcomes.test_of(execution)
@@ -250,7 +250,7 @@ class GoSession(ToolSession):
         package.waiting = [test for test in package.waiting if test in package.tests]
 
     def _leave_out(self, complaints: str, files: Sequence[str]) -> dict[tuple[str, str], str] | None:
-        """None if that cannot help, as when an error is outside the files of tests."""
+        """Leave out the tests that do not compile. Return None if that cannot help, as for an error in the source."""
         paths, errors = {self._top / path: path for path in files}, defaultdict[str, dict[int, str]](dict)
         for file, line, message in _COMPILE_ERROR.findall(complaints):
             if not (path := paths.get((self._call.cwd / self._arguments.get("C") / file).resolve())):
@@ -269,7 +269,7 @@ def _stopped(package: Package, cause: str, failure: Failure) -> list[Attempt]:
 
 
 def _groups(packages: list[Package]) -> list[list[Package]]:
-    """One command has one `-run` and one `-skip` for all its packages, which must start the waiting tests only."""
+    """Group the packages into commands. Each has one `-run` and one `-skip`, which must start only waiting tests."""
     names = {test.function for package in packages for test in package.waiting}
     unwanted = ({test.function for test in set(package.tests) - set(package.waiting)} for package in packages)
     apart = [p for p, others in zip(packages, unwanted, strict=True) if p.panicked or not names.isdisjoint(others)]
