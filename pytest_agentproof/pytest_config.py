@@ -15,14 +15,14 @@ DEDICATED = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 SHARED = ("pyproject.toml", "tox.ini", "setup.cfg")
 """Files in which only pytest's own section is configuration. The rest is source."""
 FILES = (*DEDICATED, *SHARED)
-"""In the order in which pytest looks for them."""
+"""pytest's configuration files, in the order in which it looks for them."""
 DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
 
 
 @dataclass(frozen=True)
 class Configuration:
     path: str = ""
-    """From the repository's top. Empty where a project has none."""
+    """The file's path from the repository's top. Empty where a project has none."""
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -31,7 +31,7 @@ class Configuration:
 
     @property
     def testpaths(self) -> tuple[str, ...]:
-        """From the repository's top. They may hold wildcards."""
+        """The `testpaths`, from the repository's top. They may hold wildcards."""
         folder = posixpath.dirname(self.path)
         paths = (posixpath.normpath(posixpath.join(folder, word)) for word in self._words("testpaths"))
         return tuple("" if path == "." else path for path in paths)

@@ -28,7 +28,7 @@ class Documented(GenerateJsonSchema):
 
 
 def descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """By the key's name in JSON or YAML."""
+    """Return the docstring of each field, by its key in JSON or YAML."""
     found = {}
     for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
         for first, second in pairwise(_class_bodies(owner.__module__).get(owner.__name__, ())):

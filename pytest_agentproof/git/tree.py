@@ -40,7 +40,7 @@ class Tree:
 
     @cached_property
     def _names(self) -> set[str]:
-        """Of files and folders, without their paths."""
+        """The names of all files and folders, without their paths."""
         return {"", ".", "..", *re.split(r"[\t/\0]", self._listing)}
 
     def content(self, path: str) -> bytes | None:

@@ -12,7 +12,7 @@ NOTHING_COMPARED = "uncompared"
 
 
 def ranked(found: Iterable[Difference]) -> tuple[Difference, ...]:
-    """A new crash first, and last what a check pins or what is like that. Within a kind the order stays."""
+    """Sort new crashes first, and last what a check pins or what is like that. Within a kind the order stays."""
     distinct = {each.digest: each for each in sorted(found, key=lambda each: each.pinned)}
     return tuple(sorted(distinct.values(), key=_rank))
 
@@ -23,7 +23,10 @@ def _rank(difference: Difference) -> tuple[int, ...]:
 
 
 def to_approve(differences: Differences, source: Sequence[object], functions: Collection[str] = ()) -> list[Edit]:
-    """Under `require`. `source` stands for the changes that could alter behaviour. `functions` had to be compared."""
+    """Return the edits that `require` makes.
+
+    `source` stands for the changes that could alter behaviour, and `functions` are those that had to be compared.
+    """
     if source and not differences.compared.inputs:
         reasons = "; ".join(f"{each.subject} {each.reason}" for each in differences.skipped[:3])
         return [
@@ -65,7 +68,7 @@ def _uncompared(subject: str, cause: str, source: Sequence[object]) -> Edit:
 
 
 def joined(parts: Sequence[Differences | None]) -> Differences | None:
-    """Of shards or subprojects, each of which ran checks of its own."""
+    """Join the differences of shards or subprojects, each of which ran checks of its own."""
     if not (present := [part for part in parts if part]):
         return None
     inputs = sum((Counter(part.inputs) for part in present), Counter[str]())
@@ -81,7 +84,7 @@ def joined(parts: Sequence[Differences | None]) -> Differences | None:
 
 
 def still_open(edits: Iterable[Edit], differences: Differences | None) -> list[Edit]:
-    """Without what another shard has compared or pinned."""
+    """Drop the edits for what another shard has compared or pinned."""
     if differences is None:
         return list(edits)
     pinned = {each.digest for each in differences.found if each.pinned}

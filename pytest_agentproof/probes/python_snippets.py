@@ -126,7 +126,7 @@ class Fork:
                     "place": "" if is_own else f"{frame.f_code.co_name}:{at.tb_lineno}",
                     "is_meant": frame.f_code.co_code[at.tb_lasti] == dis.opmap["RAISE_VARARGS"],
                 }
-            # A helper's failed assertion says what it got, so it is a result like any other.
+            # Whether the test's own assertion failed. A helper's says what it got, so it is a result like any other.
             results.append({"(AssertionError)": str(error)[:1000]})
         finally:
             sys.settrace(None)

@@ -33,7 +33,7 @@ class Session:
         self.patch = patch
         self.options = options
         self.folder = folder
-        """For the evidence."""
+        """The run's evidence folder."""
         self.events = Channel(patch.mask)
         self.policy = Depth(**patch.policy.model_dump(include=set(Depth.model_fields)))
         self.depth = options.depth(self.policy)
@@ -49,7 +49,7 @@ class Session:
 
     @cached_property
     def has_contracts(self) -> bool:
-        """Without any, on either side or in between, the code that runs them need not be imported."""
+        """Whether either side or a commit between them has a contract. If not, their runner need not be imported."""
         before, after = self.patch.before, self.patch.after
         if before.expectations.files or after.expectations.files or self.options.holdout:
             return True
@@ -110,7 +110,7 @@ class Session:
 
     @cached_property
     def cases(self) -> dict[str, Case]:
-        """Those that the options ask for, by name."""
+        """The cases that the options ask for, by name."""
         cases, options = self.all_cases, self.options
         if options.only:
             return {name: case for name, case in cases.items() if {name, case.contract.id} & set(options.only)}

@@ -78,7 +78,7 @@ def leading(report: Report) -> list[Difference]:
 
 
 def is_one(edit: Edit) -> bool:
-    """Such an edit is shown among the differences, and not again among the edits."""
+    """Whether an edit is a difference, which is shown among those and not again among the edits."""
     return (edit.category, edit.kind) == ("difference", "changed")
 
 
@@ -93,7 +93,7 @@ def label(difference: Difference) -> str:
 
 
 def where(difference: Difference) -> str:
-    """A call or a request names its own subject."""
+    """Return the input, with its subject unless it names that itself, as a call or a request does."""
     is_named = ":" in difference.subject or difference.input.split()[:1] == difference.subject.split()[:1]
     return exactly(difference.input if is_named else f"{difference.subject}, {difference.input}", 160)
 

@@ -31,7 +31,7 @@ def title(report: Report) -> str:
 
 
 def tone(report: Report) -> Tone:
-    """A new crash or damage is never shown in green, even where it does not block."""
+    """Return the headline's tone. A new crash or damage is never green, even where it does not block."""
     tones: dict[Result, Tone] = {Result.NEEDS_APPROVAL: "warn", Result.PROVEN: "good", Result.UNPROVEN: "plain"}
     return "bad" if crashes(report) or _only_reported(report) else tones.get(report.result, "bad")
 
@@ -90,19 +90,19 @@ def caveats(report: Report) -> Iterator[str]:
 
 
 def crashes(report: Report) -> list[Difference]:
-    """New failures, without those that a passing check asks for and those that need an odd type."""
+    """Return the new crashes, except those that a passing check asks for."""
     return [
         each for each in differences.leading(report) if each.kind == "raises" and not each.like_pinned and not each.odd
     ]
 
 
 def _only_reported(report: Report) -> bool:
-    """There is damage that nobody is asked to approve."""
+    """Whether there is damage that nobody is asked to approve."""
     return bool(pages.damage(report)) and not any(map(pages.is_one, report.edits))
 
 
 def worst(report: Report) -> str:
-    """A clause with no full stop. It holds other people's text. A new crash is named even beside what blocks."""
+    """Return the worst finding as a clause, which holds other people's text. A new crash is always named."""
     crashing = (f"{differences.where(each)} now crashes: {each.after}" for each in crashes(report))
     clauses = [one_line(each, 300) for found in (_blockers(report), crashing) for each in islice(found, 1)]
     return "; ".join(clauses) or one_line(next(_lesser_findings(report), "there is no patch"), 300)
@@ -120,7 +120,7 @@ def _blockers(report: Report) -> Iterator[str]:
 
 
 def _lesser_findings(report: Report) -> Iterator[str]:
-    """The worst first."""
+    """Yield the findings that do not fail the run, worst first."""
     yield from map(pages.in_a_clause, pages.unapproved_damage(report))
     waiting = overview.unapproved(report)
     if waiting and all(map(differences.is_one, waiting)):

@@ -40,7 +40,7 @@ def _optional(node: "Node") -> Iterator["Node"]:
 
 
 def _shares_its_line(statement: "Node") -> bool:
-    """As the `return` does in `if done: return`."""
+    """Whether a statement begins on the line of what comes before it, as `return` does in `if done: return`."""
     before = statement.prev_sibling or (statement.parent and statement.parent.prev_sibling)
     return before is not None and before.end_point[0] == statement.start_point[0]
 

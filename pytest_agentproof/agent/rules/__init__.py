@@ -15,7 +15,7 @@ RULES: dict[str, Callable[[list[Step]], Iterator[Finding]]] = {
     "cycle": cycle,
     "tool-error": tool_error,
 }
-"""In the order of urgency."""
+"""The rules, most urgent first."""
 
 
 def findings_in(timeline: Timeline) -> Iterator[tuple[str, Finding]]:

@@ -22,7 +22,7 @@ const show = (value) => value === undefined || console.log(
 
 
 def pin(patch: Patch, language: Language, code: str, before: Answer, after: Answer, parted: list[Way]) -> str:
-    """`before.seen` has `…` for its noise. Empty where no check can tell the sides apart."""
+    """Return a check that pins the base's answer, or nothing if none can. `before.seen` has `…` for its noise."""
     if language == "python":
         return _python_test(patch, code, before, after, parted)
     checks: dict[str, Json] = {}
@@ -53,7 +53,7 @@ def new_contract(patch: Patch, body: dict[str, Json]) -> str:
 
 
 def _python_test(patch: Patch, code: str, before: Answer, after: Answer, parted: list[Way]) -> str:
-    """It ends with the first statement that differs."""
+    """Return a test that runs the code up to the first statement that differs."""
     statements, fixtures = parse(code).body, ""
     old, new = ({row["at"]: row for row in side.rows} for side in (before, after))
     values = [at for at, row in old.items() if "value" in row]

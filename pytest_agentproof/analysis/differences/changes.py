@@ -15,7 +15,7 @@ from pytest_agentproof.runners.python.module import Function, parse
 _PATTERN = re.compile(r"\\[sdwb]|\(\?|\][*+{]|\)\?")
 _PIECES = re.compile(r"\\.|\w+|\S")
 _MOST_OF_A_TABLE = 16
-"""Constants from one assignment or callee, so that a long table leaves room for the others."""
+"""The most constants from one assignment or callee, so that a long table leaves room for the others."""
 
 
 class Source:
@@ -33,7 +33,7 @@ class Source:
                 node.annotation = None
         self.functions: dict[str, list[Function]] = defaultdict(list)
         self.assignments: dict[str, list[ast.stmt]] = defaultdict(list)
-        """Outside functions, by the name that they bind or fill."""
+        """The statements outside functions, by the name that they bind or fill."""
         self._gather(self.module, "")
 
     def _gather(self, node: ast.AST, prefix: str) -> None:
@@ -53,7 +53,7 @@ class Source:
 
     @cached_property
     def may_be_a_script(self) -> bool:
-        """Importing it would loop or call something, such as a server's `run()`."""
+        """Whether importing the module would loop or call something, such as a server's `run()`."""
         statements = (node.value if isinstance(node, ast.Expr) else node for node in self.module.body)
         return any(isinstance(node, ast.Call | ast.While | ast.With) for node in statements)
 
@@ -62,7 +62,7 @@ class Source:
 
 
 def first_line(function: Function) -> int:
-    """As its code object has it."""
+    """Return a function's first line as its code object counts it, which includes decorators."""
     return min(node.lineno for node in (function, *function.decorator_list))
 
 
@@ -83,7 +83,7 @@ class ChangedModule:
 
     @cached_property
     def is_same(self) -> bool:
-        """But for comments, layout, docstrings and annotations."""
+        """Whether the two versions differ only in comments, layout, docstrings and annotations."""
         return self.new.is_readable and ast.dump(self.old.module) == ast.dump(self.new.module)
 
     @cached_property
@@ -97,7 +97,7 @@ class ChangedModule:
 
     @cached_property
     def functions(self) -> list[str]:
-        """Those whose code changed, and then those that name a changed constant."""
+        """The functions whose code changed, and then those that name a changed constant."""
         edited, values = _differing(self.old.functions, self.new.functions), self.values
         users = [name for name, each in self.new.functions.items() if any(_names(f) & values for f in each)]
         return list(dict.fromkeys([*(name for name in self.new.functions if name in edited), *users]))
@@ -116,7 +116,7 @@ class ChangedModule:
         return next(name for name, (first, last) in spans if first <= line <= last)
 
     def edited(self, function: str, *, old: bool = False) -> list[ast.expr]:
-        """The expressions of one side that the other lacks, or that name a changed constant."""
+        """Return the expressions of one side that the other lacks, or that name a changed constant."""
         own, other = (_expressions(each, function) for each in ((self.old, self.new) if old else (self.new, self.old)))
         known = set(map(ast.dump, other))
         return [each for each in own if ast.dump(each) not in known or _names(each) & self.values]
@@ -152,7 +152,7 @@ class ChangedModule:
 
 
 def _expressions(source: Source, name: str) -> list[ast.expr]:
-    """Whole ones, such as a condition or the right side of an assignment."""
+    """Return a function's whole expressions, such as a condition or the right side of an assignment."""
     nodes = (node for function in source.functions.get(name, ()) for node in ast.walk(function))
     statements = (node for node in nodes if not isinstance(node, ast.expr | ast.keyword | ast.comprehension))
     return [child for each in statements for child in ast.iter_child_nodes(each) if isinstance(child, ast.expr)]
@@ -166,7 +166,7 @@ def _nearest_first(constants: Iterator[tuple[int, Any]], edited: list[ast.expr])
 
 
 def _constants(source: Source, name: str, *, of_callees: bool = True) -> Iterator[tuple[int, Any]]:
-    """Each with the line of the function that uses it."""
+    """Yield a function's constants, each with the line that uses it."""
     for function in source.functions.get(name, ()):
         yield from _literals(function)
         for node in (node for node in ast.walk(function) if isinstance(node, ast.Name | ast.Attribute)):

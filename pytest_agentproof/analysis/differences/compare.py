@@ -39,7 +39,7 @@ _FAILED = "could not be compared, since the search failed"
 _MOST_CONTRACTS = 20
 _MOST_REQUESTS = 12
 _SECONDS = {"report": 1.5, "require": 15.0}
-"""Of CPU, for the variants on each side."""
+"""Seconds of CPU for the variants on each side."""
 
 
 def compare(
@@ -100,7 +100,7 @@ def compare(
 
 @contextlib.contextmanager
 def _skipped_on_failure(findings: DifferenceLog, subject: str) -> Iterator[None]:
-    """The verdicts are known by now, and a fault in the search must not lose them."""
+    """Skip a subject whose comparison raises. The verdicts are known by now, and must not be lost to that."""
     try:
         yield
     except Stopped:
@@ -159,7 +159,7 @@ def _is_no_proof(judged: ContractRecord | OrdinaryTestRecord) -> bool:
 
 
 def _reaching(contracts: list[ContractRecord], source: Sequence[ChangedFile]) -> list[ContractRecord]:
-    """All of them where a change may take effect unseen, as through a build or a compiler."""
+    """Return the contracts that loaded changed code, or all of them if a build or compiler may hide that."""
     paths = {change.path for change in source}
     loads = _loads(contracts)
     reaching = [each for each in contracts if loads[each.id] & paths]
@@ -181,7 +181,7 @@ def _loads(contracts: Sequence[ContractRecord]) -> dict[str, set[str]]:
 
 
 def _literals(source: Sequence[ChangedFile]) -> Iterator[object]:
-    """In any language. Those on changed lines come first."""
+    """Yield the literals in the diffs, in any language. Those on changed lines come first."""
     lines = [line for change in source for line in change.diff.splitlines() if not line.startswith("@@")]
     for line in sorted(lines, key=lambda line: line.startswith(" ")):
         for number, text in _LITERALS.findall(line):
@@ -215,7 +215,7 @@ def _compare_contracts(
 def _compare_controls(
     runner: ContractRunner, passing: list[ContractRecord], findings: DifferenceLog, code: object
 ) -> None:
-    """Of every page, since a link may lead to changed code that its own page does not load."""
+    """Try the links and buttons of every page, since one may lead to changed code that its page does not load."""
     contracts = [each for each in passing if runner.cases[each.id].contract.uses_page and not runner.options.url]
     if contracts and (reason := _why_not_varied(runner)):
         findings.skip("each link and control", reason)

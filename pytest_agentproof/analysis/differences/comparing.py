@@ -9,7 +9,7 @@ from typing import TypeAlias
 from pytest_agentproof.record.base import Json
 
 Way: TypeAlias = tuple[str | int, ...]
-"""To a part of an observation. In a text, the last step is the number of a word."""
+"""The keys that lead to a part of an observation. In a text, the last is the number of a word."""
 
 _ABSENT = object()
 _WORDS = re.compile(r"""([\s,;<>"'()\[\]{}=&|]+)""")
@@ -17,14 +17,14 @@ _WIDTH = 100
 
 
 def parting(before: Sequence[Json], after: Sequence[Json], *, unordered: bool = False) -> list[Way]:
-    """The parts that differ in every pair of runs, and between no two runs of one side."""
+    """Return the parts that differ in every pair of runs, and between no two runs of one side."""
     first, *later = [list(ways(old, new, unordered=unordered)) for old, new in zip(before, after, strict=True)]
     noise, always = noise_in(before) | noise_in(after), set(first).intersection(*later)
     return [way for way in first if way in always and not _is_within(way, noise)]
 
 
 def manner(old: Json, new: Json, way: Way) -> tuple[object, ...]:
-    """Of a difference, whatever its input: the field, and the type or truth value that each side has there."""
+    """Describe a difference apart from its input: the field, and each side's type or truth value there."""
     for step in way:
         if not all(isinstance(part, dict | list) for part in (old, new)):
             break
@@ -65,12 +65,12 @@ def ways(old: Json, new: Json, way: Way = (), *, unordered: bool = False) -> Ite
 
 
 def is_private(way: Way) -> bool:
-    """How an object keeps its private state is no behaviour."""
+    """Whether the way leads into an object's private state, which is not behaviour."""
     return any(str(step).startswith("._") for step in way)
 
 
 def _type(value: Json) -> str:
-    """Python's objects are described as `{"(Name)": content}`."""
+    """Return a value's type. Python's objects are described as `{"(Name)": content}`."""
     key = next(iter(value)) if isinstance(value, dict) and len(value) == 1 else ""
     return key if key.startswith("(") and key.endswith(")") else type(value).__name__
 
@@ -83,12 +83,12 @@ def _is_same(old: Json, new: Json) -> bool:
 
 
 def without_places(value: Json, places: Mapping[str, str]) -> Json:
-    """With a name for each path and port that belongs to one side."""
+    """Replace each path and port that belongs to one side with a name."""
     return json.loads(unplaced(json.dumps(value), places))
 
 
 def unplaced(text: str, places: Mapping[str, str]) -> str:
-    """The same, for a text in JSON."""
+    """Do what `without_places` does, for a text in JSON."""
     for place, name in sorted(places.items(), key=lambda each: -len(each[0])):
         if (spelled := json.dumps(place)[1:-1]) in text:
             text = re.sub(re.escape(spelled) + r"(?!\d)", name, text)
@@ -96,7 +96,7 @@ def unplaced(text: str, places: Mapping[str, str]) -> str:
 
 
 def steady(runs: Sequence[Json]) -> Json:
-    """The first run, with `…` for its noise."""
+    """Return the first run, with `…` for its noise."""
     return _without(runs[0], noise_in(runs), ())
 
 
@@ -116,7 +116,7 @@ def _steps_into(value: Json) -> Json:
 
 
 def excerpts(old: Json, new: Json, parted: Sequence[Way], name: str = "") -> tuple[str, str]:
-    """Both whole if they are short, or else the first parts that differ."""
+    """Return both values whole if they are short, or else the first parts that differ."""
     whole = written(old), written(new)
     if max(map(len, whole)) <= _WIDTH // 2 and whole[0] != whole[1]:
         return (f"{name} = {whole[0]}", f"{name} = {whole[1]}") if name else whole
@@ -166,7 +166,7 @@ def _around_the_change(old: str, new: str) -> tuple[str, str]:
 
 
 def written(value: Json) -> str:
-    """Much as Python would."""
+    """Write a value much as Python would."""
     if isinstance(value, list):
         return f"[{', '.join(map(written, value))}]"
     if not isinstance(value, dict):

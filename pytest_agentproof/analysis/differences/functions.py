@@ -107,7 +107,7 @@ class Functions:
         return [each for each in found.values() if each in real or not reached.issuperset(self._reached(each.after[0]))]
 
     def _variants(self, originals: list[Trial], gathered: Gathered, hints: Hints) -> list[Trial]:
-        """Examples that take different ways go first, and those that run an edited line get most of the variants."""
+        """Make variants. Examples that take different ways go first, and those that run an edited line get the most."""
         by_way = defaultdict[object, defaultdict[object, list[Trial]]](lambda: defaultdict(list))
         for each in sorted(originals, key=lambda each: -len(self._edited.intersection(each.after[0]["lines"]))):
             by_way[tuple(each.after[0]["lines"])][each.host.key].append(each)
@@ -185,7 +185,7 @@ class Functions:
                 self._findings.count(subject, inputs)
 
     def _confirm(self, trials: list[Trial]) -> None:
-        """Each from a fresh start, and under other seeds for hashes where the order of a set may explain it."""
+        """Run each trial again from a fresh start, and under other hash seeds where a set's order may explain it."""
         hosts = frozenset(each.host for each in trials)
         terms = Terms(10 * self._seconds, _HANG_SECONDS, hash_seed=1, isolated=hosts, purpose="confirm")
         hanging, known = [each for each in trials if each.hangs], {each: len(each.after) for each in trials}

@@ -18,7 +18,7 @@ _TELLING_WORDS = ("True", "None", "nan", "inf", "0", "-1", "1e3", "1,000", "%20"
 _PIECES = re.compile(r"\w+|\s+|.", re.DOTALL)
 _MOST_NEIGHBOURS = 60
 _MOST_PARTS = 200
-"""Of one argument, that other calls may borrow."""
+"""The most parts of one argument that other calls may borrow."""
 
 
 def retyped(value: Any, hints: Hints) -> Iterator[tuple[str, bool]]:
@@ -104,7 +104,7 @@ class Mutator:
         return "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:])
 
     def _edited(self, text: str) -> str:
-        """A character, or a word, is exchanged, added or dropped."""
+        """Exchange, add or drop one character or word."""
         choice, by_word = self._chance.choice, self._one_in(2)
         pieces = _PIECES.findall(text) if by_word else list(text)
         index = choice((0, len(pieces) - 1)) if self._one_in(3) else self._chance.randrange(len(pieces))
@@ -115,7 +115,7 @@ class Mutator:
         return "".join(pieces)
 
     def _character_for(self, old: str) -> str:
-        """Mostly of its own class, as a check digit needs."""
+        """Return a replacement, mostly of the same class of character, as a check digit needs."""
         own = next((each for each in _CLASSES if old in each), _UNUSUAL)
         pools = (own, own, self._characters, string.punctuation, self._chance.choice((*_CLASSES, _UNUSUAL)))
         return self._chance.choice(self._chance.choice(pools))

@@ -44,7 +44,7 @@ class Hints:
 
 
 def interleaved(*groups: Iterable[T]) -> Iterator[T]:
-    """One of each in turn, so that a budget that ends early has tried every group."""
+    """Yield one of each group in turn, so that a budget that ends early has tried every group."""
     gap: Any = object()
     return (item for row in zip_longest(*groups, fillvalue=gap) for item in row if item is not gap)
 
@@ -71,7 +71,7 @@ def neighbours(value: Any, hints: Hints) -> Iterator[Any]:
 
 
 def other_types(value: Any, hints: Hints) -> Iterator[Any]:
-    """What a caller might pass in its place, or in the place of its first or last item."""
+    """Yield what a caller might pass in place of the value, or of its first item."""
     yield None
     match value:
         case None:
@@ -143,7 +143,7 @@ def _numerals(text: str, hints: Hints) -> Iterator[str]:
 
 
 def _pieces(text: str, hints: Hints) -> Iterator[str]:
-    """With a word or a separator left out, doubled or exchanged."""
+    """Yield the text with a word or a separator left out, doubled or exchanged."""
     pieces = list(filter(None, _WORDS.split(text)))
     marks = dict.fromkeys([*re.findall(r"[\W_]", "".join([text, *hints.texts])), " ", "-", "_", "."])
 

@@ -24,7 +24,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """In quotes unless it is plainly words, since contracts read more as numbers than YAML 1.1 does."""
+        """Quote a text unless it is plainly words, since contracts read more texts as numbers than YAML 1.1 does."""
         is_plain = re.fullmatch(r"[A-Za-z_/$][\w ./$:-]*", data)
         style = "|" if data.count("\n") > 1 else None if is_plain else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
@@ -34,7 +34,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def suffix(content: object) -> str:
-    """For a name that no other pin has."""
+    """Return an ending that makes a pin's name unique."""
     return digest(content)[:6]
 
 
@@ -46,7 +46,7 @@ def ready_to_save(file: str, name: str, contract: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """The reader's scalars are subclasses that remember their spelling."""
+    """Convert to built-in types, since the reader's scalars are subclasses that remember their spelling."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -56,7 +56,7 @@ def _plain(value: Any) -> Any:
 
 
 def literal(value: Json) -> Json:
-    """With nothing that a contract would take for a variable."""
+    """Escape whatever a contract would take for a variable."""
     if isinstance(value, dict):
         return {literal(key): literal(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -65,12 +65,12 @@ def literal(value: Json) -> Json:
 
 
 def exactly(value: Json) -> Json:
-    """A mapping would also match one with more keys."""
+    """Return an exact expectation, since a plain mapping would also match one with more keys."""
     return {"$exactly": literal(value)} if any(isinstance(part, dict) for part in parts(value)) else literal(value)
 
 
 def part_at(value: Json, way: Way) -> tuple[Way, Json] | None:
-    """As far as the way leads through mappings and lists. None where a key is missing."""
+    """Follow the way as far as it leads through mappings and lists. Return None where a key is missing."""
     for taken, step in enumerate(way):
         if not isinstance(value, dict | list):
             return way[:taken], value
@@ -87,7 +87,7 @@ def path_check(value: Json, way: Way) -> Json:
 
 
 def assertion(expression: ast.expr, expected: Sequence[str]) -> str:
-    """`expected` is from the probe: a function to pass the value through, if any, and the text of the result."""
+    """Write an assertion. `expected` has a function to pass the value through, if any, and the result's text."""
     function, text = expected
     left = ast.Call(ast.Name(function), [expression], []) if function else expression
     sign = ast.Is() if text in ("None", "True", "False") else ast.Eq()
@@ -136,7 +136,7 @@ def of_case(
     kept: int | None = None,
     steps: Sequence[Json] = (),
 ) -> str:
-    """A contract as written, with more in `given`, its first `kept` steps, and then these."""
+    """Return a contract as written, with more in `given`, its first `kept` steps, and then these steps."""
     nodes = (node for document in read_documents(file, case.contract.at.file) for node in document.entries())
     written = next(node.value for node in nodes if node.at.line == case.contract.at.line)
     start, when = _listed(written.get("given")), [dict(step) for step in _listed(written["when"])]

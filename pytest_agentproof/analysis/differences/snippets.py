@@ -33,7 +33,7 @@ class Host:
     name: str
     file: str = ""
     case: str = ""
-    """Which run of a parametrized test. Empty is each."""
+    """Which run of a parametrized test. Empty means each of them."""
     ids: tuple[str, ...] = field(default=(), compare=False)
     given: tuple[str, ...] = field(default=(), compare=False)
     """The names whose values are reported, where they are plain data."""
@@ -49,7 +49,7 @@ class Host:
 @dataclass(frozen=True)
 class Terms:
     seconds: float
-    """Of CPU, for all snippets together."""
+    """Seconds of CPU for all snippets together."""
     hang_seconds: float = 0.25
     hash_seed: int = 0
     isolated: frozenset[Host] = frozenset()
@@ -98,7 +98,7 @@ class Snippets:
         return answers
 
     def _tree(self, side: Side, hosts: Sequence[Host]) -> str:
-        """The side's source with the patch's tests, of which these are made to run snippets."""
+        """Return a tree with the side's source and the patch's tests, with the hosts rewritten to run snippets."""
         patch, files = self._patch, dict[str, Entry | None]()
         runners = {self._checks.known[name][0] for host in hosts for name in host.ids}
         for runner in (each for each in runners if isinstance(each, SuiteRunner) and side.name == "before"):

@@ -80,7 +80,7 @@ class Trial:
 
     @property
     def effect(self) -> tuple[object, ...]:
-        """Equal for trials that differ in the same manner."""
+        """A key that is equal for trials that differ in the same manner."""
         if self.kind() != "value":
             return self.before[0].get("raises"), self.after[0].get("raises"), self.after[0].get("place")
         return manner(self.before[0]["seen"], self.after[0]["seen"], self.parting()[0])
@@ -106,19 +106,19 @@ class Trial:
 
     @property
     def imported(self) -> list[str]:
-        """The names that it takes from its host."""
+        """The names that the snippet takes from its host."""
         names = [node for node in ast.walk(ast.parse(self.code)) if isinstance(node, ast.Name | ast.alias | ast.arg)]
         own = {ast.unparse(each).split()[-1] for each in names if not isinstance(getattr(each, "ctx", 0), ast.Load)}
         return sorted({each.id for each in names if isinstance(each, ast.Name)} - own - vars(builtins).keys())
 
     @property
     def size(self) -> int:
-        """Small for short code that is close to its original, so that what was varied stands out."""
+        """A measure that is small for short code close to its original, in which what was varied stands out."""
         return 5 * max(map(len, unshared((self.original or self).code, self.code))) + len(self.code)
 
     @property
     def shown(self) -> str:
-        """On one line. Of long code, only the last statement and the parts that were varied."""
+        """The code on one line. Long code keeps only the statements that were varied, and the last."""
         lines, usual = (_IMPORT.sub(r"\1", each.code).split("\n") for each in (self, self.original or self))
         if sum(map(len, lines)) > _WIDTH:
             lines = ["…" if line in usual[:-1] else _near_the_edit(line, usual) for line in lines]

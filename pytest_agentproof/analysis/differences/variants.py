@@ -47,7 +47,7 @@ class Example:
         return Change(self._starts[node.lineno - 1] + node.col_offset, end, text)
 
     def changed(self, *changes: Change) -> str:
-        """A change that overlaps a later one is left out."""
+        """Apply the changes, leaving out any that overlaps a later one."""
         code, limit = self._bytes, len(self._bytes)
         for start, end, text in sorted(changes, reverse=True):
             if end <= limit:
@@ -147,7 +147,7 @@ class Variants:
         return interleaved(*starmap(at, reversed(example.literals)))
 
     def _several(self, example: Example, borrowed: Sequence[Change]) -> Iterator[str]:
-        """One to three random edits, at times of a call that has borrowed an argument, or two borrowings at once."""
+        """Yield variants with one to three random edits, some of them in a call that has borrowed an argument."""
         chance, bases = self._random, dict[Change | None, Example]({None: example})
         for _ in count() if example.literals or len(borrowed) > 1 else ():
             change = chance.choice(borrowed) if borrowed and (chance.random() < 0.4 or not example.literals) else None

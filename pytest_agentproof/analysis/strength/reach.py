@@ -81,7 +81,7 @@ class Reach:
         return any(self._ran_by.get((source.path, line)) for line in statement.lines)
 
     def checks_of(self, source: Source, statement: Statement) -> list[str]:
-        """Those that ran it, or may have. Flips come first, and pages, which are slow, last."""
+        """Return the checks that ran a statement, or may have. Flips come first, and pages, which are slow, last."""
         ran = set[str]().union(*(ids for n in statement.lines for ids in self._ran_by.get((source.path, n), ())))
         # A constant is set once, for whoever comes first.
         shares = not statement.function and not source.is_style

@@ -86,7 +86,7 @@ class CargoFiles(RustFiles):
         return whole | {path: (old, new) for path, (old, new) in shared.items() if old != new}
 
     def reaches_other_files(self, path: str) -> bool:
-        """Each file directly in tests/ is a program of its own."""
+        """Whether other files can use this one. Each file directly in tests/ is a program of its own."""
         return super().reaches_other_files(path) or posixpath.basename(posixpath.dirname(path)) != "tests"
 
 

@@ -49,7 +49,7 @@ class CargoRunner(WrappedRunner):
 
     @property
     def command(self) -> str:
-        """Where a workspace's root is a package too, plain `cargo test` runs that package's tests only."""
+        """The command to run. Where a workspace's root is a package too, plain `cargo test` would test only that."""
         manifest = self.patch.before.tree.content(joined(self.suite.folder, "Cargo.toml")) or b""
         has_both = all(re.search(rb"(?m)^\[%s\]" % table, manifest) for table in (b"package", b"workspace"))
         is_wide = has_both and b"default-members" not in manifest

@@ -38,10 +38,10 @@ class Onlooker(Protocol):
     """Sees the page that an attempt has open, and has no say in its outcome."""
 
     def after_step(self, done: Sequence[StepRecord], scene: Scene) -> None:
-        """It may only read."""
+        """Called after each step. It must change nothing."""
 
     def at_end(self, done: Sequence[StepRecord], loaded: Sequence[Loaded], scene: Scene) -> None:
-        """All that the attempt's record holds has been taken, so it may disturb the page."""
+        """Called once the attempt's record is complete, so it may disturb the page."""
 
 
 @dataclass
