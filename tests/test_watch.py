@@ -1,10 +1,14 @@
 """`agentproof watch`, left running while files are saved."""
 
 import queue
+import re
 import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
 
 PAGE = "<h1>%s</h1><script src=app.js></script>"
 BUILD = "import os, sys; print(os.path.exists('patched'), file=open(sys.argv[1], 'a'))"
@@ -48,22 +52,43 @@ def shop(workspace):
     return log
 
 
-def test_each_save_shows_what_changed_and_the_base_is_built_once(workspace):
+@pytest.fixture(scope="module")
+def shown(new_workspace):
+    """What one `watch` printed at its start, and after each of three saves."""
+    workspace, shown = new_workspace(), SimpleNamespace()
     log = shop(workspace)
     with watching(workspace.write({"patched": ""})) as until:
-        assert "1 failing" in until("Watching for saves")
+        shown.at_first = until("Watching for saves")
         workspace.write({"site/index.html": PAGE % "Tea"})
-        shown = until("Evidence")
-        assert ("heads  (was failing)" in shown, "serves" in shown, "proven" in shown) == (True, False, True), shown
-        assert workspace.agentproof("status").code == 0
-
+        shown.after_the_fix = until("Evidence")
+        shown.status = workspace.agentproof_here("status")
         workspace.write({"contracts/new.yaml": "requirement: ["})
-        until("contracts/new.yaml:")
+        shown.after_a_mistake = until("contracts/new.yaml:")
         # Its route takes away a script that the patch breaks.
         workspace.write({"site/app.js": "throw 1", "contracts/heads.yaml": None})
         workspace.require("new", "given: {routes: {/app.js: block}}\nwhen: {goto: /}\nthen: {element: h1, text: Tea}")
-        until("unproven   new")
-    assert log.read_text().split().count("False") == 1
+        shown.at_last = until("Evidence")
+    shown.builds_of_the_base = log.read_text().split().count("False")
+    return shown
+
+
+def test_a_save_shows_only_the_verdicts_that_it_changed(shown):
+    text = shown.after_the_fix
+    assert "1 failing" in shown.at_first
+    assert ("heads  (was failing)" in text, "serves" in text, "proven" in text) == (True, False, True), text
+
+
+def test_a_passing_proof_covers_the_saved_tree(shown):
+    assert shown.status.code == 0, shown.status.text
+
+
+def test_a_mistake_in_a_contract_is_shown_and_watching_goes_on(shown):
+    assert re.search(r"contracts/new.yaml:\d+:\d+: ", shown.after_a_mistake)
+    assert "unproven   new" in shown.at_last
+
+
+def test_the_base_is_built_once(shown):
+    assert shown.builds_of_the_base == 1
 
 
 def test_named_contracts_cover_nothing_and_a_conftest_is_loaded(workspace):
@@ -72,7 +97,7 @@ def test_named_contracts_cover_nothing_and_a_conftest_is_loaded(workspace):
     workspace.require("serves", "given: {fixtures: code}\nwhen: {get: /app.js}\nthen: {status: '${{ code }}'}").commit()
     with watching(workspace.write({"patched": ""}), "contracts/serves.yaml") as until:
         assert "1 held" in until("Watching for saves")
-        assert workspace.agentproof("status").code == 1
+        assert workspace.agentproof_here("status").code == 1
         workspace.write({"site/app.js": None})
         assert "regressed  serves  (was held)" in until("Evidence")
 

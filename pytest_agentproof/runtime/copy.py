@@ -4,31 +4,29 @@ import contextlib
 import os
 import re
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.contract.variables import Undefined, Variables
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.cache import MAKE_ROOM, remedy_for
-from pytest_agentproof.git.repository import SUBMODULE, Repository
+from pytest_agentproof.git.repository import SUBMODULE
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime import installs
 from pytest_agentproof.runtime.base_packages import with_overlay
-from pytest_agentproof.runtime.borrowing import Borrowed, Scans, ignored_among, is_free, matching
+from pytest_agentproof.runtime.borrowing import Borrowed, ignored_among, is_free, matching
 from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.copy_spec import CopySpec
 from pytest_agentproof.runtime.inventory import Inventory
 from pytest_agentproof.runtime.lending import Lending
-from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.probing import LOG_VARIABLE, Probes, own_cargo_folders, passed_on, plain_environment
 from pytest_agentproof.runtime.processes import Supervisor
 from pytest_agentproof.runtime.products import Products
@@ -41,29 +39,6 @@ _NODE_FRAME = re.compile(r"(?m)^[ \t]+at .*:\d+:\d+\)?$\n?")
 _PLACED_ERROR = re.compile(r"(?im)^(?=.*error)(?=.*[:(]\d+[:,]\d+).{1,400}$")
 _KEPT_OUTPUT = 20_000
 _LEAST_ROOM = 2**20
-
-
-@dataclass(frozen=True)
-class CopySpec:
-    repository: Repository
-    project: str
-    """The project's root, from the repository's top."""
-    tree: str
-    commit: str
-    settings: Settings
-    role: str
-    python: str = sys.executable
-    """The interpreter to use, unless the settings name one."""
-    environ: Mapping[str, str] | None = None
-    """The variables that its processes inherit, if not this process's, to which pytest's plugins and conftests add."""
-    side: Literal["before", "after"] = "after"
-    """The side whose code the copy has, or was made from."""
-    lines: WatchedLines | None = None
-    """The changed lines that its processes flag as they run."""
-    scans: Scans = field(default_factory=Scans)
-    products: Products | None = None
-    """The checkout's ignored files, if the copy is to have them."""
-    warm: WarmProcesses = field(default_factory=WarmProcesses)
 
 
 class Copy:
@@ -117,10 +92,7 @@ class Copy:
             remove(self.folder.backup)
 
     def _remove_secrets_at_end(self, apart: Sequence[str]) -> None:
-        """Have private files removed even if the run is killed.
-
-        `apart` is what `setup` made, which later proofs reuse.
-        """
+        """Have private files removed even if the run is killed, except those in `apart`, which `setup` made."""
         private = self.spec.products.patch.mask.private_files if self.spec.products else ()
         paths = [path for path in private if not within_any(path, apart)]
         self.supervisor.remove_at_end(place / path for path in paths for place in (self.top, self.folder.backup))
@@ -249,10 +221,7 @@ class Copy:
                 relocation.onto_side(folder).mkdir(parents=True)
 
     def renew(self, products: Products, warm: WarmProcesses) -> None:
-        """Ready a copy for its next proof.
-
-        What it wrote to borrowed folders in the last one must not reach this one.
-        """
+        """Ready a copy for its next proof, which must not see what it wrote to borrowed folders."""
         earlier, self.spec = self.spec.products, replace(self.spec, products=products, warm=warm)
         was_written_to = self.is_built and self.borrowed and self.borrowed.renew_mirrors()
         if (was_written_to and self.config.build) or (earlier and earlier.unused != products.unused):

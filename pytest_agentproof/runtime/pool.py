@@ -20,7 +20,8 @@ from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime.base_packages import Unknown, install_commands
 from pytest_agentproof.runtime.borrowing import Scans, installs_packages
 from pytest_agentproof.runtime.commands import SideError
-from pytest_agentproof.runtime.copy import Copy, CopySpec
+from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.copy_spec import CopySpec
 from pytest_agentproof.runtime.lines import WatchedLines
 from pytest_agentproof.runtime.processes import Stopped
 from pytest_agentproof.runtime.products import Products

@@ -4,23 +4,20 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.git import dependencies
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runtime.copy_folder import CopyFolder
+from pytest_agentproof.runtime.copy_spec import CopySpec
 from pytest_agentproof.runtime.products import NATIVE_SOURCES
-
-if TYPE_CHECKING:
-    from pytest_agentproof.runtime.copy import CopySpec
 
 # Installing a project compiles its native sources.
 _USUAL_INPUTS = (*dependencies.PATHSPECS, *(f":(glob)**/*{ending}" for ending in NATIVE_SOURCES))
 
 
 class Setup:
-    def __init__(self, spec: "CopySpec", folder: CopyFolder) -> None:
+    def __init__(self, spec: CopySpec, folder: CopyFolder) -> None:
         self._folder, self._commands = folder, spec.settings.config.setup
         self._key = _key_of(spec) if self._commands else ""
         self.made: list[str] = []
@@ -47,7 +44,7 @@ class Setup:
         write_atomically(self._folder.setup_stamp, json.dumps({"key": self._key, "kept": self.made}))
 
 
-def _key_of(spec: "CopySpec") -> str:
+def _key_of(spec: CopySpec) -> str:
     config = spec.settings.config
     patterns = [f":(glob){joined(spec.project, pattern) or '.'}" for pattern in config.setup_inputs]
     inputs = spec.repository.files(spec.tree, *(patterns or _USUAL_INPUTS))

@@ -11,7 +11,8 @@ from pytest_agentproof.contract.expectations import load_expectations
 from pytest_agentproof.contract.project import Layout
 from pytest_agentproof.drivers.vocabulary import vocabulary
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.runtime.copy import Copy, CopySpec
+from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.copy_spec import CopySpec
 
 
 class Sides:

@@ -18,7 +18,8 @@ from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.command import Git
 from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.runtime.commands import SideError
-from pytest_agentproof.runtime.copy import Copy, CopySpec
+from pytest_agentproof.runtime.copy import Copy
+from pytest_agentproof.runtime.copy_spec import CopySpec
 from pytest_agentproof.runtime.processes import Supervisor
 
 # These name the installed tools, which the copy does not have.

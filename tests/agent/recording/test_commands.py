@@ -14,29 +14,47 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="the scripted agent writ
 PRICE = "when: [{run: cat price.txt}]\nthen: [{stdout: '%s'}]\n"
 
 
-def test_record_replay_bisect_and_fork_as_the_manual_writes_them(project):
+STEPS = ["echo 25 > price.txt", "ls", "echo 0 > stock.txt", "touch notes"]
+
+
+def from_the_manual(command):
     lines = blocks(page("recording.md"), "sh")[0].replace("coupon-applies-once", "stock").splitlines()
-    recording, replaying, bisecting, forking = (shlex.split(line)[1:] for line in lines)
-    project.write({"agent.py": AGENT, "reply.json": blocks(page("recording.md"), "json")[0]})
-    project.require("price", PRICE % 25).require(
-        "stock", "when: [{run: cat stock.txt}]\nthen: [{stdout: '3'}]\n"
-    ).commit()
-    project.write({"stock.txt": "3\n"})  # uncommitted, and part of "before"
-    report = f"--json={project.report_path}"
-    steps = ["echo 25 > price.txt", "ls", "echo 0 > stock.txt", "touch notes"]
-    with model(*steps) as upstream:
-        recorded = project.agentproof(recording[0], f"--upstream={upstream.url}", report, *recording[1:])
+    return next(words for line in lines if (words := shlex.split(line)[1:])[0] == command)
+
+
+@pytest.fixture(scope="module")
+def recorded(shared_project):
+    """An agent fixes the price, and breaks the stock with its third call."""
+    project = shared_project.write({"agent.py": AGENT, "reply.json": blocks(page("recording.md"), "json")[0]})
+    project.require("price", PRICE % 25).require("stock", "when: [{run: cat stock.txt}]\nthen: [{stdout: '3'}]\n")
+    project.commit().write({"stock.txt": "3\n"})  # uncommitted, and part of "before"
+    _, *rest = from_the_manual("record")
+    with model(*STEPS) as upstream:
+        return project.agentproof("record", f"--upstream={upstream.url}", f"--json={project.report_path}", *rest)
+
+
+def test_a_recording_ends_with_a_proof_of_the_agents_work(recorded):
     assert (recorded.code, recorded.verdicts) == (1, {"price": "fixed", "stock": "regressed"})
 
-    replayed = project.agentproof(*replaying, report)
+
+def test_a_replay_proves_the_same_tree(shared_project, recorded):
+    replayed = shared_project.agentproof(*from_the_manual("replay"), f"--json={shared_project.report_path}")
     assert (replayed.code, replayed.report["after"]["tree"]) == (0, recorded.report["after"]["tree"])
 
-    found = "stock went from passed to failed through the actions of call 3."
-    run(*bisecting).assert_refused(0, found, "call 3: bash echo 0 > stock.txt", "  -3\n  +0\n")
 
-    with model(*steps) as upstream:
-        forked = project.agentproof(*forking, f"--upstream={upstream.url}", report)
-    assert (forked.code, forked.result, project.read("stock.txt")) == (0, "proven", "0\n")
+@pytest.mark.usefixtures("recorded")
+def test_bisect_names_the_call_that_broke_a_contract(shared_project):
+    found = "stock went from passed to failed through the actions of call 3."
+    done = shared_project.agentproof_here(*from_the_manual("bisect"))
+    done.assert_refused(0, found, "call 3: bash echo 0 > stock.txt", "  -3\n  +0\n")
+
+
+@pytest.mark.usefixtures("recorded")
+def test_a_fork_is_proved_and_compared_with_its_original(shared_project):
+    with model(*STEPS) as upstream:
+        options = (f"--upstream={upstream.url}", f"--json={shared_project.report_path}")
+        forked = shared_project.agentproof(*from_the_manual("fork"), *options)
+    assert (forked.code, forked.result, shared_project.read("stock.txt")) == (0, "proven", "0\n")
     table = [" ".join(line.split()) for line in forked.stdout.splitlines()]
     assert table[-2:] == ["stock regressed held", "result failed proven"]
 

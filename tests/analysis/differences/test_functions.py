@@ -244,30 +244,32 @@ def test_each_ready_test_holds_on_the_base_alone(proof):
     names = ["share", "free", "uncalled", "Cart.add"]
     tests = (first[f"shop:{name}"].replace("as_before", f"pin_{n}") for n, name in enumerate(names))
     workspace.write({"tests/test_shop.py": "\n".join([TESTS, *tests]).encode()})
-    assert [test["verdict"] for test in workspace.check().report["tests"] if "pin_" in test["id"]] == ["regressed"] * 4
+    assert [test["verdict"] for test in workspace.check_here().report["tests"] if "pin_" in test["id"]] == [
+        "regressed"
+    ] * 4
 
 
 def test_it_needs_approval_that_nothing_could_be_compared(workspace):
     workspace.write({"a.py": "def f(n):\n    return n\n"}).commit()
-    assert workspace.write({"a.py": "def f(n):\n    return n  # as is\n"}).check("--differences=require").code == 0
-    run = workspace.write({"a.py": "def f(n):\n    return +n\n"}).check("--differences=require")
+    assert workspace.write({"a.py": "def f(n):\n    return n  # as is\n"}).check_here("--differences=require").code == 0
+    run = workspace.write({"a.py": "def f(n):\n    return +n\n"}).check_here("--differences=require")
     assert (run.result, "Nothing could be compared" in run.text) == ("needs_approval", True)
-    assert workspace.check("--differences=require", f"--approve={run.report['approval']}").code == 0
+    assert workspace.check_here("--differences=require", f"--approve={run.report['approval']}").code == 0
 
 
 def test_an_approval_fits_the_next_run(workspace):
     policy = {"contracts/agentproof.yaml": "policy: {differences: require}"}
     workspace.write({**policy, "a.py": "def f(n: int, name: str):\n    return name[:n]\n"}).commit()
-    run = workspace.edit("a.py", ":n]", ": abs(n)]").check()
+    run = workspace.edit("a.py", ":n]", ": abs(n)]").check_here()
     assert (run.result, run.report["edits"][0]["kind"]) == ("needs_approval", "changed")
-    assert workspace.check(f"--approve={run.report['approval']}").code == 0
+    assert workspace.check_here(f"--approve={run.report['approval']}").code == 0
 
 
 def test_a_changed_test_is_no_source_to_compare_where_tests_are_off(workspace):
     test = "def test_f():\n    assert 1\n"
     workspace.write({"a.py": "def f(n: int):\n    return n\n", "test_a.py": test}).commit()
     workspace.edit("a.py", "return n", "return +n").edit("test_a.py", "1", "2")
-    differences = workspace.check("--differences=report", "--tests=off").report["differences"]
+    differences = workspace.check_here("--differences=report", "--tests=off").report["differences"]
     assert (list(differences["inputs"]), differences["skipped"]) == (["a:f"], [])
 
 
@@ -275,7 +277,7 @@ def test_a_changed_test_is_no_source_to_compare_where_tests_are_off(workspace):
 def test_a_new_order_differs_unless_the_old_one_was_that_of_a_set(workspace, old, differs):
     """This set keeps one order under the hash seeds 0, 1 and 2."""
     workspace.write({"a.py": f"def f(n: int):\n    return {old}\n"}).commit()
-    run = workspace.edit("a.py", old, "['jam', 'tea']").check("--differences=report")
+    run = workspace.edit("a.py", old, "['jam', 'tea']").check_here("--differences=report")
     assert (list(run.report["differences"]["inputs"]), bool(run.report["differences"]["found"])) == (["a:f"], differs)
 
 
@@ -283,14 +285,14 @@ def test_a_path_of_the_copy_in_an_argument_is_no_difference(workspace):
     source = "class Loader:\n    pass\n\ndef f(loader):\n    return [loader.path]\n"
     tests = "from a import *\n\ndef test_f():\n    (loader := Loader()).path = __file__\n    assert f(loader)\n"
     workspace.write({"a.py": source, "test_a.py": tests}).commit().edit("a.py", "path]", "path][:]")
-    differences = workspace.check("--differences=report").report["differences"]
+    differences = workspace.check_here("--differences=report").report["differences"]
     assert (list(differences["inputs"]), differences["found"]) == (["a:f"], [])
 
 
 def test_a_constant_that_another_module_uses_is_compared(workspace):
     files = {"rules.py": "MARKS = ',.'\n", "a.py": "import rules\ndef f(text):\n    return text.strip(rules.MARKS)\n"}
     workspace.write(files | {"test_a.py": "from a import f\ndef test_f():\n    assert f('a.') == 'a'\n"}).commit()
-    found = workspace.edit("rules.py", ",.", ".").check("--differences=report").report["differences"]["found"]
+    found = workspace.edit("rules.py", ",.", ".").check_here("--differences=report").report["differences"]["found"]
     assert (found[0]["subject"], "," in found[0]["input"]) == ("rules:MARKS", True)
 
 
@@ -298,7 +300,7 @@ def test_a_contracts_call_is_varied(workspace):
     workspace.write({"a.py": "def f(n):\n    return n\n"}).require(
         "f", "when: {call: 'a:f', args: 3}\nthen: {returns: 3}"
     )
-    run = workspace.commit().edit("a.py", "return n", "return n or 1").check("--differences=report")
+    run = workspace.commit().edit("a.py", "return n", "return n or 1").check_here("--differences=report")
     assert [(each["input"], each["odd"]) for each in run.report["differences"]["found"]] == [
         ("f(0)", False),
         ("f(None)", True),
@@ -310,7 +312,7 @@ def test_what_only_repeats_the_fix_comes_after_what_is_new(workspace):
         "import unittest, a\nclass T(unittest.TestCase):\n    def test_f(self):\n        self.assertEqual(a.f(4), 5)\n"
     )
     workspace.write({"a.py": "def f(n):\n    return n\n", "test_a.py": tests}).commit()
-    run = workspace.edit("a.py", "return n", "return n + n // n").check("--differences=report")
+    run = workspace.edit("a.py", "return n", "return n + n // n").check_here("--differences=report")
     found = [(each["input"], each["kind"], each["pinned"]) for each in run.report["differences"]["found"]]
     assert (found[0], found[-1]) == (("a.f(0)", "raises", False), ("a.f(4)", "value", True))
     assert all(each["odd"] or each["like_pinned"] for each in run.report["differences"]["found"][1:-1])
