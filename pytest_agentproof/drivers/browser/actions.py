@@ -131,7 +131,6 @@ class Evaluate(PageAction):
     observes = ("returns",)
     mistaken_for = ("js", "javascript", "eval")
     verbatim = ("evaluate",)
-    scripts_page = True
 
     evaluate: Text
     """An expression, statements or a function."""

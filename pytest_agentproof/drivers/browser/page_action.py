@@ -1,6 +1,6 @@
 """What all actions on a page share. They import Playwright only as they run."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pytest_agentproof.contract.locator import Element, describe
 from pytest_agentproof.drivers.action import Action, ActionFailed, Observed
@@ -19,7 +19,6 @@ class NoElement(ActionFailed):
 class PageAction(Action):
     uses_page = True
     runs_in_copy = False
-    scripts_page: ClassVar[bool] = False
 
     dialog: Literal["accept", "dismiss"] = "dismiss"
     """How to answer an alert, confirm or prompt that this step opens."""
