@@ -4,7 +4,9 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from pytest_agentproof.drivers.browser.shared_browser import SharedBrowser
 
 _STATUSES = {Outcome.PASSED: Status.PASSED, Outcome.ERROR: Status.ERROR}
+_ONE_BY_ONE = 4
+"""Contracts of a further run. After that many, pages run two at a time, which is worth starting a second app."""
 
 
 class ContractRunner:
@@ -74,20 +78,26 @@ class ContractRunner:
             yield Attempt(Status.ERROR, f"A confined run cannot use an app that {KEEPS_STATE}.")
             return
         running, deadline = self._start(copy, copy.spec.side), time.monotonic() + checks.timeout
-        try:
-            with copy.with_variables(checks.env):
-                for name in (name for name in self.cases if checks.only is None or name in checks.only):
-                    if time.monotonic() > deadline:
+        names = [name for name in self.cases if checks.only is None or name in checks.only]
+        started: dict[str, Future[SideRecord]] = {}
+        with copy.with_variables(checks.env):
+            try:
+                for number, name in enumerate(names):
+                    is_long = number >= _ONE_BY_ONE and self.cases[name].contract.uses_page and not self.take_turns
+                    for each in names[number : number + 1 + is_long] if time.monotonic() <= deadline else ():
+                        if each not in started:
+                            case_run = self.case_run(self.cases[each], self.fixtures.get(each, {}))
+                            started[each] = in_background(partial(self.attempt, case_run, running))
+                    if name not in started:
                         yield Attempt(Status.NOT_RUN, "The time ran out.", self.test_of(name))
                         continue
-                    case_run = self.case_run(self.cases[name], self.fixtures.get(name, {}))
-                    attempt = as_attempt(self.test_of(name), self.attempt(case_run, running))
-                    yield attempt
+                    yield (attempt := as_attempt(self.test_of(name), started[name].result()))
                     if attempt.status in checks.stop_at:
-                        return
-        finally:
-            running.instances.close()
-            self.stop_instances()
+                        break
+                wait(started.values())  # the copy may be changed next
+            finally:
+                running.instances.close()
+                self.stop_instances()
 
     def attempt(self, case_run: CaseRun, running: RunningCopy, label: str = "") -> SideRecord:
         """Run a case on one copy, outside a comparison of the sides. `label` names its screenshots."""

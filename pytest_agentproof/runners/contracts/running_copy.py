@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _CORES = os.cpu_count() or 2
 _QUICK_SECONDS = 0.02
-_PAGES = threading.Semaphore(max(2, _CORES))
-"""Shared by the sides, so that one has all the cores when the other's results are reused."""
+_PAGES = threading.Semaphore(_CORES + 1)
+"""Shared by the sides, so that one can have all the cores. One more, since a page often waits for its next frame."""
 
 
 @dataclass(eq=False)
