@@ -10,7 +10,7 @@ from pytest_agentproof.excerpt import shown
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview, pages
+from pytest_agentproof.report import advice, differences, findings, overview, pages, tracebacks
 from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import clip, counted, ends, exactly, first_line, lines_of, listed
 
@@ -52,7 +52,7 @@ def _entry(group: list[Edit], excerpts: "_Excerpts", test: OrdinaryTestRecord | 
     likewise = (
         f"with the same cause: {listed([each.subject for each in alike], excerpts.room.stories)}" if alike else ""
     )
-    failure = [Quote(ends(test.message, 3))] if test and test.message else []
+    failure = [Quote(ends(tracebacks.without_hints(test.message), 3))] if test and test.message else []
     others = f", with {counted(len(edit.also), 'other change')}" if edit.also else ""
     original = f"; {original_of(edit)}" if edit.original_run else ""
     changes = list(excerpts.of(group))

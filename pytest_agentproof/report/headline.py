@@ -41,8 +41,8 @@ def meaning(report: Report) -> str:
     if overview.lacks_required_proof(report):
         return "This patch is blocked. Proof is required, and nothing came out fixed or added."
     if report.result is Result.FAILED:
-        numbers = {"contract": sum(c.blocks for c in report.contracts), "test": sum(t.blocks for t in report.tests)}
-        return f"This patch is blocked by {' and '.join(counted(n, noun) for noun, n in numbers.items() if n)}."
+        contracts, tests = [c for c in report.contracts if c.blocks], [t for t in report.tests if t.blocks]
+        return f"This patch is blocked by {overview.how_many(contracts, tests)}."
     if report.result is Result.NEEDS_APPROVAL:
         return f"This patch is blocked. {_why_it_waits(report)}"
     if not report.judged:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pytest_agentproof.record.report import Hunk, Report
+from pytest_agentproof.record.report import ChangedFile, Hunk, Report
 from pytest_agentproof.report import contracts, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, Tone, more
-from pytest_agentproof.report.plain import listed, one_line
+from pytest_agentproof.report.plain import counted, listed, one_line
 
 
 def section(report: Report, room: Room) -> Section:
@@ -45,6 +45,15 @@ def unverified_files(report: Report) -> list[str]:
     felt |= {each.path for each in report.strength.changed_lines if each.ran}
     unloaded = (each for each in report.changes if each.role == "implementation" and not each.loaded_by)
     return [each.path for each in unloaded if each.path not in felt and each.status != "removed"]
+
+
+def loaders(report: Report, change: ChangedFile) -> str:
+    """Say what loaded a changed file. Tests share a process, so it is not known how many of them did."""
+    sides = (each.after for each in report.contracts if each.after)
+    number = sum(any(file.source == change.path for file in side.loaded) for side in sides)
+    if not report.tests or number >= change.loaded_by:
+        return counted(change.loaded_by, "contract")
+    return f"{counted(number, 'contract')} and the tests" if number else "the tests"
 
 
 def by_way_of_the_build(report: Report) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.report import advice, overview
+from pytest_agentproof.report import advice, overview, tracebacks
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, more
 from pytest_agentproof.report.plain import counted, ends, first_line, listed
 
@@ -37,7 +37,7 @@ class Group:
 
     @property
     def how(self) -> str:
-        return str(self.first.new or self.first.cause)
+        return tracebacks.without_hints(str(self.first.new or self.first.cause))
 
     @property
     def acceptance(self) -> str:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import TypeVar
 
 from pytest_agentproof.record.base import Note
@@ -75,7 +75,13 @@ def sides(report: Report) -> str:
     is_uncommitted = after.dirty or after.reason in ("", "working tree")
     new = f"working tree {after.tree[:7]}" if is_uncommitted else f"{after.commit[:7]} ({after.reason})"
     size = f"{counted(len(report.changes), 'file')} changed" if has_patch(report) else "no patch"
-    return one_line(f"Before: {old} → after: {new}, {size}", 400)
+    checks = how_many(report.contracts, report.tests)
+    return one_line(f"Before: {old} → after: {new}, {size}" + (f", {checks}" if checks else ""), 400)
+
+
+def how_many(contracts: Sized, tests: Sized) -> str:
+    """Such as `2 contracts and 1,200 tests`. Empty if there are none of either."""
+    return " and ".join(counted(len(each), noun) for each, noun in ((contracts, "contract"), (tests, "test")) if each)
 
 
 def interpreters(report: Report) -> str:

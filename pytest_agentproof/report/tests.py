@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
 from pytest_agentproof.report import advice, known_failures, overview, tracebacks
-from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room
+from pytest_agentproof.report.blocks import Block, Entry, Fact, Paragraph, Quote, Room
 from pytest_agentproof.report.plain import ends, first_line, lines_of
 
 
@@ -21,6 +21,8 @@ def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
             body: list[Block] = []
         elif blocking and len(said) < room.stories:
             body = [Quote(lines, title) for title, lines in tracebacks.parts(test, room.lines)]
+            if tracebacks.is_shortened(test) and (command := tracebacks.rerun_command(test)):
+                body.append(Fact("To see the whole comparison:", command))
         else:
             body = [Quote(lines)] if (lines := _in_brief(report, test)) else []
         said.add(failure)
@@ -43,7 +45,7 @@ def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
 
 def _in_brief(report: Report, test: OrdinaryTestRecord) -> list[str]:
     if test.blocks:
-        return ends(test.message, 3)
+        return ends(tracebacks.without_hints(test.message), 3)
     in_a_note = test.message and any(test.message.rstrip(".") in note.message for note in report.notes)
     beside_its_edit = test.verdict is Verdict.REDEFINED and any(test.id == edit.subject for edit in report.edits)
     if in_a_note or beside_its_edit or test.verdict in (Verdict.FIXED, Verdict.ADDED):

@@ -1,6 +1,7 @@
 """A failing test's traceback, output and earlier tries, cut to the size of a form of the report."""
 
 import re
+import shlex
 
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
@@ -8,6 +9,8 @@ from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
 FAILING_LINE = re.compile(r"\s*> ")
 """The start of the failing line, as pytest, Jest and Playwright mark it."""
 _IMPORT_FRAME = re.compile(r"(?m)^.{0,300}(?:_pytest/|importlib[/.]_|probes/python_).{1,80}:\d+: in .*\n(?:    .*\n)*")
+# pytest's advice is for its own command line. On `agentproof check`, -v would be an unknown option.
+_VERBOSITY_HINT = re.compile(r"(?m), use '?-vv?'? to show$|\n(?:E)? *Use -v to get (?:more|the full) diff$")
 
 
 def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
@@ -17,16 +20,31 @@ def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
     output = tail(test.output, most // 2) if frames else ends(test.output, most)
     shown = " ".join(" ".join([*frames, *output]).split())
     is_said = first_line(test.message, 10_000) in shown
-    message = [] if is_said else ends(test.message, 3 if frames else most // 2)
+    message = [] if is_said else ends(without_hints(test.message), 3 if frames else most // 2)
     tries = [f"{number}: {first_line(error, 300)}" for number, error in enumerate(test.retries, 1)]
     found = [("", [*message, *frames]), ("output", output), ("earlier tries", ends("\n".join(tries), 4))]
     return [(label, lines) for label, lines in found if lines]
 
 
 def tidied(traceback: str) -> str:
-    """Drop the import machinery's frames, and restore the indentation that pytest strips from the first line."""
-    traceback = _IMPORT_FRAME.sub("", traceback)
+    """Drop hints and the import machinery's frames, and restore the indentation that pytest strips from line 1."""
+    traceback = without_hints(_IMPORT_FRAME.sub("", traceback))
     return f"    {traceback}" if traceback.startswith(("def ", "async def ", "@")) else traceback
+
+
+def without_hints(failure: str) -> str:
+    return _VERBOSITY_HINT.sub("", failure)
+
+
+def is_shortened(test: OrdinaryTestRecord) -> bool:
+    """Whether pytest left out a part of the failing comparison."""
+    return bool(_VERBOSITY_HINT.search(test.traceback))
+
+
+def rerun_command(test: OrdinaryTestRecord) -> str:
+    """The command that runs one failed test of pytest and shows its comparisons whole. Empty for other tests."""
+    is_pytests = test.runner == "pytest" and test.traceback and "::" in test.id
+    return shlex.join(["pytest", "-vv", test.id]) if is_pytests else ""
 
 
 def _frames(traceback: str, most: int) -> list[str]:

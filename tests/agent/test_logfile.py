@@ -28,7 +28,7 @@ def read(folder, content):
 def test_a_log_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, text, encoding, streamed):
     expected = diagnose(tmp_path, ENTRIES)
     if streamed:
-        monkeypatch.setattr(logfile, "_LARGEST_HELD", 200)
+        monkeypatch.setattr(logfile, "_LARGEST_IN_MEMORY", 200)
     assert read(tmp_path, text.encode(encoding)) == expected
 
 

@@ -36,6 +36,25 @@ def test_a_failing_test_shows_its_frames_its_output_and_its_earlier_tries(render
     assert [words for words in wanted if words not in text] == []
 
 
+@pytest.mark.parametrize(
+    "hint", ["Use -v to get more diff", "...Full output truncated (9 lines hidden), use '-vv' to show"]
+)
+def test_pytests_hint_to_add_an_option_gives_way_to_a_command_that_works(render, hint):
+    failure = {
+        "message": f"assert a == b\n  {hint}",
+        "traceback": f">   assert a == b\nE   assert a == b\nE     {hint}",
+    }
+    tests = [OrdinaryTestRecord(id=f"a.py::test[{n} b]", output=str(n), **failure | REGRESSED) for n in range(5)]
+    text = render(samples.report(tests=tests))
+    assert ("se -v" in text, "use '-vv'" in text, "pytest -vv 'a.py::test[0 b]'" in text) == (False, False, True)
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "page"])
+def test_the_tests_are_counted_beside_the_revisions(form):
+    tests = [OrdinaryTestRecord(id=f"t{n}", verdict="held", after="passed") for n in range(1200)]
+    assert "1 contract and 1,200 tests" in FORMS[form](samples.report(contracts=[samples.coupon()], tests=tests))
+
+
 def test_the_failing_line_survives_a_long_traceback():
     lines = [*(f"frame {n}" for n in range(50)), ">   assert got == want", *(f"E   {n}" for n in range(50)), "a.py:9"]
     [(_, shown)] = tracebacks.parts(OrdinaryTestRecord(id="t", traceback="\n".join(lines), **REGRESSED), 20)

@@ -87,6 +87,15 @@ def test_an_added_file_is_named_and_a_served_one_is_counted_once(tmp_path):
     assert text.count('class="line file') == 1
 
 
+def test_a_changed_file_says_what_loaded_it():
+    side = samples.side("passed", loaded=[Loaded(name="cart.py", sha256="a", source="cart.py")])
+    contracts = [samples.contract(name, "held", side, side) for name in "ab"]
+    report = samples.report(contracts=contracts, tests=[OrdinaryTestRecord(id="t", verdict="held")])
+    loads = [("cart.py", 2), ("cart.py", 3), ("tax.py", 1)]
+    said = [hunks.loaders(report, ChangedFile(path=path, status="changed", loaded_by=n)) for path, n in loads]
+    assert said == ["2 contracts", "2 contracts and the tests", "the tests"]
+
+
 def test_a_removed_file_is_not_unverified():
     assert hunks.unverified_files(samples.report(contracts=[samples.coupon()], changes=samples.CHANGES)) == ["mail.py"]
 

@@ -25,7 +25,7 @@ def test_the_story_of_a_run():
 agentproof: failed: fits fails
 This patch is blocked by 1 contract.
 Fix the code. To put that off, add `pending: REASON` to the contract and have it approved.
-Before: 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed
+Before: 4be1c07 (merge base with main) → after: working tree 9d03f2a, 1 file changed, 3 contracts
 
 What blocks
 FAILING  fits  contracts/cart.yaml:1

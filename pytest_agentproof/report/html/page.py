@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -35,6 +34,7 @@ from pytest_agentproof.report import (
     plain,
     strength,
     tests,
+    tracebacks,
 )
 from pytest_agentproof.report.blocks import Room
 from pytest_agentproof.report.html import curl, drawing, exchanges, listings
@@ -116,10 +116,10 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     modules = [advice, curl, diagnosis, differences, drawing, edits, exchanges, findings, glossary, headline, hunks]
-    modules += [known_failures, listings, overview, pages, pairs, plain, strength, tests]
+    modules += [known_failures, listings, overview, pages, pairs, plain, strength, tests, tracebacks]
     jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     jinja.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
-    jinja.filters |= {"quoted": shlex.quote, "unescaped": lambda text: Markup(text).unescape()}
+    jinja.filters |= {"unescaped": lambda text: Markup(text).unescape()}
     jinja.filters["kind"] = lambda block: type(block).__name__
     return jinja
 
