@@ -6,13 +6,36 @@ import shutil
 import stat
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from pytest_agentproof.errors import Unreadable, WrongUsage
 
 
 def encoding_of(content: bytes) -> str:
     """The Unicode encoding that the first bytes of a text file show."""
     return json.detect_encoding(content)
+
+
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Turn the block's failure to read a file into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise Unreadable(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise Unreadable(f"{path} cannot be read at byte {error.start}. Save it as UTF-8.") from None
+
+
+@contextmanager
+def writing(path: Path, advice: str = "") -> Iterator[None]:
+    """Turn the block's failure to write a file into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise WrongUsage(f"{path} cannot be written: {error.strerror}. {advice}".rstrip()) from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -29,7 +52,8 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 def withdraw_output(path: Path) -> None:
     """Delete an earlier run's output, so that it cannot pass for this run's."""
     if path.is_file() and not _is_stream(path):
-        path.unlink()
+        with writing(path):
+            path.unlink()
 
 
 def write_output(path: Path, content: bytes) -> None:

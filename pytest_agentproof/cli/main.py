@@ -1,4 +1,4 @@
-"""The command group. Each command is the `command` of a module here, imported only when it is used."""
+"""The command group. A command's module is imported only when the command is used."""
 
 import io
 import sys
@@ -10,6 +10,7 @@ import click
 from pytest_agentproof.errors import Refusal, WrongUsage
 from pytest_agentproof.interpreter import collect_garbage_rarely, restart_in_utf8_mode
 
+_RECORDINGS = "Record an agent's run"
 SECTIONS = {
     "Prove a patch": {
         "check": "Run the tests before and after a patch, and say whether it may merge.",
@@ -35,7 +36,7 @@ SECTIONS = {
         "mcp": "Serve the proof and working tools over MCP.",
         "export": "Write an agent's run as OpenTelemetry spans.",
     },
-    "Record an agent's run": {
+    _RECORDINGS: {
         "record": "Run an agent, keep its model calls, and prove the result.",
         "replay": "Run a recording again, with no key and no model.",
         "bisect": "Name the model call that changed a contract's outcome.",
@@ -58,7 +59,8 @@ class Commands(click.Group):
             raise click.UsageError(_APPROVE, ctx)
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{__package__}.{cmd_name}").command
+        module, name = ("recordings", cmd_name) if cmd_name in SECTIONS[_RECORDINGS] else (cmd_name, "command")
+        command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -10,7 +10,7 @@ from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import JOURNAL, RECORDINGS, Recording
 from pytest_agentproof.agent.recording.lineage import latest, parents, threads
 from pytest_agentproof.agent.recording.matching import own_words
-from pytest_agentproof.agent.recording.wire.dialect import string
+from pytest_agentproof.agent.recording.wire.bodies import string
 from pytest_agentproof.agent.results import result_of
 
 _WRITTEN_COMMAND = re.compile(r"^```\w*(?:sh|bash_command)\n(.*?)\n```", re.MULTILINE | re.DOTALL)

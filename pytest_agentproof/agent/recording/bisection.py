@@ -36,8 +36,9 @@ class Stretch:
 
 @dataclass(frozen=True)
 class OutcomeChange:
-    before: Stretch
-    after: Stretch
+    before: str
+    after: str
+    """The trees between which the outcome changed."""
     was: str
     became: str
     calls: list[Exchange]
@@ -45,18 +46,6 @@ class OutcomeChange:
     skipped: int
     side: SideRecord | None
     """The contract's run on `after`."""
-
-
-@dataclass(frozen=True)
-class Bisection:
-    contract: str
-    turnings: list[OutcomeChange]
-    outcome: str
-    """The contract's outcome at the end of the run."""
-    judged: int
-    checkpoints: int
-    earlier_version: bool
-    """The run edited or removed the contract, and it is the version from the start whose outcome changed."""
 
 
 def stretches(recording: Recording) -> list[Stretch]:
@@ -82,24 +71,14 @@ def narrow(count: int, outcome: Callable[[int], str]) -> tuple[int, int]:
 
 def bisect(
     project: Project, recording: Recording, contract: str, *, every: bool, tell: Callable[[str], None]
-) -> Bisection:
-    points = stretches(recording)
+) -> "Bisection":
     found = []
-    for earlier, version in _versions(project, recording):
-        judge = _CheckpointRunner(project, recording, contract, points, version, tell)
-        if judge.knows_contract():
-            found.append(
-                Bisection(
-                    contract,
-                    judge.turnings(every),
-                    judge.outcome(len(points) - 1),
-                    len(judge.sides),
-                    len(points),
-                    earlier,
-                )
-            )
-            if found[-1].turnings:
-                return found[-1]
+    for is_earlier, version in _versions(project, recording):
+        bisection = Bisection(project, recording, contract, stretches(recording), version, is_earlier, tell)
+        if bisection.knows_contract():
+            if bisection.search(every):
+                return bisection
+            found.append(bisection)
     if not found:
         known = ", ".join(recording.proved.verdicts) if recording.proved else ""
         advice = f"Name one of these: {known[:600]}." if known else "`agentproof lint` lists mistakes."
@@ -139,16 +118,19 @@ def _worst(cases: list[SideRecord | None]) -> SideRecord | None:
 
 
 @dataclass
-class _CheckpointRunner:
-    """Runs one version of the contract on every checkpoint, whatever the contract files were at the time."""
+class Bisection:
+    """Runs one version of the contract on checkpoints, whatever the contract files were at the time."""
 
     project: Project
     recording: Recording
     contract: str
     points: list[Stretch]
     version: dict[str, Entry]
+    is_earlier_version: bool
+    """The run edited or removed the contract, and this is the version from the start."""
     tell: Callable[[str], None]
     sides: dict[int, SideRecord | None] = field(default_factory=dict)
+    changes: list[OutcomeChange] = field(default_factory=list)
 
     def knows_contract(self) -> bool:
         """Whether the contract exists.
@@ -162,16 +144,18 @@ class _CheckpointRunner:
             self._run(place)
         return _outcome(self.sides.setdefault(place, None))
 
-    def turnings(self, every: bool) -> list[OutcomeChange]:
+    def search(self, every: bool) -> bool:
+        """Find one change of outcome, or every one, and return whether there is any."""
         count = len(self.points)
         if every:
             pairs = list(pairwise(range(count)))
         else:
             pairs = [narrow(count, self.outcome)] if self.outcome(0) != self.outcome(count - 1) else []
-        return [self._turning(low, high) for low, high in pairs if self.outcome(low) != self.outcome(high)]
+        self.changes = [self._change(low, high) for low, high in pairs if self.outcome(low) != self.outcome(high)]
+        return bool(self.changes)
 
-    def _turning(self, low: int, high: int) -> OutcomeChange:
-        before, after = self.points[low], self.points[high]
+    def _change(self, low: int, high: int) -> OutcomeChange:
+        before, after = self.points[low].tree, self.points[high].tree
         steps = pairwise(self.points[low : high + 1])
         calls = [call for one, other in steps for call in actors(self.recording.calls, one.last, other.first)]
         outcomes = self.outcome(low), self.outcome(high)

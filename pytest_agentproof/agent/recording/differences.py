@@ -1,8 +1,9 @@
 """Where two JSON values differ, said in one line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
+from posixpath import commonprefix
 
 from pytest_agentproof.excerpt import json_type, printable, shown
 from pytest_agentproof.record.base import Json
@@ -18,7 +19,7 @@ class JsonDifference:
 
     def __str__(self) -> str:
         values = [self.recorded, self.now]
-        if all(isinstance(value, str) for value in values) and (start := common_length(*values) - _LEAD) > 0:
+        if all(isinstance(value, str) for value in values) and (start := len(commonprefix(values)) - _LEAD) > 0:
             values = [f"…{value[start:]}" for value in values]
         recorded, now = ("absent" if value is None else shown(value, _WIDTH) for value in values)
         return f"{printable(self.place)} was {recorded} and is now {now}"
@@ -34,9 +35,3 @@ def differences(recorded: Json, now: Json, place: str = "") -> Iterator[JsonDiff
             yield from differences(old, new, f"{place}[{index}]")
     elif recorded != now or json_type(recorded) != json_type(now):
         yield JsonDifference(place, recorded, now)
-
-
-def common_length(one: Sequence[object], other: Sequence[object]) -> int:
-    """The length of the start that two sequences share."""
-    different = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(different, min(len(one), len(other)))

@@ -5,12 +5,12 @@ A new field needs a default; any other change needs a new `FORMAT`.
 
 import hashlib
 import marshal
+from posixpath import commonprefix
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from pytest_agentproof.agent.recording.differences import common_length
-from pytest_agentproof.agent.recording.wire.dialect import Object
+from pytest_agentproof.agent.recording.wire.bodies import Object
 from pytest_agentproof.record.base import Json, Record
 
 FORMAT = 1
@@ -157,7 +157,7 @@ class RequestHistory:
         while at < len(values):
             if seen := self._last_seen.get((field, digests[at])):
                 earlier, start = seen
-                length = common_length(self._digests[field, earlier][start:], digests[at:])
+                length = len(commonprefix([self._digests[field, earlier][start:], digests[at:]]))
                 segments.append(Segment(of=earlier, start=start, stop=start + length))
             else:
                 known = (place for place in range(at, len(values)) if (field, digests[place]) in self._last_seen)

@@ -8,7 +8,8 @@ from typing import Self
 
 from pytest_agentproof.agent.recording.entries import Ending, Source
 from pytest_agentproof.agent.recording.wire import CHAT, MESSAGES, dialect_at
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, Turn, inside, objects
+from pytest_agentproof.agent.recording.wire.bodies import Object, inside, objects
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Turn
 from pytest_agentproof.agent.recording.wire.rewriting import Rewriter
 from pytest_agentproof.agent.recording.wire.sse import events_from_the_end, events_in, stream_of
 from pytest_agentproof.contract.limits import nests_deeper

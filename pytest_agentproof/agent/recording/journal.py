@@ -15,10 +15,10 @@ from pydantic import ValidationError
 from pytest_agentproof.agent.recording import entries
 from pytest_agentproof.agent.recording.entries import Answered, Asked, Checkpoint, Ended, Entry, Proved, Started, unfold
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply, ModelRequest
-from pytest_agentproof.agent.recording.wire.dialect import Object
+from pytest_agentproof.agent.recording.wire.bodies import Object
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import shown
-from pytest_agentproof.files import make_ignored_folder
+from pytest_agentproof.files import make_ignored_folder, reading
 from pytest_agentproof.record.base import first_problem
 
 RECORDINGS = Path(".agentproof", "recordings")
@@ -100,6 +100,10 @@ class Recording:
         return bool(self.ended and self.ended.checkpoint)
 
     @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        return cls.read(folder / JOURNAL)
+
+    @classmethod
     def read(cls, journal: Path) -> Self:
         lines = list(_entries(journal))
         if not lines or not isinstance(started := lines[0][1], Started):
@@ -118,13 +122,10 @@ class Recording:
 
 
 def _entries(journal: Path) -> Iterator[tuple[int, Entry]]:
-    try:
-        with journal.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip() and (entry := _entry(line, f"{journal}:{number}")):
-                    yield number, entry
-    except OSError as error:
-        raise Unreadable(f"{journal} cannot be read: {error.strerror}.") from None
+    with reading(journal), journal.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip() and (entry := _entry(line, f"{journal}:{number}")):
+                yield number, entry
 
 
 def _entry(line: bytes, place: str) -> Entry | None:

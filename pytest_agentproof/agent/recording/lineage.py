@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from pytest_agentproof.agent.recording.exchange import Exchange
-from pytest_agentproof.agent.recording.wire.dialect import Turn, string
+from pytest_agentproof.agent.recording.wire.bodies import string
+from pytest_agentproof.agent.recording.wire.dialect import Turn
 
 
 def parents(calls: Sequence[Exchange]) -> dict[int, Exchange]:

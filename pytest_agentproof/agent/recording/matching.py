@@ -14,7 +14,8 @@ from itertools import groupby, zip_longest
 
 from pytest_agentproof.agent.recording.differences import JsonDifference, differences
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
-from pytest_agentproof.agent.recording.wire.dialect import Object, Turn, string
+from pytest_agentproof.agent.recording.wire.bodies import Object, string
+from pytest_agentproof.agent.recording.wire.dialect import Turn
 from pytest_agentproof.record.base import Json
 
 _INCIDENTAL_FIELDS = frozenset(

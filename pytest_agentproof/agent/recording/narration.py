@@ -9,7 +9,7 @@ from pytest_agentproof.agent.recording.entries import Proved
 from pytest_agentproof.agent.recording.exchange import Exchange
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.matching import Fit
-from pytest_agentproof.agent.recording.player import Rerun
+from pytest_agentproof.agent.recording.rerun import Rerun
 from pytest_agentproof.agent.recording.wire.dialect import ToolCall
 from pytest_agentproof.excerpt import shown
 from pytest_agentproof.git.repository import Change, Repository
@@ -51,11 +51,11 @@ def _failure_of(call: Exchange) -> str:
 def replayed(rerun: Rerun, repository: Repository) -> Iterator[str]:
     original = rerun.original
     answered = [call for call in original.calls if call.reply]
-    used = f"{len(answered) - len(rerun.unasked)} of {counted(len(answered), 'call')}"
+    used = f"{len(answered) - len(rerun.player.unasked)} of {counted(len(answered), 'call')}"
     yield f"Replayed {original.name}: {used} answered from the recording."
     yield from _irregularities(rerun)
-    if rerun.unasked:
-        yield f"  The agent never made call {listed([str(call.number) for call in rerun.unasked], 10)}."
+    if rerun.player.unasked:
+        yield f"  The agent never made call {listed([str(call.number) for call in rerun.player.unasked], 10)}."
     if answered and not rerun.recording.calls:
         yield "  If it needs a file that git ignores, name that under `copy` or `link` in the settings."
     if not original.whole:
@@ -73,9 +73,9 @@ def replayed(rerun: Rerun, repository: Repository) -> Iterator[str]:
 
 
 def _irregularities(rerun: Rerun) -> Iterator[str]:
-    for match in rerun.inexact:
+    for match in rerun.player.inexact:
         yield f"  {match.exchange}: inexact match, in {_FITS[match.fit]}: {match.difference}"
-    for miss, times in Counter(rerun.misses).items():
+    for miss, times in Counter(rerun.player.misses).items():
         yield f"  Miss: {miss}" + (f" ({times} times)" if times > 1 else "")
     yield from _exit(rerun.recording)
     if rerun.touched:
@@ -92,34 +92,29 @@ def _divergence(rerun: Rerun, repository: Repository) -> Iterator[str]:
 
 def bisected(bisection: Bisection, repository: Repository) -> Iterator[str]:
     contract = one_line(bisection.contract)
-    if bisection.earlier_version:
+    if bisection.is_earlier_version:
         yield f"The run edited or removed contracts. This is {contract} as it was at the start."
-    for turning in bisection.turnings:
-        yield from _turning(contract, turning, repository)
-        yield ""
-    if not bisection.turnings and bisection.judged < bisection.checkpoints:
-        yield f"{contract} has the same outcome at the start and at the end: {bisection.outcome}."
+    for change in bisection.changes:
+        yield from _outcome_change(contract, change, repository)
+    outcome = bisection.outcome(len(bisection.points) - 1)
+    if not bisection.changes and len(bisection.sides) < len(bisection.points):
+        yield f"{contract} has the same outcome at the start and at the end: {outcome}."
         yield "To look for a change that was undone later, add --all."
-    elif not bisection.turnings:
-        yield f"No model call changed the outcome of {contract}: {bisection.outcome}."
-    yield f"Ran it on {bisection.judged} of {counted(bisection.checkpoints, 'checkpoint')}."
+    elif not bisection.changes:
+        yield f"No model call changed the outcome of {contract}: {outcome}."
+    yield f"Ran it on {len(bisection.sides)} of {counted(len(bisection.points), 'checkpoint')}."
 
 
-def _turning(contract: str, turning: OutcomeChange, repository: Repository) -> Iterator[str]:
-    change = f"{contract} went from {turning.was} to {turning.became}"
-    yield (
-        f"{change} through the actions of {_numbers(turning.calls)}."
-        if turning.calls
-        else f"{change} before any reply."
-    )
-    if turning.skipped:
-        yield f"It could not be judged on {counted(turning.skipped, 'checkpoint')} between them."
-    for call in turning.calls:
+def _outcome_change(contract: str, change: OutcomeChange, repository: Repository) -> Iterator[str]:
+    when = f"through the actions of {_numbers(change.calls)}" if change.calls else "before any reply"
+    yield f"{contract} went from {change.was} to {change.became} {when}."
+    if change.skipped:
+        yield f"It could not be judged on {counted(change.skipped, 'checkpoint')} between them."
+    for call in change.calls:
         yield from (f"  {call}: {one_line(action, 300)}" for action in _actions(call))
-    if why := trouble(turning.side):
+    if why := trouble(change.side):
         yield f"  Then: {why}"
-    yield ""
-    yield from _diff(repository, turning.before.tree, turning.after.tree)
+    yield from ["", *_diff(repository, change.before, change.after), ""]
 
 
 def _numbers(calls: Sequence[Exchange]) -> str:
@@ -148,7 +143,7 @@ def _diff(repository: Repository, before: str, after: str) -> Iterator[str]:
 
 
 def forked(rerun: Rerun, at: int, repository: Repository) -> Iterator[str]:
-    if rerun.forked:
+    if rerun.player.forked:
         live = sum(1 for call in rerun.recording.calls if call.reply and call.reply.source == "live")
         yield f"Forked {rerun.original.name} at call {at} into {rerun.recording.name}: {counted(live, 'live call')}."
     else:
@@ -157,17 +152,13 @@ def forked(rerun: Rerun, at: int, repository: Repository) -> Iterator[str]:
     yield from _divergence(rerun, repository)
 
 
-def timelines(
-    recordings: tuple[Recording, Recording],
-    proofs: tuple[Proved | None, Proved | None],
-    repository: Repository,
-    width: int,
-) -> Iterator[str]:
+def timelines(recordings: Sequence[Recording], repository: Repository, width: int, *, proved: bool) -> Iterator[str]:
     """Show a recording and its fork side by side."""
-    rows = [("", *(recording.name for recording in recordings))]
-    rows += [*_call_rows(*recordings), ("", "", ""), *_file_rows(recordings, repository)]
-    if any(proofs):
-        rows += [("", "", ""), *_verdict_rows(proofs)]
+    original, fork = recordings
+    rows = [("", original.name, fork.name), *_call_rows(original, fork)]
+    rows += [("", "", ""), *_file_rows(recordings, repository)]
+    if proved:
+        rows += [("", "", ""), *_verdict_rows(*(each.proved or Proved(result="unknown") for each in recordings))]
     yield from Screen(width).lines([Table(rows)])
 
 
@@ -185,7 +176,7 @@ def _call_rows(original: Recording, fork: Recording) -> Iterator[tuple[str, str,
         yield f"call {number}" + (" (fork)" if source == "supplied" else ""), one, other
 
 
-def _file_rows(recordings: tuple[Recording, Recording], repository: Repository) -> Iterator[tuple[str, str, str]]:
+def _file_rows(recordings: Sequence[Recording], repository: Repository) -> Iterator[tuple[str, str, str]]:
     ours, theirs = (_changes(recording, repository) for recording in recordings)
     for path in sorted(ours | theirs):
         (old, one), (new, other) = (side.get(path, (None, "untouched")) for side in (ours, theirs))
@@ -202,13 +193,12 @@ def _changes(recording: Recording, repository: Repository) -> dict[str, tuple[Ch
     return changes
 
 
-def _verdict_rows(proofs: tuple[Proved | None, Proved | None]) -> Iterator[tuple[str, str, str]]:
-    ours, theirs = (proof.verdicts if proof else {} for proof in proofs)
+def _verdict_rows(original: Proved, fork: Proved) -> Iterator[tuple[str, str, str]]:
+    ours, theirs = original.verdicts, fork.verdicts
     pairs = {name: (ours.get(name, "–"), theirs.get(name, "–")) for name in ours | theirs}
     held = [name for name, pair in pairs.items() if pair == ("held", "held")]
     folded = held if len(held) > 5 else []
     yield from ((name, *pair) for name, pair in pairs.items() if name not in folded)
     if folded:
         yield counted(len(folded), "other"), "held", "held"
-    one, other = (proof.result if proof else "unknown" for proof in proofs)
-    yield "result", one, other
+    yield "result", original.result, fork.result

@@ -11,12 +11,9 @@ from pytest_agentproof.agent.recording.journal import JOURNAL, Recording
 from pytest_agentproof.check.request import Checked, ProofRequest
 from pytest_agentproof.check.running import check
 from pytest_agentproof.contract.project import Layout
-from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.record.options import Options
-from pytest_agentproof.record.report import Report
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Project:
 
     def open(self, name: str) -> Recording:
         """Read a recording, and unpack its trees so that this repository can read them."""
-        recording = Recording.read(journal.folder_of(self.root, name) / JOURNAL)
+        recording = Recording.in_folder(journal.folder_of(self.root, name))
         checkpoints.restore(recording, self.repository)
         return recording
 
@@ -47,26 +44,12 @@ class Project:
         base = checkpoints.commit_of(self.repository, recording.first_tree, recording.started.commit)
         return base, checkpoints.commit_of(self.repository, tree, base)
 
-    def prove(self, recording: Recording, *, capture: bool = False) -> Checked:
+    def prove(self, recording: Recording, *, quiet: bool) -> Checked:
         """Prove the files that the agent left against the files as they were when it started."""
         base, head = self.commits(recording, recording.last_tree)
         diagnosis = diagnose_log(recording.folder / JOURNAL)
-        checked = check(ProofRequest(self.root, Options(base=base, head=head), diagnosis), quiet=capture)
-        if checked.report:
-            journal.append(recording.folder, summary_of(checked.report))
+        checked = check(ProofRequest(self.root, Options(base=base, head=head), diagnosis), quiet=quiet)
+        if report := checked.report:
+            verdicts = {judged.id: judged.verdict.value for judged in report.judged}
+            journal.append(recording.folder, Proved(result=report.result.value, verdicts=verdicts))
         return checked
-
-
-def summary_of(report: Report) -> Proved:
-    verdicts = {judged.id: judged.verdict.value for judged in report.judged}
-    return Proved(result=report.result.value, verdicts=verdicts)
-
-
-def save_report(checked: Checked, path: Path | None) -> None:
-    if path and checked.folder and checked.report:
-        try:
-            write_atomically(path, (checked.folder / "report.json").read_bytes())
-        except OSError as error:
-            raise WrongUsage(
-                f"{path} cannot be written: {error.strerror}. The report is in {checked.folder}."
-            ) from None

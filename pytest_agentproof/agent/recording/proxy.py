@@ -1,17 +1,16 @@
-"""The loopback server between an agent and its model. It runs on a thread of its own."""
+"""The loopback server between an agent and its model."""
 
 import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
-from anyio.from_thread import start_blocking_portal
 from yarl import URL
 
 from pytest_agentproof.agent.recording.exchange import STREAM, ModelReply, ModelRequest
@@ -34,20 +33,11 @@ _LARGEST_BODY = 256 * 2**20
 _SHORT_STREAM = 2**14
 
 
-@contextmanager
-def serve(
-    recorder: Recorder, upstreams: Upstreams | None, player: Player | None = None, port: int = 0
-) -> Iterator[str]:
-    """Yields the proxy's address. Requests that `player` does not answer go to `upstreams`."""
-    listening = _listening(recorder, upstreams, player, port)
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(listening) as address:
-        yield address
-
-
 @asynccontextmanager
-async def _listening(
+async def listening(
     recorder: Recorder, upstreams: Upstreams | None, player: Player | None, port: int
 ) -> AsyncIterator[str]:
+    """Yield the proxy's address. Requests that `player` does not answer go to `upstreams`."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),

@@ -19,11 +19,13 @@ from pytest_agentproof.errors import Refusal
 class Recorder:
     """Writes the journal on one thread, in the order of the calls, while the upstream is answering.
 
-    A failure to write never stops the agent. Nothing more is written, and `end` raises the failure.
+    A failure to write never stops the agent. Nothing more is written, and `close` raises the failure.
     """
 
     def __init__(self, folder: Path, keeper: CheckpointStore, secrets: Secrets) -> None:
         self.folder = folder
+        self.exit_code: int | None = None
+        """The agent's, once it has ended."""
         self._keeper = keeper
         self._secrets = secrets
         self._history = RequestHistory()
@@ -39,8 +41,8 @@ class Recorder:
     def answered(self, number: int, request: ModelRequest, reply: ModelReply, first_byte: float) -> Future[None]:
         return self._write(partial(self._answered, number, request, reply, first_byte, time.time()))
 
-    def end(self, exit_code: int | None) -> None:
-        self._write(lambda: Ended(time=time.time(), exit_code=exit_code, checkpoint=self._checkpoint()))
+    def close(self) -> None:
+        self._write(lambda: Ended(time=time.time(), exit_code=self.exit_code, checkpoint=self._checkpoint()))
         self._worker.shutdown()
         if isinstance(self._failure, OSError):
             cause = self._failure.strerror

@@ -4,19 +4,18 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from pytest_agentproof.agent.recording import journal
 from pytest_agentproof.agent.recording.checkpoints import CheckpointStore, lasting_commit, staged_tree
 from pytest_agentproof.agent.recording.entries import Started
 from pytest_agentproof.agent.recording.journal import JOURNAL, Recording
-from pytest_agentproof.agent.recording.launching import PROXY_VARIABLE, BaseUrls, run_agent
+from pytest_agentproof.agent.recording.launching import PROXY_VARIABLE, BaseUrls
 from pytest_agentproof.agent.recording.paths import ways_to_spell
 from pytest_agentproof.agent.recording.player import Player
 from pytest_agentproof.agent.recording.project import Project
-from pytest_agentproof.agent.recording.proxy import serve
 from pytest_agentproof.agent.recording.recorder import Recorder
 from pytest_agentproof.agent.recording.secrets import Secrets
 from pytest_agentproof.agent.recording.upstream import Upstreams
@@ -27,28 +26,18 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.installation import version
 
 
-@dataclass
-class RunningProxy:
-    folder: Path
-    addresses: BaseUrls
-    exit_code: int | None = None
-
-    def recording(self) -> Recording:
-        return Recording.read(self.folder / JOURNAL)
-
-
 @contextmanager
 def serving(
     recorder: Recorder, upstreams: Upstreams | None, player: Player | None = None, port: int = 0
-) -> Iterator[RunningProxy]:
-    """Run the proxy. The journal is ended however the block exits."""
-    session = None
-    try:
-        with serve(recorder, upstreams, player, port) as url:
-            session = RunningProxy(recorder.folder, BaseUrls(url))
-            yield session
-    finally:
-        recorder.end(session.exit_code if session else None)
+) -> Iterator[BaseUrls]:
+    """Run the proxy on a thread of its own. The journal is ended however the block exits."""
+    from anyio.from_thread import start_blocking_portal  # these need the extra, and `bisect` does not
+
+    from pytest_agentproof.agent.recording.proxy import listening
+
+    server = listening(recorder, upstreams, player, port)
+    with closing(recorder), start_blocking_portal() as portal, portal.wrap_async_context_manager(server) as url:
+        yield BaseUrls(url)
 
 
 @contextmanager
@@ -58,7 +47,7 @@ def new_recording(project: Project, name: str) -> Iterator[Path]:
     try:
         yield folder
     except WrongUsage:
-        if not (folder / JOURNAL).exists() or not Recording.read(folder / JOURNAL).exchanges:
+        if not (folder / JOURNAL).exists() or not Recording.in_folder(folder).exchanges:
             remove(folder)
         raise
 
@@ -66,7 +55,7 @@ def new_recording(project: Project, name: str) -> Iterator[Path]:
 @contextmanager
 def recording_in(
     cwd: Path, name: str, upstream: str | None, *, command: Sequence[str] = (), port: int = 0
-) -> Iterator[RunningProxy]:
+) -> Iterator[tuple[Recorder, BaseUrls]]:
     project, upstreams = Project.around(cwd), Upstreams.choose(upstream, os.environ)
     repository = project.repository
     commit = repository.head
@@ -88,14 +77,9 @@ def recording_in(
             upstreams={provider: secrets.hide(url) for provider, url in asdict(upstreams).items()},
         )
         journal.append(folder, started)
-        with serving(Recorder(folder, keeper, secrets), upstreams, port=port) as session:
-            yield session
-
-
-def record_command(cwd: Path, name: str, upstream: str | None, command: Sequence[str]) -> Recording:
-    with recording_in(cwd, name, upstream, command=command) as session:
-        session.exit_code = run_agent(command, cwd, {**os.environ, **session.addresses.variables(os.environ)})
-    return session.recording()
+        recorder = Recorder(folder, keeper, secrets)
+        with serving(recorder, upstreams, port=port) as urls:
+            yield recorder, urls
 
 
 @contextmanager
@@ -105,12 +89,12 @@ def recording_this_program(name: str, upstream: str | None, cwd: Path) -> Iterat
         return
     # A replay starts the command where the agent worked, so the program's own must be the same folder.
     command = [sys.executable, *sys.orig_argv[1:]] if sys.orig_argv[1:] and cwd == Path.cwd().resolve() else []
-    with recording_in(cwd, name, upstream, command=command) as session:
-        added = session.addresses.variables(os.environ)
+    with recording_in(cwd, name, upstream, command=command) as (_, urls):
+        added = urls.variables(os.environ)
         earlier = {variable: os.environ[variable] for variable in added if variable in os.environ}
         os.environ.update(added)
         try:
-            yield session.addresses
+            yield urls
         finally:
             for variable in added:
                 os.environ.pop(variable, None)

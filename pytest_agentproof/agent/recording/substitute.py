@@ -10,11 +10,12 @@ from pytest_agentproof.agent.recording.exchange import Exchange, ModelReply
 from pytest_agentproof.agent.recording.journal import Recording
 from pytest_agentproof.agent.recording.player import Substitute
 from pytest_agentproof.agent.recording.wire import DIALECTS
-from pytest_agentproof.agent.recording.wire.dialect import Dialect, Object, ToolCall, Turn, string
+from pytest_agentproof.agent.recording.wire.bodies import Object, string
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, ToolCall, Turn
 from pytest_agentproof.agent.results import arguments_of
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import excerpt, shown, typed
-from pytest_agentproof.files import encoding_of
+from pytest_agentproof.files import encoding_of, reading
 from pytest_agentproof.record.base import Json, Place, first_problem
 
 _LARGEST = 32 * 2**20
@@ -48,16 +49,10 @@ def read_substitute(recording: Recording, number: int, file: Path) -> Substitute
 
 
 def _text_of(file: Path) -> str:
-    try:
-        with file.open("rb") as source:
-            content = source.read(_LARGEST + 1)
-        if len(content) > _LARGEST:
+    with reading(file), file.open("rb") as source:
+        if len(content := source.read(_LARGEST + 1)) > _LARGEST:
             raise Unreadable(f"{file} is over {_LARGEST // 2**20} MiB, which is too large for a reply.")
         text = content.decode(encoding_of(content)).replace("\r\n", "\n").replace("\r", "\n")
-    except OSError as error:
-        raise Unreadable(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise Unreadable(f"{file} cannot be read at byte {error.start}. Save it as UTF-8.") from None
     if not text.strip():
         raise Unreadable(f"{file} is empty. {_SHORT_FORM}")
     return text

@@ -80,6 +80,12 @@ def test_bisect_names_the_call_after_which_nothing_could_run(project):
     run("bisect", "first", "price").assert_refused(0, "from passed to error through the actions of call 1.")
 
 
+def test_a_pipe_that_is_named_for_the_report_is_not_deleted(project):
+    os.mkfifo(pipe := project.outside / "pipe")
+    run("replay", "nothing", f"--json={pipe}").assert_refused(4, "has no recordings")
+    assert pipe.is_fifo()
+
+
 def test_doctor_reads_a_recording_without_the_extra(project):
     folder = record(project, "ls", "ls", "ls").folder
     without = "import sys; sys.modules['aiohttp'] = None; from pytest_agentproof.cli.main import main; main()"

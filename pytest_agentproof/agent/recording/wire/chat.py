@@ -2,19 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_agentproof.agent.recording.wire.dialect import (
-    Dialect,
-    Object,
-    Piece,
-    ToolCall,
-    Turn,
-    as_written,
-    inside,
-    objects,
-    spoken,
-    string,
-    words,
-)
+from pytest_agentproof.agent.recording.wire.bodies import Object, as_written, inside, objects, string, words
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece, ToolCall, Turn, spoken
 from pytest_agentproof.agent.recording.wire.sse import Event
 from pytest_agentproof.agent.results import arguments_of
 

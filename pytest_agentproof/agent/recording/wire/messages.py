@@ -3,18 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from pytest_agentproof.agent.recording.wire.dialect import (
-    Dialect,
-    Object,
-    Piece,
-    ToolCall,
-    Turn,
-    inside,
-    objects,
-    spoken,
-    string,
-    words,
-)
+from pytest_agentproof.agent.recording.wire.bodies import Object, inside, objects, string, words
+from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece, ToolCall, Turn, spoken
 from pytest_agentproof.agent.recording.wire.sse import Event
 from pytest_agentproof.agent.results import arguments_of
 
