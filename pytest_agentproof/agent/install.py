@@ -2,27 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from pytest_agentproof.agent.hooks.events import EVENTS
 from pytest_agentproof.agent.launchers import Launcher
 from pytest_agentproof.agent.settings_files import (
-    Addition,
-    Misshapen,
     Settings,
-    add_to_json,
-    add_to_text,
-    add_to_toml,
     appended,
+    changed_json,
     part,
+    with_toml_table,
+    with_yaml_flag,
 )
+from pytest_agentproof.agent.textfile import TextFile
 from pytest_agentproof.contract.project import Layout
-from pytest_agentproof.errors import WrongUsage
+from pytest_agentproof.errors import Unreadable, WrongUsage
+from pytest_agentproof.files import writing
 from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.installation import require_extra
 
@@ -36,7 +34,6 @@ _TRUST = {
     "codex": "Codex skips a new hook until you trust it: open /hooks there.",
     "cursor": "Cursor may ask you to switch the MCP server on in its settings.",
 }
-_ASKING = "ask_to_compare: true"
 _ABOUT_PROOF = (
     "The hook sends the agent back when something breaks, but lets through a change that no check shows to work. "
     "To demand a test or contract that fails before the change and passes after it, set `policy.require_proof` in "
@@ -60,27 +57,43 @@ _SECTION = f"""{_OPENING}
 
 def install_agent(root: Path, name: str) -> list[str]:
     """Merge into the files that are there, and say what was done. Running it again changes nothing."""
-    if name not in AGENTS:
-        raise WrongUsage(f"There is no agent {name!r}. Choose from: {', '.join(AGENTS)}.")
-    launcher = Launcher.within(root)
-    additions = dict(_additions(root, name, launcher))
-    lines = [_outcome(addition, root, what) for addition, what in additions.items()]
-    for addition in additions:
-        addition.write()
+    launcher, lines = Launcher.within(root), []
+    # All texts are computed before any is written, so that one bad file changes nothing.
+    planned = [(*_changed(path, change), what) for path, change, what in _changes(root, name, launcher)]
+    for file, text, what in planned:
+        shown = file.path.relative_to(root).as_posix()
+        if text == file.text:
+            lines.append(f"Kept {shown}: it has {what} already.")
+            continue
+        lines.append(f"Added {what} to {shown}." if file.path.exists() else f"Wrote {shown}, with {what}.")
+        with writing(file.path):
+            file.write(text)
     return [*lines, *_advice(name, launcher)]
 
 
-def _additions(root: Path, name: str, launcher: Launcher) -> Iterator[tuple[Addition, str]]:
-    command = launcher.hook(name)
-    yield add_to_json(root / _HOOK_FILES[name], partial(_add_hooks, name=name, command=command)), "the hooks"
-    yield _add_server(root / _SERVER_FILES[name], name, launcher.server(name)), "the MCP server"
+def _changes(root: Path, name: str, launcher: Launcher) -> Iterator[tuple[Path, Callable[[str], str], str]]:
+    """Each file, the function that gives its new text, and what that adds."""
+    add_hooks = partial(_add_hooks, name=name, command=launcher.hook(name))
+    yield root / _HOOK_FILES[name], partial(changed_json, change=add_hooks), "the hooks"
+    yield root / _SERVER_FILES[name], partial(_with_server, name=name, server=launcher.server(name)), "the MCP server"
     settings = root / Layout(on_disk(root)[1]).settings
     settings = settings.with_suffix(".yml") if settings.with_suffix(".yml").exists() else settings
-    yield add_to_text(settings, _asking_to_compare), "policy.ask_to_compare"
+    yield settings, partial(with_yaml_flag, parent="policy", name="ask_to_compare"), "policy.ask_to_compare"
     notes, memory = root / "AGENTS.md", root / "CLAUDE.md"
-    yield add_to_text(notes, _with_section), "a section on proving a change"
+    yield notes, _with_section, "a section on proving a change"
     if name == "claude-code" and memory.resolve() != notes.resolve():
-        yield add_to_text(memory, _with_import), "an import of AGENTS.md"
+        yield memory, _with_import, "an import of AGENTS.md"
+
+
+def _changed(path: Path, change: Callable[[str], str]) -> tuple[TextFile, str]:
+    try:
+        file = TextFile.read(path)
+        return file, change(file.text)
+    except json.JSONDecodeError as error:
+        problem = f"{path}:{error.lineno}:{error.colno}: {error.msg} (JSON allows no comments)"
+    except (OSError, ValueError, RecursionError) as error:
+        problem = f"{path}: {getattr(error, 'strerror', None) or error}"
+    raise Unreadable(f"{problem}. None of the agent's files was changed. Fix this one, and run this again.")
 
 
 def _add_hooks(settings: Settings, *, name: str, command: dict[str, str]) -> None:
@@ -97,42 +110,11 @@ def _add_hooks(settings: Settings, *, name: str, command: dict[str, str]) -> Non
         entries.append(hook if name == "cursor" else {"hooks": [{"type": "command", **hook}]})
 
 
-def _add_server(path: Path, name: str, server: dict[str, Any]) -> Addition:
+def _with_server(text: str, *, name: str, server: Settings) -> str:
     if name == "codex":
-        server |= {"startup_timeout_sec": 30, "tool_timeout_sec": _SECONDS}
-        return add_to_toml(path, ("mcp_servers", "agentproof"), server)
-    return add_to_json(path, lambda settings: part(settings, "mcpServers", {}).setdefault("agentproof", server))
-
-
-def _asking_to_compare(text: str) -> str:
-    """Add `ask_to_compare` to the settings as text, so that comments stay. An existing value is kept."""
-    try:
-        top = yaml.compose(text, yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        raise Misshapen(" ".join(str(error).split())) from None
-    if top is None:
-        return appended(text, f"policy:\n  {_ASKING}\n")
-    if not isinstance(top, yaml.MappingNode):
-        raise Misshapen("it holds no mapping")
-    policy = next((value for key, value in top.value if key.value == "policy"), None)
-    if policy is None:
-        return (
-            _inserted(text, top, f"policy: {{{_ASKING}}}")
-            if top.flow_style
-            else appended(text, f"policy:\n  {_ASKING}\n")
-        )
-    if not isinstance(policy, yaml.MappingNode):  # such as a key whose entries are all commented out
-        return f"{text[: policy.start_mark.index]} {{{_ASKING}}}{text[policy.end_mark.index :]}"
-    return text if any(key.value == "ask_to_compare" for key, _ in policy.value) else _inserted(text, policy, _ASKING)
-
-
-def _inserted(text: str, mapping: yaml.MappingNode, entry: str) -> str:
-    """Return the text with a new first entry in the mapping."""
-    if mapping.flow_style:
-        at = text.index("{", mapping.start_mark.index) + 1
-        return f"{text[:at]}{entry}{', ' * bool(mapping.value)}{text[at:]}"
-    first = mapping.value[0][0].start_mark
-    return f"{text[: first.index]}{entry}\n{' ' * first.column}{text[first.index :]}"
+        timeouts = {"startup_timeout_sec": 30, "tool_timeout_sec": _SECONDS}
+        return with_toml_table(text, "mcp_servers", "agentproof", server | timeouts)
+    return changed_json(text, lambda settings: part(settings, "mcpServers", {}).setdefault("agentproof", server))
 
 
 def _with_section(text: str) -> str:
@@ -142,13 +124,6 @@ def _with_section(text: str) -> str:
 
 def _with_import(text: str) -> str:
     return text if re.search(r"@(\./)?AGENTS\.md", text) else appended(text, "@AGENTS.md\n")
-
-
-def _outcome(addition: Addition, root: Path, what: str) -> str:
-    name = addition.file.path.relative_to(root).as_posix()
-    if not addition.changes:
-        return f"Kept {name}: it has {what} already."
-    return f"Added {what} to {name}." if addition.file.path.exists() else f"Wrote {name}, with {what}."
 
 
 def _advice(name: str, launcher: Launcher) -> Iterator[str]:
