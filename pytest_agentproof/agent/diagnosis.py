@@ -1,18 +1,18 @@
 """The diagnosis of an agent's run, as JSON data. Every other output of `doctor` is a function of it."""
 
-import gc
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from pytest_agentproof.agent.activity import Act
 from pytest_agentproof.agent.programs import Kind
-from pytest_agentproof.agent.rules import RULES, findings_in
+from pytest_agentproof.agent.rules import RULES
 from pytest_agentproof.agent.rules.finding import Finding
 from pytest_agentproof.agent.timeline import Step, Timeline, cut, read_timeline, well_formed
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.report.plain import counted
 
 Diagnosis: TypeAlias = dict[str, Any]
@@ -26,23 +26,14 @@ _EVENTS_OF_A_FINDING = 50
 
 def diagnose_log(path: Path) -> Diagnosis:
     """Diagnose a log; docs/doctor.md describes the keys. Raises `Unreadable` for a file that is no log."""
-    # A long run is a million objects and no cycle, which the collector would walk again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return _diagnosis(read_timeline(path))
-    finally:
-        if collecting:
-            gc.enable()
-
-
-def _diagnosis(timeline: Timeline) -> Diagnosis:
+    timeline = read_timeline(path)
     counts: Counter[str] = Counter()
-    findings = []
-    for rule, finding in findings_in(timeline):
-        counts[rule] += 1
-        if counts[rule] <= MOST_OF_A_RULE:
-            findings.append(_finding(rule, finding))
+    findings, runs = [], timeline.runs()
+    for name, rule in RULES.items():
+        for finding in chain.from_iterable(map(rule, runs)):
+            counts[name] += 1
+            if counts[name] <= MOST_OF_A_RULE:
+                findings.append(_finding(name, finding))
     cited = {number for finding in findings for number in finding["events"]}
     calls = [step for step in timeline.steps if step.kind == "call"]
     return {
@@ -112,19 +103,18 @@ def _event(step: Step, *, is_cited: bool) -> dict[str, Any]:
     return event | {"text": well_formed(step.text)} if is_cited and step.kind == "agent" else event
 
 
-def _subjects(timeline: Timeline, kind: Kind) -> Iterator[tuple[Step, Act]]:
-    return ((step, act) for step in timeline.steps for act in step.acts if act.kind is kind)
+def _acts(timeline: Timeline, kind: Kind) -> Iterator[Act]:
+    return (act for step in timeline.steps for act in step.acts if act.kind is kind)
 
 
 def _files(timeline: Timeline, kind: Kind) -> list[str]:
-    paths = dict.fromkeys(act.subject for _, act in _subjects(timeline, kind) if act.may_have_happened)
+    paths = dict.fromkeys(act.subject for act in _acts(timeline, kind) if act.may_have_happened)
     return [well_formed(path) for path in list(paths)[:_MOST_LISTED]]
 
 
 def _commands(timeline: Timeline) -> list[dict[str, Any]]:
-    commands: dict[str, dict[str, Any]] = {}
-    for _, act in _subjects(timeline, Kind.COMMAND):
-        if act.subject in commands or len(commands) < _MOST_LISTED:
-            entry = commands.setdefault(act.subject, {"command": well_formed(act.subject), "runs": 0})
-            entry.update(runs=entry["runs"] + 1, status=act.outcome.value)
-    return list(commands.values())
+    runs = grouped(_acts(timeline, Kind.COMMAND), lambda act: act.subject)
+    return [
+        {"command": well_formed(command), "runs": len(acts), "status": acts[-1].outcome.value}
+        for command, acts in islice(runs.items(), _MOST_LISTED)
+    ]

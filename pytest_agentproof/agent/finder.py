@@ -17,10 +17,6 @@ def chosen_log(named: Path | None, sample: str | None) -> Path:
     return named or _latest(Path.cwd())
 
 
-def project_root(start: Path) -> Path:
-    return on_disk(start)[0]
-
-
 def top_of(start: Path) -> Path:
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
 
@@ -28,7 +24,7 @@ def top_of(start: Path) -> Path:
 def _latest(start: Path) -> Path:
     """Find the newest log of an agent that started here, at the project's root or at the repository's top."""
     top = top_of(start)
-    if found := latest_log(*dict.fromkeys([start, project_root(start), top])):
+    if found := latest_log(*dict.fromkeys([start, on_disk(start)[0], top])):
         return found
     raise WrongUsage(
         f"Found no recording for {top}, and no log of Claude Code, Codex or `agentproof mcp`. "

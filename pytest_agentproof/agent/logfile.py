@@ -11,8 +11,9 @@ from typing import Any, TextIO, TypeAlias
 import ijson  # type: ignore[import-untyped]
 
 from pytest_agentproof.agent.events import Event, Skipped
+from pytest_agentproof.agent.results import json_or_text
 from pytest_agentproof.errors import Unreadable
-from pytest_agentproof.files import encoding_of
+from pytest_agentproof.files import encoding_of, reading
 
 Entry: TypeAlias = dict[str, Any]
 
@@ -29,11 +30,8 @@ class LogFile:
         self.path = path
         self.skipped: Counter[str] = Counter()
         """Lines that the last pass could not read, by reason."""
-        try:
-            with path.open("rb") as file:
-                start = file.read(4)
-        except OSError as error:
-            raise Unreadable(f"{path} cannot be read: {error.strerror}.") from None
+        with reading(path), path.open("rb") as file:
+            start = file.read(4)
         if unpack := next((command for mark, command in _PACKED.items() if start.startswith(mark)), None):
             raise Unreadable(f"{path} is compressed. Unpack it first, with `{unpack}`.")
         self._encoding = encoding_of(start)
@@ -87,14 +85,14 @@ class LogFile:
     @cached_property
     def _is_json_lines(self) -> bool:
         """Whether an early line is a whole object. It need not be the first, which `tail` may have cut."""
-        if self._fits_in_memory and _parsed(self._text()) is not None:
+        if self._fits_in_memory and isinstance(json_or_text(self._text()), dict | list):
             return False
         with self._open() as file:
             for _ in range(_SAMPLE):
                 line = file.readline(_LARGEST_IN_MEMORY)
                 if line.rstrip() in ("{", "[") or len(line) == _LARGEST_IN_MEMORY:
                     return False
-                if line.startswith("{") and isinstance(_parsed(line), dict):
+                if line.startswith("{") and isinstance(json_or_text(line), dict):
                     return True
         return False
 
@@ -110,7 +108,7 @@ class LogFile:
                     while (rest := file.readline(1_000_000)) and not rest.endswith("\n"):
                         pass
                     self.skipped[f"line of over {LONGEST_LINE:,} characters"] += 1
-                elif isinstance(entry := _parsed(line), dict):
+                elif isinstance(entry := json_or_text(line), dict):
                     yield entry
                 elif line.strip():
                     self.skipped["line that is not a JSON object" if line.endswith("\n") else "cut-off last line"] += 1
@@ -161,13 +159,6 @@ class _AsUtf8:
         text = self._file.read(size)
         self.line += text.count("\n")
         return text.encode()
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _at(value: Any, place: list[str]) -> Iterator[Any]:

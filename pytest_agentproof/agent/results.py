@@ -61,9 +61,9 @@ def _from_json(output: str) -> tuple[int, str] | None:
     if '"exit_code"' not in output and '"returncode"' not in output:
         return None
     try:
-        reply = json.loads(output)
+        reply = json_or_text(output)
         code = (reply.get("metadata") or reply).get("exit_code", reply.get("returncode"))
-    except (ValueError, AttributeError, RecursionError):
+    except AttributeError:  # it is no JSON object
         return None
     return (code, text_of(reply.get("output", output))) if isinstance(code, int) else None
 
@@ -77,8 +77,8 @@ def text_of(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False)
 
 
-def arguments_of(written: Any) -> Any:
-    """Arguments that a format keeps as JSON text. Models do write malformed JSON, which stays text."""
+def json_or_text(written: Any) -> Any:
+    """Parse JSON text. What is malformed stays text, since models do write such arguments."""
     try:
         return json.loads(written) if isinstance(written, str) else written
     except (ValueError, RecursionError):

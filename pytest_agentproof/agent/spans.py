@@ -10,6 +10,7 @@ from pytest_agentproof.agent.events import CallStatus
 from pytest_agentproof.agent.readers.otlp import STATUS_ATTRIBUTE
 from pytest_agentproof.agent.rules import RULES
 from pytest_agentproof.agent.timeline import Step, Timeline, well_formed
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.installation import DISTRIBUTION, version
 
 Span: TypeAlias = dict[str, Any]
@@ -52,11 +53,9 @@ class _Trace:
     content: bool
 
     def spans(self) -> Iterator[Span]:
-        threads: dict[str, list[Step]] = {"": self.steps}
-        for step in self.steps:
-            if step.thread:
-                threads.setdefault(step.thread, []).append(step)
-            yield self._call(step) if step.kind == "call" else self._message(step)
+        yield from (self._call(step) if step.kind == "call" else self._message(step) for step in self.steps)
+        # The main agent's span covers its subagents' steps too.
+        threads = {"": self.steps} | grouped((step for step in self.steps if step.thread), lambda step: step.thread)
         yield from (self._agent(thread, steps) for thread, steps in threads.items())
 
     def _id(self, name: object, size: int = 8) -> str:

@@ -11,6 +11,7 @@ from pytest_agentproof.agent.activity import Act, acts_of, acts_of_command, is_r
 from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, RunInfo, Skipped
 from pytest_agentproof.agent.programs import Kind
 from pytest_agentproof.agent.readers import open_log
+from pytest_agentproof.grouping import grouped
 
 LONGEST_TEXT = 2000
 _LONGEST_MESSAGE = 50_000
@@ -64,10 +65,7 @@ class Timeline:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def runs(self) -> list[list[Step]]:
-        runs: dict[str, list[Step]] = {}
-        for step in self.steps:
-            runs.setdefault(step.run, []).append(step)
-        return list(runs.values())
+        return list(grouped(self.steps, lambda step: step.run).values())
 
 
 def _without_caption(call: Call, acts: tuple[Act, ...]) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.files import encoding_of
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,7 @@ class Payload:
         self._content: Any = {}
         if path := environ.get("GITHUB_EVENT_PATH"):
             try:
-                content = Path(path).read_bytes()
-                self._content = json.loads(content.decode(encoding_of(content)))
+                self._content = json.loads(Path(path).read_bytes())
             except (OSError, ValueError) as error:
                 raise WrongUsage(
                     f"GitHub's event in {path} cannot be read ({getattr(error, 'strerror', None) or error}). "

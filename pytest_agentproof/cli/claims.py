@@ -7,7 +7,7 @@ import click
 
 from pytest_agentproof.agent.claims.audit import audit_project
 from pytest_agentproof.agent.claims.reading import text_of_file
-from pytest_agentproof.agent.finder import project_root
+from pytest_agentproof.git.location import on_disk
 
 
 @click.command()
@@ -23,6 +23,6 @@ def command(file: str, form: str, report: Path | None) -> None:
     as "The coupon applies once [coupon]." Each claim is marked supported, contradicted, attempted, stale or
     unverified. Exits 1 unless all are supported. Nothing is run.
     """
-    audit = audit_project(text_of_file(file), file, project_root(Path.cwd()), report)
+    audit = audit_project(text_of_file(file), file, on_disk(Path.cwd())[0], report)
     click.echo(json.dumps(audit.json, indent=2) if form == "json" else audit.text)
     raise click.exceptions.Exit(0 if audit.supported else 1)

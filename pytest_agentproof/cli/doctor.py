@@ -8,7 +8,7 @@ import click
 
 from pytest_agentproof.agent.diagnosis import diagnose_log
 from pytest_agentproof.agent.finder import SAMPLES, chosen_log
-from pytest_agentproof.cli.output import deliver
+from pytest_agentproof.cli.output import deliver, format_of
 from pytest_agentproof.git.env_files import masker_around
 from pytest_agentproof.report import doctor
 
@@ -32,7 +32,7 @@ def command(log: Path | None, form: str | None, output: Path | None, strict: boo
     """
     path = chosen_log(log, sample)
     diagnosis = masker_around(Path.cwd())(diagnose_log(path))
-    match form or (output and {".md": "markdown", ".html": "html", ".json": "json"}.get(output.suffix.lower())):
+    match form or format_of(output):
         case "json":
             text = json.dumps(diagnosis)
         case "html":

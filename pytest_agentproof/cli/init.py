@@ -7,7 +7,7 @@ import click
 from pytest_agentproof.agent.install import AGENTS, install_agent
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.scaffold.ci import SERVICES
-from pytest_agentproof.scaffold.start import InitOptions, first_run, start
+from pytest_agentproof.scaffold.start import first_run, start
 
 
 @click.command("init")
@@ -31,7 +31,7 @@ def command(ci: str | None, owners: tuple[str, ...], source: str | None, agents:
     """
     if not ci and (owners or source):
         raise WrongUsage("--owner and --source describe the CI check. Add --ci github or --ci gitlab.")
-    started = start(Path.cwd(), InitOptions(ci, source, owners))
+    started = start(Path.cwd(), ci, source, owners)
     click.echo("\n".join(started.done))
     for agent in agents:
         click.echo("\n".join(f"  {line}" for line in install_agent(started.root, agent)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pytest_agentproof.agent.finder import project_root
+from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.installation import require_extra
 
 
@@ -26,4 +26,4 @@ def command(root: Path) -> None:
     from pytest_agentproof.agent.server.workspace import Workspace
     from pytest_agentproof.plugin.standalone import project_vocabulary
 
-    serve(Workspace(project_root(root.resolve()), project_vocabulary))
+    serve(Workspace(on_disk(root.resolve())[0], project_vocabulary))

@@ -5,6 +5,13 @@ from pathlib import Path
 import click
 
 from pytest_agentproof.errors import WrongUsage
+from pytest_agentproof.files import writing
+
+_FORMATS = {".md": "markdown", ".html": "html", ".json": "json"}
+
+
+def format_of(output: Path | None) -> str:
+    return _FORMATS.get(output.suffix.lower() if output else "", "terminal")
 
 
 def deliver(text: str, output: Path | None, *, source: Path) -> None:
@@ -13,10 +20,8 @@ def deliver(text: str, output: Path | None, *, source: Path) -> None:
         return
     if output.exists() and output.samefile(source):
         raise WrongUsage(f"{output} is the file being read. Name another file for --output.")
-    try:
+    with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         with output.open("w", encoding="utf-8", errors="backslashreplace") as file:
             click.echo(text, file)
-    except OSError as error:
-        raise WrongUsage(f"{output} cannot be written: {error.strerror}.") from None
     click.echo(f"Wrote {output}", err=True)

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import click
 
-from pytest_agentproof.cli.output import deliver
+from pytest_agentproof.cli.output import deliver, format_of
 from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.proof.runs import stored_runs
 from pytest_agentproof.report.stored import FORMATS, StoredRun, listing
-
-_ENDINGS = {".md": "markdown", ".html": "html", ".json": "json"}
 
 
 @click.command()
@@ -39,9 +37,8 @@ def command(run: str | None, form: str | None, output: Path | None, only_list: b
         return
     stored = StoredRun.find(run, runs)
     if form or output:
-        form = form or _ENDINGS.get(output.suffix.lower() if output else "", "terminal")
         color = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        text = stored.render(form, width=shutil.get_terminal_size().columns, color=color)
+        text = stored.render(form or format_of(output), width=shutil.get_terminal_size().columns, color=color)
         deliver(text, output, source=stored.source)
         return
     page = stored.page().resolve()

@@ -15,6 +15,7 @@ from pytest_agentproof.contract.scalars import is_number
 from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.contract.source import Span
 from pytest_agentproof.contract.steps import Step
+from pytest_agentproof.grouping import grouped
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,7 @@ def pair(earlier: Iterable[Contract], later: Iterable[Contract]) -> dict[Contrac
     for key in keys:
         if not (single := [old for old, new in pairs.items() if new is None]):
             break
-        candidates: dict[str, list[Contract]] = {}
-        for contract in reversed(free):
-            candidates.setdefault(key(contract), []).append(contract)
+        candidates = grouped(reversed(free), key)
         for old in single:
             pairs[old] = found.pop() if (found := candidates.get(key(old))) else None
         taken = set(pairs.values())

@@ -12,6 +12,7 @@ from pytest_agentproof.contract.settings import Settings
 from pytest_agentproof.contract.shapes import Vocabulary
 from pytest_agentproof.contract.source import Mistake, MistakeList, Span
 from pytest_agentproof.contract.variables import names_in
+from pytest_agentproof.grouping import grouped
 
 SNAPSHOT_ENDINGS = (".json", ".txt", ".png")
 
@@ -36,10 +37,7 @@ class Expectations:
 
     @cached_property
     def _by_role(self) -> dict[Role | None, list[str]]:
-        by_role: dict[Role | None, list[str]] = {}
-        for path in sorted(self.files):
-            by_role.setdefault(self.layout.role(path), []).append(path)
-        return by_role
+        return grouped(sorted(self.files), self.layout.role)
 
     def snapshot_folder(self, case: Case) -> str:
         # By id, so that a contract keeps its snapshots when it moves.
@@ -84,9 +82,7 @@ def load_expectations(
             settings = load_settings(files[names[0]], names[0], vocabulary) if names else Settings()
     if settings is None:
         unreadable.update(names)
-    known: dict[str, list[Contract]] = {}
-    for contract in like.contracts.values() if like else ():
-        known.setdefault(contract.at.file, []).append(contract)
+    known = grouped(like.contracts.values() if like else (), lambda contract: contract.at.file)
     contracts: dict[str, Contract] = {}
     for path in empty.paths(Role.CONTRACT):
         count = len(problems.found)

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from pytest_agentproof.errors import Unreadable
-from pytest_agentproof.files import encoding_of
+from pytest_agentproof.files import encoding_of, reading
 from pytest_agentproof.record.base import Json, Note, Record, first_problem
 from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.differences import Differences
@@ -155,10 +155,9 @@ class Report(Record):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            content = path.read_bytes()
-            report = cls.model_validate_json(content.decode(encoding_of(content)))
-        except (OSError, UnicodeDecodeError) as error:
-            raise Unreadable(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+            with reading(path):
+                content = path.read_bytes()
+                report = cls.model_validate_json(content.decode(encoding_of(content)))
         except ValidationError as error:
             raise Unreadable(f"{path} is not an agentproof report: {first_problem(error)}.") from None
         if report.schema_version > SCHEMA_VERSION:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from posixpath import commonprefix
 
 from pytest_agentproof.excerpt import shown
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
@@ -31,9 +32,8 @@ def shown_here(edits: Iterable[Edit]) -> list[Edit]:
 
 def section(report: Report, room: Room) -> Section:
     """Edits with one cause share an entry, so that one rename does not crowd out an edit with a cause of its own."""
-    by_cause: dict[object, list[Edit]] = {}
-    for number, edit in enumerate(every := shown_here(report.edits)):
-        by_cause.setdefault((edit.cause, edit.approved) if edit.cause else number, []).append(edit)
+    every = shown_here(report.edits)
+    by_cause = grouped(every, lambda edit: (edit.cause, edit.approved) if edit.cause else id(edit))
     groups, excerpts = list(by_cause.values()), _Excerpts(room)
     tests = redefined_tests(report)
     blocks = [_entry(group, excerpts, tests.get(group[0].subject), report) for group in groups[: room.entries]]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.report import advice, overview, tracebacks
@@ -83,9 +84,8 @@ def _entry(report: Report, group: Group, cures: list[str], room: Room) -> Entry:
 
 def groups(edits: Iterable[Edit]) -> list[Group]:
     """Group known failures by their cause. The groups that wait for a person come first."""
-    found: dict[tuple[bool, str, str], list[Edit]] = {}
-    for edit in filter(overview.is_known_failure, edits):
-        found.setdefault((edit.approved, edit.kind, edit.cause or edit.digest), []).append(edit)
+    known = filter(overview.is_known_failure, edits)
+    found = grouped(known, lambda edit: (edit.approved, edit.kind, edit.cause or edit.digest))
     return sorted(map(Group, found.values()), key=lambda group: group.first.approved)
 
 

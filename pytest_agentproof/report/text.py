@@ -12,7 +12,7 @@ from pytest_agentproof.excerpt import cells
 from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Section, Table, Tone
 from pytest_agentproof.report.plain import clip, inert, one_line, pad
 
-_COLOURS = {"bad": "red", "warn": "yellow", "good": "green"}
+COLOURS = {"bad": "red", "warn": "yellow", "good": "green"}
 _MARKS = {"✗": "red", "✓": "green"}
 _LONGEST_PARAGRAPH, _LONGEST_LINE, _WIDEST_COLUMN = 1000, 300, 40
 
@@ -50,7 +50,7 @@ class Screen:
     def paint(self, text: str, tone: Tone = "", *, bold: bool = False) -> str:
         if not self.color or not (tone or bold):
             return text
-        return click.style(text, fg=_COLOURS.get(tone), bold=bold or None, dim=tone == "plain" or None)
+        return click.style(text, fg=COLOURS.get(tone), bold=bold or None, dim=tone == "plain" or None)
 
     def _entry(self, entry: Entry, labels: int, names: int) -> Iterator[str]:
         label, name = pad(one_line(entry.label).upper(), labels), pad(one_line(entry.name), names)

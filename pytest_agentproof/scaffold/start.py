@@ -33,13 +33,6 @@ _EXPLANATIONS = {
 
 
 @dataclass(frozen=True)
-class InitOptions:
-    ci: str | None = None
-    source: str | None = None
-    owners: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class InitResult:
     root: Path
     done: list[str]
@@ -48,7 +41,7 @@ class InitResult:
     """The first contract, if it was written now and can be run."""
 
 
-def start(here: Path, options: InitOptions) -> InitResult:
+def start(here: Path, ci: str | None = None, source: str | None = None, owners: tuple[str, ...] = ()) -> InitResult:
     here, draft = here.resolve(), Draft()
     layout = Layout(on_disk(here)[1])
     survey = ProjectSurvey(project_around(here, layout.folder))
@@ -65,11 +58,11 @@ def start(here: Path, options: InitOptions) -> InitResult:
         draft.advice.append(f"A proof compares with a commit. Run: {'' if survey.top else 'git init && '}{commands}")
     proposal = add_contracts(draft, survey, layout)
     folder = _shown(survey.root / layout.folder, here)
-    if proposal or not options.ci:
+    if proposal or not ci:
         draft.advice.append("Commit these files. After your next change, run: agentproof check")
         draft.advice.append(f"To prove a fix, first write a contract for it in {folder}. See: agentproof guide")
-    if options.ci:
-        add_ci(draft, survey, layout, options.ci, find_source(options.source), options.owners)
+    if ci:
+        add_ci(draft, survey, layout, ci, find_source(source), owners)
     heading = f"Recognised {proposal.kind}." if proposal else f"{folder} has settings or contracts already."
     written = {path: new for path, new in draft.write().items() if new or path.parent.name != SCHEMAS}
     files = [f"  {'wrote' if new else 'kept '} {_shown(path, here)}" for path, new in written.items()]

@@ -10,8 +10,8 @@ from pytest_agentproof.events import Finished
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
 from pytest_agentproof.report import failure, findings, overview
 from pytest_agentproof.report.plain import first_line, inert, listed, one_line
+from pytest_agentproof.report.text import COLOURS
 
-_COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
 _MOST_LINES, _MOST_FAILURES = 20, 2
 
 
@@ -39,7 +39,7 @@ class Display:
         if len(self._shown) <= _MOST_LINES or is_shown:
             gist = findings.gist(judged) if isinstance(judged, ContractRecord) else first_line(judged.message, 60)
             was = f"(was {earlier})" if earlier and earlier is not judged.verdict else ""
-            word = click.style(judged.verdict.ljust(9), fg=_COLOURS.get(overview.tone(judged)))
+            word = click.style(judged.verdict.ljust(9), fg=COLOURS.get(overview.tone(judged)))
             click.echo(inert("  ".join(filter(None, [word, one_line(judged.id), was, gist]))))
 
     def end(self, finished: Finished) -> None:

@@ -1,6 +1,8 @@
 """The working tree after each save that changes it."""
 
+import queue
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import watchfiles
@@ -18,27 +20,26 @@ _FIRST_LOOK_MS = 100
 
 
 class Saves:
-    """Watches on a thread of its own. Only the newest save is kept."""
+    """Watches on a thread of its own. Of the saves that wait, only the newest counts."""
 
     def __init__(self, start: Path, base: str | None) -> None:
         self._start, self._base = start, base
         self._top = Repository.around(start).top
-        self._newest: Save | None = None
-        self._changed = threading.Condition()
+        self._saves = queue.SimpleQueue[Save]()
         self._stop = threading.Event()
         self._watching = in_background(self._watch)
 
     @property
     def is_waiting(self) -> bool:
-        return self._newest is not None
+        return not self._saves.empty()
 
     def next(self) -> Save:
-        with self._changed:
-            while self._newest is None:
-                self._changed.wait(0.5)  # in parts, since Ctrl-C does not end a wait on Windows
-                if self._watching.done():
-                    self._watching.result()
-            save, self._newest = self._newest, None
+        save = None
+        while save is None or self.is_waiting:
+            with suppress(queue.Empty):
+                save = self._saves.get(timeout=0.5)  # in parts, since Ctrl-C does not end a wait on Windows
+            if self._watching.done():
+                self._watching.result()
         return save
 
     def close(self) -> None:
@@ -64,7 +65,7 @@ class Saves:
                     state = str(save) if isinstance(save, Refusal) else save[1]
                     if state != last:  # or only ignored files changed
                         last = state
-                        self._announce(save)
+                        self._saves.put(save)
         except (OSError, RuntimeError) as error:
             raise WrongUsage(f"{self._top} cannot be watched: {error}. Set WATCHFILES_FORCE_POLLING=1.") from None
 
@@ -74,8 +75,3 @@ class Saves:
             return repository, locate(repository, self._start, base=self._base)
         except Refusal as refusal:
             return refusal
-
-    def _announce(self, save: Save) -> None:
-        with self._changed:
-            self._newest = save
-            self._changed.notify()

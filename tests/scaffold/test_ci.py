@@ -8,7 +8,7 @@ from pytest_agentproof import installation
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.scaffold import ci, gitlab
 from pytest_agentproof.scaffold.source import InstallSource, find_source
-from pytest_agentproof.scaffold.start import InitOptions, start
+from pytest_agentproof.scaffold.start import start
 from pytest_agentproof.scaffold.survey import ProjectSurvey
 from tests.ci.runner import ROOT, Job, read
 
@@ -47,7 +47,7 @@ def test_an_address_becomes_one_that_a_runner_can_use_and_a_repository_can_hold(
 @pytest.mark.parametrize("given", ["", "pytest-agentproof", "https://example.invalid/tool", "https://a/b@v1\nrun: x"])
 def test_what_is_no_pinned_address_is_refused_before_anything_is_written(workspace, given):
     with pytest.raises(WrongUsage, match="--source takes"):
-        start(workspace.root, InitOptions("github", given))
+        start(workspace.root, "github", given)
     assert not (workspace.root / "contracts").exists()
 
 
@@ -65,7 +65,7 @@ def test_the_workflow_can_only_read_and_uses_the_actions_inputs(workspace, sourc
     workspace.write(
         {"shop/requirements.txt": "", "shop/app.py": "", "shop/package.json": '{"dependencies": {"a": "1"}}'}
     )
-    start(workspace.root / "shop", InitOptions("github", source))
+    start(workspace.root / "shop", "github", source)
     job = read(workspace.root / ".github/workflows/agentproof-shop.yml")["jobs"]["agentproof-shop"]
     assert (set(job["permissions"].values()), "if" in job) == ({"read"}, False)
     inputs = job["steps"][-1]["with"]
@@ -77,7 +77,7 @@ def test_the_workflow_can_only_read_and_uses_the_actions_inputs(workspace, sourc
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_workflows_pass_actionlint(workspace, source):
-    start(workspace.write(DEMANDING).root, InitOptions("github", source))
+    start(workspace.write(DEMANDING).root, "github", source)
     for root in (workspace.root, ROOT):
         done = subprocess.run(["actionlint"], cwd=root, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -86,7 +86,7 @@ def test_the_workflows_pass_actionlint(workspace, source):
 @pytest.mark.skipif(os.name == "nt", reason="runs bash")
 def test_with_no_address_the_job_asks_for_one_and_then_replaces_what_the_patch_planted(workspace):
     commit = workspace.write({"action.yml": "the tool's"}).commit().git("rev-parse", "HEAD")
-    start(workspace.write({".agentproof-action/action.yml": "planted"}).root, InitOptions("github"))
+    start(workspace.write({".agentproof-action/action.yml": "planted"}).root, "github")
     step = read(workspace.root / WORKFLOW)["jobs"]["agentproof"]["steps"][2]
     unset = Job(workspace, {})
     unset.run(step)
@@ -97,7 +97,7 @@ def test_with_no_address_the_job_asks_for_one_and_then_replaces_what_the_patch_p
 
 
 def test_code_owners_guard_the_check_and_themselves(workspace):
-    start(workspace.root, InitOptions("github", owners=("acme/reviewers", "@owner")))
+    start(workspace.root, "github", owners=("acme/reviewers", "@owner"))
     assert workspace.read(".github/CODEOWNERS").splitlines()[1:] == [
         f"{path} @acme/reviewers @owner"
         for path in ("/.github/", "/contracts/agentproof.yaml", "/contracts/conftest.py")
@@ -105,14 +105,14 @@ def test_code_owners_guard_the_check_and_themselves(workspace):
 
 
 def test_no_owner_is_made_up(workspace):
-    steps = start(workspace.root, InitOptions("github")).next_steps
+    steps = start(workspace.root, "github").next_steps
     assert all(line.startswith("#") for line in workspace.read(".github/CODEOWNERS").splitlines())
     assert any("@OWNER" in step for step in steps)
 
 
 def test_existing_files_are_neither_changed_nor_hidden(workspace):
     existing = {"docs/CODEOWNERS": "* @owner\n/.gitlab/ @owner\n", ".gitlab-ci.yml": "stages: [test]\n"}
-    steps = "\n".join(start(workspace.write(existing).root, InitOptions("gitlab", owners=("@owner",))).next_steps)
+    steps = "\n".join(start(workspace.write(existing).root, "gitlab", owners=("@owner",)).next_steps)
     assert {name: workspace.read(name) for name in existing} == existing
     assert not (workspace.root / ".gitlab/CODEOWNERS").exists()
     assert "local: .gitlab/agentproof.yml" in steps
@@ -121,7 +121,7 @@ def test_existing_files_are_neither_changed_nor_hidden(workspace):
 
 
 def test_the_workflow_gets_what_the_project_needs_and_hears_of_a_new_base(workspace):
-    start(workspace.write(DEMANDING).root, InitOptions("github", SOURCES[0]))
+    start(workspace.write(DEMANDING).root, "github", SOURCES[0])
     workflow = read(workspace.root / WORKFLOW)
     assert "edited" in workflow[True]["pull_request"]["types"]  # YAML 1.1 reads `on` as true
     checkout, large_files, node, python, action = workflow["jobs"]["agentproof"]["steps"]
@@ -154,7 +154,7 @@ def test_the_gitlab_job_fits_the_projects_pipeline_and_its_includes_get_owners(w
         "ci/all.yml": "spec: {}\n---\nstages: [.pre, build, verify]\ninclude: {local: 'ci/**.yml'}\n",
         "ci/jobs/lint.yml": "",
     }
-    start(workspace.write(DEMANDING | pipeline).root, InitOptions("gitlab", owners=("@owner",)))
+    start(workspace.write(DEMANDING | pipeline).root, "gitlab", owners=("@owner",))
     job = read(workspace.root / ".gitlab/agentproof.yml")["agentproof"]
     assert (job["stage"], job["image"]) == ("build", "python:3.10")
     assert job["inherit"] == {"default": ["tags"], "variables": False}
@@ -181,7 +181,7 @@ def test_workflow_rules_that_start_no_merge_request_pipeline_are_found(rules, wa
 @pytest.mark.skipif(os.name == "nt", reason="runs bash")
 @pytest.mark.parametrize(("runs_in", "counts"), [("1", True), ("2", False)])
 def test_a_forks_own_variable_approves_nothing(workspace, runs_in, counts):
-    start(workspace.write({"tool/bin/python": '#!/bin/sh\necho "$@"'}).root, InitOptions("gitlab"))
+    start(workspace.write({"tool/bin/python": '#!/bin/sh\necho "$@"'}).root, "gitlab")
     (workspace.root / "tool/bin/python").chmod(0o755)
     env = {"tool": "tool", "AGENTPROOF_APPROVED": "3f9c", "CI_PROJECT_ID": runs_in, "CI_MERGE_REQUEST_PROJECT_ID": "1"}
     job = Job(workspace, {})
@@ -192,7 +192,7 @@ def test_a_forks_own_variable_approves_nothing(workspace, runs_in, counts):
 @pytest.mark.parametrize(("service", "file"), [("github", WORKFLOW), ("gitlab", ".gitlab/agentproof.yml")])
 def test_the_job_installs_what_the_projects_own_runners_need(workspace, service, file):
     project = {"api/go.mod": "module shop\n", "package.json": '{"devDependencies": {"@playwright/test": "1"}}'}
-    start(workspace.write(project).root, InitOptions(service))
+    start(workspace.write(project).root, service)
     job = workspace.read(file)
     assert all(line in job for line in ("(cd api && go mod download)", "npx --no playwright install"))
     assert ("golang-go" in job, "pip install pytest" in job) == (service == "gitlab", False)

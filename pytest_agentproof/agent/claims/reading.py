@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pytest_agentproof.agent.sentences import sentences_in
 from pytest_agentproof.errors import Unreadable
-from pytest_agentproof.files import encoding_of
+from pytest_agentproof.files import encoding_of, reading
 from pytest_agentproof.record.base import first_problem
 
 LARGEST_REPORT = 1_000_000
@@ -78,11 +78,8 @@ class _JsonReport(BaseModel):
 
 def text_of_file(name: str) -> str:
     """Read a report, or standard input for `-`. Reading stops once the report is known to be too long."""
-    try:
-        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
-            content = file.read(4 * LARGEST_REPORT + 8)
-    except OSError as error:
-        raise Unreadable(f"{name} cannot be read: {error.strerror}.") from None
+    with reading(name), nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
+        content = file.read(4 * LARGEST_REPORT + 8)
     text = content.decode(encoding_of(content), errors="replace")
     if "\0" in text:
         raise Unreadable(f"{name} is not text. A completion report is Markdown, plain text or JSON.")

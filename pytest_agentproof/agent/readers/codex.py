@@ -13,7 +13,7 @@ from pytest_agentproof.agent.activity import command_line, patched_files
 from pytest_agentproof.agent.events import Call, CallStatus, Effect, Event, Message, Result, RunInfo, Skipped, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader, newest_first
-from pytest_agentproof.agent.results import arguments_of, header_of, result_of, status_of, text_of
+from pytest_agentproof.agent.results import header_of, json_or_text, result_of, status_of, text_of
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _BOOKKEEPING = {
@@ -83,7 +83,7 @@ class _Rollout:
 
     def _call(self, item: Entry) -> Call:
         call, tool = str(item["call_id"]), str(item.get("name", "shell"))
-        arguments = arguments_of(item["arguments"]) if "arguments" in item else item.get("input", item.get("action"))
+        arguments = json_or_text(item["arguments"]) if "arguments" in item else item.get("input", item.get("action"))
         self._said = {}
         self._calls.add(call)
         if tool == "exec" and isinstance(arguments, str):
@@ -112,7 +112,7 @@ class _Rollout:
         if not script.statuses:
             parts = [result_of(script.call, text_of([part])) for part in content] if isinstance(content, list) else []
             printed = [part for part in parts if part.exit_code is not None]
-            commands = [str(arguments_of(literal)) for literal in _SCRIPT_COMMAND.findall(script.source)]
+            commands = [str(json_or_text(literal)) for literal in _SCRIPT_COMMAND.findall(script.source)]
             unknown = Result(script.call, CallStatus.UNKNOWN)
             outcomes = printed if len(printed) == len(commands) else [unknown] * len(commands)
             yield from map(Effect, outcomes, commands)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pytest_agentproof.agent.events import Call, CallStatus, Event, Message, Result, RunInfo, moment
 from pytest_agentproof.agent.logfile import Entry, LogFile, tolerantly
 from pytest_agentproof.agent.readers import Reader
-from pytest_agentproof.agent.results import arguments_of, result_of, text_of
+from pytest_agentproof.agent.results import json_or_text, result_of, text_of
 
 STATUS_ATTRIBUTE = "agentproof.call.status"
 """OpenTelemetry has no word for `refused` or `unknown`, so `agentproof export` adds this."""
@@ -76,14 +76,14 @@ class _Trace:
         if _is_tool(span, values):
             call = text_of(values.get("gen_ai.tool.call.id") or span["spanId"])
             tool = values.get("gen_ai.tool.name") or values.get("tool.name") or span["name"].rpartition(" ")[2]
-            yield Call(call, str(tool), arguments_of(_first(values, _ARGUMENTS)), start, thread, run=run)
+            yield Call(call, str(tool), json_or_text(_first(values, _ARGUMENTS)), start, thread, run=run)
             yield _result(call, span, values, end)
             return
         # Each model call repeats the whole history. Only its last message is new.
-        for message in (arguments_of(values.get("gen_ai.input.messages")) or [])[-1:]:
+        for message in (json_or_text(values.get("gen_ai.input.messages")) or [])[-1:]:
             if message["role"] == "user":
                 yield Message("user", _words(message), start, thread, run)
-        for message in arguments_of(values.get("gen_ai.output.messages")) or ():
+        for message in json_or_text(values.get("gen_ai.output.messages")) or ():
             yield Message("agent", _words(message), end, thread, run)
 
 

@@ -5,7 +5,7 @@ user asked and what the model answered may not: the recorded reply would then be
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -16,6 +16,7 @@ from pytest_agentproof.agent.recording.differences import JsonDifference, differ
 from pytest_agentproof.agent.recording.exchange import Exchange, ModelRequest
 from pytest_agentproof.agent.recording.wire.bodies import Object, string
 from pytest_agentproof.agent.recording.wire.dialect import Turn
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.record.base import Json
 
 _INCIDENTAL_FIELDS = frozenset(
@@ -65,10 +66,8 @@ class RequestMatcher:
     """Each recorded model call answers once, so identical requests get their replies in the recorded order."""
 
     def __init__(self, exchanges: Iterable[Exchange]) -> None:
-        self._buckets: dict[Hashable, list[Exchange]] = defaultdict(list)
+        self._buckets = grouped(exchanges, lambda exchange: _bucket_of(exchange.request))
         self._used: set[Exchange] = set()
-        for exchange in exchanges:
-            self._buckets[_bucket_of(exchange.request)].append(exchange)
 
     @property
     def unused(self) -> list[Exchange]:

@@ -12,7 +12,7 @@ from pytest_agentproof.agent.recording.player import Substitute
 from pytest_agentproof.agent.recording.wire import DIALECTS
 from pytest_agentproof.agent.recording.wire.bodies import Object, string
 from pytest_agentproof.agent.recording.wire.dialect import Dialect, ToolCall, Turn
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
 from pytest_agentproof.errors import Unreadable, WrongUsage
 from pytest_agentproof.excerpt import excerpt, shown, typed
 from pytest_agentproof.files import encoding_of, reading
@@ -90,7 +90,7 @@ def _turn(file: Path, written: Json, name: str) -> Turn:
     if not (reply.text or reply.tool_calls):
         raise Unreadable(f"{file} needs `text` or `tool_calls`. {_SHORT_FORM}")
     calls = (
-        ToolCall(call.id or f"call_{name}_{place}", call.name, arguments_of(call.arguments))
+        ToolCall(call.id or f"call_{name}_{place}", call.name, json_or_text(call.arguments))
         for place, call in enumerate(reply.tool_calls or ())
     )
     return Turn("assistant", reply.text or "", tuple(calls))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pytest_agentproof.agent.rules.calls import cycle, edit_after_last_check, masked_exit, repeated_call, tool_error
 from pytest_agentproof.agent.rules.final_message import unsupported_claim
 from pytest_agentproof.agent.rules.finding import Finding
-from pytest_agentproof.agent.timeline import Step, Timeline
+from pytest_agentproof.agent.timeline import Step
 
 RULES: dict[str, Callable[[list[Step]], Iterator[Finding]]] = {
     "unsupported-claim": unsupported_claim,
@@ -16,8 +16,3 @@ RULES: dict[str, Callable[[list[Step]], Iterator[Finding]]] = {
     "tool-error": tool_error,
 }
 """The rules, most urgent first."""
-
-
-def findings_in(timeline: Timeline) -> Iterator[tuple[str, Finding]]:
-    runs = timeline.runs()
-    return ((name, finding) for name, rule in RULES.items() for run in runs for finding in rule(run))

@@ -10,6 +10,7 @@ from pytest_agentproof.agent.programs import CHECKS, SOME_FILES, Kind, plain
 from pytest_agentproof.agent.rules.finding import Finding, named
 from pytest_agentproof.agent.shell import Exit
 from pytest_agentproof.agent.timeline import Step
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.report.plain import listed
 
 _OBSERVATIONS = CHECKS - {Kind.LINT}  # a linter runs none of the code
@@ -103,11 +104,7 @@ def _periodic_stretches(marks: list[int | None], period: int) -> Iterator[tuple[
 
 
 def _threads(steps: list[Step]) -> list[list[Step]]:
-    threads: dict[str, list[Step]] = {}
-    for step in steps:
-        if step.kind == "call":
-            threads.setdefault(step.thread, []).append(step)
-    return list(threads.values())
+    return list(grouped((step for step in steps if step.kind == "call"), lambda call: call.thread).values())
 
 
 def tool_error(steps: list[Step]) -> Iterator[Finding]:

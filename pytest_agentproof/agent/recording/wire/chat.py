@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_agentproof.agent.recording.wire.bodies import Object, as_written, inside, objects, string, words
 from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece, ToolCall, Turn, spoken
 from pytest_agentproof.agent.recording.wire.sse import Event
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
 
 _GROWING = ("content", "refusal", "reasoning", "reasoning_content")
 
@@ -96,4 +96,4 @@ def _tool_call(call: Object) -> ToolCall:
     if custom := inside(call, "custom"):
         return ToolCall(string(call, "id"), string(custom, "name"), custom.get("input"))
     function = inside(call, "function")
-    return ToolCall(string(call, "id"), string(function, "name"), arguments_of(function.get("arguments")))
+    return ToolCall(string(call, "id"), string(function, "name"), json_or_text(function.get("arguments")))

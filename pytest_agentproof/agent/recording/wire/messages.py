@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pytest_agentproof.agent.recording.wire.bodies import Object, inside, objects, string, words
 from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece, ToolCall, Turn, spoken
 from pytest_agentproof.agent.recording.wire.sse import Event
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
 
 _GROWING = ("text", "thinking", "signature", "partial_json")
 
@@ -59,7 +59,7 @@ class Messages(Dialect):
                 block |= {key: string(block, key) + delta[key] for _, delta, key in self.pieces(data)}
         for block in blocks.values():
             if written := block.pop("partial_json", None):
-                block["input"] = arguments_of(written)
+                block["input"] = json_or_text(written)
         return message | {"content": list(blocks.values())}
 
     def compose(self, turn: Turn, model: str, name: str) -> Object:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_agentproof.agent.recording.wire.bodies import Object, as_written, inside, objects, string, words
 from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece, ToolCall, Turn, spoken
 from pytest_agentproof.agent.recording.wire.sse import Event
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
 
 _ENDINGS = ("response.completed", "response.failed", "response.incomplete")
 _CHANNEL = ("type", "output_index", "content_index", "summary_index")
@@ -23,7 +23,7 @@ class Responses(Dialect):
             yield Turn("tool", words(item.get("output")), answers=string(item, "call_id"))
         elif "call_id" in item:
             given = next((item[key] for key in ("input", "action", "operation") if key in item), None)
-            arguments = arguments_of(item["arguments"]) if "arguments" in item else given
+            arguments = json_or_text(item["arguments"]) if "arguments" in item else given
             name = string(item, "name") or kind.removesuffix("_call")
             yield spoken("assistant", "", [ToolCall(string(item, "call_id"), name, arguments)])
         elif "role" in item:

@@ -1,13 +1,13 @@
 """Replacing text in a body, wherever JSON's escapes and a stream's pieces have put it."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from pytest_agentproof.agent.recording.wire.dialect import Dialect, Piece
 from pytest_agentproof.agent.recording.wire.sse import Event, events_in, stream_of
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
+from pytest_agentproof.grouping import grouped
 from pytest_agentproof.record.base import Json
 
 
@@ -30,14 +30,14 @@ class Rewriter:
 
     def text(self, text: str) -> str:
         """Change a text. JSON, such as a tool call's arguments, is parsed first, so that escapes hide nothing."""
-        parsed = arguments_of(text) if text.lstrip().startswith(("{", "[")) else text
+        parsed = json_or_text(text) if text.lstrip().startswith(("{", "[")) else text
         if isinstance(parsed, str):
             return self.change(text)
         changed = self.value(parsed)
         if changed == parsed:
             return text
         in_place = self.change(text)  # keeps the spacing, so that changing it back gives the same bytes
-        return in_place if arguments_of(in_place) == changed else json.dumps(changed)
+        return in_place if json_or_text(in_place) == changed else json.dumps(changed)
 
     def stream(self, stream: str, dialect: Dialect | None) -> str:
         """Change a stream. A changed text goes whole into the first of its pieces, and the others become empty."""
@@ -61,8 +61,5 @@ class Rewriter:
 
 
 def _channels(dialect: Dialect, events: list[Json]) -> dict[Hashable, list[Piece]]:
-    channels = defaultdict(list)
-    for data in events:
-        for piece in dialect.pieces(data) if isinstance(data, dict) else ():
-            channels[piece.channel].append(piece)
-    return channels
+    pieces = (piece for data in events if isinstance(data, dict) for piece in dialect.pieces(data))
+    return grouped(pieces, lambda piece: piece.channel)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
-from pytest_agentproof.agent.results import arguments_of
+from pytest_agentproof.agent.results import json_or_text
 from pytest_agentproof.record.base import Json
 
 _LINE_END = re.compile(r"\r\n|\n|\r")
@@ -29,7 +29,7 @@ class Event(NamedTuple):
         fields = [line.partition(":")[::2] for line in _LINE_END.split(raw)]
         data = [value.removeprefix(" ") for field, value in fields if field == "data"]
         name = next((value.strip() for field, value in fields if field == "event"), "")
-        return cls(name, arguments_of("\n".join(data)) if data and raw.endswith(("\n", "\r")) else None, raw)
+        return cls(name, json_or_text("\n".join(data)) if data and raw.endswith(("\n", "\r")) else None, raw)
 
 
 def events_in(stream: str) -> list[Event]:
