@@ -68,7 +68,7 @@ CLEANUP = """
 
     def clean_uploads(age):
         for name in os.listdir(os.environ["UPLOADS"]):
-            if age > 30 and name:
+            if age > 30:
                 os.remove(os.path.join(os.environ["UPLOADS"], name))
 
     def log(n):

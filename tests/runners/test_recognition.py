@@ -94,7 +94,7 @@ def test_what_no_suite_runs_is_named_with_the_line_to_add(workspace):
     plain = {"api/Makefile": "test:\n\t@go test -v ./...\n"}
     patch = patch_of(workspace.write(PYTEST | files | plain).commit().write({"a.py": ""}))
     tests, command = (note.message for note in notes_on(patch, suites_of(patch)))
-    assert tests.startswith("The tests in spec/cart_spec.rb are not judged.")
+    assert tests.startswith("The tests in spec/cart_spec.rb were not run")
     assert command.startswith("`make test` was not run, only `pytest`.")
     assert 'suites: [{runner: pytest, run: make test}, {runner: go, cwd: "api"}]' in command
 
