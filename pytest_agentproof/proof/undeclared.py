@@ -4,11 +4,8 @@ Only a package that is found installed is named. That rules out aliases and virt
 distribution a Python module comes from.
 """
 
-import contextlib
-import json
 import posixpath
 import re
-import subprocess
 import sys
 from collections.abc import Container, Iterator, Mapping
 from pathlib import PurePosixPath
@@ -19,6 +16,7 @@ from packaging.utils import canonicalize_name
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.paths import within
+from pytest_agentproof.runtime import installs
 from pytest_agentproof.syntax import SCRIPTS, parse, text
 
 if TYPE_CHECKING:
@@ -111,10 +109,7 @@ def _in_python(patch: Patch, imports: Mapping[str, Where], python: str) -> list[
     words = (word.decode() for content in manifests.values() for word in re.findall(rb"\w[\w.-]*", content))
     declared = set(map(canonicalize_name, words))
     names = [name for name in imports if canonicalize_name(name) not in declared]
-    providers: dict[str, list[str]] = {}
-    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-        command = [python, "-I", "-c", _PROVIDERS, *names]
-        providers = json.loads(subprocess.run(command, capture_output=True, timeout=60).stdout) if names else {}
+    providers = (names and installs.ask(python, _PROVIDERS, *names)) or {}
     return [name for name, each in providers.items() if declared.isdisjoint(map(canonicalize_name, each))]
 
 

@@ -1,13 +1,10 @@
 """The commands that give the base the packages which it declares, where the patch changes them."""
 
-import json
 import os
 import posixpath
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -19,6 +16,7 @@ from packaging.utils import canonicalize_name
 from pytest_agentproof.git.dependencies import NODE_LOCKS, declared_texts
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined
+from pytest_agentproof.runtime import installs
 
 OVERLAY = ".agentproof/site-packages"
 """A folder in a copy's root. It is searched before the project's environment, which supplies the other packages."""
@@ -113,19 +111,15 @@ def _unmet_requirements(
 
 def _installed(python: str) -> dict[str, str]:
     """Return each package's version, which is empty for a module that no package of that name supplies."""
-    try:
-        answer = subprocess.run([python, "-I", "-c", _LIST_PACKAGES], capture_output=True, timeout=60, check=True)
-        return {canonicalize_name(name): version for name, version in json.loads(answer.stdout).items()}
-    except (OSError, ValueError, subprocess.SubprocessError):
-        raise Unknown(f"{python} did not list its packages.") from None
+    if (versions := installs.ask(python, _LIST_PACKAGES)) is None:
+        raise Unknown(f"{python} did not list its packages.")
+    return {canonicalize_name(name): version for name, version in versions.items()}
 
 
 def _pip_install(python: str) -> list[str]:
-    if any(Path(python).parent.glob("pip*")):
-        return [python, "-m", "pip", "install", "--quiet"]
-    if uv := shutil.which("uv"):
+    if not installs.has_pip(python) and (uv := shutil.which("uv")):
         return [uv, "pip", "install", "--quiet", "--python", python]
-    return [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
+    return [*installs.pip_for(python), "install", "--quiet"]
 
 
 def with_overlay(env: dict[str, str], root: Path) -> dict[str, str]:

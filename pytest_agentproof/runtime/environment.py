@@ -1,25 +1,24 @@
 """What a result depends on besides the two trees."""
 
-import contextlib
 import hashlib
-import json
 import marshal
 import os
 import platform
 import re
-import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_agentproof.installation import version
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.record.report import Environment
+from pytest_agentproof.runtime import installs
 from pytest_agentproof.runtime.borrowing import Scans, ignored_among, matching
 from pytest_agentproof.runtime.pool import Pool
 from pytest_agentproof.runtime.probing import passed_on
 from pytest_agentproof.runtime.relocation import Relocation
+from pytest_agentproof.runtime.stamps import size_and_time
 
 _ASK = "import json, sys; print(json.dumps([sys.implementation.name, sys.version.split()[0], sys.path]))"
 # These only name a terminal, a window or a session. Each is spelled out, since a prefix would take in an app's own.
@@ -66,20 +65,8 @@ def key_of(pool: Pool, environment: Environment) -> str:
 
 def _fingerprint(path: Path, scans: Scans) -> object:
     if not path.is_dir():
-        return list(stamps(path, 1))
+        return path.name, size_and_time(path)
     return hashlib.sha256(marshal.dumps(scans.of(path), 2)).hexdigest()  # later versions depend on object identity
-
-
-def stamps(path: Path, depth: int) -> Iterator[tuple[str, int, int]]:
-    """Yield names, sizes and times, which are enough to notice a change."""
-    with contextlib.suppress(OSError):
-        status = path.stat()
-        if not path.is_dir():
-            yield path.name, status.st_size, status.st_mtime_ns
-        elif depth > 1:
-            for child in sorted(path.iterdir()):
-                if not child.is_symlink() and child.name not in ("__pycache__", ".cache", ".vite"):
-                    yield from stamps(child, depth - 1)
 
 
 def _without_incidentals(environ: Mapping[str, str]) -> dict[str, str]:
@@ -89,11 +76,7 @@ def _without_incidentals(environ: Mapping[str, str]) -> dict[str, str]:
 def _describe(python: str) -> tuple[str, str, list[str]]:
     if python == sys.executable:
         return sys.implementation.name, platform.python_version(), sys.path
-    try:
-        answer = subprocess.run([python, "-I", "-c", _ASK], capture_output=True, timeout=30, check=True)
-        name, release, search_path = json.loads(answer.stdout)
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return python, "", []
+    name, release, search_path = installs.ask(python, _ASK) or (python, "", [])
     return name, release, search_path
 
 

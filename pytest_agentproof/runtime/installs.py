@@ -1,10 +1,36 @@
-"""How a Python environment has the project installed."""
+"""What a Python environment is, what it holds, and how it has the project installed."""
 
+import json
 import os
+import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pytest_agentproof.files import write_atomically
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def ask(python: str, script: str, *arguments: str) -> Any:
+    """Return the JSON that a script prints in this interpreter, or None if it fails."""
+    try:
+        done = subprocess.run([python, "-I", "-c", script, *arguments], capture_output=True, timeout=60, check=True)
+        return json.loads(done.stdout)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+
+
+def has_pip(python: str) -> bool:
+    return any(Path(python).parent.glob("pip*"))
+
+
+def pip_for(python: str) -> list[str]:
+    """Return the command for the interpreter's own pip, or else for this tool's, aimed at that interpreter."""
+    return [python, "-m", "pip"] if has_pip(python) else [sys.executable, "-m", "pip", "--python", python]
 
 
 def site_folders(python: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.runtime.installs import is_environment
 
 _USUAL_FOLDERS = (".venv", "venv", "env", ".env", ".pixi/envs/default", ".conda")
 # These keep a project's environment outside it, and tell where when asked.
@@ -87,9 +88,8 @@ def _of_tox_or_nox(folder: Path, patch: Patch) -> Iterator[Interpreter]:
 
 
 def _in_the_checkout(place: Path, patch: Patch, reason: str) -> Iterator[Interpreter]:
-    is_environment = (place / "pyvenv.cfg").is_file() or (place / "conda-meta").is_dir()
     # One that the patch brings along could be any program.
-    if is_environment and not patch.after.tree.files(place.relative_to(patch.repository.top).as_posix()):
+    if is_environment(place) and not patch.after.tree.files(place.relative_to(patch.repository.top).as_posix()):
         yield from _interpreters_in(place, reason)
 
 

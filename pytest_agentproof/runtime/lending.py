@@ -20,6 +20,7 @@ from pytest_agentproof.runtime.packages import replace_installed_copies
 from pytest_agentproof.runtime.products import Product, Products
 from pytest_agentproof.runtime.provenance import Loads
 from pytest_agentproof.runtime.recipes import Recipe, Run, build_extensions, compiles
+from pytest_agentproof.runtime.stamps import size_and_time
 
 _LONG_AGO = 10**18
 """The time that an outdated file is given. A tool such as make then builds it again, which also clears the mark."""
@@ -188,10 +189,10 @@ class Lending:
             scan = self._products.ignored.folders[path]
             mirror(source, scan, shelved, self._folder.memory(f"{path}/"), self._folder.relocation)
             shelved.rename(place)
-        elif _time_of(shelved) and _size_and_time(shelved) == _size_and_time(source):
-            shelved.rename(place)
         elif source.is_symlink():
             self._folder.relocation.copy_link(source, place)
+        elif shelved.is_file() and size_and_time(shelved) == size_and_time(source):
+            shelved.rename(place)
         elif source.exists():
             copy_path(source, place, self._folder.relocation)
 
@@ -277,7 +278,3 @@ def _short_hash(value: object) -> str:
 def _time_of(file: Path) -> int | None:
     """Return a plain file's time of change, or None for anything else."""
     return file.stat().st_mtime_ns if file.is_file() and not file.is_symlink() else None
-
-
-def _size_and_time(file: Path) -> tuple[int, int | None]:
-    return file.stat().st_size if file.is_file() else 0, _time_of(file)

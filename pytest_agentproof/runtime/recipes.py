@@ -5,7 +5,6 @@ import posixpath
 import re
 import shlex
 import shutil
-import sys
 import tomllib
 import zipfile
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.installs import pip_for
 
 Run: TypeAlias = Callable[[Sequence[str], Path], None]
 """Runs a command in a folder, and raises SideError if it fails."""
@@ -89,6 +89,4 @@ def _build_wheel(project: Path, python: str, run: Run, out: Path) -> None:
 def _frontend(python: str, out: Path) -> list[str]:
     if uv := shutil.which("uv"):
         return [uv, "build", "--wheel", "--python", python, "--out-dir", str(out)]
-    has_pip = any(Path(python).parent.glob("pip*"))
-    pip = [python, "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", python]
-    return [*pip, "wheel", "--no-deps", "--wheel-dir", str(out), "."]
+    return [*pip_for(python), "wheel", "--no-deps", "--wheel-dir", str(out), "."]

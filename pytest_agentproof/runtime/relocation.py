@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from pytest_agentproof.errors import Refusal
+from pytest_agentproof.runtime.installs import is_environment
 
 # Where tools keep themselves and their downloads. CI systems put these in the checkout in order to cache them.
 _TOOL_VARIABLE = re.compile(
@@ -18,7 +19,6 @@ _TOOL_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _ABSOLUTE = re.compile(r"(?:^|(?<=[=:,;\s\"']))/+[^:;,?\"'\n]+")
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 class Relocation:
@@ -96,10 +96,6 @@ class Relocation:
 
     def onto_side(self, path: Path) -> Path:
         return self.top / path.relative_to(self.checkout)
-
-
-def is_environment(folder: Path) -> bool:
-    return any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)
 
 
 def make_link(place: Path, target: str) -> None:

@@ -16,6 +16,15 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_mode
 
 
+def size_and_time(file: Path) -> tuple[int, int] | None:
+    """Return the part of a stamp that a copy of the file shares, or None if there is no such file."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def listing_of(folder: str) -> Listing:
     """List a folder without following links."""
     with ExitStack() as opened:

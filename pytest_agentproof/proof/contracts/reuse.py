@@ -20,8 +20,8 @@ from pytest_agentproof.judge.attempts import Run, Test
 from pytest_agentproof.proof.cache import Cache, CachedRun
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner, as_attempt
-from pytest_agentproof.runtime.environment import stamps
 from pytest_agentproof.runtime.pool import how_it_runs
+from pytest_agentproof.runtime.stamps import size_and_time
 
 # These can read any file unseen.
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
@@ -58,7 +58,7 @@ class ContractCache:
     @cached_property
     def _browser(self) -> object:
         found = executable()
-        return found and list(stamps(Path(found).resolve(), 1))
+        return found and size_and_time(Path(found))
 
     def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None]:
         """Return the reusable runs of the before side and of the after side."""

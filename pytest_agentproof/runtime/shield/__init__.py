@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING
 
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.runtime.copy_folder import CopyFolder
-from pytest_agentproof.runtime.installs import point_back
-from pytest_agentproof.runtime.relocation import is_environment
+from pytest_agentproof.runtime.installs import is_environment, point_back
 
 if TYPE_CHECKING:
     from pytest_agentproof.runtime.shield.namespace import Namespace
