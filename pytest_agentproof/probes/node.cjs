@@ -20,7 +20,7 @@ const isProjects = (file, top) => below(file, top) && !/[\\/](node_modules|site-
 
 // Where this side has a file of the user's checkout, or of another side.
 function counterpart(file) {
-  if (below(file, side.top) || below(file, __dirname) || side.exempt.some((folder) => below(file, folder))) return null;
+  if (below(file, side.top) || below(file, __dirname)) return null;
   const other = side.others.find((top) => below(file, top));
   return other && isProjects(file, other) ? side.top + file.slice(other.length) : null;
 }

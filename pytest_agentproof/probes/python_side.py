@@ -54,9 +54,7 @@ def counterpart(path: str) -> str | None:
     path = os.path.realpath(path)
     for other in SIDE["others"]:
         if below(path, other) and not below(path, SIDE["top"]):
-            if is_installed(path, other) or any(below(path, folder) for folder in SIDE["exempt"]):
-                return None
-            return str(SIDE["top"] + path[len(other) :])
+            return None if is_installed(path, other) else str(SIDE["top"] + path[len(other) :])
     return None
 
 

@@ -266,14 +266,7 @@ class Copy:
             raise SideError(f"There is no interpreter at {self.python}. Fix 'python' or 'setup' in the settings.")
         self._env = self.plain_environment()
         self._others = [*self.spec.repository.worktrees(), *self.folder.siblings()]
-        self.probes = Probes(
-            self.folder.path,
-            top=self.top,
-            root=self.root,
-            checkout=self._checkout,
-            python=Path(self.python),
-            others=self._others,
-        )
+        self.probes = Probes(self.folder, self.root, Path(self.python), self._others)
         self._env |= self.spec.lines.variables(self.probes.folder) if self.spec.lines else {}
 
     def _run_setup(self, command: str | Sequence[str]) -> None:

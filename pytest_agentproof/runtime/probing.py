@@ -13,6 +13,7 @@ from pathlib import Path
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.command import HOOK_VARIABLES
 from pytest_agentproof.runtime import shipping
+from pytest_agentproof.runtime.copy_folder import CopyFolder
 from pytest_agentproof.runtime.processes import PROBES
 from pytest_agentproof.runtime.relocation import Relocation
 
@@ -121,34 +122,25 @@ def note_if_blind(command: str | Sequence[str], env: Mapping[str, str]) -> None:
 class Probes:
     """A side's probes, which are installed in a folder beside its copy."""
 
-    def __init__(
-        self,
-        folder: Path,
-        *,
-        top: Path,
-        root: Path,
-        checkout: Path,
-        python: Path,
-        others: Iterable[Path],
-    ) -> None:
-        self.folder = folder / "probes"
-        self.distributions = shipping.distributions(top, root)
+    def __init__(self, copy: CopyFolder, root: Path, python: Path, others: Iterable[Path]) -> None:
+        """`others` are the checkouts and copies whose code this side must not run."""
+        self.folder = copy.path / "probes"
+        self.distributions = shipping.distributions(copy.top, root)
         self._preload = f"--require {json.dumps(str(self.folder / 'node.cjs'), ensure_ascii=False)}"
         remove(self.folder)
         self.folder.mkdir()
-        (folder / "bytecode").mkdir(exist_ok=True)
+        (copy.path / "bytecode").mkdir(exist_ok=True)
         self._write_probes(
             {
-                "top": str(top),
-                "checkout": str(checkout),
+                "top": str(copy.top),
+                "checkout": str(copy.repository.top),
                 # Innermost first: a worktree may lie inside another.
-                "others": sorted({str(other) for other in others if other != top}, key=len, reverse=True),
-                "exempt": [str(folder / "bytecode")],
+                "others": sorted({str(other) for other in others if other != copy.top}, key=len, reverse=True),
                 "distributions": {name: str(project) for name, project in self.distributions.items()},
                 "packages": dict(shipping.packages(self.distributions)),
-                "bytecode": str(folder / "bytecode"),
+                "bytecode": str(copy.path / "bytecode"),
                 "preload": self._preload,
-                "extensions": str(folder / "extensions"),
+                "extensions": str(copy.extensions),
             }
         )
         if sys.platform != "win32":
