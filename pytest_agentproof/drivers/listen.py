@@ -17,7 +17,7 @@ from pytest_agentproof.drivers.action import ActionFailed, Observed, Stream
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.record.steps import Exchange
 from pytest_agentproof.runtime import network
-from pytest_agentproof.runtime.commands import require_apps_extra
+from pytest_agentproof.runtime.commands import require_for_side
 
 _Opened = tuple[int, Iterable[str]]
 """The reply's status, and the messages as they come."""
@@ -72,7 +72,7 @@ class Listen(Stream):
 
     @contextlib.contextmanager
     def _socket(self, scene: Scene, url: str, headers: dict[str, str], deadline: float) -> Iterator[_Opened]:
-        require_apps_extra("websockets", "A WebSocket")
+        require_for_side("apps", "websockets", "A WebSocket")
         from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
         from websockets.sync.client import connect
 

@@ -18,10 +18,8 @@ from pytest_agentproof.drivers.action import Action, ActionFailed, Observed
 from pytest_agentproof.drivers.failure import Crash
 from pytest_agentproof.drivers.observing import as_data
 from pytest_agentproof.drivers.scene import Scene
-from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.installation import require_extra
 from pytest_agentproof.record.steps import Output
-from pytest_agentproof.runtime.commands import SideError
+from pytest_agentproof.runtime.commands import SideError, require_for_side
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _QUOTED = r"""'(?:[^']|'')*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(?P<tag>\$[A-Za-z_]*\$).*?(?P=tag)|::"""
@@ -135,10 +133,7 @@ def _says_something(statement: str) -> bool:
 
 
 def _on_server(url: str, query: str, values: dict[str, Any], timeout: float) -> Sequence[dict[str, Any]]:
-    try:
-        require_extra("sql", "sqlalchemy", purpose="A database URL")
-    except WrongUsage as missing:
-        raise SideError(str(missing)) from None
+    require_for_side("sql", "sqlalchemy", "A database URL")
     import sqlalchemy
 
     scheme, rest = url.split("://", 1)

@@ -15,6 +15,7 @@ import time
 from typing import Any
 
 GRACE_SECONDS = 3
+STOP_SECONDS = 60
 
 
 def living() -> dict[int, tuple[int, int]]:
@@ -95,7 +96,7 @@ def run_stop_commands(news: list[dict[str, Any]]) -> set[int]:
             running.pop(item["ended"], None)
     for command in filter(None, reversed(running.values())):
         with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
-            subprocess.run(**command, check=False)
+            subprocess.run(**command, timeout=STOP_SECONDS, check=False)
     return set(running)
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pytest_agentproof.contract import escaping, limits
 from pytest_agentproof.contract.variables import Variables
@@ -23,6 +24,10 @@ from pytest_agentproof.runtime.warm import WarmProcess
 
 class SideError(Exception):
     """A side could not be made ready, or ran the wrong code. Nothing is known about the contract."""
+
+
+class NotStarted(Exception):
+    """A command could not be started. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,18 @@ class Line:
     @classmethod
     def exactly(cls, arguments: Sequence[str]) -> "Line":
         return cls(arguments, shlex.join(arguments))
+
+    def start(self, supervisor: Supervisor, cwd: Path, env: Mapping[str, str], **options: Any) -> Child:
+        """Start the command, or raise `NotStarted`. The options are those of `Supervisor.start`."""
+        note_if_blind(self.command, env)
+        try:
+            return supervisor.start(self.command, cwd=cwd, env={**env, **self.carried}, warm=self.warm, **options)
+        except (OSError, ValueError) as error:
+            if not cwd.is_dir():
+                raise NotStarted(f"There is no folder '{cwd.name}' to run it in.") from None
+            if isinstance(error, FileNotFoundError):
+                raise NotStarted(f"Command not found: {error.filename}") from None
+            raise NotStarted(f"It could not be started: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -77,7 +94,6 @@ def run_command(
     is_overdue: Callable[[], bool] = lambda: False,
 ) -> CommandResult:
     """Run a command. What it leaves in the background is ended at once, or added to `leftovers` to be ended later."""
-    note_if_blind(line.command, env)
     # Files, since a background process would hold a pipe open.
     with contextlib.ExitStack() as files:
         given, out, err = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
@@ -85,17 +101,9 @@ def run_command(
         given.write(stdin.encode(errors="surrogatepass"))
         given.seek(0)
         try:
-            child = supervisor.start(
-                line.command,
-                cwd=cwd,
-                env={**env, **line.carried},
-                stdin=given,
-                stdout=merged or out,
-                stderr=merged or err,
-                warm=line.warm,
-            )
-        except (OSError, ValueError) as error:
-            return CommandResult(None, failure=not_started(error, cwd))
+            child = line.start(supervisor, cwd, env, stdin=given, stdout=merged or out, stderr=merged or err)
+        except NotStarted as error:
+            return CommandResult(None, failure=str(error))
         timed_out, flooded = _wait(child, timeout, is_overdue, [out.fileno(), err.fileno()])
         if timed_out or flooded or leftovers is None:
             child.end()
@@ -114,14 +122,6 @@ def run_command(
         return CommandResult(None, stdout, stderr, failure=failure)
     absent = re.search(r".*(not found|No such file|not recognized).*", stderr) if code in (127, 9009) else None
     return CommandResult(code, stdout, stderr, failure=absent[0] if absent else "")
-
-
-def not_started(error: OSError | ValueError, cwd: Path) -> str:
-    if not cwd.is_dir():
-        return f"There is no folder '{cwd.name}' to run it in."
-    if isinstance(error, FileNotFoundError):
-        return f"Command not found: {error.filename}"
-    return f"It could not be started: {error}"
 
 
 def _wait(child: Child, timeout: float, is_overdue: Callable[[], bool], outputs: list[int]) -> tuple[bool, bool]:
@@ -146,8 +146,9 @@ def tail(text: str, lines: int = 20, characters: int = 4000) -> str:
     return kept if len(kept) <= characters else "…" + re.sub(r"^\S*", "", kept[-characters:])
 
 
-def require_apps_extra(module: str, purpose: str) -> None:
+def require_for_side(extra: str, module: str, purpose: str) -> None:
+    """Require an extra. Without it only the contracts that need it are errors, and the others still run."""
     try:
-        require_extra("apps", module, purpose=purpose)
+        require_extra(extra, module, purpose=purpose)
     except WrongUsage as missing:
         raise SideError(str(missing)) from None

@@ -37,11 +37,15 @@ class Stopped(Exception):
 
 
 class StopCommand(NamedTuple):
-    """A command that stops what signals cannot reach, such as containers."""
+    """A command that stops what signals cannot reach, such as containers. The fields are those of `subprocess.run`."""
 
-    command: str | Sequence[str]
-    cwd: Path
-    env: Mapping[str, str]
+    args: str | list[str]
+    cwd: str
+    env: dict[str, str]
+
+    @classmethod
+    def of(cls, command: str | Sequence[str], cwd: Path, env: dict[str, str]) -> "StopCommand":
+        return cls(_arguments(command, cwd, env), str(cwd), env)
 
 
 class Child:
@@ -96,11 +100,10 @@ class Child:
                 self._supervisor.forget(self)
 
     def _run_stop_command(self) -> None:
-        if self._stop_command:
-            command, cwd, env = self._stop_command
+        if stop := self._stop_command:
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
                 # It bears this child's mark, so one that hangs is ended with it.
-                _detached(_arguments(command, cwd, env), cwd=cwd, env=env).wait(STOP_SECONDS)
+                _detached(stop.args, cwd=stop.cwd, env=stop.env).wait(STOP_SECONDS)
 
     def _signal(self, how: signal.Signals, patience: float) -> bool:
         """Signal each process once, since a second TERM makes many servers drop everything.
@@ -191,16 +194,14 @@ class Supervisor:
         child = Child(popen, mark, self, stop_command, elders - {popen.pid})
         with self._lock:
             self._children.add(child)
-            self._tell({"started": popen.pid, "stop": stop_command and _for_the_reaper(stop_command)})
+            self._tell({"started": popen.pid, "stop": stop_command and stop_command._asdict()})
         if self.stopping.is_set():
             child.end()
             raise Stopped
         return child
 
     def adopting(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Mark the environment of a process that a library starts, so that it too ends with the run if there is a
-        /proc.
-        """
+        """Mark the environment of a process that a library starts. Where there is a /proc, it ends with the run."""
         self._begin()
         return _marked(env, self._token)
 
@@ -244,11 +245,6 @@ class Supervisor:
 def _marked(env: Mapping[str, str], mark: str) -> dict[str, str]:
     """Add a mark to the earlier ones, so that either proof ends the processes of a proof within a proof."""
     return {**env, MARK: f"{env.get(MARK, '')} {mark}".strip()}
-
-
-def _for_the_reaper(stop_command: StopCommand) -> dict[str, object]:
-    command, cwd, env = stop_command
-    return {"args": _arguments(command, cwd, env), "cwd": str(cwd), "env": dict(env), "timeout": STOP_SECONDS}
 
 
 def _arguments(command: str | Sequence[str], cwd: Path, env: Mapping[str, str]) -> str | list[str]:

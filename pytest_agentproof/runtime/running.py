@@ -11,9 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from pytest_agentproof.runtime.commands import Line, SideError, as_lines, not_started, tail
-from pytest_agentproof.runtime.probing import note_if_blind
-from pytest_agentproof.runtime.processes import Child, StopCommand, Stopped, Supervisor
+from pytest_agentproof.runtime.commands import Line, NotStarted, SideError, as_lines, tail
+from pytest_agentproof.runtime.processes import StopCommand, Stopped, Supervisor
 
 _LOG_BYTES = 64 * 1024
 _QUIET_SECONDS = 0.08
@@ -26,7 +25,6 @@ class Running:
         title: str,
         supervisor: Supervisor,
         line: Line,
-        *,
         cwd: Path,
         env: Mapping[str, str],
         stop: Line | None = None,
@@ -35,18 +33,13 @@ class Running:
         self.line = line
         self._supervisor = supervisor
         self._log = b""
-        note_if_blind(line.command, env)
+        stop_command = StopCommand.of(stop.command, cwd, {**env, **stop.carried}) if stop else None
         try:
-            self.child: Child = supervisor.start(
-                line.command,
-                cwd=cwd,
-                env={**env, **line.carried},
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                stop_command=StopCommand(stop.command, cwd, {**env, **stop.carried}) if stop else None,
+            self.child = line.start(
+                supervisor, cwd, env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stop_command=stop_command
             )
-        except (OSError, ValueError) as error:
-            raise SideError(f"{title} did not start. {not_started(error, cwd)}") from None
+        except NotStarted as error:
+            raise SideError(f"{title} did not start. {error}") from None
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 

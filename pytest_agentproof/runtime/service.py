@@ -10,7 +10,7 @@ from pytest_agentproof.contract import escaping
 from pytest_agentproof.contract.settings import Answer, Process
 from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.runtime import network
-from pytest_agentproof.runtime.commands import Line, SideError, require_apps_extra, run_command, tail
+from pytest_agentproof.runtime.commands import Line, SideError, require_for_side, run_command, tail
 from pytest_agentproof.runtime.processes import Child, Stopped, Supervisor
 from pytest_agentproof.runtime.running import Running, Worker
 from pytest_agentproof.runtime.servers import Server, serve_folder, serve_stub
@@ -72,7 +72,7 @@ class Service:
         if self.spec.start is not None:
             line = Line.of(self.spec.start, self.variables)
             stop = Line.of(self.spec.stop, self.variables) if self.spec.stop else None
-            self._running = Running(self.title, self._supervisor, line, cwd=self.cwd, env=env, stop=stop)
+            self._running = Running(self.title, self._supervisor, line, self.cwd, env, stop)
             self._await_ready(self._running)
             return
         try:
@@ -96,7 +96,7 @@ class Service:
 
     def _serve(self) -> "Server | MailServer":
         if self.spec.stub == "smtp":
-            require_apps_extra("aiosmtpd", "A stub for mail")
+            require_for_side("apps", "aiosmtpd", "A stub for mail")
             from pytest_agentproof.runtime.smtp import MailServer
 
             return MailServer(self.port, self._tls_for(self.spec.hosts))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.contract.settings import Process
-from pytest_agentproof.runtime.commands import require_apps_extra
+from pytest_agentproof.runtime.commands import require_for_side
 from pytest_agentproof.runtime.network import HOST
 from pytest_agentproof.runtime.proxy import Proxy
 
@@ -55,7 +55,7 @@ class Stubs:
 
     @cached_property
     def _authority(self) -> Authority:
-        require_apps_extra("trustme", "A stub for mail or with 'hosts'")
+        require_for_side("apps", "trustme", "A stub for mail or with 'hosts'")
         return Authority(self._folder)
 
     def tls_for(self, hosts: Iterable[str]) -> ssl.SSLContext:
