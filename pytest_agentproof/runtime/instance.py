@@ -77,6 +77,7 @@ class Instance:
         self.leftovers: list[Child] = []
         self.files_at_start: object = None
         """How the state and the copy looked once the instance was ready, if it may be reused."""
+        self._workers: list[Worker] = []
         self._log_size = -1
         self._early_lines: set[str] = set()
         self.ports = self._choose_ports()
@@ -215,10 +216,6 @@ class Instance:
         if self._known.app_is_secure and not self.url.startswith("https:"):
             raise ServesHttps
 
-    @property
-    def _workers(self) -> list[Worker]:
-        return [worker for service in self.services.values() for worker in service.workers]
-
     def _start_workers(self) -> None:
         """Start the workers. What they send at once, for jobs that `prepare` left, stays visible to the contract."""
         if not any(service.spec.workers for service in self.services.values()):
@@ -227,7 +224,9 @@ class Instance:
             service.forget()
         self._early_lines = self.lines_run()
         for name, service in self.services.items():
-            service.start_workers(self._env(name))
+            for line in (Line.of(command, service.variables) for command in service.spec.workers):
+                title = f"The worker `{line.shown}`"
+                self._workers.append(Worker(title, self.copy.supervisor, line, service.cwd, self._env(name)))
         for worker in self._workers:
             worker.await_idle()
         if death := self._dead_worker():
@@ -278,6 +277,8 @@ class Instance:
         """Forget what was printed, received and read until now, so that it does not count for the next contract."""
         for service in self.services.values():
             service.forget()
+        for worker in self._workers:
+            worker.forget()
         if self.log.stat().st_size != self._log_size:
             with self.log.open("ab", buffering=0) as log:
                 log.write(NEXT_CONTRACT)
@@ -300,8 +301,8 @@ class Instance:
     def stop(self) -> None:
         while self.leftovers:
             self.leftovers.pop().end()
-        for service in self.services.values():
-            service.stop_workers()
+        while self._workers:
+            self._workers.pop().child.end()
         in_starting_order = sorted(self.services.values(), key=lambda service: service.spec.stub is None)
         for service in reversed(in_starting_order):
             service.stop()

@@ -1,4 +1,4 @@
-"""One part of an instance: the app or a service, with its port and its workers."""
+"""One part of an instance: the app or a service, with its port."""
 
 import ssl
 import time
@@ -12,7 +12,7 @@ from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.runtime import network
 from pytest_agentproof.runtime.commands import Line, SideError, require_for_side, run_command, tail
 from pytest_agentproof.runtime.processes import Child, Stopped, Supervisor
-from pytest_agentproof.runtime.running import Running, Worker
+from pytest_agentproof.runtime.running import Running
 from pytest_agentproof.runtime.servers import Server, serve_folder, serve_stub
 
 if TYPE_CHECKING:
@@ -46,7 +46,6 @@ class Service:
         """Whether its `ready` path answered over HTTPS."""
         self.cwd = root / variables.text(spec.cwd)
         self.server: Server | MailServer | None = None
-        self.workers: list[Worker] = []
         self._key = "app" if name == "app" else f"services.{name}"
         self._root = root
         self._supervisor = supervisor
@@ -81,10 +80,6 @@ class Service:
             raise self._port_taken(f"something else ({error.strerror})") from None
         if confinement := self._supervisor.confinement:
             confinement.ports.admit(self.port)
-
-    def start_workers(self, env: Mapping[str, str]) -> None:
-        for line in (Line.of(command, self.variables) for command in self.spec.workers):
-            self.workers.append(Worker(f"The worker `{line.shown}`", self._supervisor, line, cwd=self.cwd, env=env))
 
     def _content_of(self, file: str) -> bytes:
         try:
@@ -211,14 +206,10 @@ class Service:
 
     def forget(self) -> None:
         """Forget what it printed and received for the previous contract."""
-        for running in filter(None, (self._running, *self.workers)):
-            running.forget()
+        if self._running:
+            self._running.forget()
         if self.server:
             del self.server.received[self._kept :]
-
-    def stop_workers(self) -> None:
-        while self.workers:
-            self.workers.pop().child.end()
 
     def stop(self) -> None:
         running, self._running = self._running, None
