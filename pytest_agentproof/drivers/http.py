@@ -22,8 +22,7 @@ from pytest_agentproof.drivers import client
 from pytest_agentproof.drivers.action import Action, ActionFailed, Observed
 from pytest_agentproof.drivers.lazy_json import WithJson, decoded
 from pytest_agentproof.drivers.observing import Headers
-from pytest_agentproof.drivers.scene import Scene
-from pytest_agentproof.drivers.session import SAFE_METHODS
+from pytest_agentproof.drivers.scene import SAFE_METHODS, Scene
 from pytest_agentproof.record.masking import MASK
 from pytest_agentproof.record.steps import Exchange
 from pytest_agentproof.runtime import network

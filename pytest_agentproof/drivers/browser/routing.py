@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from pytest_agentproof.contract.routes import Route, matching
-from pytest_agentproof.drivers.session import AttemptContext
+from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.record.steps import Routed
 from pytest_agentproof.runtime import network
 
@@ -31,7 +31,7 @@ class RouteReply(NamedTuple):
 
 
 class Router:
-    def __init__(self, session: AttemptContext, routes: Mapping[str, Route]) -> None:
+    def __init__(self, session: Scene, routes: Mapping[str, Route]) -> None:
         self._session = session
         self._routes = routes
         self._files = {each.file: session.find(each.file).read_bytes() for each in routes.values() if each.file}

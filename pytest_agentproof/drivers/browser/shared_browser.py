@@ -14,7 +14,7 @@ from pytest_agentproof.drivers.browser.contexts import Contexts
 from pytest_agentproof.drivers.browser.interception import Interceptor
 from pytest_agentproof.drivers.browser.launch import LAUNCH_ARGS, NO_BROWSER, BrowserOptions, executable
 from pytest_agentproof.drivers.browser.tab import Tab
-from pytest_agentproof.drivers.session import AttemptContext
+from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.processes import Stopped, Supervisor
 
@@ -60,7 +60,7 @@ class SharedBrowser:
         """Launch while the sides are being built. A failure shows when a contract needs the browser."""
         asyncio.run_coroutine_threadsafe(self._running(), self._loop)
 
-    def open(self, session: AttemptContext) -> Tab:
+    def open(self, session: Scene) -> Tab:
         try:
             try:
                 return self._open(session)
@@ -72,7 +72,7 @@ class SharedBrowser:
             reason = "\n".join(str(error).split("\n")[:12]) or "it does not answer"
             raise SideError(f"The browser could not open a page: {reason}") from None
 
-    def _open(self, session: AttemptContext) -> Tab:
+    def _open(self, session: Scene) -> Tab:
         playwright, contexts = self.call(self._running(), _LAUNCH_SECONDS)
         tab = Tab(self.call, session, contexts, self._interceptor)
         self.call(tab.open(playwright.devices, self.options), _OPEN_SECONDS)

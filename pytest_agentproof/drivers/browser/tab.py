@@ -24,7 +24,7 @@ from pytest_agentproof.drivers.browser.routing import Router
 from pytest_agentproof.drivers.browser.tabs import Tabs
 from pytest_agentproof.drivers.browser.traffic import Traffic
 from pytest_agentproof.drivers.failure import ActionFailed, TabClosed
-from pytest_agentproof.drivers.session import AttemptContext
+from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.steps import PageView
 from pytest_agentproof.runtime import network
@@ -48,7 +48,7 @@ class Tab:
     def __init__(
         self,
         call: Callable[[Coroutine[Any, Any, Any], float], Any],
-        session: AttemptContext,
+        session: Scene,
         contexts: Contexts,
         interceptor: Interceptor | None,
     ) -> None:

@@ -10,7 +10,7 @@ from playwright.async_api import ConsoleMessage, Error, Page, Request, Response,
 
 from pytest_agentproof.drivers.browser.interception import sha256
 from pytest_agentproof.drivers.browser.routing import Router
-from pytest_agentproof.drivers.session import SAFE_METHODS, AttemptContext
+from pytest_agentproof.drivers.scene import SAFE_METHODS, Scene
 from pytest_agentproof.runtime import network
 from pytest_agentproof.runtime.provenance import Body
 
@@ -20,7 +20,7 @@ _CANCELLED = re.compile(r"(?i)abort|cancel")
 
 
 class Traffic:
-    def __init__(self, session: AttemptContext, router: Router) -> None:
+    def __init__(self, session: Scene, router: Router) -> None:
         self.session = session
         self.router = router
         self.headers: Mapping[str, str] = {}
