@@ -51,11 +51,6 @@ class DiskFull(Refusal):
     """Not a `GitFailed`, because callers may take that for git's way of saying no."""
 
 
-def forget_inherited_repository() -> None:
-    for name in HOOK_VARIABLES:
-        os.environ.pop(name, None)
-
-
 @dataclass(frozen=True)
 class Git:
     folder: Path
@@ -68,7 +63,8 @@ class Git:
         except ImportError:
             raise WrongUsage("git was not found on PATH. Install it, and run this again.") from None
 
-        forget_inherited_repository()
+        for name in HOOK_VARIABLES:
+            os.environ.pop(name, None)
         options = [word for setting in (*_QUIET, *self.config) for word in ("-c", setting)]
         # A file, since a pipe would fill up while git's answers wait to be read.
         with tempfile.TemporaryFile() as given:
@@ -92,10 +88,10 @@ class Git:
     def __call__(self, *args: str, stdin: bytes | None = None) -> str:
         return os.fsdecode(self.raw(*args, stdin=stdin)).removesuffix("\n")
 
-    def ask(self, *args: str) -> str | None:
+    def ask(self, *args: str, stdin: bytes | None = None) -> str | None:
         """Return git's output, or None if the command fails."""
         try:
-            return self(*args)
+            return self(*args, stdin=stdin)
         except GitFailed:
             return None
 

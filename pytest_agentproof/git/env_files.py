@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_agentproof.errors import Refusal
-from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.git.secret_files import is_env_file, may_hold_settings, values_in
 from pytest_agentproof.git.tree import Tree
@@ -33,10 +32,8 @@ def masker_for(base: Tree, project: str = "", declared: Iterable[str] = ()) -> M
 
 def _is_in(tree: Tree, value: str) -> bool:
     # On standard input, since other users can read a command line.
-    with contextlib.suppress(GitFailed):  # which is also how git says that it found nothing
-        tree.repository.git("grep", "-qIF", "-f", "-", tree.id, stdin=value.encode(errors="surrogateescape"))
-        return "\n" not in value
-    return False
+    asked = value.encode(errors="surrogateescape")
+    return "\n" not in value and tree.repository.git.ask("grep", "-qIF", "-f", "-", tree.id, stdin=asked) is not None
 
 
 def _private_files(repository: Repository) -> Iterator[str]:

@@ -195,10 +195,9 @@ class Repository:
     def is_ancestor(self, earlier: str, later: str) -> bool:
         return self.git.ask("merge-base", "--is-ancestor", "--end-of-options", earlier, later) is not None
 
-    def ignored(self, folder: str = "") -> list[str]:
+    def ignored(self) -> list[str]:
         """Return the checkout's ignored paths. A wholly ignored folder stands for its contents, and ends in /."""
-        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        return self.git.records("ls-files", *options, "--", f":(literal){folder or '.'}")
+        return self.git.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
     def pack(self, wanted: Iterable[str], known: str) -> bytes:
         """Pack the objects of `wanted` that a repository with the commit `known` lacks."""
