@@ -10,10 +10,7 @@ import struct
 import sys
 import time
 from importlib import machinery, util
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 _FILE = os.environ["AGENTPROOF_CLOCK"]
 _real_sleep = time.sleep

@@ -8,10 +8,7 @@ import os
 import socket
 import ssl
 from fnmatch import fnmatchcase
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 _STUBS = json.loads(os.environ["AGENTPROOF_HOSTS"])
 _usual_lookup = socket.getaddrinfo

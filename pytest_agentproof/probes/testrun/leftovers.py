@@ -14,7 +14,8 @@ from importlib import machinery
 from types import ModuleType
 from typing import Any
 
-from .request import REQUEST, TOP, inside, relative, within, write
+from ..python_side import below
+from .request import REQUEST, TOP, relative, within, write
 
 _THROWN_AWAY = re.compile(r"__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
 _REACHING_OUT = frozenset({"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"})
@@ -89,7 +90,7 @@ class Leftovers:
             if name in self._modules or (self._file and _is_stand_in(name, module)):
                 continue
             self._modules[name] = module
-            is_own = inside(file, TOP) and "-packages" not in file
+            is_own = below(file, TOP) and "-packages" not in file
             if isinstance(module, ModuleType) and not (is_own and within(relative(file), REQUEST["changed"])):
                 self._saved += [(each, each.copy(), is_own) for each in _state_of(module, name, is_own)]
 
@@ -117,7 +118,7 @@ class Leftovers:
         if event == "open" and not more[1] & (os.O_WRONLY | os.O_RDWR):
             return False
         whole = os.path.abspath(path)
-        is_temporary = whole.startswith(tuple(self._temporary)) or ("pytest-of-" in whole and not inside(whole, TOP))
+        is_temporary = whole.startswith(tuple(self._temporary)) or ("pytest-of-" in whole and not below(whole, TOP))
         return not (is_temporary or _THROWN_AWAY.search(whole) or os.path.isdir(whole))
 
 
@@ -128,7 +129,7 @@ def _file_of(module: Any) -> str:
 def _is_stand_in(name: str, module: Any) -> bool:
     """Whether `import` would not have put this under that name. A package may name its own parts as it likes."""
     package = _file_of(sys.modules.get(name.partition(".")[0])) if "." in name else ""
-    if package and (not inside(package, TOP) or "-packages" in package):
+    if package and (not below(package, TOP) or "-packages" in package):
         return type(module).__module__ == "unittest.mock"
     spec = vars(module).get("__spec__") if type(module) is ModuleType else None
     file = _file_of(module)

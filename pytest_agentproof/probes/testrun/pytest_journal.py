@@ -8,12 +8,13 @@ from typing import Any
 
 import pytest
 
+from ..python_side import below
 from . import tracing
 from .leftovers import Leftovers
 from .outcome import Outcome
 from .pytest_selection import Selection, name_of
 from .pytest_watchdog import NOT_FINISHED, message_of
-from .request import REQUEST, TOP, end_of, family_of, inside, relative, shown, write
+from .request import REQUEST, TOP, end_of, family_of, relative, shown, write
 
 
 class Uses:
@@ -72,7 +73,7 @@ class WatchingLeftovers:
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         result = yield
         file = getattr(sys.modules.get(fixturedef.func.__module__), "__file__", None) or ""
-        is_shared = fixturedef.scope in ("session", "package") and inside(file, TOP) and "-packages" not in file
+        is_shared = fixturedef.scope in ("session", "package") and below(file, TOP) and "-packages" not in file
         if is_shared and not result.excinfo and not isinstance(result.get_result(), (type(None), str, bytes, int)):
             self.lasting.add(fixturedef.argname)
 

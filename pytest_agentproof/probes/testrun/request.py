@@ -11,6 +11,7 @@ from importlib import machinery
 from typing import Any
 
 from ..python_children import inherited
+from ..python_side import below
 
 _VARIABLE = "AGENTPROOF_TESTS"
 with open(os.fsencode(os.environ[_VARIABLE]), encoding="utf-8") as given:
@@ -97,10 +98,6 @@ def write(event: str, dumps: Any = json.dumps, send: Any = os.write, **facts: ob
     send(_descriptor[0], (dumps({"event": event, **facts}) + "\n").encode())
 
 
-def inside(path: str, folder: str) -> bool:
-    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
-
-
 def rootless(text: str) -> str:
     """Remove the copy's own path, which a parameter can bring even into a test's id."""
     return text.replace(TOP + os.sep, "")
@@ -126,7 +123,7 @@ def shown(value: object) -> str:
 
 def relative(path: str) -> str:
     """Return the path from the repository's top."""
-    return path[len(TOP) + 1 :].replace(os.sep, "/") if inside(path, TOP) else path
+    return path[len(TOP) + 1 :].replace(os.sep, "/") if below(path, TOP) else path
 
 
 def in_project(file: str) -> str:
