@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -245,10 +245,13 @@ class Repository:
 
     def read(self, blobs: Iterable[str]) -> dict[str, bytes]:
         """Read blobs by id or as `TREE:PATH`, in one git process. Links are followed, and missing ones are left out."""
-        wanted = list(dict.fromkeys(blobs))
+        wanted, contents, start = list(dict.fromkeys(blobs)), {}, 0
+        for blob in [blob for blob in wanted if "\n" in blob or "\r" in blob]:  # a batch has one name on each line
+            wanted.remove(blob)
+            with suppress(GitFailed):
+                contents[blob] = self.git.raw("cat-file", "blob", blob)
         asked = os.fsencode("\n".join([*wanted, ""]))
         output = self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked) if wanted else b""
-        contents, start = {}, 0
         for blob in wanted:
             end = output.index(b"\n", start)
             header, start = output[start:end], end + 1

@@ -11,6 +11,8 @@ from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.paths import within
 
 _MOST_LINKS_IN_A_ROW = 8
+_IN_NO_TREE = re.compile(r"^\.\.(/|$)|[\0\ud800-\udc7f\udd00-\udfff]")
+"""A path that leaves the repository, or has a character that no file name can."""
 
 
 class Tree:
@@ -23,7 +25,7 @@ class Tree:
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Read the files that exist among these, in one git process. Links are followed."""
-        paths = [path for path in paths if path.isprintable() and not os.path.isabs(path)]  # noqa: PTH117
+        paths = [path for path in paths if not (_IN_NO_TREE.search(path) or os.path.isabs(path))]  # noqa: PTH117
         names = {path: f"{self.id}:{path}" for path in paths if path not in self._contents}
         found = self.repository.read(name for path, name in names.items() if self._may_have(path))
         self._contents.update({path: found.get(name) for path, name in names.items()})

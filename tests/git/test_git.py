@@ -11,11 +11,13 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.git.base import choose_base
 from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.repository import Repository
+from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy_folder import CopyFolder
 from tests.runtime.sides import contents, digest, run
 
-ODD_NAMES = ["with space", "é 日本語", "-rf", "a\nb", 'quote"d', "*", ":(glob)x", "back\\slash", os.fsdecode(b"\xff")]
+ODD_NAMES = ["wide\u3000space", "tab\t", "Icon\r"]
+ODD_NAMES += ["with space", "é 日本語", "-rf", "a\nb", 'quote"d', "*", ":(glob)x", "back\\slash", os.fsdecode(b"\xff")]
 
 
 def files_of(side):
@@ -67,6 +69,8 @@ def test_odd_names_links_modes_and_export_ignore_survive(workspace, sides):
     assert (after.top / "dangling").is_symlink()
     changes = sides.repository.changes(before.spec.tree, after.spec.tree)
     assert {change.path for change in changes} == {"tool", *ODD_NAMES}
+    impossible = ["../outside", "/absolute", "nul\0", "\ud800", "absent\n"]
+    assert Tree(sides.repository, after.spec.tree).read([*impossible, *ODD_NAMES]) == dict.fromkeys(ODD_NAMES, b"new")
 
 
 def test_line_ends_follow_the_checkouts_rules_even_in_a_copy_that_is_reused(workspace, sides):
