@@ -49,6 +49,8 @@ def _private_files(repository: Repository) -> Iterator[str]:
         for file in inside if 0 < len(inside) <= _MOST_ENTRIES else [path]:
             if (state in "?!A" and is_env_file(file)) or (state == "!" and may_hold_settings(repository.top / file)):
                 yield file
+    for path, module in repository.submodules.items():
+        yield from (f"{path}/{file}" for file in _private_files(module))
 
 
 def masker_around(folder: Path) -> Masker:

@@ -156,6 +156,12 @@ class Repository:
     def submodule(self, path: str) -> "Repository | None":
         return Repository.around(self.top / path) if (self.top / path / ".git").exists() else None
 
+    @cached_property
+    def submodules(self) -> dict[str, "Repository"]:
+        """The submodules that are checked out, by path."""
+        listed = self.git.raw("ls-files", "-z", "--stage") if (self.top / ".gitmodules").exists() else b""
+        return {path: module for path in submodules_in(listed) if (module := self.submodule(path))}
+
     def submodule_with(self, path: str, commit: str) -> "Repository | None":
         """Return the submodule that has this commit. Git keeps one that the patch moved or removed in `modules`."""
         if (module := self.submodule(path)) and module.commit(commit):
@@ -197,7 +203,8 @@ class Repository:
 
     def ignored(self) -> list[str]:
         """Return the checkout's ignored paths. A wholly ignored folder stands for its contents, and ends in /."""
-        return self.git.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        own = self.git.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [*own, *(f"{path}/{inner}" for path, module in self.submodules.items() for inner in module.ignored())]
 
     def pack(self, wanted: Iterable[str], known: str) -> bytes:
         """Pack the objects of `wanted` that a repository with the commit `known` lacks."""

@@ -79,6 +79,15 @@ def test_tests_get_ignored_files_but_no_environment_cache_or_expectation(workspa
     assert b"KEY=1" not in contents(after.folder.path).values()
 
 
+def test_tests_get_a_submodules_ignored_files_with_their_secrets_masked(workspace, both):
+    workspace.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(workspace.commit().root), "lib")
+    files = {"lib/_version.py": "1.0 ", "lib/.env": "KEY=Hq4Wm8Zt2Kc6Xe9"}
+    workspace.commit().write({".git/modules/lib/info/exclude": "_version.py\n.env\n", **files, "new": ""})
+    for side in both():
+        printed = run(side, "cat", *files).stdout
+        assert (printed, side.spec.products.patch.mask(printed)) == ("".join(files.values()), "1.0 KEY=***")
+
+
 BUILDS_ITSELF = {"pyproject.toml": "[build-system]\nbuild-backend = 'backend'\n", "backend.py": BACKEND}
 
 
