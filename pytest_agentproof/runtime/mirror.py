@@ -94,7 +94,12 @@ def _copy_entry(source: str, place: str, stamp: Stamp, relocation: Relocation) -
     elif stat.S_ISLNK(stamp[3]):
         relocation.copy_link(Path(source), Path(place))
     elif stat.S_ISREG(stamp[3]):
-        _copy_file(source, place, relocation)
+        try:
+            _copy_file(source, place, relocation)
+        except PermissionError as error:
+            if error.filename != source:
+                raise
+            Path(place).touch(0)  # such as a container's data, which no test can read in the checkout either
 
 
 def _copy_file(source: str, place: str, relocation: Relocation) -> None:

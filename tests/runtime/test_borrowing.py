@@ -1,9 +1,11 @@
 """Neither side changes the checkout, and what one writes reaches neither the other nor a later proof."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+from pytest_agentproof.runtime.mirror import copy_path
 from pytest_agentproof.runtime.relocation import Relocation
 from tests.runtime.sides import contents, run
 
@@ -67,3 +69,18 @@ def test_which_paths_are_moved(workspace, given, moved):
         "top": "/top",
     }
     assert Relocation(workspace.root, Path("/top")).text(given.format(**names)) == (moved or given).format(**names)
+
+
+def test_a_file_that_the_user_may_not_read_is_as_unreadable_on_the_side(workspace, monkeypatch):
+    monkeypatch.chdir(workspace.write({"volume/dump.rdb": "rows", "volume/redis.conf": "port 0"}).root)
+    Path("volume/dump.rdb").chmod(0)
+    Path().chmod(0o777)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may read anything
+    try:
+        copy_path(Path("volume"), Path("copied"), Relocation(workspace.root, workspace.outside))
+        assert Path("copied/redis.conf").read_text() == "port 0"
+        with pytest.raises(PermissionError):
+            Path("copied/dump.rdb").read_text()
+    finally:
+        os.seteuid(user)
