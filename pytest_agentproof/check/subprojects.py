@@ -27,7 +27,7 @@ from pytest_agentproof.record.verdicts import Edit
 
 def touched_by(patch: Patch) -> tuple[list[Location], list[Edit], list[Note]]:
     """Return the subprojects to prove, an edit for each that is removed, and a note of the others."""
-    old, new = (set(_subprojects(side.tree, patch)) for side in (patch.before, patch.after))
+    old, new = (set(_subprojects(side.tree, patch)) for side in patch.sides)
     touched = {each for each in old | new if any(within(change.path, each) for change in patch.changes)}
     locations = [project_at(patch.repository, patch.location, project) for project in sorted(touched & new)]
     removed = [
@@ -80,7 +80,7 @@ def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Re
     """Add a subproject's findings to the report, and its screenshots to the report's folder."""
     if finished.problem:
         raise Refusal(finished.problem)
-    inner, prefix = finished.report, patch.inside(finished.report.project) or finished.report.project
+    inner, prefix = finished.report, patch.shown(finished.report.project)
     shutil.copytree(
         finished.folder, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", "patch.diff", ".lock")
     )

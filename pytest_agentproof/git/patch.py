@@ -47,6 +47,7 @@ class Patch:
         old = new if self.is_empty else self.expectations_in(location.base_tree, Layout(location.before_folder))
         settings = _settings_of_base(old.settings, new.settings)
         self.before = Side("before", location.before.commit, Tree(repository, location.base_tree), old, settings)
+        self.sides = (self.before, self.after)
 
     def _files_in(self, tree: str, layout: Layout) -> dict[str, bytes]:
         return files_in(self.repository, entries_in(self.repository, tree, self.project, layout), layout)
@@ -78,6 +79,10 @@ class Patch:
     def inside(self, path: str) -> str | None:
         """Return the path from the project's root, or None if it lies outside the project."""
         return path[len(self.project) :].lstrip("/") if within(path, self.project) else None
+
+    def shown(self, path: str) -> str:
+        """Return a path as messages and ids give it: from the project's root, unless it lies outside."""
+        return self.inside(path) or path
 
     def role(self, change: Change) -> Role | None:
         """Return a changed file's role. For a file that the base has, the base's layout decides."""

@@ -55,7 +55,7 @@ def silenced(patch: Patch, python: str) -> Iterator[Note]:
     """
     paths = [change.path for change in patch.code_changes if CODE.search(change.path) and ".min." not in change.path]
     paths = [path for path in paths if (inside := patch.inside(path)) and is_own(inside)]
-    old, new = (side.tree.read(paths) for side in (patch.before, patch.after))
+    old, new = (side.tree.read(paths) for side in patch.sides)
     new = {path: content for path, content in new.items() if len(content) <= _LARGEST}
     imports = [Found(f"`{name}`", _place(patch, *at)) for name, at in undeclared_imports(patch, old, new, python)]
     for kind, said, found in (
@@ -121,7 +121,7 @@ def _ci_changes(patch: Patch) -> Iterator[Found]:
     """Find the changed parts of CI files. A new file, a new job or a comment takes no check away."""
     for change in patch.changes:
         if change.status != "added" and _CI.fullmatch(change.path):
-            old, new = (side.tree.content(change.path) or b"" for side in (patch.before, patch.after))
+            old, new = (side.tree.content(change.path) or b"" for side in patch.sides)
             pairs = enumerate(zip_longest(old.splitlines(), new.splitlines()), 1)
             line = min(next((number for number, (was, now) in pairs if was != now), 1), len(new.splitlines()) or 1)
             if parts := ["the removed file"] if change.status == "removed" else _changed_parts(old, new):

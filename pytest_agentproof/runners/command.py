@@ -20,6 +20,3 @@ class CommandRunner(SuiteRunner):
             pass  # no reporter writes any
         yield launch.exit_check(self.command_check)
         yield launch.provenance()
-
-
-RUNNERS = (CommandRunner,)

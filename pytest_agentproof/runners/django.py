@@ -8,8 +8,6 @@ from functools import cached_property
 
 from pytest_agentproof import pytest_config
 from pytest_agentproof.contract.project import Layout
-from pytest_agentproof.git.patch import Side
-from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import joined, within
@@ -17,7 +15,6 @@ from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.python.boundary import CONFTEST, Boundary
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.runner import PythonRunner, django_settings, tasks_text
-from pytest_agentproof.runners.python.running import run_watched
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
@@ -38,7 +35,7 @@ class DjangoFiles(PythonFiles):
         return self.suite.has(path) and self._boundary.is_test_file(path) and not is_settings
 
     def _has_tests(self, path: str) -> bool:
-        return any(self.file(side, path).tests() for side in (self.patch.before, self.patch.after))
+        return any(self.file(side, path).tests() for side in self.patch.sides)
 
     def usual_test_side(self, path: str) -> bool:
         return self.suite.has(path) and self._boundary.has(path)
@@ -50,21 +47,16 @@ class DjangoFiles(PythonFiles):
     def partial_changes(self) -> dict[str, tuple[str, str]]:
         """`TEST_RUNNER` in the settings decides which tests run."""
         paths = [c.path for c in self.source_changes if c.status == "changed" and re.search(r"settings.*\.py$", c.path)]
-        lines = {path: [_runner_in(side, path) for side in (self.patch.before, self.patch.after)] for path in paths}
+        lines = {path: [_runner_in(side.tree.content(path) or b"") for side in self.sides] for path in paths}
         return {path: (old, new) for path, (old, new) in lines.items() if old != new}
 
-    def overlay(self, tests: Side) -> dict[str, Entry | None]:
-        files = super().overlay(tests)
-        source = self.patch.after if tests.name == "before" else self.patch.before
-        for path in self.partial_changes:
-            rest = _TEST_RUNNER.sub("", text_of(source.tree.content(path) or b""))
-            files[path] = Entry("100644", self.patch.repository.store(f"{rest}\n{_runner_in(tests, path)}".encode()))
-        return files
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        return f"{_TEST_RUNNER.sub('', text_of(content))}\n{_runner_in(other)}".encode()
 
 
 class DjangoRunner(PythonRunner):
     name = "django"
-    replaces = "pytest"
+    files_class = DjangoFiles
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
@@ -75,20 +67,16 @@ class DjangoRunner(PythonRunner):
 
     @cached_property
     def _start(self) -> list[str]:
-        found = (_start_in(side.tree, self.suite.folder) for side in (self.patch.before, self.patch.after))
+        found = (_start_in(side.tree, self.suite.folder) for side in self.patch.sides)
         return next(filter(None, found), _MANAGE)
 
     @property
     def command(self) -> str:
         return self.suite.command or shlex.join(["python", *self._start])
 
-    @cached_property
-    def files(self) -> DjangoFiles:
-        return DjangoFiles(self.suite, self.patch)
-
     def _labels(self, version: str) -> list[str]:
         """The folders to name when a bare `manage.py test` finds nothing, because apps/ or the like is no package."""
-        old, new = (self._starts_of_discovery(side.tree) for side in (self.patch.before, self.patch.after))
+        old, new = (self._starts_of_discovery(side.tree) for side in self.patch.sides)
         if self.suite.run or self._start == _SCRIPT or "." in (old or new):
             return []
         return old if version == "before" else new
@@ -104,7 +92,7 @@ class DjangoRunner(PythonRunner):
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         usual = [self.python_in(copy), *self._start, *self._labels(checks.version)]
-        return run_watched(self, checks, copy, usual, {"arguments": self.suite.arguments})
+        return self._run_watched(checks, copy, usual, {"arguments": self.suite.arguments})
 
 
 def _start_in(tree: Tree, folder: str) -> list[str]:
@@ -132,8 +120,5 @@ def _uses_pytest(tree: Tree, folder: str) -> bool:
     return has_conftest or bool(tree.mentioning(["import pytest", "from pytest"], folder, ["test*.py"]))
 
 
-def _runner_in(side: Side, path: str) -> str:
-    return "".join(found[0].strip() for found in _TEST_RUNNER.finditer(text_of(side.tree.content(path) or b"")))
-
-
-RUNNERS = (DjangoRunner,)
+def _runner_in(settings: bytes) -> str:
+    return "".join(found[0].strip() for found in _TEST_RUNNER.finditer(text_of(settings)))

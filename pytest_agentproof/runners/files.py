@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -11,12 +11,13 @@ from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.git.repository import SUBMODULE, Change, Entry
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import Test
-from pytest_agentproof.judge.tests.code import Code, TestFile
+from pytest_agentproof.judge.tests.code import TestFile
 from pytest_agentproof.paths import matches, within, within_any
 from pytest_agentproof.places import CODE
 from pytest_agentproof.runtime.copy import Copy
 
 _TESTS = re.compile(r"(.*?/)??(tests?|benches)(?=/)")
+_UNREAD = TestFile(b"")
 
 
 @dataclass(frozen=True)
@@ -47,28 +48,16 @@ class Suite:
         return within(path, self.folder) and not within_any(path, self.excluded)
 
 
-class Unread:
-    """A file in a language that is not read here."""
-
-    exists = True
-
-    def tests(self) -> list[str]:
-        return []
-
-    def defines(self, function: str) -> bool:
-        return False
-
-    def code(self, function: str) -> Code:
-        return Code()
-
-
 class SuiteFiles:
-    """By default, the test side is what the suite's `files` name. A language overrides the first four methods."""
+    """By default, the test side is what the suite's `files` name, and no test is read.
+
+    A language overrides the methods down to `with_test_part`. The rest follows from those.
+    """
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         self.suite = suite
         self.patch = patch
-        self.sides = (patch.before, patch.after)
+        self.sides = patch.sides
         modules = [change.path for change in patch.changes if SUBMODULE in (change.old.mode, change.new.mode)]
         self.changes = [c for c in patch.code_changes if not any(c.path.startswith(f"{m}/") for m in modules)]
 
@@ -85,15 +74,32 @@ class SuiteFiles:
 
     def file(self, side: Side, path: str) -> TestFile:
         """Return a file's tests. It is called for each test, so parse each file once."""
-        return Unread()
+        return _UNREAD
+
+    def test_part(self, path: str, content: bytes) -> str:
+        """The text of the part of a source file that is test side, such as the scripts of package.json."""
+        return ""
+
+    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
+        """A source file with the test side of another version of it."""
+        return content
 
     def test_in(self, file: str, function: str) -> Test:
         """A test that is known only from the text of its file."""
-        return Test(f"{self.patch.inside(file) or file}::{function}", file, file, function)
+        return Test(f"{self.patch.shown(file)}::{function}", file, file, function)
+
+    def test_files_on(self, *sides: Side, folder: str = "") -> Iterator[str]:
+        """Yield the suite's files of tests on each of these sides. `folder` narrows them to a part of the suite."""
+        paths = (path for side in sides for path in side.tree.files(folder or self.suite.folder))
+        return filter(self.is_test_file, paths)
 
     def is_test_side(self, path: str) -> bool:
         named = path in self.suite.expectations or matches(path, self.suite.files, self.suite.folder)
         return named or self.usual_test_side(path)
+
+    def deciding_side(self, change: Change) -> Side:
+        """The side that says what kind of file this is. A patch cannot make source of a helper by rewriting it."""
+        return self.patch.after if change.status == "added" else self.patch.before
 
     def in_foreign_tests(self, path: str) -> bool:
         """Whether a file lies in a test/ or tests/ that has no code in this suite's language."""
@@ -110,36 +116,28 @@ class SuiteFiles:
         return [change for change in self.changes if self.is_test_side(change.path) or self._is_linked_test(change)]
 
     def _is_linked_test(self, change: Change) -> bool:
-        aliases = (self.patch.after if change.status == "added" else self.patch.before).tree.aliases(change.path)
+        aliases = self.deciding_side(change).tree.aliases(change.path)
         return any(
             self.is_test_file(alias) or (self.is_test_side(alias) and not self.is_code(alias)) for alias in aliases
         )
 
-    def test_part(self, path: str, content: bytes) -> str:
-        """The text of the part of a source file that is test side, such as the scripts of package.json."""
-        return ""
-
-    def with_test_part(self, path: str, content: bytes, other: bytes) -> bytes:
-        """A source file with the test side of another version of it."""
-        return content
-
     @cached_property
     def partial_changes(self) -> Mapping[str, tuple[str, str]]:
         """The old and new `test_part` of each source file where that differs."""
-        paths = [change.path for change in self.source_changes if self.suite.has(change.path)]
+        paths = list(filter(self.suite.has, self.source_paths))
         old, new = (side.tree.read(paths) for side in self.sides)
         parts = {path: [self.test_part(path, each.get(path, b"")) for each in (old, new)] for path in paths}
         return {path: (was, now) for path, (was, now) in parts.items() if was != now}
 
     def overlay(self, tests: Side) -> dict[str, Entry | None]:
         """The files that put this side's tests into the other side's tree. None removes one."""
-        entries = {change.path: change.old if tests.name == "before" else change.new for change in self.test_changes}
+        entries = entries_on(tests, self.test_changes)
         source = self.patch.after if tests.name == "before" else self.patch.before
         for path in self.partial_changes:
             content, other = (side.tree.content(path) or b"" for side in (source, tests))
             if (mixed := self.with_test_part(path, content, other)) != content:
                 entries[path] = Entry("100644", self.patch.repository.store(mixed))
-        return {path: entry if int(entry.mode) else None for path, entry in entries.items()}
+        return entries
 
     def needs_own_build(self, built: Copy) -> bool:
         """Whether other tests cannot simply be put into a built copy, since the build makes something of them."""
@@ -159,10 +157,14 @@ class SuiteFiles:
         whole = set(self.test_changes)
         return [change for change in self.changes if change not in whole]
 
+    @cached_property
+    def source_paths(self) -> list[str]:
+        return [change.path for change in self.source_changes]
+
     def reaches_other_files(self, path: str) -> bool:
         """Whether a change to this test-side file can bear on the tests of other files."""
-        trees = (self.patch.before.tree, self.patch.after.tree)
-        return not any(map(self.is_test_file, [path, *(alias for tree in trees for alias in tree.aliases(path))]))
+        aliases = (alias for side in self.sides for alias in side.tree.aliases(path))
+        return not any(map(self.is_test_file, [path, *aliases]))
 
     @cached_property
     def support(self) -> dict[str, tuple[str, str]]:
@@ -187,6 +189,12 @@ class SuiteFiles:
     def with_moved_imports(self, old: str, new: str) -> str:
         """The old text of a test-side file, with the new text's imports for the names that the source has moved."""
         return old
+
+
+def entries_on(side: Side, changes: Iterable[Change]) -> dict[str, Entry | None]:
+    """One side's version of some changed files, as `Repository.tree_with` takes it."""
+    entries = {change.path: change.old if side.name == "before" else change.new for change in changes}
+    return {path: entry if int(entry.mode) else None for path, entry in entries.items()}
 
 
 def text_of(content: bytes) -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import ClassVar
 
@@ -33,7 +33,7 @@ class Impact:
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """The changed files of the source that a test's own code read, and that the source itself does not read."""
-        return {change.path for change in self.files.source_changes if change.path in attempt.read}
+        return set(attempt.read.intersection(self.files.source_paths))
 
     def reached_new_code(self, attempt: Attempt) -> bool:
         """Whether a traced attempt on the patch ran a function that the base lacks."""
@@ -42,6 +42,13 @@ class Impact:
     def reached_changed_code(self, attempt: Attempt) -> bool:
         """False only if a traced attempt on the patch is known to have run no function of a changed file."""
         return True
+
+    def _added(self, names_in: Callable[[str, bytes], Iterable[str]]) -> set[str]:
+        """The names that the changed code has on the patch and not on the base. `names_in` finds those of a file."""
+        paths = list(filter(self.files.is_code, self.files.source_paths))
+        contents = (side.tree.read(paths) for side in self.patch.sides)
+        was, now = ({name for file in each.items() for name in names_in(*file)} for each in contents)
+        return now - was
 
 
 class ParsedImpact(Impact):
@@ -57,17 +64,14 @@ class ParsedImpact(Impact):
 
     @cached_property
     def new_names(self) -> set[str]:
-        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
-        was, now = (defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in self.files.sides)
-        return now - was
+        return self._added(lambda path, content: defined_in({path: text_of(content)}))
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
-        lines = self.lines_of(attempt)
-        named = {posixpath.basename(name) for name in self.files_named(lines)}
-        read = {change.path for change in self.files.source_changes if posixpath.basename(change.path) in named}
+        named = {posixpath.basename(name) for name in self.files_named(self.lines_of(attempt))}
+        read = (path for path in self.files.source_paths if posixpath.basename(path) in named)
         return {path for path in read if self.files.is_code(path) or not self._source_names(path)}
 
-    def files_named(self, lines: Iterable[str]) -> set[str]:
+    def files_named(self, lines: list[str]) -> set[str]:
         """The texts in a test's code that may name a file that it reads."""
         code = "\n".join(line for line in lines if not re.match(r"import\b|.* = require\(", line))
         return set(re.findall(r"['\"`]([^'\"`\s]+)['\"`]", code)) if self.reading.search(code) else set()

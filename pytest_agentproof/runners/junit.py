@@ -112,7 +112,7 @@ class JUnitImpact(Impact):
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """The changed source file that the results place the test in, if no test can be found in it."""
         path = attempt.test.file
-        is_changed = any(change.path == path for change in self.files.source_changes)
+        is_changed = path in self.files.source_paths
         is_unread = is_changed and not self.files.test_part(path, self.patch.after.tree.content(path) or b"")
         return {path} if is_unread else set()
 
@@ -121,15 +121,9 @@ class JUnitRunner(SuiteRunner):
     """The command cannot be narrowed, so every run is whole, and any file of the test side affects all tests."""
 
     name = "junit"
+    files_class = JUnitFiles
+    impact_class = JUnitImpact
     _patch_may_have_stopped = False
-
-    @cached_property
-    def files(self) -> JUnitFiles:
-        return JUnitFiles(self.suite, self.patch)
-
-    @cached_property
-    def impact(self) -> Impact:
-        return JUnitImpact(self.files)
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         launch, attempts = self.launch(checks, copy, self.suite.arguments, {})
@@ -217,7 +211,7 @@ class JUnitRunner(SuiteRunner):
 
     @cached_property
     def _files(self) -> set[str]:
-        return {path for side in (self.patch.before, self.patch.after) for path in side.tree.files(self.suite.folder)}
+        return {path for side in self.patch.sides for path in side.tree.files(self.suite.folder)}
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -242,6 +236,3 @@ def _failing_line(traceback: str, file: Path) -> str:
     found = re.search(rf"\b{re.escape(file.name)}:(?:line )?(\d+)", traceback)
     lines = text_of(file.read_bytes()).split("\n") if found and file.is_file() else []
     return "".join(lines[int(found[1]) - 1 : int(found[1])]).strip() if found else ""
-
-
-RUNNERS = (JUnitRunner,)

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
@@ -13,7 +12,6 @@ from pytest_agentproof.runners.junit import JUnitFiles, JUnitRunner
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runners.wrapping import is_mixed
 from pytest_agentproof.runtime.copy import Copy
 
 _ROUNDS = 5
@@ -40,16 +38,13 @@ class MavenFiles(JUnitFiles):
 class MavenRunner(JUnitRunner):
     name = "maven"
     usual_command = "mvn -B -o test"
+    files_class = MavenFiles
     lists_tests = True
 
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         folders = outermost(posixpath.dirname(path) for path in tree.named("pom.xml") if within(path, project))
         return [each for each in folders if any(map(_TEST_FILE.search, tree.files(each)))]
-
-    @cached_property
-    def files(self) -> MavenFiles:
-        return MavenFiles(self.suite, self.patch)
 
     @property
     def results(self) -> Sequence[str]:
@@ -95,7 +90,7 @@ class MavenRunner(JUnitRunner):
         """On a tree that is neither the base nor the patch, remove the test-side files that do not compile."""
         errors = dict(reversed(_COMPILE_ERROR.findall(launch.output)))
         only_tests = all(path in self._files and self.files.is_test_side(path) for path in errors)
-        if not is_mixed(copy, self.patch) or not only_tests:
+        if not self.is_mixed(copy) or not only_tests:
             return []
         attempts = []
         for path, said in errors.items():
@@ -132,6 +127,3 @@ def _reason(launch: Launch) -> str:
 
 def _plain(text: str) -> str:
     return re.sub(r"\[ERROR\] |:\[\d+,\d+\]| *-> \[Help \d\]", "", text).strip()
-
-
-RUNNERS = (MavenRunner,)

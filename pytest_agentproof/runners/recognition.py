@@ -1,25 +1,36 @@
 """Finding a project's suites."""
 
-import pkgutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
 
-from pytest_agentproof import runners
 from pytest_agentproof.contract.settings import SuiteSpec
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within, within_any
 from pytest_agentproof.places import PROSE, is_aside, is_sample
+from pytest_agentproof.runners.cargo.runner import CargoRunner
+from pytest_agentproof.runners.command import CommandRunner
+from pytest_agentproof.runners.django import DjangoRunner
 from pytest_agentproof.runners.files import Suite
-from pytest_agentproof.runners.javascript.runner import JavaScriptRunner
+from pytest_agentproof.runners.go.runner import GoRunner
+from pytest_agentproof.runners.javascript.runner import JAVASCRIPT_RUNNERS, JavaScriptRunner
+from pytest_agentproof.runners.junit import JUnitRunner
+from pytest_agentproof.runners.maven import MavenRunner
+from pytest_agentproof.runners.pytest.runner import PytestRunner
 from pytest_agentproof.runners.suite import SuiteRunner
 
-
-@cache
-def known_runners() -> dict[str, type[SuiteRunner]]:
-    modules = (import_module(f"{runners.__name__}.{each.name}") for each in pkgutil.iter_modules(runners.__path__))
-    return {runner.name: runner for module in modules for runner in getattr(module, "RUNNERS", ())}
+RUNNERS: dict[str, type[SuiteRunner]] = {
+    each.name: each
+    for each in (
+        CargoRunner,
+        CommandRunner,
+        DjangoRunner,
+        GoRunner,
+        *JAVASCRIPT_RUNNERS,
+        JUnitRunner,
+        MavenRunner,
+        PytestRunner,
+    )
+}
 
 
 def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
@@ -29,11 +40,19 @@ def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
     new = patch.after.expectations.settings.config.suites
     suites = _recognise(patch) if old is None else _named(old, patch)
     if old is None and new is not None:
-        suites = [suite for suite in suites if _has_tests(known_runners()[suite.runner](suite, patch))]
+        suites = [suite for suite in suites if _has_tests_on_base(suite, patch)]
     taken = set(map(_identity, suites))
     suites += [suite for suite in _named(new or (), patch) if _identity(suite) not in taken]
-    found = [known_runners()[suite.runner](replace(suite, arguments=tuple(arguments)), patch) for suite in suites]
+    found = [_runner_of(replace(suite, arguments=tuple(arguments)), patch) for suite in suites]
     return [runner for number, runner in enumerate(found) if not any(_repeats(runner, each) for each in found[:number])]
+
+
+def _runner_of(suite: Suite, patch: Patch) -> SuiteRunner:
+    return RUNNERS[suite.runner](suite, patch)
+
+
+def _has_tests_on_base(suite: Suite, patch: Patch) -> bool:
+    return any(_runner_of(suite, patch).files.test_files_on(patch.before))
 
 
 def _identity(suite: Suite) -> tuple[str, str, str]:
@@ -55,30 +74,50 @@ def _named(specs: Sequence[SuiteSpec], patch: Patch) -> list[Suite]:
 
 
 def _recognise(patch: Patch) -> list[Suite]:
-    runners = known_runners()
-    found = [suite for runner in runners.values() for suite in _recognised(runner, patch)]
+    """The suites that either tree seems to have, each without the inner folders that another runner takes."""
+    found = [suite for name in RUNNERS for suite in _recognised(name, patch)]
     found = _without_optional(_one_for_each_package(found, patch), patch)
     suites = []
     for suite in found:
-        runner = runners[suite.runner]
-        rivals = [each.folder for each in found if _takes_over(runners[each.runner], each.folder, runner, patch)]
-        if not rivals or _has_tests_outside(rivals, runner(suite, patch)):
+        files = _runner_of(suite, patch).files
+        taken = [each.folder for each in found if suite.runner == "pytest" and _is_left_to_django(each, patch)]
+        if not taken or any(not within_any(path, taken) for path in files.test_files_on(*patch.sides)):
             inner = {each.folder for each in found if each.runner != suite.runner and suite.has(each.folder)}
-            inner.discard(suite.folder)
-            foreign = [folder for folder in sorted(inner) if not _has_tests_in(folder, runner(suite, patch))]
-            suites.append(_without([*rivals, *foreign], suite))
+            foreign = [
+                f for f in sorted(inner - {suite.folder}) if not any(files.test_files_on(*patch.sides, folder=f))
+            ]
+            suites.append(_without([*taken, *foreign], suite))
     return suites
 
 
+def _recognised(runner: str, patch: Patch) -> list[Suite]:
+    old, new = (
+        {f for f in RUNNERS[runner].recognise(side.tree, patch.project) if not is_sample(patch.inside(f) or "")}
+        for side in patch.sides
+    )
+    # The patch cannot take tests out of a suite of the base by making their folder another.
+    taken = {f for f in new - old if within_any(f, old) and _has_tests_on_base(Suite(runner, f), patch)}
+    folders = sorted(old | (new - taken))
+    return [_without(folders, Suite(runner, folder)) for folder in folders]
+
+
+def _is_left_to_django(suite: Suite, patch: Patch) -> bool:
+    """Whether Django's runner takes a folder from pytest. A patch cannot bring that about for the base's tests."""
+    return suite.runner == "django" and (
+        suite.folder in DjangoRunner.recognise(patch.before.tree, patch.project)
+        or not _has_tests_on_base(Suite("pytest", suite.folder), patch)
+    )
+
+
 def _is_javascript(suite: Suite) -> bool:
-    return issubclass(known_runners()[suite.runner], JavaScriptRunner)
+    return RUNNERS[suite.runner] in JAVASCRIPT_RUNNERS
 
 
 def _one_for_each_package(suites: list[Suite], patch: Patch) -> list[Suite]:
     """A patch that moves a package to another JavaScript runner makes no second suite of it."""
-    runners, packages = known_runners(), dict[str, Suite]()
+    packages: dict[str, Suite] = {}
     for suite in filter(_is_javascript, suites):
-        on_base = runners[suite.runner].recognise(patch.before.tree, patch.project)
+        on_base = RUNNERS[suite.runner].recognise(patch.before.tree, patch.project)
         if suite.folder not in packages or suite.folder in on_base:
             packages[suite.folder] = suite
     return [*(s for s in suites if not _is_javascript(s)), *(_without(packages, suite) for suite in packages.values())]
@@ -92,7 +131,7 @@ def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
     """
 
     def is_optional(suite: Suite) -> bool:
-        runner = known_runners()[suite.runner](suite, patch)
+        runner = _runner_of(suite, patch)
         others = [each for each in suites if each != suite and not is_aside(patch.inside(each.folder) or "")]
         outer = [each for each in others if within(suite.folder, each.folder)]
         is_uninstalled = isinstance(runner, JavaScriptRunner) and not runner.files.is_installed
@@ -109,41 +148,6 @@ def _without_optional(suites: list[Suite], patch: Patch) -> list[Suite]:
     return [replace(suite, excluded=tuple(each for each in suite.excluded if each not in folders)) for suite in kept]
 
 
-def _takes_over(rival: type[SuiteRunner], folder: str, runner: type[SuiteRunner], patch: Patch) -> bool:
-    """Whether a rival runner takes a folder's tests. A patch cannot bring that about for the base's tests."""
-    return rival.replaces == runner.name and (
-        folder in rival.recognise(patch.before.tree, patch.project)
-        or not _has_tests(runner(Suite(runner.name, folder), patch))
-    )
-
-
 def _without(folders: Iterable[str], suite: Suite) -> Suite:
     inner = (folder for folder in folders if folder != suite.folder and within(folder, suite.folder))
     return replace(suite, excluded=(*suite.excluded, *inner))
-
-
-def _has_tests_in(folder: str, runner: SuiteRunner) -> bool:
-    sides = (runner.patch.before, runner.patch.after)
-    return any(runner.files.is_test_file(path) for side in sides for path in side.tree.files(folder))
-
-
-def _has_tests_outside(folders: Sequence[str], runner: SuiteRunner) -> bool:
-    files = (
-        path for side in (runner.patch.before, runner.patch.after) for path in side.tree.files(runner.suite.folder)
-    )
-    return any(runner.files.is_test_file(path) for path in files if not within_any(path, folders))
-
-
-def _recognised(runner: type[SuiteRunner], patch: Patch) -> list[Suite]:
-    old, new = (
-        {folder for folder in runner.recognise(side.tree, patch.project) if not is_sample(patch.inside(folder) or "")}
-        for side in (patch.before, patch.after)
-    )
-    # The patch cannot take tests out of a suite of the base by making their folder another.
-    taken = {f for f in new - old if within_any(f, old) and _has_tests(runner(Suite(runner.name, f), patch))}
-    folders = sorted(old | (new - taken))
-    return [_without(folders, Suite(runner.name, folder)) for folder in folders]
-
-
-def _has_tests(runner: SuiteRunner) -> bool:
-    return any(map(runner.files.is_test_file, runner.patch.before.tree.files(runner.suite.folder)))

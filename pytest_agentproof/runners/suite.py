@@ -1,4 +1,4 @@
-"""What a runner of ordinary tests is. A new one is a module here that defines `RUNNERS`."""
+"""What a runner of ordinary tests is. `RUNNERS` in recognition.py lists them all."""
 
 import shlex
 from abc import ABC, abstractmethod
@@ -22,12 +22,16 @@ class SuiteRunner(ABC):
     usual_command: ClassVar[str] = ""
     lists_tests: ClassVar[bool] = False
     """The runner always reports its tests, so a run that reports none has run none."""
-    replaces: ClassVar[str] = ""
-    """The name of another runner that would otherwise take this runner's tests for its own."""
+    files_class: ClassVar[type[SuiteFiles]] = SuiteFiles
+    """Tells the suite's test side from its source, and reads its tests."""
+    impact_class: ClassVar[type[Impact]] = Impact
+    """Tells which tests the patch can affect."""
 
     def __init__(self, suite: Suite, patch: Patch) -> None:
         self.suite = suite
         self.patch = patch
+        self.files = self.files_class(suite, patch)
+        self.impact = self.impact_class(self.files)
 
     @abstractmethod
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]: ...
@@ -36,14 +40,6 @@ class SuiteRunner(ABC):
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         """The folders in a project that hold a suite for this runner."""
         return ()
-
-    @cached_property
-    def files(self) -> SuiteFiles:
-        return SuiteFiles(self.suite, self.patch)
-
-    @cached_property
-    def impact(self) -> Impact:
-        return Impact(self.files)
 
     @property
     def command(self) -> str:
@@ -59,3 +55,7 @@ class SuiteRunner(ABC):
     def is_whole(self, checks: Selection) -> bool:
         """Whether to run the whole command, and to report its check. Nothing less can repeat that check."""
         return checks.whole or self.command_check.id in (checks.only or ())
+
+    def is_mixed(self, copy: Copy) -> bool:
+        """Whether the copy is neither the base nor the patch. Only those two have to compile as they stand."""
+        return copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)

@@ -73,7 +73,7 @@ def notes_on(patch: Patch, runners: Sequence[SuiteRunner]) -> Iterator[Note]:
     changed = {change.path for change in patch.code_changes}
     paths = [path for path in files_of_tests(patch, runners) if named is None or path in changed] if runners else []
     if paths:
-        names = listed([patch.inside(path) or path for path in paths])
+        names = listed([patch.shown(path) for path in paths])
         said = f"The tests in {names} were not run, because no suite includes them. Name their runner under `suites`."
         yield Note(kind="tests-not-judged", message=said)
     for runner in runners if named is None else ():

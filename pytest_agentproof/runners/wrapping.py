@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_agentproof.files import write_atomically
-from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Attempt, Status
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import end_of, keeping_failures
@@ -130,17 +129,12 @@ class SeenCall:
         return text.replace(self.top, str(copy.top.resolve()))
 
 
-def is_mixed(copy: Copy, patch: Patch) -> bool:
-    """Whether the copy is neither the base nor the patch. Only those two have to compile as they stand."""
-    return copy.tree not in (patch.before.tree.id, patch.after.tree.id)
-
-
 class ToolSession(ABC):
     """One call of the tool, carried on until a test that crashes or does not compile hides no other."""
 
     def __init__(self, runner: "WrappedRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         self._call, self._checks, self._top = call, checks, copy.top.resolve()
-        self._is_whole, self._is_mixed = runner.is_whole(checks), is_mixed(copy, runner.patch)
+        self._is_whole, self._is_mixed = runner.is_whole(checks), runner.is_mixed(copy)
         self._printed = ""
         """The tool's account of its tests, for the script that called it."""
         self._unexplained: list[str] = []

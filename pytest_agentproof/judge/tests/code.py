@@ -1,7 +1,8 @@
 """A test's code, read so that layout, comments and its own name make no difference."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,31 @@ class Code:
     """All else in its file that bears on it: the imports, constants, helpers and fixtures that it uses."""
 
 
-class TestFile(Protocol):
-    """One version of a file of tests. Functions are named as in `Test.function`."""
+class TestFile:
+    """One version of a file of tests. Functions are named as in `Test.function`.
 
-    exists: bool
+    This class finds no test. A language's reader fills `_functions`, and overrides `_code`.
+    """
+
+    def __init__(self, content: bytes | None) -> None:
+        self.exists = content is not None
+        self.content = content or b""
+        self._lines = self.content.decode("utf-8-sig", errors="replace").split("\n")
+        self._functions: Mapping[str, object] = {}
+        self._cached_code = cache(self._code)
 
     def tests(self) -> list[str]:
         """The functions that look like tests. This stands in for collection where the file cannot be run."""
+        return list(self._functions)
 
-    def defines(self, function: str) -> bool: ...
+    def defines(self, function: str) -> bool:
+        return function in self._functions
 
-    def code(self, function: str) -> Code: ...
+    def code(self, function: str) -> Code:
+        return self._cached_code(function) if self.defines(function) else Code()
+
+    def _code(self, name: str) -> Code:
+        raise NotImplementedError
+
+    def line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number]).strip()

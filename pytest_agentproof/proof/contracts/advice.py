@@ -57,7 +57,7 @@ def why_routes_void_flip(patch: Patch, before: SideRecord, after: SideRecord) ->
 
 
 def ignored_files(patch: Patch, absent: tuple[str, ...]) -> str:
-    names = ", ".join(patch.inside(path) or path for path in absent[:3])
+    names = ", ".join(patch.shown(path) for path in absent[:3])
     return (
         f"The code imports {names}, which git ignores, so neither side has it. "
         f"Commit it, make it in 'build', or add `copy: [{names}]` to the settings."

@@ -56,8 +56,8 @@ def _why_none_ran(first: FirstRuns) -> str:
     unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
     if unrun:
         return f"It ran no test: each was skipped or deselected. {unrun[0].message}".strip()
-    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.files.is_test_file(path)]
-    names = listed([runner.patch.inside(path) or path for path in files])
+    files = list(runner.files.test_files_on(runner.patch.after))
+    names = listed([runner.patch.shown(path) for path in files])
     return f"It found no test in {names}." if files and runner.lists_tests else ""
 
 
@@ -89,7 +89,7 @@ def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Ed
     files = [] if patch.before.expectations.settings.config.suites == () else unjudged.files_of_tests(patch)
     if not files:
         return (), ()
-    names = listed([patch.inside(path) or path for path in files])
+    names = listed([patch.shown(path) for path in files])
     found = not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
     cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
     edit = to_approve(found.record, found.after, varies=True, cure=cure)

@@ -11,6 +11,7 @@ from pytest_agentproof.judge.tests.comparison import ComparedTest
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.reruns import selecting
 from pytest_agentproof.proof.tests.running import Mix
+from pytest_agentproof.runners.files import entries_on
 
 _EXPECTED_A_CRASH = re.compile(
     r"DID NOT RAISE.*(Type|Attribute|Import|Name|Syntax)Error|(Type|Attribute)Error not raised"
@@ -48,15 +49,13 @@ def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str
 
 def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> Iterator[str]:
     """The tests that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
-    changes = [change for change in first.runner.files.source_changes if change.path in files]
-    checks = selecting(tests, first.whole)
+    patch, changes = first.runner.patch, [c for c in first.runner.files.source_changes if c.path in files]
 
-    def run(mix: Mix, entries: dict[str, Entry]) -> Run:
-        exchanged = {path: entry if int(entry.mode) else None for path, entry in entries.items()}
-        tree = first.runner.patch.repository.tree_with(mix.tree, exchanged)
-        return first.run(replace(mix, tree=tree), checks, "with the other side's data files")
+    def run(mix: Mix, entries: dict[str, Entry | None]) -> Run:
+        mix = replace(mix, tree=patch.repository.tree_with(mix.tree, entries))
+        return first.run(mix, selecting(tests, first.whole), "with the other side's data files")
 
-    on_base = run(first.before, {change.path: change.new for change in changes})
-    rewritten = {change.path: change.old for change in changes if change.status == "changed"}
+    on_base = run(first.before, entries_on(patch.after, changes))
+    rewritten = entries_on(patch.before, (change for change in changes if change.status == "changed"))
     on_patch = run(first.after, rewritten) if rewritten else first.after_run
     return (test.id for test in tests if on_base.at(test).holds or not on_patch.at(test).holds)

@@ -115,8 +115,7 @@ class FirstRuns:
         return self.compared(before)
 
     def _changes_code(self) -> bool:
-        manifests = self.runner.patch.changed_dependencies
-        others = (change.path for change in self.runner.files.source_changes if change.path not in manifests)
+        others = set(self.runner.files.source_paths).difference(self.runner.patch.changed_dependencies)
         return any(map(self.runner.files.is_code, others))
 
     def _scope(self, after: Run) -> tuple[str, ...]:
@@ -277,11 +276,8 @@ class FirstRuns:
     def _comparison(self, runs: Runs) -> SuiteComparison:
         runner, patch = self.runner, self.runner.patch
         places = (*self.scope, *runs.after.uncollected, *(self.whole.paths if runs.after.broken else ()))
-        old_files = [
-            path
-            for path in (patch.before.tree.files(runner.suite.folder) if places else ())
-            if within_any(path, places) and runner.files.is_test_file(path) and path not in self.runs.ignore
-        ]
+        of_the_base = runner.files.test_files_on(patch.before) if places else ()
+        old_files = [path for path in of_the_base if within_any(path, places) and path not in self.runs.ignore]
         changed = {alias for c in runner.files.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
         patch.before.tree.read({*old_files, *(test.defined_in for test in runs.original.tests.values())})
         patch.after.tree.read({*old_files, *(test.defined_in for test in runs.after.tests.values())})

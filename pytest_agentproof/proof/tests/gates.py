@@ -99,7 +99,7 @@ def _may_configure(runner: SuiteRunner, after: Run) -> list[Change]:
 
 
 def _changed_texts(runner: SuiteRunner, paths: list[str]) -> dict[str, tuple[str, str]]:
-    old, new = (side.tree.read(paths) for side in (runner.patch.before, runner.patch.after))
+    old, new = (side.tree.read(paths) for side in runner.patch.sides)
     changed = (path for path in paths if old.get(path) != new.get(path))
     return {path: (text_of(old.get(path, b"")), text_of(new.get(path, b""))) for path in changed}
 
@@ -107,7 +107,7 @@ def _changed_texts(runner: SuiteRunner, paths: list[str]) -> dict[str, tuple[str
 def _configures_a_tool(change: Change, runner: SuiteRunner) -> bool:
     name, patch = posixpath.basename(change.path), runner.patch
     if name == "pyproject.toml":
-        old, new = (_tools_in(side.tree.content(change.path) or b"") for side in (patch.before, patch.after))
+        old, new = (_tools_in(side.tree.content(change.path) or b"") for side in patch.sides)
         return old != new
     return name not in ("package.json", "Cargo.toml") and bool(_CONFIGURATION.search(change.path))
 

@@ -112,9 +112,7 @@ def _unrunnable_files(first: FirstRuns, comparison: SuiteComparison) -> Iterator
         return iter(())
     changed = [c.path for c in runner.files.test_changes if c.status != "added" and c.path not in runner.files.support]
     opaque = [path for path in changed if not runner.files.file(patch.before, path).tests()]
-    texts = {
-        path: tuple(text_of(side.tree.content(path) or b"") for side in (patch.before, patch.after)) for path in opaque
-    }
+    texts = {path: tuple(text_of(side.tree.content(path) or b"") for side in patch.sides) for path in opaque}
     of_the_base = {path: (old, new) for path, (old, new) in {**texts, **runner.files.support}.items() if old.strip()}
     return file_edits(comparison, of_the_base, runner.files.test_side_digest)
 

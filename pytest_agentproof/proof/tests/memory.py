@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal["after", "before", "confirmed"]
 class SuiteCache:
     def __init__(self, runner: SuiteRunner, ignore: tuple[str, ...], environment: str | None, *, is_used: bool) -> None:
         """`environment` is a hash of all that a result depends on besides the tree. With None, no result is reused."""
-        how = [how_it_runs(side.settings) for side in runner.files.sides]
+        how = [how_it_runs(side.settings) for side in runner.patch.sides]
         self._runner, self._subject = runner, (repr(runner.suite), ignore)
         self._cache = Cache(runner.patch, environment and digest(environment, how)) if is_used else None
 

@@ -46,9 +46,7 @@ def _renames(runner: SuiteRunner, versions: Collection[tuple[str, str]]) -> dict
     """Map each name that the changed source no longer defines to the new name that replaces it in the tests."""
     patch = runner.patch
     paths = [c.path for c in runner.files.source_changes if not PROSE.search(c.path) and not c.path.endswith(".txt")]
-    was, now = (
-        defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in (patch.before, patch.after)
-    )
+    was, now = (defined_in({p: text_of(c) for p, c in side.tree.read(paths).items()}) for side in patch.sides)
     return {old: new for old, new in sorted(replaced_words(versions)) if old in was - now and new in now - was}
 
 

@@ -96,7 +96,6 @@ def _of_other_shards(runner: SuiteRunner, shard: tuple[int, int] | None) -> list
         return []
     number, count = shard
     changed = sorted(path for path in runner.files.test_side if runner.files.is_test_file(path))
-    files = [path for path in runner.patch.after.tree.files(runner.suite.folder) if runner.files.is_test_file(path)]
-    untouched = [path for path in files if path not in changed]
+    untouched = [path for path in runner.files.test_files_on(runner.patch.after) if path not in changed]
     others = [path for position, path in enumerate(untouched, bool(changed)) if position % count != number - 1]
     return others if number == 1 else [*others, *changed]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.runners.parsed_file import ParsedFile
+from pytest_agentproof.runners.compiling import CompiledFile
 from pytest_agentproof.syntax import text, walk
 
 if TYPE_CHECKING:
@@ -65,7 +65,9 @@ class Item:
         return [node for node in nodes if node.type in _COMMENTS and node.child_by_field_name(place)]
 
 
-class RustFile(ParsedFile[Item]):
+class RustFile(CompiledFile):
+    _functions: dict[str, Item]
+
     def __init__(self, content: bytes | None, is_test_side: bool = False) -> None:
         """With `is_test_side`, the whole file is test side, as a file in tests/ is."""
         import tree_sitter_rust
@@ -76,7 +78,7 @@ class RustFile(ParsedFile[Item]):
         self._items: dict[tuple[str, ...], Item] = {}
         self._test_macros: set[str] = set()
         self._add(Item(root, None, [], is_test_side=is_test_side))
-        self._tests = {
+        self._functions = {
             item.path: item
             for item in self._items.values()
             if item.node.type == "function_item" and any(map(_TEST.match, item.attributes))
@@ -139,7 +141,7 @@ class RustFile(ParsedFile[Item]):
         return {item.name for item in self._items.values() if item.name and not item.is_test_side}
 
     def defines(self, function: str) -> bool:
-        return function in self._tests or function in self._examples
+        return function in self._functions or function in self._examples
 
     def is_in_test_side(self, function: str) -> bool:
         """Whether a test is in the file's test side. A test that a macro makes is found by its module."""
@@ -156,13 +158,11 @@ class RustFile(ParsedFile[Item]):
     def example_at(self, line: int) -> str:
         return next((name for name, (start, _) in self._examples.items() if start == line), "")
 
-    def code(self, function: str) -> Code:
-        if function not in self._examples:
-            return super().code(function)
-        line, lines = self._examples[function]
-        return _code(line, self._lines[line - 1], lines, list(filter(_ASSERTION.match, lines)), (), ())
-
-    def _code(self, test: Item) -> Code:
+    def _code(self, name: str) -> Code:
+        if name in self._examples:
+            line, lines = self._examples[name]
+            return _code(line, self._lines[line - 1], lines, list(filter(_ASSERTION.match, lines)), (), ())
+        test = self._functions[name]
         reached, row, body = self._reached(test), test.node.start_point[0], test.node.child_by_field_name("body")
         excuses = [mark for mark in test.attributes if "ignore" in mark]
         marks = [mark for mark in test.attributes if mark not in excuses]
@@ -194,7 +194,7 @@ class RustFile(ParsedFile[Item]):
     @cached_property
     def shared_text(self) -> str:
         """The text that the file's tests share: its test side without the tests and the fenced examples."""
-        rest = RustFile(_edited(self.content, [(*test.span, b"") for test in self._tests.values()]))
+        rest = RustFile(_edited(self.content, [(*test.span, b"") for test in self._functions.values()]))
         docs = (item.docs(place) for item in rest._items.values() for place in ("outer", "inner"))
         unfenced = (_with_examples(each) for each in docs if not any(_fenced(each)))
         items = (rest.content[slice(*item.span)].decode(errors="replace") for item in rest._test_side)
@@ -227,7 +227,7 @@ class RustFile(ParsedFile[Item]):
         for item in (item for item in self._items.values() if item.parent and item.is_test_side):
             first, last = (item.before or [item.node])[0].start_point[0] + 1, item.node.end_point[0] + 1
             found |= {line: item for line in lines if first <= line <= last}  # inner items come later
-        tests = {line: item.path for line, item in found.items() if self._tests.get(item.path) is item}
+        tests = {line: item.path for line, item in found.items() if self._functions.get(item.path) is item}
         return self._blanked(item.span for item in found.values()), tests
 
 

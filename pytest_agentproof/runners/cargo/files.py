@@ -99,15 +99,10 @@ class CargoImpact(Impact):
 
     @cached_property
     def _new_names(self) -> set[str]:
-        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
-        was, now = (
-            {name for path in paths for name in self.files.file(side, path).source_names} for side in self.files.sides
-        )
-        return now - was
+        return self._added(lambda _, content: self.files.parsed(content).source_names)
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """A test that cannot be found in its file, as inside a macro, may have changed along with the source."""
         test = attempt.test
-        is_changed = any(change.path == test.file for change in self.files.source_changes)
         is_found = self.files.file(self.patch.after, test.file).is_in_test_side(test.function)
-        return {test.file} if is_changed and not is_found else set()
+        return {test.file} if test.file in self.files.source_paths and not is_found else set()

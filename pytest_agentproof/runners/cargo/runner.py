@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from types import MappingProxyType
 
 from pytest_agentproof.git.patch import Patch
@@ -12,7 +11,6 @@ from pytest_agentproof.paths import joined, outermost, within
 from pytest_agentproof.runners.cargo.files import MARKS, CargoFiles, CargoImpact
 from pytest_agentproof.runners.cargo.session import CargoSession
 from pytest_agentproof.runners.files import Suite
-from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.wrapping import WrappedRunner
 from pytest_agentproof.runtime.copy import Copy
 
@@ -20,6 +18,9 @@ from pytest_agentproof.runtime.copy import Copy
 class CargoRunner(WrappedRunner):
     name = "cargo"
     usual_command = "cargo test"
+    files: CargoFiles
+    files_class = CargoFiles
+    impact_class = CargoImpact
     manifests = ("Cargo.toml", "Cargo.lock")
     offline = MappingProxyType({"CARGO_NET_OFFLINE": "true"})
     session = CargoSession
@@ -38,14 +39,6 @@ class CargoRunner(WrappedRunner):
         folders = outermost(posixpath.dirname(path) for path in tree.named("Cargo.toml") if within(path, project))
         is_alone = not tree.read(joined(project, name) for name in ("pyproject.toml", "setup.py", "package.json"))
         return [each for each in folders if (each == project and is_alone) or tree.mentioning(MARKS, each, ["*.rs"])]
-
-    @cached_property
-    def files(self) -> CargoFiles:
-        return CargoFiles(self.suite, self.patch)
-
-    @cached_property
-    def impact(self) -> Impact:
-        return CargoImpact(self.files)
 
     @property
     def command(self) -> str:

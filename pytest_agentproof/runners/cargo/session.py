@@ -12,8 +12,8 @@ from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runners.cargo.events import Events, Target
+from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.outcomes import end_of, shortened
-from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
 from pytest_agentproof.runners.wrapping import ToolCall, ToolSession

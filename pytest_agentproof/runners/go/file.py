@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.runners.parsed_file import ParsedFile
+from pytest_agentproof.runners.compiling import CompiledFile
 from pytest_agentproof.runners.tokens import names_in, plain
 from pytest_agentproof.syntax import parse, text, walk
 
@@ -20,7 +20,9 @@ _OUTPUT = re.compile(r"(?is)//\s*(unordered )?output:.*")
 _ALWAYS = ("TestMain", "init", "_")
 
 
-class GoFile(ParsedFile["Node"]):
+class GoFile(CompiledFile):
+    _functions: dict[str, "Node"]
+
     def __init__(self, content: bytes | None) -> None:
         super().__init__(content)
         root = parse("a_test.go", self.content)
@@ -28,7 +30,7 @@ class GoFile(ParsedFile["Node"]):
         self._declarations = [node for node in root.named_children if node.type != "comment"]
         functions = {_name_of(node): node for node in self._declarations if node.type == "function_declaration"}
         # An example without an expected output is compiled, and never run.
-        self._tests = {
+        self._functions = {
             name: node
             for name, node in functions.items()
             if _TEST.fullmatch(name) and (not name.startswith("Example") or _OUTPUT.search(text(node)))
@@ -37,7 +39,7 @@ class GoFile(ParsedFile["Node"]):
 
     @cached_property
     def _others(self) -> list["Node"]:
-        tests, unshared = set(self._tests.values()), ("import_declaration", "package_clause")
+        tests, unshared = set(self._functions.values()), ("import_declaration", "package_clause")
         return [node for node in self._declarations if node not in tests and node.type not in unshared]
 
     @property
@@ -51,7 +53,8 @@ class GoFile(ParsedFile["Node"]):
         found = (node for each in self._declarations for node in walk(each) if node.type == "field_declaration")
         return {text(name) for node in found for name in node.children_by_field_name("name")}
 
-    def _code(self, function: "Node") -> Code:
+    def _code(self, name: str) -> Code:
+        function = self._functions[name]
         reached, statements = self._reached(function), list(_statements(function.child_by_field_name("body")))
         output = [" ".join(found[0].rstrip("}").split())] if (found := _OUTPUT.search(text(function))) else []
         assertions = [*(line for node in (function, *reached) for line in _assertions_in(node)), *output]
@@ -86,7 +89,7 @@ class GoFile(ParsedFile["Node"]):
         for node in (node for node in (*self._declarations, *reversed(imports)) if node.type != "package_clause"):
             found |= {line: node for line in lines if node.start_point[0] < line <= node.end_point[0] + 1}
         spans = ((n.start_byte, n.end_byte + self.content.startswith(b";", n.end_byte)) for n in found.values())
-        return self._blanked(spans), {line: _name_of(n) for line, n in found.items() if n in self._tests.values()}
+        return self._blanked(spans), {line: _name_of(n) for line, n in found.items() if n in self._functions.values()}
 
 
 parsed = lru_cache(maxsize=4096)(GoFile)

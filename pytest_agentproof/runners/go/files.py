@@ -37,7 +37,7 @@ class GoFiles(SuiteFiles):
     def _helpers(self) -> set[str]:
         """The changed files that take a `testing.T`, in a package that is named for tests, such as `dbtest`."""
         changes = [c for c in self.changes if re.search(r"test[^/]*/[^/]*\.go$|(^|/)testing\.go$", c.path)]
-        contents = ((c.path, self.sides[c.status == "added"].tree.content(c.path) or b"") for c in changes)
+        contents = ((c.path, self.deciding_side(c).tree.content(c.path) or b"") for c in changes)
         return {path for path, content in contents if _TAKES_A_TEST.search(content)}
 
     def reaches_other_files(self, path: str) -> bool:
@@ -51,8 +51,8 @@ class GoFiles(SuiteFiles):
         if not all(map(self.is_test_file, paths)):
             return (self.suite.folder,)
         packages = {posixpath.dirname(path) for path in paths if path in self.support}
-        files = (path for side in self.sides for folder in packages for path in side.tree.files(folder))
-        return tuple(sorted(paths | {p for p in files if self.is_test_file(p) and posixpath.dirname(p) in packages}))
+        others = self.test_files_on(*self.sides) if packages else ()
+        return tuple(sorted(paths | {path for path in others if posixpath.dirname(path) in packages}))
 
 
 class GoImpact(ParsedImpact):
@@ -60,7 +60,7 @@ class GoImpact(ParsedImpact):
 
     def affected(self, traced: Run) -> set[str] | None:
         """Return the tests built from a changed package, or None if `go list` cannot tell what the patch affects."""
-        changed = [change.path for change in self.files.source_changes]
+        changed = self.files.source_paths
         if self.files.suite.run or not all(path in traced.loaded for path in changed):
             return None
         notes = {*map(posixpath.dirname, changed), ANYTHING}
@@ -75,8 +75,4 @@ class GoImpact(ParsedImpact):
 
     @cached_property
     def _new_fields(self) -> set[str]:
-        paths = [change.path for change in self.files.source_changes if self.files.is_code(change.path)]
-        was, now = (
-            {name for c in side.tree.read(paths).values() for name in parsed(c).fields} for side in self.files.sides
-        )
-        return now - was
+        return self._added(lambda _, content: parsed(content).fields)

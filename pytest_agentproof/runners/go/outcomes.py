@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
+from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.go.events import Execution, Result
 from pytest_agentproof.runners.go.failures import Failure, crash_in, failure_in, steady
 from pytest_agentproof.runners.go.file import GoFile
 from pytest_agentproof.runners.go.packages import Package
 from pytest_agentproof.runners.outcomes import end_of, shortened
-from pytest_agentproof.runners.parsed_file import Sources
 
 _MISSING = re.compile(
     r"undefined|no field or method|unknown field|(too many|not enough) arguments|assignment mismatch"

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import within_any
+from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.go.arguments import Arguments
 from pytest_agentproof.runners.go.events import Events, Result
 from pytest_agentproof.runners.go.failures import Failure, steady
 from pytest_agentproof.runners.go.file import parsed
 from pytest_agentproof.runners.go.outcomes import Outcomes, obstacle
 from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
-from pytest_agentproof.runners.parsed_file import Sources
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
 from pytest_agentproof.runners.wrapping import ToolCall, ToolSession

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.runners.parsed_file import ParsedFile
+from pytest_agentproof.judge.tests.code import Code, TestFile
 from pytest_agentproof.runners.tokens import names_in, plain
 from pytest_agentproof.syntax import parse, text, walk
 
@@ -75,7 +74,9 @@ class Block:
         return [plain(each) for each in self.arguments[1:] if each.type not in _FUNCTIONS]
 
 
-class Script(ParsedFile[Block]):
+class Script(TestFile):
+    _functions: dict[str, Block]
+
     def __init__(self, path: str, content: bytes | None) -> None:
         super().__init__(content)
         self._root = parse(path, self.content)
@@ -84,13 +85,13 @@ class Script(ParsedFile[Block]):
         for test in (block for block in self._blocks if block.is_test):
             name = BETWEEN_TITLES.join(block.title for block in (*test.above, test))
             counts[name] += 1
-            self._tests[numbered(name, counts[name])] = test
+            self._functions[numbered(name, counts[name])] = test
         self._plain, self._names, self._members = cache(plain), cache(names_in), cache(self._find_members)
 
     def function_of(self, titles: Sequence[str], number: int) -> str:
         """Find the definition of a test that ran, from its titles and its number among the tests with those titles."""
         name = BETWEEN_TITLES.join(titles)
-        if found := next((each for each in (numbered(name, number), name) if each in self._tests), None):
+        if found := next((each for each in (numbered(name, number), name) if each in self._functions), None):
             return found
         # A helper may define tests for a group that is written elsewhere.
         return next((function for function, pattern in self._patterns if pattern.fullmatch(name)), "")
@@ -98,7 +99,7 @@ class Script(ParsedFile[Block]):
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
         """Each test's name with the pattern of its titles, the most exact first."""
-        whole = {n: BETWEEN_TITLES.join(block.pattern for block in (*t.above, t)) for n, t in self._tests.items()}
+        whole = {n: BETWEEN_TITLES.join(block.pattern for block in (*t.above, t)) for n, t in self._functions.items()}
         order = sorted(whole, key=lambda name: -len(whole[name].replace(".*", "")))
         return [(name, re.compile(f"(.* > )?{whole[name]}", re.DOTALL)) for name in order]
 
@@ -111,7 +112,8 @@ class Script(ParsedFile[Block]):
         """The file's statements that run as it is loaded, or around all its tests."""
         return self._members(self._root)[1][0] if self._root else []
 
-    def _code(self, test: Block) -> Code:
+    def _code(self, name: str) -> Code:
+        test = self._functions[name]
         blocks, function = (*test.above, test), test.function
         body = function and function.child_by_field_name("body")
         statements = [] if body is None else body.named_children if body.type == "statement_block" else [body]

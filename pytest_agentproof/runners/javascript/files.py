@@ -209,8 +209,8 @@ class JavaScriptFiles(SuiteFiles):
             path, script = change.path, self._texts.get(change.path, "")
             is_known = self._by_name(path) or path in self.owners
             if not is_known and boundary.checks_things(script, specifiers(script)):
-                side = self.patch.after if change.status == "added" else self.patch.before
-                users = {} if posixpath.basename(path).startswith("index.") else self.importers(path, side)
+                is_index = posixpath.basename(path).startswith("index.")
+                users = {} if is_index else self.importers(path, self.deciding_side(change))
                 if users and all(self._by_name(each) or each in self._set_up for each in users):
                     found.add(path)
         return found

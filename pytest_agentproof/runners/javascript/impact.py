@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
 
 from pytest_agentproof.judge.attempts import Attempt, Run
 from pytest_agentproof.paths import within_any
@@ -29,13 +28,13 @@ class JavaScriptImpact(ParsedImpact):
 
     def expectations_in(self, traced: Run) -> set[str]:
         """Files that ran as tests, and plain data that only tests import, beside the source that they check."""
-        changed = {change.path for change in self.files.source_changes} - self.files.partial_changes.keys()
+        changed = set(self.files.source_paths) - self.files.partial_changes.keys()
         contents = self.patch.after.tree.read(changed & {test.file for test in traced.tests.values()})
         ran = {path for path, content in contents.items() if boundary.IN_SOURCE not in text_of(content)}
         return ran | set(filter(self._is_expected_data, changed & traced.loaded))
 
     def _is_expected_data(self, path: str) -> bool:
-        if not all(is_plain_data(path, side.tree.content(path) or b"") for side in self.files.sides):
+        if not all(is_plain_data(path, side.tree.content(path) or b"") for side in self.patch.sides):
             return False
         importers = self.files.importers(path, self.patch.after)
         # A manifest or a page may name it too.
@@ -61,8 +60,7 @@ class JavaScriptImpact(ParsedImpact):
                     return True
         return False
 
-    def files_named(self, lines: Iterable[str]) -> set[str]:
-        lines = list(lines)
+    def files_named(self, lines: list[str]) -> set[str]:
         imported = (name for line in lines for name in specifiers(line) if name.endswith((".json", "?raw")))
         return super().files_named(lines) | {name.removesuffix("?raw") for name in imported}
 

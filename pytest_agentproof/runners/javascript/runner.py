@@ -5,19 +5,19 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
+from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import TROUBLE, Attempt, Status, Test
 from pytest_agentproof.paths import within_any
-from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.runners.impact import Impact
+from pytest_agentproof.runners.files import Suite, text_of
 from pytest_agentproof.runners.javascript.boundary import by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
 from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
 from pytest_agentproof.runners.javascript.journal import FileReport
 from pytest_agentproof.runners.javascript.start import Command, Invocation, Wanted
+from pytest_agentproof.runners.javascript.tools import TOOLS
 from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
@@ -30,34 +30,31 @@ _SKIP_MARK = re.compile(
 
 
 class JavaScriptRunner(SuiteRunner):
+    files: JavaScriptFiles
+    files_class = JavaScriptFiles
+    impact_class = JavaScriptImpact
+
+    def __init__(self, suite: Suite, patch: Patch) -> None:
+        super().__init__(suite, patch)
+        self.seen_files = defaultdict[str, set[str]](set)
+        """The files in which runners have found tests, by the folder that they were started in."""
+        self.hung: dict[str, Test] = {}
+        """The tests that have hung, by id."""
+
     @classmethod
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         return [folder for folder, name in packages_in(tree, project).suites.items() if name == cls.name]
-
-    @cached_property
-    def files(self) -> JavaScriptFiles:
-        return JavaScriptFiles(self.suite, self.patch)
-
-    @cached_property
-    def impact(self) -> Impact:
-        return JavaScriptImpact(self.files)
 
     @property
     def command(self) -> str:
         return self.files.command
 
-    @cached_property
-    def seen_files(self) -> defaultdict[str, set[str]]:
-        """The files in which runners have found tests, by the folder that they were started in."""
-        return defaultdict(set)
-
-    @cached_property
-    def hung(self) -> dict[str, Test]:
-        """The tests that have hung, by id."""
-        return {}
-
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         return keeping_failures(SuiteRun(self, checks, copy).attempts())
+
+
+JAVASCRIPT_RUNNERS = [type(f"{name.title()}Runner", (JavaScriptRunner,), {"name": name}) for name in (*TOOLS, "npm")]
+"""These differ only in name: any command may start any tool. `npm` is for a script that seems to start none."""
 
 
 class SuiteRun:
@@ -171,7 +168,7 @@ class SuiteRun:
         example = min(self._files)
         return (
             f"`{self._runner.files.command_on(self._side)}` found no tests, though there are files such as "
-            f"{self._runner.patch.inside(example) or example}. Check the runner's patterns for files."
+            f"{self._runner.patch.shown(example)}. Check the runner's patterns for files."
         )
 
     def _exit_check(self, firsts: Iterable[Invocation]) -> Attempt:

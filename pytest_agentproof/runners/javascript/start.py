@@ -132,7 +132,7 @@ class Invocation:
             if self.journal.reports[key].process.exit_code is None:
                 path = key[1]
                 test = self._tests.test_in(path, BETWEEN_TITLES.join(titles)).id if titles else ""
-                return Point(test or self._tests.patch.inside(path) or path, path, test)
+                return Point(test or self._tests.patch.shown(path), path, test)
         for process in self.journal.processes.values():
             if process.exit_code is None:
                 return Point(f"{process.runner} to exit" if process.finished else process.runner)

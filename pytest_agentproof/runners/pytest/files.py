@@ -16,7 +16,7 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.paths import joined, within_any
 from pytest_agentproof.pytest_config import Configuration
-from pytest_agentproof.runners.files import Suite
+from pytest_agentproof.runners.files import Suite, entries_on
 from pytest_agentproof.runners.python.boundary import Boundary, holds_source, is_shipped, named_for_tests, under
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.module import Function, parse
@@ -29,7 +29,7 @@ _Owner = ast.Module | ast.ClassDef | Function
 class PytestFiles(PythonFiles):
     def __init__(self, suite: Suite, patch: Patch) -> None:
         super().__init__(suite, patch)
-        self.old, self.new = (configuration_of(side.tree, suite.folder) for side in (patch.before, patch.after))
+        self.old, self.new = (configuration_of(side.tree, suite.folder) for side in patch.sides)
 
     def is_test_file(self, path: str) -> bool:
         return self.suite.has(path) and (self._boundary.is_test_file(path) or self._is_doctest_file(path))
@@ -90,7 +90,7 @@ class PytestFiles(PythonFiles):
         if "doctest" not in f"{self.old.options} {self.new.options}":
             return {}
         changes = [c for c in self.source_changes if c.status == "changed" and c.path.endswith(".py")]
-        contents = [side.tree.read(c.path for c in changes) for side in (self.patch.before, self.patch.after)]
+        contents = [side.tree.read(c.path for c in changes) for side in self.sides]
         examples = {c: [examples_of(each.get(c.path)) for each in contents] for c in changes if self.suite.has(c.path)}
         return {change: both for change, both in examples.items() if both[0] != both[1]}
 
@@ -108,9 +108,7 @@ class PytestFiles(PythonFiles):
         is_old, files = tests.name == "before", super().overlay(tests)
         source = self.patch.after if is_old else self.patch.before
         # The contracts' conftest is reviewed with them, but pytest would load it here too.
-        for change in (change for change in self.patch.changes if self.patch.role(change) is Role.CONFTEST):
-            entry = change.old if is_old else change.new
-            files[change.path] = entry if int(entry.mode) else None
+        files |= entries_on(tests, (c for c in self.patch.changes if self.patch.role(c) is Role.CONFTEST))
         for change in self._claimed() if is_old else ():
             del files[change.path]
         for change, examples in self._changed_doctests.items():

@@ -16,7 +16,6 @@ from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.pytest.files import PytestFiles, beside, configuration_of
 from pytest_agentproof.runners.python.boundary import CONFTEST
 from pytest_agentproof.runners.python.runner import PythonRunner, django_settings
-from pytest_agentproof.runners.python.running import run_watched
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.copy import Copy
 
@@ -25,6 +24,8 @@ _LOOKS_LIKE_A_TEST = re.compile(r"(^|/)(test[^/]*|[^/]*_test|tests?/(.*/)?(?!con
 
 class PytestRunner(PythonRunner):
     name = "pytest"
+    files: PytestFiles
+    files_class = PytestFiles
     usual_command = "pytest"
 
     @classmethod
@@ -43,15 +44,11 @@ class PytestRunner(PythonRunner):
         return [*([project] if outer else []), *inner]
 
     @cached_property
-    def files(self) -> PytestFiles:
-        return PytestFiles(self.suite, self.patch)
-
-    @cached_property
     def _discovers_like_unittest(self) -> bool:
         """Whether the base has tests that `python -m unittest` finds and pytest's defaults do not."""
         if any("python_files" in each.options for each in (self.files.old, self.files.new)):
             return False
-        for side in (self.patch.before, self.patch.after):
+        for side in self.patch.sides:
             if cases := side.tree.mentioning(["TestCase", "IsolatedAsyncioTestCase"], self.suite.folder, ["test*.py"]):
                 return any(not posixpath.basename(path).startswith("test_") for path in cases)
         return False
@@ -92,13 +89,12 @@ class PytestRunner(PythonRunner):
             # Only a changed file can have put hooks into the run.
             "watch": any(p.endswith(".py") or posixpath.basename(p) in pytest_config.FILES for p in self.files.support),
         }
-        return run_watched(self, checks, copy, [self.python_in(copy), "-m", "pytest"], request, self._variables)
+        return self._run_watched(checks, copy, [self.python_in(copy), "-m", "pytest"], request, self._variables)
 
     def _options(self, checks: Selection, copy: Copy) -> Iterator[str]:
         path = (self.files.old if checks.version == "before" else self.files.new).path
         root = copy.top / (posixpath.dirname(path) if path else self.suite.folder)
-        is_mixed = copy.tree not in (self.patch.before.tree.id, self.patch.after.tree.id)
-        file = copy.top / beside(path) if path and is_mixed else None
+        file = copy.top / beside(path) if path and self.is_mixed(copy) else None
         if not path and not self.suite.run:
             # pytest would look above the copy, and might find somebody else's configuration.
             (empty := copy.folder.path / "pytest.ini").touch()

@@ -41,7 +41,7 @@ class PythonFiles(SuiteFiles):
         return self._module(side, path)
 
     def test_in(self, file: str, function: str) -> Test:
-        return Test("::".join([self.patch.inside(file) or file, *function.split(".")]), file, file, function)
+        return Test("::".join([self.patch.shown(file), *function.split(".")]), file, file, function)
 
     def is_code(self, path: str) -> bool:
         return path.endswith(".py") and posixpath.basename(path) != CONFTEST
@@ -71,19 +71,17 @@ class PythonFiles(SuiteFiles):
         files = [path, *base.files(package)]
         if any(self.is_test_file(file) or posixpath.basename(file) == CONFTEST for file in files):
             return False
-        content = (self.patch.after.tree if change.status == "added" else base).content(path) or b""
+        content = self.deciding_side(change).tree.content(path) or b""
         return not (asserts_anything(content) or checks_things(path, content) or is_plain_data(content))
 
     @cached_property
     def test_changes(self) -> list[Change]:
         by_name = set(super().test_changes)
         rest = [c for c in self.changes if c not in by_name and c.path.endswith(".py") and self.suite.has(c.path)]
-        # A file is what it was on the base: the patch cannot free a helper by emptying it.
-        sides = {change: self.patch.after if change.status == "added" else self.patch.before for change in rest}
-        for side in set(sides.values()):
-            paths = [change.path for change in rest if sides[change] is side]
+        for side in self.sides:  # in one git process each
+            paths = [change.path for change in rest if self.deciding_side(change) is side]
             side.tree.read({*paths, *(marker for path in paths for marker in self._markers(path))})
-        helpers = {change for change in rest if self.is_helper(change.path, sides[change])}
+        helpers = {change for change in rest if self.is_helper(change.path, self.deciding_side(change))}
         return [change for change in self.changes if change in by_name or change in helpers]
 
     def reaches_other_files(self, path: str) -> bool:
@@ -91,7 +89,7 @@ class PythonFiles(SuiteFiles):
 
     def _has_hooks(self, path: str) -> bool:
         """Whether either version of a file defines pytest hooks, which act on the whole session."""
-        return any(self.file(side, path).has_hooks for side in (self.patch.before, self.patch.after))
+        return any(self.file(side, path).has_hooks for side in self.sides)
 
     def importers(self, side: Side, names: Collection[str]) -> dict[str, set[str]]:
         """For each name, the modules that import one of that name."""
@@ -104,7 +102,7 @@ class PythonFiles(SuiteFiles):
         changed = {self._owner(change.path) for change in self.test_changes}
         if self.partial_changes or not all(path.endswith(".py") for path in changed):
             return everything
-        for side in (self.patch.before, self.patch.after):
+        for side in self.sides:
             side.tree.read(changed)
         reached = self._with_users(changed)
         if reached is None or any(map(self._has_hooks, changed)):
@@ -118,20 +116,19 @@ class PythonFiles(SuiteFiles):
     def _owner(self, path: str) -> str:
         """A snapshot stands for the test file that it is named after."""
         owner = f"{found['folder']}{found['module']}.py" if (found := _SNAPSHOT.match(path)) else path
-        return owner if any(side.tree.read([owner]) for side in (self.patch.before, self.patch.after)) else path
+        return owner if any(side.tree.read([owner]) for side in self.sides) else path
 
     def _with_users(self, changed: set[str]) -> set[str] | None:
         """These modules and all that use them; None where their users cannot be told."""
-        sides = (self.patch.before, self.patch.after)
         reached, fresh = set(changed), changed
         while names := {module_name(path) for path in fresh if not rules_its_folder(path)}:
             if len(reached) > _MOST_FILES:
                 return None
-            found = [self.importers(side, names) for side in sides]
+            found = [self.importers(side, names) for side in self.sides]
             users = set()
             for path in fresh:
                 importers = {user for each in found for user in each.get(module_name(path), ())} - {path}
-                importers |= {alias for side in sides for alias in side.tree.aliases(path)}
+                importers |= {alias for side in self.sides for alias in side.tree.aliases(path)}
                 # A module that nobody imports is run or read as a file, by any test.
                 if not importers and not rules_its_folder(path) and not self.is_test_file(path):
                     return None

@@ -101,8 +101,8 @@ class PythonImpact(Impact):
 
     @cached_property
     def _outlines(self) -> dict[str, tuple[Outline, Outline]]:
-        paths = [change.path for change in self.files.source_changes if change.path.endswith(".py")]
-        old, new = (side.tree.read(paths) for side in (self.patch.before, self.patch.after))
+        paths = [path for path in self.files.source_paths if path.endswith(".py")]
+        old, new = (side.tree.read(paths) for side in self.patch.sides)
         return {path: (Outline.of(old.get(path)), Outline.of(new.get(path))) for path in paths}
 
     @cached_property
@@ -119,7 +119,7 @@ class PythonImpact(Impact):
         return any(note.partition("::")[0] in self._outlines for note in attempt.used)
 
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
-        read = attempt.read.intersection(change.path for change in self.files.source_changes)
+        read = super().texts_read(attempt, traced)
         return {path for path in read if traced.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
     def leaves_state(self, traced: Run) -> bool:
@@ -171,7 +171,7 @@ class PythonImpact(Impact):
         An import is the whole file's, so only the lines that a test uses tell whether the data is its own.
         """
         changed = {change.path for change in self.files.source_changes if change.status == "changed"}
-        old, new = (side.tree.read(changed & self._outlines.keys()) for side in (self.patch.before, self.patch.after))
+        old, new = (side.tree.read(changed & self._outlines.keys()) for side in self.patch.sides)
         data = {f"import:{path}": path for path in old if is_plain_data(old[path]) and is_plain_data(new[path])}
         data |= {path: path for path in changed if not path.endswith(".py") and not _MANIFEST.search(path)}
         found = set()

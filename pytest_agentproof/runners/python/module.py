@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TypeAlias
 
-from pytest_agentproof.judge.tests.code import Code
+from pytest_agentproof.judge.tests.code import Code, TestFile
 
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 _EXCUSES = frozenset({"skip", "skipif", "xfail", "skipIf", "skipUnless", "expectedFailure"})
@@ -50,23 +50,17 @@ def is_assertion(node: ast.AST) -> bool:
     return isinstance(node, ast.Assert)
 
 
-class Module:
+class Module(TestFile):
+    _functions: dict[str, tuple[Function, tuple[ast.ClassDef, ...]]]
+    """Every function, since pytest may be told to collect any, with the classes around it."""
+
     def __init__(self, content: bytes | None) -> None:
-        self.exists = content is not None
-        content = content or b""
-        self._lines = content.decode("utf-8-sig", errors="replace").split("\n")
-        self._tree = _without_prose(parse(content))
-        self._cached_code = cache(self._code)
+        super().__init__(content)
+        self._tree = _without_prose(parse(self.content))
         self._functions = dict(_functions(self._tree.body, ()))
         self._text = cache(ast.unparse)
         self._names = cache(_names_in)
         self._scope = cache(self._members)
-
-    def code(self, function: str) -> Code:
-        return self._cached_code(function)
-
-    def defines(self, function: str) -> bool:
-        return function in self._functions
 
     @property
     def has_hooks(self) -> bool:
@@ -74,12 +68,9 @@ class Module:
         return any(name.startswith("pytest_") and name not in _LOCAL_HOOKS for name in names)
 
     def tests(self) -> list[str]:
-        """The functions that look like tests, for a file that pytest cannot import."""
         return [name for name, (function, _) in self._functions.items() if function.name.startswith("test")]
 
     def _code(self, name: str) -> Code:
-        if name not in self._functions:
-            return Code()
         function, classes = self._functions[name]
         reached = self._reached(function, classes)
         helpers = [node for node in reached if isinstance(node, Function)]

@@ -16,7 +16,7 @@ def with_moved_imports(old: str, new: str, patch: Patch, source: Sequence[Change
     def has_lost(module: str, name: str) -> bool:
         word = re.compile(rf"\b{re.escape(name)}\b".encode())
         paths = [change.path for change in source if module_name(change.path) == module.rpartition(".")[2]]
-        was, now = (side.tree.read(paths).values() for side in (patch.before, patch.after))
+        was, now = (side.tree.read(paths).values() for side in patch.sides)
         is_gone = any(map(word.search, was)) and not any(map(word.search, now))
         return is_gone or (_offers(was, name) and not _offers(now, name))
 

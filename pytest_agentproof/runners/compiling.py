@@ -1,41 +1,19 @@
-"""What the tree-sitter readers of test files share, and leaving out the tests that do not compile."""
+"""Leaving out the tests that do not compile, so that they cannot keep the others from running."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
-from pytest_agentproof.judge.tests.code import Code
-
-Definition = TypeVar("Definition")
+from pytest_agentproof.judge.tests.code import TestFile
 
 
-class ParsedFile(ABC, Generic[Definition]):
-    """One version of a file. A reader fills `_tests`, and says what each test's code is."""
-
-    def __init__(self, content: bytes | None) -> None:
-        self.exists = content is not None
-        self.content = content or b""
-        self._lines = self.content.decode("utf-8-sig", errors="replace").split("\n")
-        self._tests: dict[str, Definition] = {}
-        self._cached_code = cache(self._code)
-
+class CompiledFile(TestFile, ABC):
     @abstractmethod
-    def _code(self, test: Definition) -> Code: ...
-
-    def tests(self) -> list[str]:
-        return list(self._tests)
-
-    def defines(self, function: str) -> bool:
-        return function in self._tests
-
-    def code(self, function: str) -> Code:
-        return self._cached_code(self._tests[function]) if function in self._tests else Code()
-
-    def line(self, number: int) -> str:
-        return "".join(self._lines[number - 1 : number]).strip()
+    def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
+        """The content with blanks for the test-side code that has these lines, and the test that each line was in."""
 
     def _blanked(self, spans: Iterable[tuple[int, int]]) -> bytes:
         """The content with spaces for these bytes, so that all else keeps its line."""
@@ -45,14 +23,7 @@ class ParsedFile(ABC, Generic[Definition]):
         return bytes(content)
 
 
-class Compiled(Protocol):
-    content: bytes
-
-    def without(self, lines: Collection[int]) -> tuple[bytes, dict[int, str]]:
-        """The content with blanks for the test-side code that has these lines, and the test that each line was in."""
-
-
-File = TypeVar("File", bound=Compiled)
+File = TypeVar("File", bound=CompiledFile)
 Error = TypeVar("Error")
 
 
