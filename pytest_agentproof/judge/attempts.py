@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.record.steps import Outcome, SideRecord
+from pytest_agentproof.record.steps import Outcome
 
 SideName: TypeAlias = Literal["before", "after"]
 
@@ -93,8 +93,6 @@ class Attempt:
     """The project's files that the test's own code read."""
     loaded: frozenset[str] = frozenset()
     """The project's files that its processes loaded."""
-    record: SideRecord | None = None
-    """A contract's steps."""
 
     @property
     def holds(self) -> bool:

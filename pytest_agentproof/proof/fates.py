@@ -6,20 +6,17 @@ from pytest_agentproof.analysis.strength.reach import Passed
 from pytest_agentproof.analysis.strength.trials import MutantResult
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.proof.cache import Cache
 from pytest_agentproof.runners.python.impact import Outline
 from pytest_agentproof.runners.python.journal import PROCESS
-
-_MUTANT = Test("mutant", "")
 
 
 class Fates:
     def __init__(self, patch: Patch, environment: str | None, passed: Sequence[Passed]) -> None:
         """`environment` is a hash of all that a result depends on besides the trees. None disables the cache."""
         self._patch, self._is_used = patch, environment is not None
-        self._cache = Cache(patch, environment)
+        self._cache = Cache[MutantResult](patch, environment)
         self._passed = {each.id: each for each in passed}
 
     def of(self, ids: Sequence[str], path: str, content: bytes, trial: Callable[[], MutantResult]) -> MutantResult:
@@ -28,11 +25,10 @@ class Fates:
             return trial()
         base, subject = self._patch.before.tree.id, ("mutant", sorted(ids), self._code_run_by(ids, {path: content}))
         if kept := self._cache.recall(subject, base):
-            return MutantResult("killed" if kept.run.red else "survived")
+            return kept.result
         result = trial()
         if result.fate != "untried":
-            status = Status.FAILED if result.fate == "killed" else Status.PASSED
-            self._cache.keep(subject, base, Run.of([Attempt(status, test=_MUTANT)]), most=1)
+            self._cache.keep(subject, base, result)
         return result
 
     def _code_run_by(self, ids: Sequence[str], mutated: Mapping[str, bytes]) -> str:

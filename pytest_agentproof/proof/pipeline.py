@@ -13,9 +13,9 @@ from pytest_agentproof.proof.ignored_files import lacking_in_run
 from pytest_agentproof.proof.pages import pages_of
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.proof.silenced import silenced
-from pytest_agentproof.proof.strength import strength_of
 from pytest_agentproof.proof.tests.suites import judge_tests
-from pytest_agentproof.record.report import Environment, Gate, Report
+from pytest_agentproof.record.report import ChangedFile, Environment, Gate, Report
+from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.python.runner import PythonRunner
 
@@ -34,7 +34,7 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
 
     # Further questions, each of which runs those checks on other trees.
     checks, changes = Checks(session.pool, found.ran), changed_files(patch, found)
-    strength = strength_of(session, checks, proved, found, changes)
+    strength = _strength(session, checks, proved, found, changes)
     hunks = explain(checks, found.judged, changes, options, announce) if options.explain else ()
     differences = None
     if session.depth.differences != "off" and not tests.partial:
@@ -73,6 +73,25 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
         ),
     )
     return patch.mask(report)
+
+
+def _strength(
+    session: Session, checks: Checks, proved: Sequence[ContractJudged], found: Findings, changes: Sequence[ChangedFile]
+) -> Strength:
+    paths = [each.path for each in changes if each.role == "implementation"]
+    for applies, reason in (
+        (session.depth.strength == "off", "Strength is turned off."),
+        (not paths, "The patch changes no source."),
+        (found.partial, "A partial run is not measured."),
+        (not found.judged and not session.options.shard, "No contract or test ran."),
+        (any(each.blocks for each in found.judged), "A run that fails is not measured."),
+        (session.options.url, "Lines cannot be seen in a server that was started elsewhere."),
+    ):
+        if applies:
+            return Strength(reason=reason)
+    from pytest_agentproof.proof.strength import strength_of  # slow to import
+
+    return strength_of(session, checks, proved, found, paths)
 
 
 def _environment(session: Session, proved: Sequence[ContractJudged], tests: Findings) -> Environment:

@@ -1,36 +1,30 @@
-"""Whether a proof's strength is measured, and what that starts from: the checks that passed, and what they ran."""
+"""What the measuring of strength starts from: the checks that passed, and what they ran."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from pytest_agentproof.analysis.strength.clock import Clock
+from pytest_agentproof.analysis.strength.measuring import Flip, measure
+from pytest_agentproof.analysis.strength.reach import Passed
 from pytest_agentproof.events import ContractJudged
 from pytest_agentproof.judge.verdicts import PROOFS
+from pytest_agentproof.proof.fates import Fates
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.session import Session
-from pytest_agentproof.record.report import ChangedFile
 from pytest_agentproof.record.steps import CheckOutcome, Outcome
 from pytest_agentproof.record.strength import Strength
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
 from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.suite import SuiteRunner
 
-if TYPE_CHECKING:
-    from pytest_agentproof.analysis.strength.reach import Passed
+_Record = ContractRecord | OrdinaryTestRecord
 
 
 def strength_of(
-    session: Session, checks: Checks, proved: Sequence[ContractJudged], found: Findings, changes: Sequence[ChangedFile]
+    session: Session, checks: Checks, proved: Sequence[ContractJudged], found: Findings, paths: Sequence[str]
 ) -> Strength:
+    """Measure how well the passing checks hold the changes to these files."""
     options, judged = session.options, found.judged
-    paths = [each.path for each in changes if each.role == "implementation"]
-    if reason := _why_not(session, paths, judged, partial=found.partial):
-        return Strength(reason=reason)
-
-    from pytest_agentproof.analysis.strength.clock import Clock
-    from pytest_agentproof.analysis.strength.measuring import Flip, measure
-    from pytest_agentproof.proof.fates import Fates
-
     records = {each.id: each for each in judged if each.id in checks.known and each.verdict is not Verdict.PENDING}
     passed = [*_contracts(session, proved, records), *_tests(found, records)]
     flips = {
@@ -51,25 +45,7 @@ def strength_of(
     )
 
 
-def _why_not(
-    session: Session, paths: Sequence[str], judged: Sequence[ContractRecord | OrdinaryTestRecord], *, partial: bool
-) -> str:
-    reasons = (
-        (session.depth.strength == "off", "Strength is turned off."),
-        (not paths, "The patch changes no source."),
-        (partial, "A partial run is not measured."),
-        (not judged and not session.options.shard, "No contract or test ran."),
-        (any(each.blocks for each in judged), "A run that fails is not measured."),
-        (session.options.url, "Lines cannot be seen in a server that was started elsewhere."),
-    )
-    return next((reason for applies, reason in reasons if applies), "")
-
-
-def _contracts(
-    session: Session, proved: Sequence[ContractJudged], records: Mapping[str, ContractRecord | OrdinaryTestRecord]
-) -> Iterator["Passed"]:
-    from pytest_agentproof.analysis.strength.reach import Passed
-
+def _contracts(session: Session, proved: Sequence[ContractJudged], records: Mapping[str, _Record]) -> Iterator[Passed]:
     for each in (each for each in proved if each.contract.id in records):
         name, after = each.contract.id, each.contract.after
         if after and after.outcome is Outcome.PASSED:
@@ -83,9 +59,7 @@ def _contracts(
             )
 
 
-def _tests(found: Findings, records: Mapping[str, ContractRecord | OrdinaryTestRecord]) -> Iterator["Passed"]:
-    from pytest_agentproof.analysis.strength.reach import Passed
-
+def _tests(found: Findings, records: Mapping[str, _Record]) -> Iterator[Passed]:
     for run in found.runs:
         for name, attempt in run.attempts.items():
             if isinstance(record := records.get(name), OrdinaryTestRecord) and record.after == "passed":
@@ -94,7 +68,7 @@ def _tests(found: Findings, records: Mapping[str, ContractRecord | OrdinaryTestR
                 yield Passed(name, flipped, run.loaded, attempt.used, run.shared, watched, is_test=True)
 
 
-def _as_written(session: Session, found: Findings, record: ContractRecord | OrdinaryTestRecord) -> str:
+def _as_written(session: Session, found: Findings, record: _Record) -> str:
     """Return a check's text and the wrong values that it got on the base, which a special case may look for too."""
     if isinstance(record, OrdinaryTestRecord):
         runner, test = found.ran[record.id]

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
@@ -19,7 +19,7 @@ from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.languages import declares_tests
 from pytest_agentproof.runners.launch import Launch
-from pytest_agentproof.runners.outcomes import end_of, shortened
+from pytest_agentproof.runners.outcomes import MOST_TEXT, end_of, shortened
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.commands import tail
@@ -36,37 +36,20 @@ _MAY_HAVE_STOPPED = (
 )
 
 
-@dataclass(frozen=True)
-class JUnitCase:
-    classname: str
-    name: str
-    file: str
-    status: Status
-    message: str
-    traceback: str
-    output: str
-    retries: tuple[str, ...]
-
-
-def cases_in(file: Path) -> Iterator[JUnitCase]:
-    """Yield the test cases of a results file. Raises `ElementTree.ParseError`."""
-    for case in ElementTree.parse(file).iter("testcase"):
-        outcome = next((each for kind in _STATUS for each in case if each.tag == kind), None)
-        message = _message(outcome) if outcome is not None else ""
-        status = _STATUS[outcome.tag] if outcome is not None else _by_attributes(case)
-        # Most tools call any exception but a failed assertion an error, also one from the code under test.
-        if status is Status.ERROR and not _BEFORE_THE_TEST.search(message):
-            status = Status.FAILED
-        yield JUnitCase(
-            case.get("classname", ""),
-            case.get("name", ""),
-            case.get("file", ""),
-            status,
-            message,
-            (outcome.text or "").strip() if outcome is not None else "",
-            "\n".join(each.text.strip() for each in case if each.tag in ("system-out", "system-err") and each.text),
-            tuple(_message(each) or each.tag for each in case if each.tag in _EARLIER_TRIES),
-        )
+def _outcome_of(case: ElementTree.Element) -> Attempt:
+    """What a `testcase` says of how it came out, with its texts as they were written."""
+    attempt = Attempt(
+        _by_attributes(case),
+        output="\n".join(each.text.strip() for each in case if each.tag in ("system-out", "system-err") and each.text),
+        retries=tuple(_message(each) or each.tag for each in case if each.tag in _EARLIER_TRIES),
+    )
+    if (outcome := next((each for kind in _STATUS for each in case if each.tag == kind), None)) is None:
+        return attempt
+    status, message = _STATUS[outcome.tag], _message(outcome)
+    # Most tools call any exception but a failed assertion an error, also one from the code under test.
+    if status is Status.ERROR and not _BEFORE_THE_TEST.search(message):
+        status = Status.FAILED
+    return replace(attempt, status=status, message=message, traceback=(outcome.text or "").strip())
 
 
 def _message(element: ElementTree.Element) -> str:
@@ -163,10 +146,10 @@ class JUnitRunner(SuiteRunner):
             said = f"`{self.command}` did not run to its end. {launch.stopped}"
             return launch, [Attempt(Status.ERROR, said, overdue=checks.silence.hung)]
         try:
-            attempts = list(self._attempts([case for file in files for case in cases_in(file)], launch, copy))
+            cases = [case for file in files for case in ElementTree.parse(file).iter("testcase")]
         except ElementTree.ParseError as error:
             return launch, [Attempt(Status.ERROR, f"{', '.join(self.results)} is not JUnit XML: {error}")]
-        return launch, attempts if files else self.without_results(launch)
+        return launch, list(self._attempts(cases, launch, copy)) if files else self.without_results(launch)
 
     @property
     def results(self) -> Sequence[str]:
@@ -181,28 +164,30 @@ class JUnitRunner(SuiteRunner):
         files = {file for pattern in self.results for file in cwd.glob(pattern) if file.is_file()}
         return sorted(file for file in files if "<testsuite" in text_of(file.read_bytes()))
 
-    def _attempts(self, cases: Sequence[JUnitCase], launch: Launch, copy: Copy) -> Iterator[Attempt]:
+    def _attempts(self, cases: Sequence[ElementTree.Element], launch: Launch, copy: Copy) -> Iterator[Attempt]:
         counts = Counter[str]()
         for case in cases:
-            name = "::".join(filter(None, [case.classname, case.name])) or "(no name)"
+            name = "::".join(filter(None, [case.get("classname"), case.get("name")])) or "(no name)"
             counts[name] += 1
             test = Test(name if counts[name] == 1 else f"{name} ({counts[name]})", self._file_of(case, launch))
-            is_red = case.status in TROUBLE
+            outcome = _outcome_of(case)
+            is_red = outcome.status in TROUBLE
             yield Attempt(
-                case.status,
-                shortened(_steady(launch.readable(case.message))),
+                outcome.status,
+                shortened(_steady(launch.readable(outcome.message))),
                 test,
-                where=_failing_line(case.traceback, copy.top / test.file) if is_red else "",
-                traceback=launch.readable(case.traceback)[:20_000],
-                output=end_of(launch.readable(case.output)) if is_red else "",
-                retries=tuple(shortened(launch.readable(each)) for each in case.retries),
+                where=_failing_line(outcome.traceback, copy.top / test.file) if is_red else "",
+                traceback=launch.readable(outcome.traceback)[:MOST_TEXT],
+                output=end_of(launch.readable(outcome.output)) if is_red else "",
+                retries=tuple(shortened(launch.readable(each)) for each in outcome.retries),
             )
 
-    def _file_of(self, case: JUnitCase, launch: Launch) -> str:
+    def _file_of(self, case: ElementTree.Element, launch: Launch) -> str:
         """The file that the case names, or the one that is named like its class, or else the suite's folder."""
-        named = (joined(folder, launch.readable(case.file)) for folder in (self.suite.folder, "") if case.file)
-        words = reversed(re.split(r"[./\\$:]", case.classname))
-        alike = (self._like_class(case.classname, self._by_stem[word]) for word in words if word in self._by_stem)
+        file, classname = launch.readable(case.get("file", "")), case.get("classname", "")
+        named = (joined(folder, file) for folder in (self.suite.folder, "") if file)
+        words = reversed(re.split(r"[./\\$:]", classname))
+        alike = (self._like_class(classname, self._by_stem[word]) for word in words if word in self._by_stem)
         return next((path for path in named if path in self._files), None) or next(alike, self.suite.folder)
 
     @staticmethod
@@ -219,12 +204,8 @@ class JUnitRunner(SuiteRunner):
         for path in sorted(self._files):
             is_named = matches(path, self.suite.files, self.suite.folder)
             if is_named or LIKE_A_TEST.search(path.removeprefix(self.suite.folder)):
-                by_stem.setdefault(_stem(path), []).append(path)
+                by_stem.setdefault(posixpath.basename(path).partition(".")[0], []).append(path)
         return by_stem
-
-
-def _stem(path: str) -> str:
-    return posixpath.basename(path).partition(".")[0]
 
 
 def _steady(message: str) -> str:

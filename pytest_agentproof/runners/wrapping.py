@@ -133,7 +133,7 @@ class ToolSession(ABC):
     """One call of the tool, carried on until a test that crashes or does not compile hides no other."""
 
     def __init__(self, runner: "WrappedRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
-        self._call, self._checks, self._top = call, checks, copy.top.resolve()
+        self._runner, self._call, self._checks, self._top = runner, call, checks, copy.top.resolve()
         self._is_whole, self._is_mixed = runner.is_whole(checks), runner.is_mixed(copy)
         self._printed = ""
         """The tool's account of its tests, for the script that called it."""

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +17,9 @@ from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import Run, Test
-from pytest_agentproof.proof.cache import Cache, CachedRun
-from pytest_agentproof.record.steps import Outcome, SideRecord
-from pytest_agentproof.runners.contracts.runner import ContractRunner, as_attempt
+from pytest_agentproof.proof.cache import Cache, Cached
+from pytest_agentproof.record.steps import Outcome, SideRecord, media_of
+from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 from pytest_agentproof.runtime.stamps import size_and_time
 
@@ -31,11 +31,13 @@ class ContractCache:
     def __init__(self, runner: ContractRunner, environment: str) -> None:
         self._runner = runner
         self._patch = patch = runner.patch
-        self._cache = Cache(patch, environment, runner.folder)
+        self._cache = Cache[SideRecord](patch, environment)
         timeouts = patch.after.settings.config.timeouts.model_dump()
         self._before_tree = patch.with_data(patch.before, patch.after.expectations)
-        self._before = digest(patch.before.commit, how_it_runs(patch.before.settings), timeouts)
-        self._after = digest(patch.after.commit, how_it_runs(patch.after.settings), timeouts)
+        self._how = {
+            side.name: digest(side.name, side.commit, how_it_runs(side.settings), timeouts) for side in patch.sides
+        }
+        """For each side, a hash of how its contracts are run."""
 
     def key(self, case: Case, fixtures: Mapping[str, Any]) -> str | None:
         """A hash of all that a case's run depends on besides the tree, or None if the case must always run."""
@@ -62,32 +64,35 @@ class ContractCache:
 
     def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None]:
         """Return the reusable runs of the before side and of the after side."""
-        before = self._cache.recall(("before", self._before, key), self._before_tree)
-        after = None if self._runner.options.url else self._cache.recall(("after", self._after, key))
+        before = self._cache.recall((self._how["before"], key), self._before_tree)
+        after = None if self._runner.options.url else self._cache.recall((self._how["after"], key))
         # What was harmless then may be the patch's version of a file now.
-        if before and self._runner.versions.borrowed_by("before", _record_in(before).loaded):
+        if before and self._runner.versions.borrowed_by("before", before.result.loaded):
             before = None
         if after and not self._still_holds(after, case):
             after = None
-        return self._reused(("before", self._before, key), before), self._reused(("after", self._after, key), after)
+        return self._reused((self._how["before"], key), before), self._reused((self._how["after"], key), after)
 
-    def _reused(self, subject: object, kept: CachedRun | None) -> SideRecord | None:
-        is_whole = kept and self._cache.restore_media(subject, kept.run)
-        return _record_in(kept).model_copy(update={"reused": True}) if kept and is_whole else None
+    def _reused(self, subject: object, kept: Cached[SideRecord] | None) -> SideRecord | None:
+        is_whole = kept and _copied_media(kept.result, self._media_folder(subject), self._runner.folder)
+        return kept.result.model_copy(update={"reused": True}) if kept and is_whole else None
 
     def keep(self, key: str, before: SideRecord, after: SideRecord) -> None:
         # Whoever works on a failure wants to see it happen.
         passed = after.outcome is Outcome.PASSED and not self._runner.options.url
         for subject, tree, record, is_usable in (
-            (("before", self._before, key), self._before_tree, before, before.outcome is not Outcome.ERROR),
-            (("after", self._after, key), self._patch.after.tree.id, after, passed),
+            ((self._how["before"], key), self._before_tree, before, before.outcome is not Outcome.ERROR),
+            ((self._how["after"], key), self._patch.after.tree.id, after, passed),
         ):
             if record.unstable or not is_usable:
-                self._cache.keep(subject, tree, None, most=1)
-            elif not record.reused:
-                self._cache.keep(subject, tree, Run.of([as_attempt(Test(key, ""), record)]), most=1)
+                self._cache.keep(subject, tree, None)
+            elif not record.reused and _copied_media(record, self._runner.folder, self._media_folder(subject)):
+                self._cache.keep(subject, tree, record)
 
-    def _still_holds(self, kept: CachedRun, case: Case) -> bool:
+    def _media_folder(self, subject: object) -> Path:
+        return self._cache.file_of(subject).with_suffix("")
+
+    def _still_holds(self, kept: Cached[SideRecord], case: Case) -> bool:
         patch = self._patch
         try:
             changes = patch.repository.changes(kept.tree, patch.after.tree.id)
@@ -96,13 +101,19 @@ class ContractCache:
         changes = [change for change in changes if patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
         return not changes or (
             _sees_all_reads(case, patch.after)
-            and not any(_may_be_affected(_record_in(kept), c, case, patch.after) for c in changes)
+            and not any(_may_be_affected(kept.result, c, case, patch.after) for c in changes)
         )
 
 
-def _record_in(kept: CachedRun) -> SideRecord:
-    [record] = (attempt.record for attempt in kept.run.attempts.values() if attempt.record)
-    return record
+def _copied_media(record: SideRecord, source: Path, target: Path) -> bool:
+    """Copy a run's screenshots and traces, and return whether all were there."""
+    try:
+        for name in media_of(record):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, target / name)
+    except OSError:
+        return False
+    return True
 
 
 def _sees_all_reads(case: Case, side: Side) -> bool:

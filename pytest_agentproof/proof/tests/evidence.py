@@ -55,7 +55,7 @@ def gather_evidence(
 def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[ComparedTest], flaky: set[str]) -> dict[str, RunHistory]:
     """Confirm flips, and sample flaky tests. A flip's base side is confirmed once for all proofs on that base."""
     rounds, base, histories = first.runner.patch.policy.confirm, first.before_run, dict[str, RunHistory]()
-    known = first.memory.base_run("confirmed", first.before.tree) or Run()
+    known = first.cache.base_run("confirmed", first.before.tree) or Run()
     for each in tests:
         test = each.after.test
         histories[test.id] = history = RunHistory(
@@ -71,7 +71,7 @@ def _confirmed(first: FirstRuns, reruns: Reruns, tests: list[ComparedTest], flak
     rounds_on_base = {name: each.disagreements(Rerun.CONFIRM, "before") for name, each in histories.items()}
     agreed = (base.attempts.get(name) for name, differ in rounds_on_base.items() if differ and not any(differ))
     if sure := [each for each in agreed if each and each.status not in UNFINISHED]:
-        first.memory.keep("confirmed", first.before.tree, known.updated(sure))
+        first.cache.keep("confirmed", first.before.tree, known.updated(sure))
     return histories
 
 

@@ -18,8 +18,8 @@ from pytest_agentproof.judge.tests import selection
 from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import Files, silenced_gate
-from pytest_agentproof.proof.tests.memory import SuiteCache
 from pytest_agentproof.proof.tests.reruns import Repeated, Reruns, repeat_red
+from pytest_agentproof.proof.tests.reuse import SuiteCache
 from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
@@ -31,14 +31,14 @@ _SHARE_OF_THE_PATCH = 0.6
 
 class FirstRuns:
     def __init__(
-        self, runs: SuiteRuns, paths: tuple[str, ...], memory: SuiteCache, deadline: float | None, *, on_base: bool
+        self, runs: SuiteRuns, paths: tuple[str, ...], cache: SuiteCache, deadline: float | None, *, on_base: bool
     ) -> None:
         """`paths` hold the tests to judge.
 
         With `on_base`, the base runs all of them, and not only the affected ones.
         """
         self.runs = runs
-        self.memory = memory
+        self.cache = cache
         self.deadline = deadline
         self._runs_all_on_base = on_base
         self.whole = Selection(paths, whole=runs.runner.suite.folder in paths)
@@ -64,7 +64,7 @@ class FirstRuns:
     @cached_property
     def repeated(self) -> Repeated:
         """The run on the patch, with what repeating its red tests has shown."""
-        if self.whole.whole and (earlier := self.memory.green_run(self.after.tree)):
+        if self.whole.whole and (earlier := self.cache.green_run(self.after.tree)):
             self.reused = True
             self.runs.loaded |= earlier.loaded
             return Repeated(earlier)
@@ -73,7 +73,7 @@ class FirstRuns:
         found = repeat_red(Reruns(self.run_on, traced, first))
         self.runs.plain = any(name != self.runner.command_check.id for name in found.blamed_instruments)
         if self.whole.whole and not self.unrun:
-            self.memory.keep("after", self.after.tree, found.run)
+            self.cache.keep("after", self.after.tree, found.run)
         return found
 
     @property
@@ -177,7 +177,7 @@ class FirstRuns:
         can_narrow = not (settings_differ or self._runs_all_on_base or self.repeated.depends_on_order)
         is_command_red = bool(after.command and after.command.status in TROUBLE)
         affected = self.runner.impact.affected(after) if can_narrow and not is_command_red else None
-        known = self.memory.base_run("after", self.before.tree) or self.memory.base_run("before", self.before.tree)
+        known = self.cache.base_run("after", self.before.tree) or self.cache.base_run("before", self.before.tree)
         known = known if known and not known.red.keys() & after.red.keys() else Run()
         if affected is None and not self.unrun:
             self.wanted_on_base = set(after.attempts)
@@ -189,7 +189,7 @@ class FirstRuns:
         else:
             run = self._affected_on_base(after, after.attempts.keys() if affected is None else affected, known)
         if not any(each.status in UNFINISHED for each in run.red.values()):
-            self.memory.keep("before", self.before.tree, run)
+            self.cache.keep("before", self.before.tree, run)
         return run
 
     def _affected_on_base(self, after: Run, affected: Iterable[str], known: Run) -> Run:

@@ -126,7 +126,7 @@ class SuiteRuns:
         tally = _Tally()
         checks = replace(checks, timeout=max(deadline - time.monotonic(), 1))
         try:
-            with self.events.progress(partial(_state, title, tally, checks.silence, self._limit)):
+            with self.events.progress(partial(tally.progress, title, checks.silence, self._limit)):
                 built = self.pool.cached_copy(mix.source)
                 built.prepare()
                 rebuild = mix.tree != mix.source.tree.id and self.runner.files.needs_own_build(built)
@@ -198,14 +198,11 @@ class _Tally:
             self._latest[name] = attempt.status
             self.counts[attempt.status] += 1
 
-
-def _state(title: str, tally: _Tally, silence: Silence, limit: float) -> Progressed:
-    counts = tally.counts.copy()
-    failed, waiting = counts[Status.FAILED] + counts[Status.ERROR], counts[Status.NOT_RUN]
-    now = f"now {silence.point.test}" if silence.point.test else "" if counts else "starting"
-    if silence.seconds >= limit:
-        now = f"silent for {silence.seconds:.0f} s while waiting for {silence.point.what}"
-    detail = ", ".join(filter(None, [f"{failed:,} failed" if failed else "", now]))
-    return Progressed(
-        title=title, done=counts.total() - waiting, total=counts.total() if waiting else None, detail=detail
-    )
+    def progress(self, title: str, silence: Silence, limit: float) -> Progressed:
+        counts = self.counts.copy()  # the run goes on in another thread
+        failed, waiting, total = counts[Status.FAILED] + counts[Status.ERROR], counts[Status.NOT_RUN], counts.total()
+        now = f"now {silence.point.test}" if silence.point.test else "" if counts else "starting"
+        if silence.seconds >= limit:
+            now = f"silent for {silence.seconds:.0f} s while waiting for {silence.point.what}"
+        detail = ", ".join(filter(None, [f"{failed:,} failed" if failed else "", now]))
+        return Progressed(title=title, done=total - waiting, total=total if waiting else None, detail=detail)

@@ -10,7 +10,7 @@ from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.accepting import none_was_run
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.judging import judge_suite
-from pytest_agentproof.proof.tests.memory import SuiteCache
+from pytest_agentproof.proof.tests.reuse import SuiteCache
 from pytest_agentproof.proof.tests.running import SuiteRuns
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
@@ -41,10 +41,10 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
         # The hash does not cover the packages of a folder's own environment.
         reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
-        memory = SuiteCache(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
-        first_runs = partial(FirstRuns, runs, memory=memory, deadline=deadline, on_base=mode != "affected")
+        cache = SuiteCache(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
+        first_runs = partial(FirstRuns, runs, cache=cache, deadline=deadline, on_base=mode != "affected")
         paths = runner.files.changed_scope if mode == "changed" else (runner.suite.folder,)
-        likeliest = memory.likeliest_files() if mode == "affected" else None
+        likeliest = cache.likeliest_files() if mode == "affected" else None
         if likeliest is not None and options.quick:
             paths = tuple(sorted({*likeliest, *runner.files.changed_scope}))
         elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
@@ -72,8 +72,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
 
 def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
     """Try the tests that the latest changes reach, and return their findings only if one is a confirmed regression."""
-    earlier = first.memory.newest
-    files = {test.file for test in earlier.run.tests.values() if not test.is_command} if earlier else set()
+    earlier = first.cache.newest
+    files = {test.file for test in earlier.result.tests.values() if not test.is_command} if earlier else set()
     if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
         return None
     found = judge_suite(first, options)

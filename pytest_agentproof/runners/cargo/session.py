@@ -43,7 +43,8 @@ _OTHER_FAILURE = re.compile(r"(?m)^(Error: |note: (test|panic) did not|error(\[E
 class CargoSession(ToolSession):
     def __init__(self, runner: "CargoRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
-        self._runner, files = runner, runner.files
+        self._runner: CargoRunner = runner
+        files = runner.files
         self._for_cargo, self._for_tests = _split_arguments(call.arguments, runner.suite.arguments)
         self._sources = Sources(self._top, lambda path, content: files.parsed(content, files.is_test_side(path)))
         self._crashers: list[str] = []

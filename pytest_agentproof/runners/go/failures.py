@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from pytest_agentproof.judge.attempts import Attempt, Status
 
 _FRAMING = re.compile(r"(?m)^ *(=== [A-Z]+ |--- [A-Z]+: |(FAIL|PASS)$|(FAIL|ok) *\t|exit status |coverage: ).*\n?")
 _ENTRY = re.compile(r"(?m)( {4,})(\S+\.go):(\d+): ?(.*(?:\n\1 {4}.*)*)")
@@ -13,20 +14,12 @@ _FAILS = re.compile(r"\.(Error|Fatal|Fail|Skip)")
 _UNSTEADY = re.compile(r"(?m)(?<=\.go):\d+(:\d+)?| \[recovered.*\]$|^\s*(Error Trace:.*|\S+\.go:\d+)$")
 
 
-@dataclass(frozen=True)
-class Failure:
-    message: str = ""
-    where: str = ""
-    traceback: str = ""
-    output: str = ""
-
-
 def crash_in(printed: str) -> str:
     """Return the panic or fatal error in the output, with its stacks."""
     return found[0] if (found := _CRASH.search(_FRAMING.sub("", printed))) else ""
 
 
-def failure_in(printed: str, line_at: Callable[[str, int], str]) -> Failure:
+def failure_in(printed: str, line_at: Callable[[str, int], str]) -> Attempt:
     """Read a test's failure. Go prints `t.Log` and `t.Error` alike, so each entry's source line tells them apart."""
     crash, text = crash_in(printed), _CRASH.sub("", _FRAMING.sub("", printed))
     entries = [(found, line_at(found[2], int(found[3]))) for found in _ENTRY.finditer(text)]
@@ -37,7 +30,8 @@ def failure_in(printed: str, line_at: Callable[[str, int], str]) -> Failure:
     lines = [*(line for _, line in errors), *frames[:1]]
     said = [*(found[4] for found, _ in errors), crash.partition("\n")[0]]
     shown = [*(f"{found[0].strip()}\n    > {line}".removesuffix("\n    > ") for found, line in errors), crash]
-    return Failure(steady("\n".join(said)), next(filter(None, lines), ""), "\n".join(shown).strip(), text.strip())
+    where, traceback = next(filter(None, lines), ""), "\n".join(shown).strip()
+    return Attempt(Status.FAILED, steady("\n".join(said)), where=where, traceback=traceback, output=text.strip())
 
 
 def steady(text: str) -> str:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.go.events import Execution, Result
-from pytest_agentproof.runners.go.failures import Failure, crash_in, failure_in, steady
+from pytest_agentproof.runners.go.failures import crash_in, failure_in, steady
 from pytest_agentproof.runners.go.file import GoFile
 from pytest_agentproof.runners.go.packages import Package
-from pytest_agentproof.runners.outcomes import end_of, shortened
+from pytest_agentproof.runners.outcomes import MOST_LINES, MOST_TEXT, end_of, shortened
 
 _MISSING = re.compile(
     r"undefined|no field or method|unknown field|(too many|not enough) arguments|assignment mismatch"
@@ -63,15 +63,15 @@ class Outcomes:
             message = f"The test program exited during this test. {message}"
         elif not message:
             message = "A subtest failed." if self.result.last_red_below(execution) else "It failed with no message."
-        attempt = _red(Status.ERROR if is_forged else Status.FAILED, message, test, failure)
-        return replace(attempt, forged=is_forged, used=used)
+        status = Status.ERROR if is_forged else Status.FAILED
+        return _clipped(replace(failure, status=status, message=message, test=test, forged=is_forged, used=used))
 
     def _was_running(self, execution: Execution) -> bool:
         """Whether the test was running at the crash. A subtest that had failed before it keeps its own message."""
         last = self.result.last_red_below(execution.function)
         return last is None or f"{last.name}/".startswith(f"{execution.name}/")
 
-    def failure(self, printed: str) -> Failure:
+    def failure(self, printed: str) -> Attempt:
         def line_at(file: str, number: int) -> str:
             path = posixpath.join(self.package.folder, posixpath.basename(file))
             return self.sources.read(path).line(number) if path in self.package.files else ""
@@ -79,12 +79,11 @@ class Outcomes:
         return failure_in(self.readable(printed), line_at)
 
 
-def obstacle(message: str, test: Test, failure: Failure) -> Attempt:
+def obstacle(failure: Attempt, test: Test) -> Attempt:
     """Return the attempt for a test, or a file of tests, that could not begin."""
-    return replace(_red(Status.ERROR, message, test, failure), blocked=bool(_MISSING.search(message)))
+    return _clipped(replace(failure, status=Status.ERROR, test=test, blocked=bool(_MISSING.search(failure.message))))
 
 
-def _red(status: Status, message: str, test: Test, failure: Failure) -> Attempt:
-    traceback = "\n".join(failure.traceback.split("\n")[:200])[:20_000].rstrip()
-    output = end_of(failure.output)
-    return Attempt(status, shortened(message.strip()), test, where=failure.where, traceback=traceback, output=output)
+def _clipped(red: Attempt) -> Attempt:
+    traceback = "\n".join(red.traceback.split("\n")[:MOST_LINES])[:MOST_TEXT].rstrip()
+    return replace(red, message=shortened(red.message.strip()), traceback=traceback, output=end_of(red.output))

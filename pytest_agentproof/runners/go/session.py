@@ -8,26 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.go.arguments import Arguments
 from pytest_agentproof.runners.go.events import Events, Result
-from pytest_agentproof.runners.go.failures import Failure, steady
+from pytest_agentproof.runners.go.failures import steady
 from pytest_agentproof.runners.go.file import parsed
 from pytest_agentproof.runners.go.outcomes import Outcomes, obstacle
 from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
-from pytest_agentproof.runners.wrapping import ToolCall, ToolSession
+from pytest_agentproof.runners.wrapping import ToolCall, ToolSession, WrappedRunner
 from pytest_agentproof.runtime.commands import tail
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE
-
-if TYPE_CHECKING:
-    from pytest_agentproof.runners.go.runner import GoRunner
 
 _ROUNDS = 20
 _COMPILE_ERROR = re.compile(r"(?m)^(?:vet: )?(\S[^:\n]*\.go):(\d+):\d+: (.*)")
@@ -36,9 +32,9 @@ _NO_UPDATES = dict.fromkeys(["UPDATE_SNAPS", "UPDATE_SNAPSHOTS"])
 
 
 class GoSession(ToolSession):
-    def __init__(self, runner: "GoRunner", call: ToolCall, checks: Selection, copy: Copy) -> None:
+    def __init__(self, runner: WrappedRunner, call: ToolCall, checks: Selection, copy: Copy) -> None:
         super().__init__(runner, call, checks, copy)
-        self._runner, self._arguments = runner, Arguments.of([*call.arguments, *runner.suite.arguments])
+        self._arguments = Arguments.of([*call.arguments, *runner.suite.arguments])
         self._sources = Sources(self._top, lambda _, content: parsed(content))
         self._has_run = self._has_left_out = False
 
@@ -187,7 +183,7 @@ class GoSession(ToolSession):
         if has_failed and not result.executions:
             failure = outcomes.failure(result.outside.printed)
             said = failure.message or steady(tail(failure.output, 5, 500))
-            yield from _stopped(package, f"Its package failed before any test: {said}", failure)
+            yield from _stopped(package, replace(failure, message=f"Its package failed before any test: {said}"))
             return
         ended = outcomes.ended()
         yield from map(outcomes.attempt, ended)
@@ -241,11 +237,13 @@ class GoSession(ToolSession):
         errors = self._leave_out(complaints, package.files) if self._is_mixed else None
         if errors is None:
             said = self._said(complaints)
-            yield from _stopped(package, steady(said) or "Its package was not built.", Failure(traceback=said))
+            yield from _stopped(
+                package, Attempt(Status.ERROR, steady(said) or "Its package was not built.", traceback=said)
+            )
             return
         for test in package.waiting:
             if error := errors.get((test.file, test.function)):
-                yield obstacle(f"It does not compile: {error}", test, Failure())
+                yield obstacle(Attempt(Status.ERROR, f"It does not compile: {error}"), test)
         package.tests = [test for test in package.tests if (test.file, test.function) not in errors]
         package.waiting = [test for test in package.waiting if test in package.tests]
 
@@ -263,9 +261,9 @@ class GoSession(ToolSession):
         return self._call.launch.readable(text).replace(_OFFLINE, "not downloaded; run `go mod download`").strip()
 
 
-def _stopped(package: Package, cause: str, failure: Failure) -> list[Attempt]:
+def _stopped(package: Package, failure: Attempt) -> list[Attempt]:
     files, package.waiting = {test.file for test in package.waiting}, []
-    return [obstacle(cause, Test("", file), failure) for file in sorted(files)]
+    return [obstacle(failure, Test("", file)) for file in sorted(files)]
 
 
 def _groups(packages: list[Package]) -> list[list[Package]]:

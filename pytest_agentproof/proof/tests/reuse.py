@@ -6,7 +6,7 @@ from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import TROUBLE, Run
-from pytest_agentproof.proof.cache import Cache, CachedRun
+from pytest_agentproof.proof.cache import Cache, Cached
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 
@@ -19,19 +19,25 @@ class SuiteCache:
         """`environment` is a hash of all that a result depends on besides the tree. With None, no result is reused."""
         how = [how_it_runs(side.settings) for side in runner.patch.sides]
         self._runner, self._subject = runner, (repr(runner.suite), ignore)
-        self._cache = Cache(runner.patch, environment and digest(environment, how)) if is_used else None
+        self._cache = Cache[Run](runner.patch, environment and digest(environment, how), most=3) if is_used else None
 
     @property
-    def newest(self) -> CachedRun | None:
+    def newest(self) -> Cached[Run] | None:
         return self._cache.newest((self._subject, "after")) if self._cache else None
 
     def keep(self, kind: Kind, tree: str, run: Run) -> None:
         if self._cache and (kind == "after" or not self._runner.patch.changed_dependencies):
-            self._cache.keep((self._subject, kind), tree, run)
+            self._cache.keep((self._subject, kind), tree, None if run.broken or self._holds_a_secret(run) else run)
+
+    def _holds_a_secret(self, run: Run) -> bool:
+        attempts = (*run.attempts.values(), *run.uncollected.values())
+        texts = ((a.test.id, a.test.case, a.message, a.where, a.traceback, a.output, *a.retries) for a in attempts)
+        text = "\n".join(text for each in texts for text in each if text)
+        return self._runner.patch.mask(text) != text
 
     def _recall(self, kind: Kind, tree: str) -> Run | None:
         kept = self._cache and self._cache.recall((self._subject, kind), tree)
-        return kept.run if kept else None
+        return kept.result if kept else None
 
     def green_run(self, tree: str) -> Run | None:
         """An earlier run of this tree, if it was green.
@@ -52,7 +58,7 @@ class SuiteCache:
         """
         if not (newest := self.newest):
             return None
-        origin, earlier, patch = newest.tree, newest.run, self._runner.patch
+        origin, earlier, patch = newest.tree, newest.result, self._runner.patch
         location = patch.location
         trees = {"base_tree": origin, "before": location.before.model_copy(update={"tree": origin})}
         try:  # the step from that tree to this one is a patch like any other
