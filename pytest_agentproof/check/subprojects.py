@@ -86,6 +86,8 @@ def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Re
     )
     contracts = [c.model_copy(update={"id": f"{prefix}/{c.id}", "file": f"{prefix}/{c.file}"}) for c in inner.contracts]
     edits = [edit.model_copy(update={"subject": f"{prefix}/{edit.subject}"}) for edit in inner.edits]
+    cures = (note for note in inner.notes if note.kind in ("ignored-file", "conftest"))
+    notes = [note.model_copy(update={"message": f"In {prefix}/: {note.message}"}) for note in cures]
     gate = {
         "expected": report.gate.expected + inner.gate.expected,
         "require_proof": report.gate.require_proof or inner.gate.require_proof,
@@ -102,6 +104,7 @@ def joined(report: Report, finished: Finished, patch: Patch, folder: Path) -> Re
             "pages": damage.joined([report.pages, inner.pages and _pages_with_prefix(inner.pages, prefix)]),
             "changes": tuple(inner_changes.get(change.path, change) for change in report.changes),
             "strength": combined([report.strength, _strength_with_prefix(inner.strength, prefix)]),
+            "notes": (*report.notes, *notes),
             "gate": report.gate.model_copy(update=gate),
         }
     )

@@ -16,7 +16,8 @@ def decided(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Repor
     for_all = approval_of(report.edits)
     wanted = {*(edit.digest for edit in report.edits), *filter(None, [for_all])}
     wanted |= {gap.digest for gap in report.strength.gaps if gap.kind == "special_case"}
-    granted = dict.fromkeys((digest.strip().lower() for digest in digests), "the command line")
+    typed = {digest.strip().lower() for digest in digests}
+    granted = dict.fromkeys(typed, "the command line")
     notes: list[Note] = []
     if ask_forge and wanted:
         from pytest_agentproof.ci.github import granted_approvals
@@ -26,7 +27,7 @@ def decided(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Repor
         granted |= asked.granted
     edits = approve(report.edits, granted)
     report = with_approved_gaps(report.model_copy(update={"edits": edits}), granted)
-    if stale := sorted(set(digests) - wanted):
+    if stale := sorted(typed - wanted):
         message = (
             f"The approval {', '.join(stale)} matches no edit of this run. "
             "If the edits have changed, review them again."

@@ -38,7 +38,7 @@ def merge(files: Sequence[Path], approvals: Sequence[str], folder: Path) -> Repo
         _gather_media(report, file.parent, folder)
     compared = differences.joined([report.differences for report in reports])
     joined = {
-        "partial": False,
+        "partial": any(report.options.quick for report in reports),
         "run": folder.name,
         "seconds": max(report.seconds for report in reports),
         "options": first.options.model_copy(update={"shard": None}),
@@ -64,7 +64,7 @@ def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:
             )
         if len({(each.before.tree, each.after.tree, each.project) for each in (report, first)}) > 1:
             raise WrongUsage(f"{file} and {first_file} come from different trees. Run every shard on the same commits.")
-        if len({(each.gate.expected, each.options.tests, each.options.arguments) for each in (report, first)}) > 1:
+        if len({_what_was_asked(each) for each in (report, first)}) > 1:
             raise WrongUsage(
                 f"{file} and {first_file} were not split from the same contracts and tests. Give each the same options."
             )
@@ -82,6 +82,11 @@ def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:
         raise WrongUsage(
             f"The shards hold {ran} of {first.gate.expected} contracts. Run them again, without narrowing any."
         )
+
+
+def _what_was_asked(report: Report) -> tuple[object, ...]:
+    """The merged report gives the first shard's options, so no other shard may have looked less far."""
+    return report.gate.expected, report.options.arguments, *report.options.depth(report.gate.policy)
 
 
 def _gather_media(report: Report, source: Path, target: Path) -> None:

@@ -95,14 +95,22 @@ def test_each_shard_must_be_there_once(sharded, numbers, words):
     [
         (lambda report: report | {"contracts": []}, 4, "1 of 2"),
         (lambda report: report | {"after": report["before"]}, 4, "different trees"),
+        (lambda report: report | {"options": report["options"] | {"differences": "report"}}, 4, "same options"),
         (lambda _: [], 2, "altered.json"),
     ],
-    ids=["a contract is missing", "another tree", "no report"],
+    ids=["a contract is missing", "another tree", "other options", "no report"],
 )
 def test_a_shard_that_does_not_fit_is_refused(sharded, altered, code, words):
     report = json.loads((sharded.outside / "2.json").read_bytes())
     (sharded.outside / "altered.json").write_text(json.dumps(altered(report)))
     sharded.agentproof_here("merge", "../1.json", "../altered.json").assert_refused(code, words)
+
+
+def test_a_quick_shard_keeps_the_merged_report_partial(sharded):
+    report = json.loads((sharded.outside / "2.json").read_bytes())
+    (sharded.outside / "quick.json").write_text(json.dumps(report | {"options": report["options"] | {"quick": True}}))
+    run = sharded.agentproof_here("merge", f"--json={sharded.report_path}", "../1.json", "../quick.json")
+    assert (run.report["partial"], run.result) == (True, "failed")  # the shards require a proof
 
 
 def test_an_ascii_locale_is_the_projects_and_not_the_tools(workspace):

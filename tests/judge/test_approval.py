@@ -2,7 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentproof.judge.approval import approval_of, approve, digest
+from pytest_agentproof.proof.approving import decided
 from pytest_agentproof.record.verdicts import Edit
+from tests.report import samples
 
 
 def edit(new):
@@ -24,6 +26,12 @@ def test_a_digest_tells_values_and_their_places_apart():
 
 def test_an_edits_own_digest_approves_it_alone():
     assert approvers([edit(1), edit(2)], {edit(2).digest: "reviewer"}) == [False, "reviewer"]
+
+
+def test_a_digest_typed_in_capitals_approves_its_edit_and_is_not_called_stale():
+    report = samples.report("needs_approval", edits=(edit(1), edit(2)))
+    found = decided(report, [edit(1).digest.upper()], ask_forge=False)
+    assert ([each.approved for each in found.edits], found.notes) == ([True, False], ())
 
 
 def test_with_no_edit_there_is_nothing_to_quote():

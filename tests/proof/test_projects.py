@@ -35,6 +35,12 @@ def test_a_subproject_that_the_patch_moves_is_proved_against_its_old_contracts(w
     assert list(edits_of(run).values()) == [(25, 15, "failed")]
 
 
+def test_a_subproject_that_fails_says_which_ignored_file_it_lacks(with_subproject):
+    with_subproject.write({"svc/contracts/agentproof.yaml": "copy: [rates.csv]"}).edit("svc/prices.py", FIX, BUG)
+    notes = [note["message"] for note in with_subproject.prove_here().report["notes"]]
+    assert any(note.startswith("In svc/: 'copy' names rates.csv") for note in notes), notes
+
+
 def test_removing_a_subproject_is_an_edit(with_subproject):
     with_subproject.git("rm", "-rqf", "svc")
     assert list(edits_of(with_subproject.prove_here())) == [("svc/", "contracts")]
