@@ -85,8 +85,8 @@ def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event
 def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJudged]) -> Generator[Event]:
     """Do all that follows the contracts: the other checks, subprojects, approvals and evidence."""
     options, patch = session.options, session.patch
-    if known := (len(proved) >= len(session.cases) and session.reviewed) or session.repeated(proved):
-        earlier, report = known
+    if reusable := session.reusable_run(proved):
+        earlier, report = reusable
         shutil.copytree(earlier, session.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", ".lock"))
         report = report.as_reused()
     else:

@@ -12,6 +12,7 @@ from pytest_agentproof.paths import within, within_any
 from pytest_agentproof.record.steps import Outcome
 
 SideName: TypeAlias = Literal["before", "after"]
+SIDES: tuple[SideName, ...] = ("before", "after")
 
 
 class Status(StrEnum):

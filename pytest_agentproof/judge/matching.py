@@ -12,8 +12,6 @@ from pytest_agentproof.contract.patterns import Undecidable
 from pytest_agentproof.contract.scalars import AlwaysText, as_number, as_text, is_number
 from pytest_agentproof.excerpt import json_type, shown, typed
 
-__all__ = ["Baselines", "Comparison", "NoBaseline", "Undecidable"]
-
 
 class Mismatch(NamedTuple):
     path: str

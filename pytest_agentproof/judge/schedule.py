@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import TROUBLE, SideName, Status
+from pytest_agentproof.judge.attempts import SIDES, TROUBLE, SideName, Status
 
-_SIDES: tuple[SideName, ...] = ("before", "after")
 _INSTRUMENTED_RUNS = 2
 _SAMPLES = 5
 _OFTEN = 2
@@ -99,10 +98,10 @@ def next_step(history: RunHistory) -> NextStep | None:
     unconfirmed = _unconfirmed(history)
     ordered = tuple(
         side
-        for side in _SIDES
+        for side in SIDES
         if history.depends_on_order(side) and count(Rerun.AMONG_ALL, side) <= history.confirmations
     )
-    is_in_doubt = history.was_steady and (history.is_flaky or any(map(history.is_unstable, _SIDES)))
+    is_in_doubt = history.was_steady and (history.is_flaky or any(map(history.is_unstable, SIDES)))
     only_alone = history.passes_alone and history.has_neighbours and not count(Rerun.PLAIN_AMONG_ALL)
     table = (
         (history.is_red and not count(Rerun.PLAIN), NextStep(Rerun.PLAIN)),
@@ -118,7 +117,7 @@ def next_step(history: RunHistory) -> NextStep | None:
 
 def _unconfirmed(history: RunHistory) -> tuple[SideName, ...]:
     """Return the sides that need another confirming run. After a disagreement, one more tells order from chance."""
-    rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in _SIDES}
+    rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in SIDES}
     if not history.has_neighbours and any(map(any, rounds.values())):
         return ()
     return tuple(side for side, differ in rounds.items() if len(differ) < history.confirmations + any(differ))

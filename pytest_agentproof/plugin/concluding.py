@@ -17,6 +17,7 @@ from pytest_agentproof.errors import Refusal
 from pytest_agentproof.events import CONTRACTS, ContractJudged, Event, Finished, Progressed
 from pytest_agentproof.files import withdraw_output, write_output
 from pytest_agentproof.git.cache import remedy_for
+from pytest_agentproof.judge.verdicts import Facts, verdict
 from pytest_agentproof.plugin import common, workers
 from pytest_agentproof.plugin.options import CommandLine
 from pytest_agentproof.plugin.proving import Proving
@@ -103,7 +104,7 @@ class Concluding:
             self._relay(Progressed(title=CONTRACTS, done=len(self._proved), total=len(self.proving.cases)))
         elif name in self.proving.cases and name not in self._proved and not report.passed:
             self._excuses.setdefault(name, _excuse(report))
-            report.agentproof_verdict = Verdict.UNKNOWN.value  # type: ignore[attr-defined]
+            report.agentproof_verdict = verdict(Facts()).value  # type: ignore[attr-defined]
         if report.failed:
             self._failed.add(name)
 

@@ -1,1 +1,1 @@
-"""Plan a run, run each contract on both sides, replay ordinary tests, and finish."""
+"""Running one proof's contracts and tests on both sides, and gathering what they show into a report."""

@@ -127,11 +127,13 @@ class Session:
             return (folder, report) if has_digests and not any(each.blocks for each in report.judged) else None
         return None
 
-    def repeated(self, proved: Sequence[ContractJudged]) -> tuple[Path, Report] | None:
-        """Return an earlier run of the identical trees, in which nothing was red and nothing needs to run again."""
-        sides = (side for each in proved for side in (each.contract.before, each.contract.after))
-        if not self.options.reuse or len(proved) < len(self.cases) or not all(side and side.reused for side in sides):
+    def reusable_run(self, proved: Sequence[ContractJudged]) -> tuple[Path, Report] | None:
+        """Return an earlier run of the identical trees that is now approved, or in which nothing was red."""
+        if not self.options.reuse or len(proved) < len(self.cases):
             return None
+        sides = (side for each in proved for side in (each.contract.before, each.contract.after))
+        if self.reviewed or not all(side and side.reused for side in sides):
+            return self.reviewed
         for folder, report in self._runs_of_these_trees():
             is_green = all(each.verdict in _GREEN for each in report.judged) and len(report.contracts) == len(proved)
             is_same = report.after == self.patch.location.after and not report.options.approve

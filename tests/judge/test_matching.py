@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentproof.contract.jsonpath import MISSING
+from pytest_agentproof.contract.patterns import Undecidable
 from pytest_agentproof.contract.reading import read_documents
 from pytest_agentproof.contract.scalars import AlwaysText
 from pytest_agentproof.contract.variables import Data
-from pytest_agentproof.judge.matching import Comparison, Undecidable
+from pytest_agentproof.judge.matching import Comparison
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.runners.contracts.baselines import RunBaselines, SeenOnBase
 from tests.contract.values import JSON, PLAIN_JSON

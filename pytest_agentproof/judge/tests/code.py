@@ -1,8 +1,12 @@
 """A test's code, read so that layout, comments and its own name make no difference."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+
+VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
+"""A text or a number in a test's code."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ _MOST_COMPARED = 2000
 
 
 @dataclass(frozen=True)
-class FieldChange:
+class Shown:
+    """The old and new lines of one part of a test, or of one file."""
+
     field: str
     old: str | None
     new: str | None
@@ -31,24 +33,24 @@ class FieldChange:
     also: tuple[ChangedLines, ...] = ()
 
 
-def difference(test: ComparedTest, kind: str, comparison: SuiteComparison) -> FieldChange:
+def difference(test: ComparedTest, kind: str, comparison: SuiteComparison) -> Shown:
     old, new = test.pair.old, test.pair.new
     assert old
     own, files = list(_in_own_file(old, new)) if new else [], _in_support(old, comparison)
     checked = _clipped([*old.code.assertions, *filter(None, [old.test.case])] or old.code.body.split("\n")[1:])
     if kind == "removed":
-        main = FieldChange("assertion", checked, None)
+        main = Shown("assertion", checked, None)
     elif kind == "skipped":
         marks = [mark for mark in (new.code.excuses if new else ()) if mark not in old.code.excuses]
-        main = FieldChange("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
+        main = Shown("assertion", checked, _clipped(marks or [f"{test.after.status}: {test.after.message}"]))
     else:
-        outcome = FieldChange("outcome", str(test.original.status), test.after.message or str(test.after.status))
+        outcome = Shown("outcome", str(test.original.status), test.after.message or str(test.after.status))
         main = next(iter([*(own if kind == "changed" else ()), *files]), outcome)
     rest = [*_not_yet_shown(own, main), *_within_room([each for each in files if each is not main])]
     return replace(main, also=tuple(rest))
 
 
-def _in_own_file(old: VersionOfTest, new: VersionOfTest) -> Iterator[FieldChange]:
+def _in_own_file(old: VersionOfTest, new: VersionOfTest) -> Iterator[Shown]:
     parts = {
         "assertion": (old.code.assertions, new.code.assertions),
         "parameters" if old.test.function else "examples": (old.test.case.splitlines(), new.test.case.splitlines()),
@@ -56,10 +58,10 @@ def _in_own_file(old: VersionOfTest, new: VersionOfTest) -> Iterator[FieldChange
         "set-up": tuple("\n".join([*each.code.cases, *each.code.context]).split("\n") for each in (old, new)),
         "marks": (old.code.excuses, new.code.excuses),
     }
-    return (FieldChange(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now)
+    return (Shown(name, *changed_lines(was, now)) for name, (was, now) in parts.items() if was != now)
 
 
-def _not_yet_shown(parts: list[FieldChange], main: FieldChange) -> Iterator[ChangedLines]:
+def _not_yet_shown(parts: list[Shown], main: Shown) -> Iterator[ChangedLines]:
     """The parts that have a line which the main change does not show. An assertion is also a line of the code."""
     for part in parts:
         sides = ((part.old, main.old), (part.new, main.new))
@@ -67,12 +69,12 @@ def _not_yet_shown(parts: list[FieldChange], main: FieldChange) -> Iterator[Chan
             yield ChangedLines(field=part.field, old=part.old, new=part.new)
 
 
-def _in_support(old: VersionOfTest, comparison: SuiteComparison) -> list[FieldChange]:
+def _in_support(old: VersionOfTest, comparison: SuiteComparison) -> list[Shown]:
     """The changes to helpers and data, the likeliest cause first. Other tests' snapshots are left out."""
     scores = {path: _relevance(path, old) for path in sorted(comparison.support)}
     paths = sorted(scores, key=lambda path: -scores[path])
     paths[1:] = [path for path in paths[1:] if SNAPSHOTS not in path or scores[path] >= 3]
-    return [FieldChange(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
+    return [Shown(comparison.shown(path), *_in_file(*comparison.support[path]), file=True) for path in paths]
 
 
 @lru_cache(maxsize=1024)
@@ -80,7 +82,7 @@ def _in_file(old: str, new: str) -> tuple[str | None, str | None]:
     return changed_lines(old.splitlines(), new.splitlines())
 
 
-def _within_room(files: list[FieldChange]) -> Iterator[ChangedLines]:
+def _within_room(files: list[Shown]) -> Iterator[ChangedLines]:
     room = _ROOM_FOR_FILES
     for file in files[:_MOST_FILES]:
         if (size := len(file.old or "") + len(file.new or "")) <= room:

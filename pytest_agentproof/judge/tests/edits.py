@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import EXCUSED, LEFT_OUT, RAN, TROUBLE, Attempt, Run, Status
+from pytest_agentproof.judge.tests.code import VALUE
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
-from pytest_agentproof.judge.tests.difference import FieldChange, changed_lines, difference, names_a_changed_file
+from pytest_agentproof.judge.tests.difference import Shown, changed_lines, difference, names_a_changed_file
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.steps import Outcome
@@ -17,7 +18,6 @@ from pytest_agentproof.record.verdicts import Edit
 # What a test runs into when a name or a signature has changed under it, or is deprecated.
 _INTERFACE = re.compile(r"(?:(?:Import|ModuleNotFound|Attribute|Name|Type)Error|\w*Warning): [^\n]*")
 _OUTCOMES = {Status.FAILED: Outcome.FAILED, Status.XFAILED: Outcome.FAILED, Status.SKIPPED: None}
-_VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
 _BY_THE_SOURCE = "the patch's source keeps it from being collected"
 
 
@@ -167,7 +167,7 @@ def _why_unrun(original: Attempt) -> str:
     return f"it cannot be run here: {' '.join(original.message.split())[:300]}"
 
 
-def _cause(test: ComparedTest, kind: str, shown: FieldChange) -> str:
+def _cause(test: ComparedTest, kind: str, shown: Shown) -> str:
     if not test.original.holds and (found := _INTERFACE.search(test.original.message)):
         return re.sub(r" \([^()]*[/\\.][^()]*\)$", "", found[0])
     if shown.file:
@@ -186,12 +186,12 @@ def dropped(comparison: SuiteComparison) -> set[ComparedTest]:
     written = [each.pair.new for each in tests if each.pair.new and not each.pair.same_in_file]
     assertions = {line for each in written for line in each.code.assertions}
     texts = (text for each in written for text in (each.code.body, each.test.case, *each.code.context))
-    values = {value for text in texts for value in _VALUE.findall(text)}
+    values = {value for text in texts for value in VALUE.findall(text)}
 
     def is_kept_elsewhere(test: ComparedTest) -> bool:
         assert test.pair.old
         checked = test.pair.old.code.assertions
-        own_values = set(_VALUE.findall("\n".join([*checked, test.pair.old.test.case])))
+        own_values = set(VALUE.findall("\n".join([*checked, test.pair.old.test.case])))
         is_copied = bool(checked) and not test.pair.old.test.case and assertions.issuperset(checked)
         return is_copied or (bool(own_values) and own_values <= values)
 

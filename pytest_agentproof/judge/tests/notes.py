@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.attempts import Status
+from pytest_agentproof.judge.tests.code import VALUE
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import place_of
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord, Verdict
 
 _CHECKING_HELPER = re.compile(r"\s*(await )?([\w.]+\.)?_?(check|verify|ensure|validate)\w*\(")
-_VALUE = re.compile(r""""[^"]*"|'[^']*'|\b\d+""")
 
 
 def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> Iterator[Note]:
@@ -47,8 +47,8 @@ def weakened(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> I
 def _moved_into_helper(assertion: str, old: str, new: str) -> bool:
     """Whether an assertion's values now go to a helper such as `check_process`, which may be in another file."""
     calls = (line for line in new.split("\n") if _CHECKING_HELPER.match(line) and line not in old)
-    values = set(_VALUE.findall(assertion))
-    return bool(values) and values <= {value for call in calls for value in _VALUE.findall(call)}
+    values = set(VALUE.findall(assertion))
+    return bool(values) and values <= {value for call in calls for value in VALUE.findall(call)}
 
 
 def unjudged(comparison: SuiteComparison, edited: Collection[ComparedTest]) -> Iterator[Note]:

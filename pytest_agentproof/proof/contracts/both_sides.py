@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.judge.attempts import SIDES
 from pytest_agentproof.judge.schedule import Rerun, RunHistory
 from pytest_agentproof.proof.confirming import Outcomes, Wanted
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status, media_of
@@ -15,7 +16,6 @@ from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
 _HEAD_START_SECONDS = 0.3
-_SIDES: tuple[SideName, ...] = ("before", "after")
 
 
 class Sides(NamedTuple):
@@ -39,7 +39,7 @@ class BothSides:
         """The case's runs so far, for the schedule. A reused side may have been confirmed already."""
         before, after = self.sides
         history = RunHistory(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
-        for name, side in zip(_SIDES, self.sides, strict=True):
+        for name, side in zip(SIDES, self.sides, strict=True):
             history.later[Rerun.CONFIRM, name] += side.runs[1:]
         return history
 
@@ -74,7 +74,7 @@ class BothSides:
             # One side passed and the other is waiting out a check, which its confirming run can do at the same time.
             waiting = any(runs[run].is_waiting for run in running)
             if (running := wait(running, _HEAD_START_SECONDS).not_done) and waiting:
-                self._early = {name: in_background(partial(self._again, name, first=True)) for name in _SIDES}
+                self._early = {name: in_background(partial(self._again, name, first=True)) for name in SIDES}
                 break
         return Sides(*(run.result() for run in runs))
 

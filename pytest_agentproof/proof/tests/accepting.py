@@ -8,9 +8,10 @@ from pytest_agentproof.judge.attempts import RAN, TROUBLE, Run, Status, Test
 from pytest_agentproof.judge.tests.failures import cure_for, to_approve
 from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, not_run
 from pytest_agentproof.judge.verdicts import PROOFS
+from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.record.options import Options
-from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
+from pytest_agentproof.record.verdicts import Edit, Verdict
 from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.python.runner import PythonRunner
 
@@ -67,10 +68,8 @@ def _has_run_a_test(run: Run) -> bool:
 
 
 def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
-    patch = first.runner.patch
-    shared = first.runs.pool.shared_manifests
-    manifests = [change for change in patch.changes if change.path in shared]
-    runner, pool = first.runner, first.runs.pool
+    runner, patch, pool = first.runner, first.runner.patch, first.runs.pool
+    manifests = [change for change in patch.changes if change.path in pool.shared_manifests]
     python = runner.python_in(pool.cached_copy(patch.after)) if isinstance(runner, PythonRunner) else pool.python
     option = "--python" if options.command == "check" else "`python` in the settings"
     for record, failure, _ in (each for each in tests if each.is_known_failure):
@@ -78,19 +77,19 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
         if failure.test.is_command and failure.status is Status.FAILED:
             cure = f"{cure} {_LATER_STEPS}".strip()
         if manifests:
-            cure = f"{cure} {_SHARED_PACKAGES.format(listed(shared))}".strip()
+            cure = f"{cure} {_SHARED_PACKAGES.format(listed(pool.shared_manifests))}".strip()
         varies = (failure.test.id or failure.test.file) in first.repeated.varying
         edit = to_approve(record, failure, varies=varies, cure=cure, also=[each.new.blob for each in manifests])
         yield edit.model_copy(update={"kind": "cannot_run"}) if first.after_run.broken else edit
 
 
-def none_was_run(patch: Patch) -> tuple[tuple[OrdinaryTestRecord, ...], tuple[Edit, ...]]:
+def none_was_run(patch: Patch) -> Findings:
     """A known failure for a project that has test files, of which no suite ran any, unless it has `suites: []`."""
     files = [] if patch.before.expectations.settings.config.suites == () else unjudged.files_of_tests(patch)
     if not files:
-        return (), ()
+        return Findings()
     names = listed([patch.shown(path) for path in files])
     found = not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
     cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
     edit = to_approve(found.record, found.after, varies=True, cure=cure)
-    return (found.record.model_copy(update={"runner": ""}),), (edit,) * found.is_known_failure
+    return Findings(tests=(found.record,), edits=(edit,) if found.is_known_failure else ())

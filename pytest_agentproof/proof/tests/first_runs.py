@@ -6,14 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof.git.patch import Side
-from pytest_agentproof.judge.attempts import (
-    RAN,
-    TROUBLE,
-    UNFINISHED,
-    Run,
-    SideName,
-    Status,
-)
+from pytest_agentproof.judge.attempts import RAN, TROUBLE, UNFINISHED, Run, SideName, Status
 from pytest_agentproof.judge.tests import selection
 from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
 from pytest_agentproof.paths import within_any
@@ -30,6 +23,12 @@ _SHARE_OF_THE_PATCH = 0.6
 
 
 class FirstRuns:
+    """Makes each run when it is first asked for: `after_run` the one on the patch, and `compare` the others.
+
+    `after`, `before`, `original` and `base` are the trees of the four `Runs`. `compare` sets the last three, since
+    the run on the patch can show that more files are test side.
+    """
+
     def __init__(
         self, runs: SuiteRuns, paths: tuple[str, ...], cache: SuiteCache, deadline: float | None, *, on_base: bool
     ) -> None:
@@ -52,6 +51,7 @@ class FirstRuns:
         self.renamed_cases: set[str] = set()
         """The tests that had another id on the base."""
         self.wanted_on_base: set[str] = set()
+        """The tests that the patch can affect. The others need no run on the base."""
         self.before_run = Run()
         self.silenced: dict[str, tuple[str, str]] = {}
         """The old and new text of the configuration, where the command fails under the base's."""
@@ -93,10 +93,8 @@ class FirstRuns:
 
     def compare(self) -> SuiteComparison:
         after, patch = self.after_run, self.runner.patch
-        if expectations := self.runner.impact.expectations_in(after):
-            self.runs.runner = type(self.runner)(
-                replace(self.runner.suite, expectations=frozenset(expectations)), patch
-            )
+        if expectations := frozenset(self.runner.impact.expectations_in(after)):
+            self.runs.runner = type(self.runner)(replace(self.runner.suite, expectations=expectations), patch)
         self.before, self.original = self.runs.mix(patch.after, patch.before), self.runs.mix(patch.before, patch.after)
         self.base = self.runs.mix(patch.before, self._base_alone)
         self.scope = self._scope(after)
@@ -136,6 +134,7 @@ class FirstRuns:
         return base if own.node or how_it_runs(own) == how_it_runs(base.settings) else replace(base, settings=own)
 
     def compared(self, before: Run) -> SuiteComparison:
+        """Given the patch's tests on both sources, run the base's tests as far as needed, and pair them all."""
         after, self.before_run = self.after_run, before
         originals = self._originals()
         close = selection.needing_a_closer_look(after, before, originals, self.scope)
@@ -170,6 +169,7 @@ class FirstRuns:
         return run
 
     def _before(self, after: Run) -> Run:
+        """Run the patch's tests on the base's source: those that the patch can affect, or in doubt all."""
         settings_differ = how_it_runs(self.before.source.settings) != how_it_runs(self.after.source.settings)
         settings_differ |= bool(self.runner.patch.changed_dependencies)
         if self.before.tree == self.after.tree and not settings_differ:
@@ -179,15 +179,11 @@ class FirstRuns:
         affected = self.runner.impact.affected(after) if can_narrow and not is_command_red else None
         known = self.cache.base_run("after", self.before.tree) or self.cache.base_run("before", self.before.tree)
         known = known if known and not known.red.keys() & after.red.keys() else Run()
-        if affected is None and not self.unrun:
-            self.wanted_on_base = set(after.attempts)
-            run = (
-                known.with_ids_of(after)[0]
-                if known.command
-                else self.whole_before(f"since {self.runner.impact.why_all}")
-            )
-        else:
+        if affected is not None or self.unrun:
             run = self._affected_on_base(after, after.attempts.keys() if affected is None else affected, known)
+        else:
+            self.wanted_on_base, why = set(after.attempts), f"since {self.runner.impact.why_all}"
+            run = known.with_ids_of(after)[0] if known.command else self.whole_before(why)
         if not any(each.status in UNFINISHED for each in run.red.values()):
             self.cache.keep("before", self.before.tree, run)
         return run

@@ -23,6 +23,7 @@ from pytest_agentproof.runners.files import text_of
 
 
 def judge_suite(first: FirstRuns, options: Options) -> Findings:
+    """Run a suite on both sides, find its edits, confirm what flipped, and give each test its verdict."""
     comparison, runner = first.compare(), first.runner
     patch, after = runner.patch, first.after_run
     edited, renames = _edits(first, comparison)
@@ -63,20 +64,20 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
     # A lint step is no test of behaviour, so only a command that flipped is asked to notice a mutant.
     flipped = {record.id for record in tests if record.verdict in FLIPS}
     return Findings(
-        tests,
-        (
+        tests=tests,
+        edits=(
             *without_subtests(edited.values()),
             *_unrunnable_files(first, comparison),
             *(() if first.unrun else lost_by_the_source(comparison, first.before_run, after, subjects)),
             *known_failures(shown, first, options),
         ),
-        notes,
-        runner.files.test_side - runner.files.source_with_tests,
-        frozenset(first.runs.loaded),
-        {name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
-        first.unrun,
-        (after,),
-        bool(first.unrun),
+        notes=notes,
+        test_side=runner.files.test_side - runner.files.source_with_tests,
+        loaded=frozenset(first.runs.loaded),
+        ran={name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
+        unrun=first.unrun,
+        runs=(after,),
+        partial=bool(first.unrun),
     )
 
 

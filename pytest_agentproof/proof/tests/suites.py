@@ -1,6 +1,7 @@
 """Which suites a proof judges, and which part of each."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
 
 from pytest_agentproof.errors import WrongUsage
@@ -26,6 +27,8 @@ _NOT_RUN = (
 )
 _STOPPED = "The run stopped at a confirmed failure, so most tests were not run."
 _QUICK = "A quick run has only the tests that the latest changes reach. Make a full run before you merge."
+_SHARED = "The base could not be given its own packages, so it ran with the patch's. {}"
+_NO_TIME = "The time for this run ran out with {:,} or more tests still to run. `agentproof check` has no time limit."
 
 
 def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | None, events: Channel) -> Findings:
@@ -50,24 +53,24 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
             return found + early + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
         found += judge_suite(first_runs(paths), options) if paths else Findings()
-    if options.quick:
-        found += Findings(notes=(Note(kind="quick", message=_QUICK),), partial=True)
-    elif mode != "changed" and not found.tests and not found.edits and not found.partial and not options.shard:
-        records, edits = none_was_run(patch)
-        found += Findings(records, edits)
+    if not (found.tests or found.edits or found.partial or options.quick or options.shard or mode == "changed"):
+        found += none_was_run(patch)
+    return found + Findings(
+        notes=tuple(_notes(pool, runners, mode, found.unrun, quick=options.quick)), partial=options.quick
+    )
+
+
+def _notes(pool: Pool, runners: list[SuiteRunner], mode: Tests, unrun: int, *, quick: bool) -> Iterator[Note]:
+    """Yield a note for each way in which the suites' runs show less than a whole run would."""
+    if quick:
+        yield Note(kind="quick", message=_QUICK)
     if mode == "changed" and any(runner.suite.folder not in runner.files.changed_scope for runner in runners):
-        found += Findings(notes=(Note(kind="tests-not-run", message=_NOT_RUN),))
-    found += Findings(notes=tuple(unjudged.notes_on(patch, runners)))
+        yield Note(kind="tests-not-run", message=_NOT_RUN)
+    yield from unjudged.notes_on(pool.patch, runners)
     if pool.why_shared:
-        said = f"The base could not be given its own packages, so it ran with the patch's. {pool.why_shared}"
-        found += Findings(notes=(Note(kind="dependencies-differ", message=said),))
-    if found.unrun:
-        said = (
-            f"The time for this run ran out with {found.unrun:,} or more tests still to run. "
-            "`agentproof check` has no time limit."
-        )
-        found += Findings(notes=(Note(kind="time-limit", message=said),))
-    return found
+        yield Note(kind="dependencies-differ", message=_SHARED.format(pool.why_shared))
+    if unrun:
+        yield Note(kind="time-limit", message=_NO_TIME.format(unrun))
 
 
 def _early_failure(first: FirstRuns, options: Options) -> Findings | None:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_agentproof.contract.checks import Check
+from pytest_agentproof.contract.patterns import Undecidable
 from pytest_agentproof.contract.scalars import AlwaysText
 from pytest_agentproof.files import encoding_of
-from pytest_agentproof.judge.matching import NoBaseline, Undecidable
+from pytest_agentproof.judge.matching import NoBaseline
 from pytest_agentproof.record.masking import Masker
 
 _HOW_TO_STORE = "store it with: pytest {file} --snapshot-update"

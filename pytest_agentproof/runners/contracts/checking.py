@@ -12,13 +12,14 @@ from pytest_agentproof.contract import escaping, jsonpath, limits
 from pytest_agentproof.contract.checks import READ_LAST, STRUCTURED, Check
 from pytest_agentproof.contract.jsonpath import MISSING
 from pytest_agentproof.contract.matchers import is_matcher, operands
+from pytest_agentproof.contract.patterns import Undecidable
 from pytest_agentproof.contract.scalars import AlwaysText, as_number, as_text, is_number
 from pytest_agentproof.contract.source import Span
 from pytest_agentproof.drivers.action import Observed
 from pytest_agentproof.drivers.observing import Reading, as_data, as_json
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.excerpt import shown, typed
-from pytest_agentproof.judge.matching import Comparison, NoBaseline, Undecidable
+from pytest_agentproof.judge.matching import Comparison, NoBaseline
 from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.steps import CheckOutcome, CheckRecord

@@ -14,13 +14,13 @@ from pytest_agentproof.contract.expectations import Expectations
 from pytest_agentproof.contract.given import Start
 from pytest_agentproof.contract.jsonpath import BadPath
 from pytest_agentproof.contract.model import Case
+from pytest_agentproof.contract.patterns import Undecidable
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.steps import Step
 from pytest_agentproof.contract.variables import Undefined, Variables, names_in
 from pytest_agentproof.drivers.browser.launch import Capture
 from pytest_agentproof.drivers.scene import Scene
 from pytest_agentproof.git.cache import remedy_for
-from pytest_agentproof.judge.matching import Undecidable
 from pytest_agentproof.record.steps import CheckOutcome, Loaded, Outcome, SideRecord, Status, StepRecord
 from pytest_agentproof.runners.contracts.baselines import RunBaselines
 from pytest_agentproof.runners.contracts.checking import Checker

@@ -34,8 +34,8 @@ _UNSAID = {
 
 
 class Results:
-    def __init__(self, tests: JavaScriptFiles, side: Side, top: Path, readable: Callable[[str], str]) -> None:
-        self.tests = tests
+    def __init__(self, files: JavaScriptFiles, side: Side, top: Path, readable: Callable[[str], str]) -> None:
+        self.files = files
         self.side = side
         self.top = top
         self.readable = readable
@@ -43,7 +43,7 @@ class Results:
 
     def attempts_in(self, report: FileReport) -> Iterator[Attempt]:
         path = report.file
-        script, counts, errors = self.tests.file(self.side, path), Counter[str](), report.errors
+        script, counts, errors = self.files.file(self.side, path), Counter[str](), report.errors
         tests = sorted(report.tests, key=lambda test: test.get("project") or "")
         if report.has_quit and len(tests) < len(script.tests()):
             errors = [*errors, "process.exit() ended it before its tests did."]
@@ -57,7 +57,7 @@ class Results:
             name = BETWEEN_TITLES.join(event["titles"])
             counts[name + project] += 1
             function = script.function_of(event["titles"], number := counts[name + project])
-            test = self.tests.test_in(path, numbered(name, number) + project)
+            test = self.files.test_in(path, numbered(name, number) + project)
             attempt = self._attempt(replace(test, function=function, runner=report.process.runner), event)
             yield replace(attempt, used=frozenset({SHARED_PROCESS})) if report.process.is_shared else attempt
         if errors:
@@ -70,14 +70,14 @@ class Results:
         status, error = Status(event["status"]), event.get("error") or ""
         message = self.message(error)
         # Jest 29 reports a `test.failing` that fails as passed.
-        script = self.tests.file(self.side, test.file)
+        script = self.files.file(self.side, test.file)
         if status is Status.PASSED and ".failing" in str(script.code(test.function).excuses):
             status = Status.XFAILED
         is_failure = status is Status.FAILED
         frames = [(Path(unquote(file)), line) for file, line in frames_of(error) if "node_modules" not in file]
         frames = [(file, line) for file, line in frames if "node:" not in str(file)]
         own = [(file, line) for file, line in frames if (self.top / file).is_relative_to(self.top)]
-        arose_in_test = not own or self.tests.is_test_side(self.path_of(str(own[0][0])))
+        arose_in_test = not own or self.files.is_test_side(self.path_of(str(own[0][0])))
         place, where = self._failing_line(test.file, own)
         excerpt = f"{place}\n>   {where}\n" if where else ""
         return Attempt(
@@ -108,14 +108,14 @@ class Results:
         """A reported file's path from the repository's top. A compiled test goes by the file that it was made from."""
         absolute = self.top / (file or "")
         if not file or not absolute.is_relative_to(self.top) or "node_modules" in absolute.relative_to(self.top).parts:
-            return self.tests.manifest_path
+            return self.files.manifest_path
         path = absolute.relative_to(self.top).as_posix()
-        if path in self.tests.scripts or not path.endswith(SCRIPTS):
+        if path in self.files.scripts or not path.endswith(SCRIPTS):
             return path
         # Packages often have files of the same name.
-        home = self.tests.packages(self.side).home_of(path)
+        home = self.files.packages(self.side).home_of(path)
         fits = {
-            each: _fit(path, each) for each in sorted(self.tests.test_files, key=lambda p: (not within(p, home), p))
+            each: _fit(path, each) for each in sorted(self.files.test_files, key=lambda p: (not within(p, home), p))
         }
         return max(fits, key=fits.__getitem__) if any(fits.values()) else path
 

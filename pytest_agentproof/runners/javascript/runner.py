@@ -15,8 +15,8 @@ from pytest_agentproof.runners.javascript.boundary import by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
 from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
+from pytest_agentproof.runners.javascript.invocation import Command, Invocation, Wanted
 from pytest_agentproof.runners.javascript.journal import FileReport
-from pytest_agentproof.runners.javascript.start import Command, Invocation, Wanted
 from pytest_agentproof.runners.javascript.tools import TOOLS
 from pytest_agentproof.runners.outcomes import keeping_failures, shortened
 from pytest_agentproof.runners.runner import Selection

@@ -63,13 +63,13 @@ class Wanted:
 
 
 class Invocation:
-    def __init__(self, tests: JavaScriptFiles, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
-        self._tests, self._side, self._checks, self._copy = tests, side, checks, copy
+    def __init__(self, files: JavaScriptFiles, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
+        self._files, self._side, self._checks, self._copy = files, side, checks, copy
         self._top = copy.top.resolve()
         self.command = command
         self.launch = Launch(copy, checks)
-        self.results = Results(tests, side, self._top, self.launch.readable)
-        self.journal = Journal(self.results.path_of, tests.is_test_file)
+        self.results = Results(files, side, self._top, self.launch.readable)
+        self.journal = Journal(self.results.path_of, files.is_test_file)
 
     def reports(self, wanted: Wanted) -> Iterator[FileReport]:
         """Run the command, and yield each file's report as it is done."""
@@ -95,14 +95,14 @@ class Invocation:
             "top": str(top),
             "journal": str(self.launch.journal),
             "command": command,
-            "arguments": self._tests.suite.arguments,
+            "arguments": self._files.suite.arguments,
             "isWhole": wanted.is_whole,
             "isPartial": not wanted.is_whole or bool(wanted.left_out or without),
             "leftOut": [str(top / path) for path in wanted.left_out],
             "without": [{"file": str(top / file), "titles": titles} for file, titles in without],
             "namesTests": not self._checks.plain,
             "idle": [str(top / folder) for folder in wanted.idle],
-            "nodeTests": [str(top / path) for path, owner in self._tests.owners.items() if owner == "node"],
+            "nodeTests": [str(top / path) for path, owner in self._files.owners.items() if owner == "node"],
         }
         (reporters / "request.json").write_text(json.dumps(request))
         return str(reporters / "preload.cjs")
@@ -125,14 +125,14 @@ class Invocation:
 
     @property
     def _manager(self) -> str:
-        return self._tests.packages(self._side).manager(self.command.folder)
+        return self._files.packages(self._side).manager(self.command.folder)
 
     def _point(self) -> Point:
         for key, titles in self.journal.running.items():
             if self.journal.reports[key].process.exit_code is None:
                 path = key[1]
-                test = self._tests.test_in(path, BETWEEN_TITLES.join(titles)).id if titles else ""
-                return Point(test or self._tests.patch.shown(path), path, test)
+                test = self._files.test_in(path, BETWEEN_TITLES.join(titles)).id if titles else ""
+                return Point(test or self._files.patch.shown(path), path, test)
         for process in self.journal.processes.values():
             if process.exit_code is None:
                 return Point(f"{process.runner} to exit" if process.finished else process.runner)
@@ -158,8 +158,8 @@ class Invocation:
             output = title and f"The last test that was seen to start: {title}"
             return Attempt(Status.ERROR, silence.message, Test("", silence.point.file), output=output, overdue=True)
         titles = next(titles for (_, path), titles in self.journal.running.items() if path == silence.point.file)
-        test = self._tests.test_in(silence.point.file, BETWEEN_TITLES.join(titles))
-        function = self._tests.file(self._side, test.file).function_of(titles, 1)
+        test = self._files.test_in(silence.point.file, BETWEEN_TITLES.join(titles))
+        function = self._files.file(self._side, test.file).function_of(titles, 1)
         return Attempt(Status.NOT_RUN, silence.message, replace(test, function=function), overdue=True)
 
     def _how_it_ended(self, process: RunnerProcess) -> str:
@@ -177,6 +177,6 @@ class Invocation:
             if program in ("pnpm", "yarn", "bun"):
                 return f"{program} is not installed. Install it, and run again."
             if self.launch.done.exit_code in (None, 127, 9009):
-                place = f" in {inside}/" if (inside := self._tests.patch.inside(self.command.folder)) else ""
+                place = f" in {inside}/" if (inside := self._files.patch.inside(self.command.folder)) else ""
                 return f"{program} is not installed. Run `{self._manager} install`{place}, and run again."
         return self.launch.stopped or end_of(_ECHOES.sub("", f"{self.launch.output}\n"))
