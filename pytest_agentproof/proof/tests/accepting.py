@@ -10,10 +10,12 @@ from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, not_run
 from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.tests.first_runs import FirstRuns
+from pytest_agentproof.proof.tests.running import SuiteRuns
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, Verdict
 from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.python.runner import PythonRunner
+from pytest_agentproof.runners.runner import Selection
 
 _NO_SUITE = "(tests of no suite)"
 _LATER_STEPS = (
@@ -31,7 +33,7 @@ def accepted_for_good(patch: Patch) -> tuple[str, ...]:
     return (*patch.policy.known_failures, *approved)
 
 
-def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) -> list[Judged]:
+def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence, options: Options) -> list[Judged]:
     """Keep the command's own check among the tests only where it says something that no test does."""
     command = next((each for each in tests if each.after.test.is_command), None)
     others = [each for each in tests if each is not command]
@@ -40,7 +42,7 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
         return [*others, not_run(first.runner.command_check, reason, evidence.listed)]
     if command is None:
         return tests
-    if command.after.holds and (reason := _why_none_ran(first)):
+    if command.after.holds and (reason := _why_none_ran(first, options)):
         return [*others, not_run(command.after.test, reason, evidence.listed)]
     has_crashed = any(each.record.blocks and (each.after.overdue or each.after.crashed) for each in others)
     is_all_there_is = len(first.after_run.attempts) == 1 and not first.runner.lists_tests
@@ -49,11 +51,18 @@ def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence) 
     return others if has_crashed or is_quiet else tests
 
 
-def _why_none_ran(first: FirstRuns) -> str:
+def _why_none_ran(first: FirstRuns, options: Options) -> str:
     """Why no test ran, if none did. If the base ran some, the ones that the patch leaves out are edits already."""
     after, runner = first.after_run, first.runner
-    if _has_run_a_test(after) or after.red or first.runs.ignore or _has_run_a_test(first.before_run):
+    if _has_run_a_test(after) or after.red or _has_run_a_test(first.before_run):
         return ""
+    if first.runs.ignore:  # another shard may have run a test, which the first shard finds out for all
+        if options.shard and options.shard[0] > 1:
+            return ""
+        unsplit = SuiteRuns(runner, first.runs.pool, first.runs.events, workers=1, ignore=())
+        after = unsplit.run(first.after, Selection(first.whole.paths, stop_at=RAN), "to see whether any shard runs one")
+        if _has_run_a_test(after) or after.red:
+            return ""
     unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
     if unrun:
         return f"It ran no test: each was skipped or deselected. {unrun[0].message}".strip()

@@ -47,7 +47,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         evidence, _ = gather_evidence(first, comparison, edited, known)
     found = {each.record.id: each for each in (*judged(comparison, edited, evidence), *_unaffected(first))}
     order = [*(name for name in found if name not in after.attempts), *after.attempts]
-    shown = with_the_command([found[name] for name in order if name in found], first, evidence)
+    shown = with_the_command([found[name] for name in order if name in found], first, evidence, options)
     tests = tuple(
         record.model_copy(update={"runner": record.runner or runner.name, "reused": first.reused})
         for record, *_ in shown

@@ -39,8 +39,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     deadline = options.time_limit and time.monotonic() + options.time_limit
     runners = suites_of(patch, options.arguments)
     _require_one_runner(runners, options)
-    for runner in runners:
-        ignore = _of_other_shards(runner, options.shard)
+    of_other_shards = {runner: _of_other_shards(runner, options.shard) for runner in runners}
+    for runner, ignore in of_other_shards.items():
         runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
         # The hash does not cover the packages of a folder's own environment.
         reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
@@ -53,7 +53,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
         elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
             return found + early + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
         found += judge_suite(first_runs(paths), options) if paths else Findings()
-    if not (found.tests or found.edits or found.partial or options.quick or options.shard or mode == "changed"):
+    saw_all = not (found.partial or options.quick or mode == "changed" or any(of_other_shards.values()))
+    if saw_all and not found.tests and not found.edits:
         found += none_was_run(patch)
     return found + Findings(
         notes=tuple(_notes(pool, runners, mode, found.unrun, quick=options.quick)), partial=options.quick

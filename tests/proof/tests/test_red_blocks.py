@@ -74,6 +74,23 @@ def test_a_project_whose_test_files_ran_nothing_is_not_green(shop, files):
     assert [edit.kind for edit in known(findings).values()] == ["not_run"]
 
 
+SKIPPED = "import pytest\n@pytest.mark.skip\ndef test_it(): pass"
+
+
+@pytest.mark.parametrize(
+    ("files", "kinds"),
+    [
+        ({"tests/test_plain.py": SKIPPED, "tests/test_a.py": SKIPPED}, ["not_run"]),
+        ({"tests/test_a.py": SKIPPED}, []),
+        ({"tests/test_plain.py": None, "spec/cart_spec.rb": "describe 'cart' do\nend\n"}, ["not_run"]),
+    ],
+    ids=["all are skipped", "another shard runs one", "no runner is known"],
+)
+def test_the_first_shard_says_whether_any_shard_runs_a_test(shop, files, kinds):
+    findings = judge(shop.write(files).commit().write({"a.py": ""}), "affected", shard=(1, 2))
+    assert [edit.kind for edit in known(findings).values()] == kinds
+
+
 def test_a_run_of_the_changed_tests_alone_that_cannot_start_blocks(shop):
     shop.write({"conftest.py": "import prices"}).commit().write({"prices.py": "1 / 0", "tests/test_new.py": COUPON})
     assert verdicts(judge(shop, "changed")) == {"pytest": "unknown!"}
