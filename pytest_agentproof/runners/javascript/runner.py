@@ -53,7 +53,9 @@ class JavaScriptRunner(SuiteRunner):
         return keeping_failures(SuiteRun(self, checks, copy).attempts())
 
 
-JAVASCRIPT_RUNNERS = [type(f"{name.title()}Runner", (JavaScriptRunner,), {"name": name}) for name in (*TOOLS, "npm")]
+JAVASCRIPT_RUNNERS: list[type[SuiteRunner]] = [
+    type(f"{name.title()}Runner", (JavaScriptRunner,), {"name": name}) for name in (*TOOLS, "npm")
+]
 """These differ only in name: any command may start any tool. `npm` is for a script that seems to start none."""
 
 
