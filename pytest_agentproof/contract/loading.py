@@ -9,7 +9,7 @@ from pytest_agentproof.contract.project import stem_of
 from pytest_agentproof.contract.reading import documents_in
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.scope import Scope
-from pytest_agentproof.contract.settings import Config, Settings
+from pytest_agentproof.contract.settings import Config, Policy, Settings
 from pytest_agentproof.contract.shapes import Vocabulary, Wrong, keep_spelling, kind_of, validate
 from pytest_agentproof.contract.source import Mistake, MistakeList, Node, Span, blank_mistakes, suggestion
 from pytest_agentproof.contract.steps import NAME, Step, name_mistakes, parse_steps
@@ -150,12 +150,14 @@ def _settings(node: Node, vocabulary: Vocabulary) -> Settings:
         keep_spelling(process, ["env"])
     problems = MistakeList()
     states = _states(_named(node, "states"), vocabulary, problems)
+    misplaced = [key for key in node.keys if key in Policy.key_names()]
+    problems.found += [Mistake(node.keys[key], f"'{key}' is a policy", "put it under 'policy:'") for key in misplaced]
     resets: tuple[Step, ...] = ()
     for process in (process for process in processes if "reset" in process):
         with problems.part():
             resets += parse_steps(process["reset"], vocabulary, "reset")
     with problems.part():
-        config = validate(Config, node)
+        config = validate(Config, node.without(*misplaced) if misplaced else node)
         problems.found += _service_mistakes(node, config)
     running = Scope([], services, hint="each name under 'services' defines NAME.port and NAME.url")
     building = Scope([], [], hint="nothing has been started at this point")

@@ -26,7 +26,9 @@ class ReplyBody(Shape):
 
     @model_validator(mode="after")
     def _file_is_the_only_body(self) -> Self:
-        if self.file is not None and (self.is_json or self.body is not None):
+        if "file" in self.model_fields_set and not self.file:
+            raise Wrong("'file' names no file", "give a path from the project's root, or remove it")
+        if self.file and (self.is_json or self.body is not None):
             raise Wrong("'file' is the whole body", "remove 'json' and 'body'")
         return self
 

@@ -244,12 +244,13 @@ class SuiteSpec(Shape):
             raise Wrong(f"'results' is for junit, not {self.runner}", "remove it")
         if wrong := [pattern for pattern in self.results if re.search(r"[^/]\*\*|\*\*[^/]", pattern)]:
             raise Wrong(f"in '{wrong[0]}', ** stands for folders only", "write it like reports/**/*.xml")
-        if self.runner == "command" and not self.run:
-            raise Wrong("a command suite needs 'run'", "name the command, such as `ruff check`")
+        line = self.run if isinstance(self.run, str) and self.runner != "junit" else None
         try:
-            shlex.split(self.run if isinstance(self.run, str) and self.runner != "junit" else "", comments=True)
+            words = self.run if line is None else shlex.split(line, comments=True)
         except ValueError:
             raise Wrong("'run' has a quote that is not closed", "close it, or write the command as a list") from None
+        if self.runner == "command" and not words:  # a blank line or a comment would always pass
+            raise Wrong("a command suite needs 'run'", "name the command, such as `ruff check`")
         return self
 
 

@@ -207,7 +207,7 @@ def _mistake(details: ErrorDetails, node: Node) -> Mistake:
     if details["type"] in ("dict_type", "model_type"):
         return Mistake(node.at, f"{subject}expected a mapping, not {kind_of(given)}", "write 'key: value' pairs")
     if details["type"] in ("tuple_type", "list_type"):
-        return Mistake(node.at, f"{subject}expected a list, not {kind_of(given)}", "write [a, b]")
+        return Mistake(node.at, f"{subject}expected a list, not {kind_of(given)}", "start each item with '- '")
     if details["type"] == "int_type":
         return Mistake(node.at, f"{subject}expected a whole number", "write it without quotes or a unit")
     if details["type"] == "bool_type":
