@@ -1,6 +1,7 @@
 """The command group. A command's module is imported only when the command is used."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -83,6 +84,8 @@ def agentproof() -> None:
 
     Start with `agentproof check`. It needs no settings.
     """
+    if os.environ.get("NO_COLOR"):
+        click.get_current_context().color = False  # click.echo then strips colours, as it does for a pipe
 
 
 def main() -> None:

@@ -29,6 +29,6 @@ def command(reports: tuple[Path, ...], json_path: Path | None, approve: tuple[st
         store(report, folder)
     evidence, width = os.path.relpath(folder / "report.html"), shutil.get_terminal_size().columns
     with echoing():
-        click.echo(terminal.render(report, evidence=evidence, width=width, color="NO_COLOR" not in os.environ))
+        click.echo(terminal.render(report, evidence=evidence, width=width, color=True))
     publish(report, json_path, enforced=not report_only)
     raise click.exceptions.Exit(int(report.result.blocks and not report_only))

@@ -29,7 +29,7 @@ _upstream = click.option(
 _json = click.option(
     "--json", "json_path", type=click.Path(dir_okay=False, path_type=Path), help="Also write the proof's report here."
 )
-_no_proof = click.option("--no-proof", is_flag=True, help="Run no contracts afterwards.")
+_no_proof = click.option("--no-proof", is_flag=True, help="Run no tests or contracts afterwards.")
 _wrapper = click.option(
     "--wrapper",
     default="",

@@ -1,6 +1,5 @@
 """agentproof report"""
 
-import os
 import shutil
 import sys
 import webbrowser
@@ -37,8 +36,7 @@ def command(run: str | None, form: str | None, output: Path | None, only_list: b
         return
     stored = StoredRun.find(run, runs)
     if form or output:
-        color = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        text = stored.render(form or format_of(output), width=shutil.get_terminal_size().columns, color=color)
+        text = stored.render(form or format_of(output), width=shutil.get_terminal_size().columns, color=True)
         deliver(text, output, source=stored.source)
         return
     page = stored.page().resolve()

@@ -16,7 +16,7 @@ def section(report: Report, room: Room) -> Section:
 
 def _entry(hunk: Hunk) -> Entry:
     parts = (("breaks", hunk.breaks), ("needed by", hunk.needed_by), ("undetermined for", hunk.undetermined))
-    said = "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no contract needed it"
+    said = "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no check needed it"
     tone: Tone = "bad" if hunk.breaks else "good" if hunk.needed_by else "warn"
     return Entry("hunk", tone, f"{hunk.file}:{hunk.line}", said, body=[Paragraph(hunk.reason)] if hunk.reason else [])
 

@@ -68,7 +68,8 @@ def _block(block: Block) -> Iterator[str]:
             yield "\n".join(["```text", *(f"| {clip(line, 200)}" for line in lines), "```"])
         case Diff(lines, title):
             yield f"The change to {code(title)}:" if title else ""
-            yield "\n".join(["```diff", *lines, "```"])
+            fence = _fence("\n".join(lines), 3)  # an unchanged line has only spaces before it
+            yield "\n".join([f"{fence}diff", *lines, fence])
         case Table([heads, *rows]):
             cells = [map(prose, heads), ["---"] * len(heads), *(map(code, row) for row in rows)]
             yield "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in cells)
@@ -77,9 +78,12 @@ def _block(block: Block) -> Iterator[str]:
 def code(text: str, limit: int = 200) -> str:
     """Text on one line, in a code span that it cannot close."""
     text = one_line(text, limit)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    space = " " if "`" in text else ""
+    fence, space = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{space}{text}{space}{fence}" if text else ""
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def prose(text: str, limit: int = 1000) -> str:

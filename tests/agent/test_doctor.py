@@ -36,6 +36,12 @@ def test_the_samples(sample, rules):
     assert doctor("--sample", sample, "--strict").exit_code == bool(rules)
 
 
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_a_terminal_gets_colours_unless_they_are_turned_off(no_color, coloured):
+    done = CliRunner(env={"NO_COLOR": no_color}).invoke(agentproof, ["doctor", "--sample=failure"], color=True)
+    assert ("\x1b[" in done.stdout) == coloured
+
+
 def test_finding_nothing_is_not_called_correct():
     assert "No rule found anything in 3 calls. That does not show" in doctor("--sample=clean").stdout
 

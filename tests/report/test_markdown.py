@@ -1,4 +1,5 @@
 import pytest
+from markdown_it import MarkdownIt
 
 from pytest_agentproof.ci.approval_comments import read_message
 from pytest_agentproof.report import markdown
@@ -9,7 +10,7 @@ def test_a_proof_in_brief():
     text = markdown.render(samples.proven())
     assert text.startswith("## ✅ agentproof: proven: fits and 1 more fixed\n")
     assert "**FIXED** `coupon` A coupon is taken off the order once, not once per item. `json.total: 15 → 25`" in text
-    assert "`site/styles.css:40` `no contract needed it`" in text
+    assert "`site/styles.css:40` `no check needed it`" in text
     assert "no contract loaded them: mail.py" in text
 
 
@@ -18,6 +19,11 @@ def test_edits_come_with_the_words_that_approve_them():
     assert "`then[0].json.total`: `0 → 4`" in text
     assert "`agentproof approve 3f9c2a71d04be856`" in text
     assert "`--proof-approve=3f9c2a71d04be856`" in text
+
+
+def test_a_fence_in_a_skipped_test_does_not_end_its_diff():
+    skipped = samples.edit(category="test", kind="skipped", old="assert text == '\n```\n<b>bold", new="skip")
+    assert "<b>" not in MarkdownIt().render(markdown.render(samples.needs_approval(edits=[skipped])))
 
 
 def test_posting_the_report_approves_nothing():

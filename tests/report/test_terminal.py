@@ -56,7 +56,7 @@ FIXED  coupon  json.total: 15 → 25
         "failed, passed",
         "tests/test_cart.py::test_empty  passed → failed",
         "assert 4 == 0",
-        "site/styles.css:40  no contract needed it",
+        "site/styles.css:40  no check needed it",
         "undetermined for fits",
         "no contract loaded them: mail.py",
         "Only the tests that",
