@@ -20,7 +20,7 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.history import AGENTPROOF, git
+from benchmarks.history import git
 from benchmarks.speed import runners
 from benchmarks.speed.runners import Cost
 from pytest_agentproof.check.engine import prove
@@ -141,13 +141,13 @@ def history(app: App, count: int, dice: random.Random) -> None:
 
 
 def timed(app: Path, count: int) -> None:
-    """Whole commands, with a harmless change, which takes the longest way that finds no damage."""
+    """Whole commands with an empty cache, and a harmless change, which takes the longest way that finds no damage."""
     costs: dict[str, list[Cost]] = {"off": [], "require": []}
     with with_head(app, "<style>h1 { font-style: italic }</style>"):
         for mode in [*costs] * count:
-            command = [*AGENTPROOF, "check", "--base=HEAD", "--tests=off", "--strength=off", f"--pages={mode}"]
+            options = ["--base=HEAD", "--tests=off", "--strength=off", f"--pages={mode}"]
             says = "unproven" if mode == "off" else "No damage"
-            costs[mode].append(runners.with_cpu_time(partial(runners.timed, command, app, says)))
+            costs[mode].append(runners.with_cpu_time(partial(runners.check, app, says, *options)))
     for name in ("seconds", "cpu_seconds"):
         off, on = (statistics.median(getattr(cost, name) for cost in each) for each in costs.values())
         print(f"{app.name}: {name} {off:.1f} off, {on:.1f} on: {on / off:.2f}", flush=True)

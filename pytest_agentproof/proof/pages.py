@@ -1,6 +1,7 @@
 """Which contracts' pages a proof compares, and when an earlier comparison still holds."""
 
 import contextlib
+import mimetypes
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +25,9 @@ def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages 
     contracts = [each.contract for each in proved if runner.cases[each.contract.id].contract.uses_page]
     if not session.glances or not contracts:
         return None, Findings()
-    if not (contracts := list(filter(_may_differ, contracts))):
+    # A lazy image, or one for another width, is first requested when the page is surveyed.
+    changes_an_image = any(each.status != "added" and _is_image(each.path) for each in patch.code_changes)
+    if not (contracts := [each for each in contracts if _is_worth_comparing(each, changes_an_image=changes_an_image)]):
         return Pages(), Findings()
     from pytest_agentproof.analysis.pages.compare import compare  # it imports Playwright
 
@@ -66,14 +69,18 @@ def _copy_images(pages: Pages, source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def _may_differ(contract: ContractRecord) -> bool:
-    """Whether a contract passes on the patch, ran on the base, and may have been served something else there."""
+def _is_image(path: str) -> bool:
+    return (mimetypes.guess_type(path, strict=False)[0] or "").startswith("image/")
+
+
+def _is_worth_comparing(contract: ContractRecord, *, changes_an_image: bool) -> bool:
+    """Whether a contract lets the patch through, ran on both sides, and may have been served something else."""
     before, after = contract.before, contract.after
     if contract.held_out or contract.blocks or not before or not after or before == after:
         return False
-    if after.outcome is not Outcome.PASSED or before.outcome is Outcome.ERROR:
+    if Outcome.ERROR in (before.outcome, after.outcome):
         return False
-    return _received(before) != _received(after) or any(each.sha256 is None for each in after.loaded)
+    return changes_an_image or _received(before) != _received(after) or any(it.sha256 is None for it in after.loaded)
 
 
 def _received(record: SideRecord) -> tuple[object, ...]:

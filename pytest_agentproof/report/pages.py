@@ -20,7 +20,7 @@ def section(report: Report, room: Room) -> Section:
 
 
 def _blocks(report: Report, pages: Pages, room: Room) -> Iterator[Block]:
-    if not pages.compared and not pages.skipped:
+    if not (pages.compared or pages.found or pages.skipped):
         return
     yield Paragraph(f"{summary(pages)}.")
     waiting, harmed = {edit.digest for edit in overview.unapproved(report)}, damage(report)

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_agentproof.judge.pages.changes import changes, without_noise
-from pytest_agentproof.judge.pages.damage import gist, new_flaws
+from pytest_agentproof.judge.pages.damage import causes, gist, new_flaws
 from pytest_agentproof.judge.pages.elements import Element, Rect, Survey
 from pytest_agentproof.judge.pages.flaws import flaws
 from pytest_agentproof.judge.pages.pairing import pair
@@ -65,7 +65,8 @@ def test_rows_keep_their_buttons_through_a_wrapper_a_new_order_and_new_class_nam
 )
 def test_damage_is_what_the_patch_did(before, after, named):
     before, after = page(*before), page(*after)
-    assert [flaw.element.words for flaw in new_flaws(flaws(before), flaws(after), pair(before, after))] == named
+    pairs = pair(before, after)
+    assert [it.element.words for it in causes(new_flaws(flaws(before), flaws(after), pairs), pairs)] == named
 
 
 def test_a_block_that_moves_is_one_change():

@@ -3,13 +3,13 @@
 What their own attempts did not show is seen in further walks through their steps, once they have their verdicts.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sides
+from pytest_agentproof.analysis.differences.visiting import Unreachable, Visitor, on_both_sides
 from pytest_agentproof.analysis.pages.changes import steady_changes
-from pytest_agentproof.analysis.pages.confirming import Confirmation, Suspect, suspects
+from pytest_agentproof.analysis.pages.confirming import Confirmation, Settled, suspects
 from pytest_agentproof.analysis.pages.glancing import Glances
 from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot, all_widths
 from pytest_agentproof.analysis.pages.sources import Sources
@@ -19,23 +19,22 @@ from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.damage import gist, joined
 from pytest_agentproof.record.pages import PageFinding, Pages
-from pytest_agentproof.record.steps import CheckOutcome, SideRecord, Status
+from pytest_agentproof.record.steps import CheckOutcome, PageView, SideRecord, Status
 from pytest_agentproof.record.verdicts import ContractRecord
 from pytest_agentproof.runtime.processes import Stopped
-
-_MOST_SUSPECTS = 12
-"""The most suspects to confirm for one state at one width."""
 
 
 def compare(glances: Glances, contracts: Sequence[ContractRecord]) -> Pages:
     comparison, parts = _Comparison(glances), [Pages()]
     for contract in contracts:
         try:
-            parts.append(comparison.of(contract))
+            parts += comparison.of(contract)
         except Stopped:
             raise
-        except Exception as error:  # a fault in comparing must not lose the verdicts
-            parts.append(Pages(skipped=(f"{contract.id}: looking failed with {type(error).__name__}: {error}"[:300],)))
+        except Exception as error:  # a fault in comparing must neither lose the verdicts nor pass for "no damage"
+            page = _first_page(contract)
+            problem = f"could not be checked for damage: {type(error).__name__}: {error}"[:300]
+            parts.append(_unchecked(contract.id, page.url, page.width, problem))
     return joined(parts) or Pages()
 
 
@@ -46,15 +45,15 @@ class _Comparison:
         self._glances, self._runner = glances, glances.runner
         self._sources = Sources(self._runner.patch)
         self._walked: set[str] = set()
-        self._compared: set[tuple[str, str]] = set()
-        self._confirmed: set[object] = set()
+        self._compared: set[object] = set()
+        self._settled = Settled()
 
-    def of(self, contract: ContractRecord) -> Pages:
+    def of(self, contract: ContractRecord) -> Iterator[Pages]:
         case = self._runner.cases[contract.id]
         ways = {step: way for step, way in enumerate(_ways(case)) if case.contract.steps[step].uses_page}
-        steps = [step for step, way in ways.items() if way not in self._walked and step < _impossible(contract.before)]
-        if not (steps := [step for step in steps if not self._glances.changed_nothing(case, step)]):
-            return Pages()
+        steps = [step for step, way in ways.items() if way not in self._walked and _both_can_do(contract, step)]
+        if not (steps := [step for step in steps if not self._glances.shows_nothing_new(case, step)]):
+            return
         visitor = Visitor(self._runner, case)
         old, new = on_both_sides(self._runner, partial(self._look, visitor, contract, steps))
         before, after = old.sights, new.sights
@@ -62,20 +61,23 @@ class _Comparison:
         shared = [spot for spot in sorted(after, key=lambda spot: spot.step) if spot in before and spot.step in steps]
         # Where the sides went to different pages, as when one was sent to sign in, nothing can be paired.
         apart = [spot for spot in shared if _route(before[spot].url) != _route(after[spot].url)]
-        spots = [spot for spot in shared if spot not in apart and self._is_new(before[spot], after[spot])]
+        spots = [spot for spot in shared if spot not in apart and self._is_new(before[spot], after[spot], case)]
         differing = [spot for spot in spots if before[spot].digest != after[spot].digest]
 
         unseen = [spot for spot in before if spot.step in steps and spot not in after and not new.has_seen(spot.step)]
-        is_hidden = bool(unseen) and not self._may_not_repeat(new)  # any damage could hide there
-        parts = [_unseen(new, min(unseen), before, "could not be checked for damage")] if is_hidden else []
-        parts += self._damage(visitor.through(steps[-1]), contract, differing, before, after)
-        found = tuple(steady_changes(visitor.through(steps[-1]), contract, differing, before, after))
+        if is_hidden := bool(unseen) and not self._may_not_repeat(new):  # any damage could hide there
+            spot = min(unseen)
+            yield _unchecked(
+                case.id, before[spot].url, spot.width, f"could not be checked for damage: {new.why_unseen}"
+            )
         failed = [look.problem for look in (old, new) if look.problem and not all(map(look.has_seen, steps))]
         skipped = [f"{contract.id}: {problem}" for problem in failed[:1] if not is_hidden]
         skipped += [f"{contract.id}: the base shows {before[it].url}, and the patch {after[it].url}" for it in apart]
         cut = [after[spot].url for spot in spots if not after[spot].page.is_whole]
         skipped += [f"{url} has too many elements, so its end is left out" for url in cut]
-        return joined([*parts, Pages(compared=len(spots), found=found, skipped=tuple(skipped))]) or Pages()
+        yield Pages(compared=len(spots), skipped=tuple(skipped))
+        yield from self._damage(visitor, contract, differing, before, after)
+        yield Pages(found=tuple(steady_changes(visitor, contract, differing, before, after)))
 
     def _look(self, visitor: Visitor, contract: ContractRecord, steps: Sequence[int], side: SideName) -> Look:
         """Add what the contract's own attempt did not show."""
@@ -89,7 +91,8 @@ class _Comparison:
         if untried := [step for step in steps if step not in look.tried]:
             walk(untried, with_care=False)
         # Our haste, or our resizing between two steps, may be why a walk failed where the attempt did not.
-        for step in (step for step in steps if not look.has_seen(step) and _got_through(record, step)):
+        unsure = (step for step in steps if not look.has_seen(step) or step in look.doubtful)
+        for step in (step for step in unsure if _got_through(record, step)):
             look.problem = ""
             walk([step], with_care=True)
             if not look.has_seen(step):
@@ -100,9 +103,11 @@ class _Comparison:
         """Whether the steps may fail a second time, because they ran on a server or database that outlasts them."""
         return not look.failed and bool(self._runner.options.url or self._runner.keeps_state_outside)
 
-    def _is_new(self, before: Sight, after: Sight) -> bool:
-        is_new = (before.digest, after.digest) not in self._compared
-        self._compared.add((before.digest, after.digest))
+    def _is_new(self, before: Sight, after: Sight, case: Case) -> bool:
+        # An error that one contract expects is damage in another.
+        state = (before.digest, after.digest, *_unexpected(after.errors, case))
+        is_new = state not in self._compared
+        self._compared.add(state)
         return is_new
 
     def _damage(
@@ -114,30 +119,28 @@ class _Comparison:
         after: dict[Spot, Sight],
     ) -> Iterator[Pages]:
         old_errors = [error for sight in before.values() for error in sight.errors]
-        height = next((step.page.height for step in (contract.after.steps if contract.after else ()) if step.page), 720)
-        for width in dict.fromkeys(spot.width for spot in spots):
-            suspected: dict[Spot, list[Suspect]] = {}
-            known = set(self._confirmed)
-            for spot in (spot for spot in spots if spot.width == width):
-                new = {it.key: it for it in suspects(before[spot], after[spot], old_errors) if it.key not in known}
-                if kept := [it for it in new.values() if not _is_expected(it.error, visitor.case)][:_MOST_SUSPECTS]:
-                    suspected[spot] = kept
-                    known.update(new)
-            confirmation = Confirmation(visitor, suspected, self._sources, before)
-            for suspect, finding in confirmation.confirmed((width, height)):
-                self._confirmed.add(suspect.key)
-                yield Pages(found=(finding,))
-            for spot, look in confirmation.unreached.items():
-                yield _unseen(look, spot, before, f"seemed damaged ({suspected[spot][0]}), and could not be checked")
+        height = _first_page(contract).height
+        for spot in spots:
+            suspected = suspects(before[spot], after[spot], old_errors)
+            suspected = suspected._replace(errors=_unexpected(suspected.errors, visitor.case))
+            confirmation = Confirmation(visitor, spot, height, suspected, self._settled, self._sources)
+            try:
+                yield Pages(found=tuple(confirmation.confirmed(before[spot])))
+            except Unreachable as problem:
+                yield _unchecked(contract.id, before[spot].url, spot.width, str(problem))
 
 
-def _unseen(look: Look, spot: Spot, before: Mapping[Spot, Sight], what: str) -> Pages:
-    """Return the finding for a page that was seen on the base, and that two tries on the patch failed to show."""
-    url, problem = before[spot].url, f"{what}: {look.problem or 'it left the app'}"
+def _unchecked(contract: str, url: str, width: int, problem: str) -> Pages:
+    """Return the finding for a page of the patch that could not be looked at, which a person must accept."""
     facts = {"element": "the page", "kind": "error", "before": "can be checked", "after": problem, "damage": True}
-    place = {"contract": look.case.id, "url": url, "width": spot.width}
-    named = digest("page", look.case.id, _route(url), gist(problem))
+    place = {"contract": contract, "url": url, "width": width}
+    named = digest("page", contract, _route(url), gist(problem))
     return Pages(found=(PageFinding.model_validate(facts | place | {"digest": named}),))
+
+
+def _first_page(contract: ContractRecord) -> PageView:
+    pages = (step.page for step in (contract.after.steps if contract.after else ()) if step.page)
+    return next(pages, PageView(url="/", width=1280, height=720))
 
 
 def _route(url: str) -> list[str]:
@@ -152,10 +155,10 @@ def _ways(case: Case) -> Iterator[str]:
         yield (way := digest(way, meaning.canonical([step.arguments, step.options])))
 
 
-def _impossible(record: SideRecord | None) -> float:
-    """Return the number of the step whose action the base cannot do, or infinity."""
-    steps = record.steps if record else ()
-    return next((number for number, step in enumerate(steps) if step.status is Status.FAILED), float("inf"))
+def _both_can_do(contract: ContractRecord, step: int) -> bool:
+    """Whether the patch did this step, and no action up to it failed on the base. A failed check does not stop us."""
+    before, after = (record.steps[: step + 1] if record else () for record in (contract.before, contract.after))
+    return all(it.status is not Status.FAILED for it in before) and all(it.status is Status.COMPLETED for it in after)
 
 
 def _got_through(record: SideRecord, step: int) -> bool:
@@ -164,9 +167,11 @@ def _got_through(record: SideRecord, step: int) -> bool:
     return record.steps[step].status is Status.COMPLETED and all(it.outcome is not CheckOutcome.FAILED for it in checks)
 
 
-def _is_expected(error: str, case: Case) -> bool:
-    """Whether the contract checks such errors itself, or has routes that are there to provoke them."""
+def _unexpected(errors: Sequence[str], case: Case) -> list[str]:
+    """Leave out the kinds of error that the contract checks itself, or that its routes are there to provoke."""
     stated = {check.subject for step in case.contract.steps for check in step.stated if case.expected_by(check) != []}
-    if error.startswith("logs"):
-        return "console_errors" in stated or "routes" in case.contract.start.values
-    return error.startswith("throws") and "page_errors" in stated
+    routes = case.contract.start.values.get("routes", {})
+    # A route that answers with a file only stands in for a server, such as a CDN.
+    provokes = not isinstance(routes, dict) or any("file" not in each or "status" in each for each in routes.values())
+    expected = {"logs": provokes or "console_errors" in stated, "throws": "page_errors" in stated}
+    return [error for error in errors if not expected.get(error.partition(" ")[0])]

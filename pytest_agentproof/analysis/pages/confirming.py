@@ -1,17 +1,17 @@
 """Confirming damage: both sides start afresh at its width, and must show it again, in pixels or by a hit test."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
-from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sides
+from pytest_agentproof.analysis.differences.visiting import Unreachable, Visitor
 from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot
 from pytest_agentproof.analysis.pages.sources import Rules, Sources
 from pytest_agentproof.drivers.browser.survey import Surveyor
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.pages.damage import gist, new_flaws
+from pytest_agentproof.judge.pages.damage import causes, gist, new_flaws
 from pytest_agentproof.judge.pages.elements import Element
 from pytest_agentproof.judge.pages.flaws import Flaw
 from pytest_agentproof.judge.pages.pairing import Pairs, pair
@@ -19,33 +19,36 @@ from pytest_agentproof.record.pages import PageFinding
 
 _SOUND = {"overflow": "inside", "clipped": "whole", "covered": "clear", "unreadable": "readable", "error": "loads"}
 _MARKS = {"before": "#1a7f37", "after": "#e5001a"}
+_MOST_NAMED = 12
+"""The most flaws to name for one state at one width."""
+_MOST_FALSE_ALARMS = 3
+"""After this many, further flaws that look the same are not tested in pixels."""
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """Damage that one look at each side suggests: a flaw, or else an error."""
+class Suspects(NamedTuple):
+    """Damage that one look at each side suggests."""
 
-    flaw: Flaw | None = None
-    pairs: Pairs = field(default_factory=dict)
-    error: str = ""
-
-    @property
-    def key(self) -> tuple[str, str]:
-        """A key that is the same at every width, and on every page that has the element."""
-        return (self.flaw.kind, gist(self.flaw.element.name)) if self.flaw else ("", gist(self.error))
-
-    def __str__(self) -> str:
-        return f"{self.flaw.element.name}: {self.flaw.words}" if self.flaw else self.error
+    flaws: list[Flaw]
+    errors: list[str]
+    pairs: Pairs
 
 
-def suspects(before: Sight, after: Sight, old_errors: Sequence[str]) -> list[Suspect]:
+def suspects(before: Sight, after: Sight, old_errors: Sequence[str]) -> Suspects:
     pairs = pair(before.page, after.page)
     flaws = [it for it in new_flaws(before.flaws, after.flaws, pairs) if before.page.is_whole or it.element in pairs]
     # The request for a broken image is no second finding.
     images = [each.broken_image.partition("?")[0] for each in after.page.elements if each.broken_image]
     known = set(map(gist, old_errors))
     errors = [each for each in after.errors if gist(each) not in known and not any(f" {it} " in each for it in images)]
-    return [*(Suspect(flaw, pairs) for flaw in flaws), *(Suspect(error=each) for each in errors)]
+    return Suspects(flaws, errors, pairs)
+
+
+@dataclass
+class Settled:
+    """What one proof's confirmations have shown so far, since contracts share pages and pages share elements."""
+
+    named: set[object] = field(default_factory=set)
+    dismissed: set[object] = field(default_factory=set)
 
 
 class _Evidence(NamedTuple):
@@ -55,86 +58,121 @@ class _Evidence(NamedTuple):
 
 @dataclass
 class Confirmation:
-    """Confirms one contract's suspects at one width."""
+    """Confirms the suspects of one state at one width."""
 
     visitor: Visitor
-    suspected: Mapping[Spot, Sequence[Suspect]]
+    spot: Spot
+    height: int
+    suspected: Suspects
+    settled: Settled
     sources: Sources
-    first_before: Mapping[Spot, Sight]
-    """The first sights of the base, which stand in where it cannot be seen again."""
-    unreached: dict[Spot, Look] = field(default_factory=dict)
-    """Afterwards: where the patch's page could not be seen again, with the last try."""
-    _evidence: dict[tuple[SideName, Spot, object], _Evidence] = field(default_factory=dict)
+    _evidence: dict[Flaw, dict[SideName, _Evidence]] = field(default_factory=dict)
+    """For each flaw that a user could see on the patch."""
 
-    def confirmed(self, size: tuple[int, int]) -> Iterator[tuple[Suspect, PageFinding]]:
-        """Load the pages at this size, since a script may lay one out only as it loads. Resize only if that fails."""
-        waiting = set(self.suspected)
-        sized, patient = self.visitor.given(viewport=f"{size[0]}x{size[1]}"), replace(self.visitor, is_patient=True)
-        for visitor in (sized, patient):
-            if not waiting:
-                return
-            before, after = on_both_sides(visitor.runner, partial(self._walk, visitor, waiting))
-            for spot in sorted(waiting & after.sights.keys()):
-                if spot in before.sights or visitor is patient:
-                    waiting.remove(spot)
-                    yield from self._seen_again(
-                        spot, before.sights.get(spot, self.first_before[spot]), after.sights[spot]
-                    )
-            self.unreached = dict.fromkeys(sorted(waiting), after)
+    def confirmed(self, first_before: Sight) -> Iterator[PageFinding]:
+        """Raise `Unreachable` if the patch's page cannot be seen again. For the base, its first sight stands in."""
+        named, dismissed = self.settled.named, self.settled.dismissed
+        flaws = {_key(it): it for it in causes(self._open_flaws(), self.suspected.pairs) if _key(it) not in named}
+        errors = {gist(it): it for it in self.suspected.errors if gist(it) not in named}
+        errors = {key: it for key, it in errors.items() if self._error_place(key) not in dismissed}
+        if not flaws and not errors:
+            return
+        look = self._look_again("after", self._inspect_patch)
+        if not (after := look.sights.get(self.spot)):
+            named.update(flaws, errors)
+            suspect = [*(f"{it.element.name}: {it.words}" for it in flaws.values()), *errors.values()][0]
+            raise Unreachable(f"seemed damaged ({suspect}), and could not be checked: {look.why_unseen}")
+        dismissed.update(map(self._error_place, errors))
+        if self._evidence or errors.keys() & map(gist, after.errors):
+            before = self._look_again("before", self._inspect_base).sights.get(self.spot, first_before)
+            yield from self._seen_again(suspects(before, after, before.errors), errors, after.url)
 
-    def _walk(self, visitor: Visitor, spots: set[Spot], side: SideName) -> Look:
-        def wanted(step: int, _own: int) -> list[int]:
-            return [spot.width for spot in spots if spot.step == step]
+    def _open_flaws(self) -> list[Flaw]:
+        return [flaw for flaw in self.suspected.flaws if _place(flaw) not in self.settled.dismissed]
 
-        return Look(visitor.case, side, wanted, partial(self._inspect, side)).walk(visitor.through(max(spots).step))
+    def _error_place(self, key: str) -> object:
+        return self.visitor.case.id, self.spot.width, key
 
-    def _inspect(self, side: SideName, spot: Spot, sight: Sight, surveyor: Surveyor) -> None:
-        again = {(flaw.kind, flaw.element.path): flaw for flaw in reversed(sight.flaws)}
-        for suspect in self.suspected[spot]:
-            if not (flaw := suspect.flaw):
-                continue
-            if side == "after" and not ((now := again.get((flaw.kind, flaw.element.path))) and surveyor.shows(now)):
-                continue
-            # On the base, a new element's nearest old ancestor stands in for it.
-            own: Sequence[Element] = flaw.element.lineage
-            other: Sequence[Element] = [flaw.other] if flaw.other else []
-            if side == "before":
-                own, other = ([suspect.pairs[it] for it in some if it in suspect.pairs] for some in (own, other))
-            shown = next(sight.page.by_path[each.path] for each in own if each.path in sight.page.by_path)
-            colour = _MARKS[side] if side == "after" or flaw.element in suspect.pairs else None
-            nearest_first = [*other, shown] if flaw.kind == "covered" else [shown, *other]
-            rules = surveyor.rules(*(each.path for each in nearest_first))
-            picture = surveyor.marked(shown.path, shown.box if colour else flaw.element.box, colour)
-            self._evidence[side, spot, suspect.key] = _Evidence(rules, picture)
+    def _look_again(self, side: SideName, inspect: Callable[[Sight, Surveyor], None]) -> Look:
+        """Load the page at this width, since a script may lay it out only as it loads. Resize only if that fails."""
+        step, width = self.spot
+        # In haste, a slow page would show its spinner, and its damage would be taken for noise.
+        patient = replace(self.visitor.through(step), is_patient=True)
+        for visitor in (patient.given(viewport=f"{width}x{self.height}"), patient):
+            look = Look(visitor.case, side, lambda number, _: [width] * (number == step), inspect).walk(visitor)
+            if look.sights:
+                break
+        return look
 
-    def _seen_again(self, spot: Spot, before: Sight, after: Sight) -> Iterator[tuple[Suspect, PageFinding]]:
-        again = suspects(before, after, before.errors)
-        place = {"contract": self.visitor.case.id, "url": after.url, "width": spot.width, "damage": True}
-        for suspect in self.suspected[spot]:
-            if not (flaw := suspect.flaw):
-                if any(each.key == suspect.key for each in again):
-                    facts = {"element": "the page", "kind": "error", "before": "no such error", "after": suspect.error}
-                    yield suspect, PageFinding.model_validate({**place, **facts, "digest": digest("page", suspect.key)})
-                continue
-            same = (each.flaw for each in again if each.flaw and each.flaw.element.path == flaw.element.path)
-            now = next((each for each in same if each.kind == flaw.kind), None)
-            if now and ("after", spot, suspect.key) in self._evidence:
-                yield suspect, PageFinding.model_validate(place | self._facts(spot, suspect, flaw, now))
+    def _inspect_patch(self, sight: Sight, surveyor: Surveyor) -> None:
+        again, false_alarms = _by_path(sight.flaws), Counter[object]()
 
-    def _facts(self, spot: Spot, suspect: Suspect, first: Flaw, flaw: Flaw) -> dict[str, object]:
+        def shows(flaw: Flaw) -> bool:
+            if _key(flaw) in self.settled.named:
+                return True
+            now = again.get((flaw.kind, flaw.element.path))
+            looks = (flaw.kind, flaw.words, flaw.other, flaw.element.tag, *flaw.element.classes)
+            if now and false_alarms[looks] < _MOST_FALSE_ALARMS and surveyor.shows(now):
+                return True
+            false_alarms[looks] += 1
+            self.settled.dismissed.add(_place(flaw))
+            return False
+
+        self._evidence, met = {}, set(self.settled.named)
+        for flaw in causes(self._open_flaws(), self.suspected.pairs, shows):
+            if _key(flaw) not in met:
+                met.add(_key(flaw))
+                self._evidence[flaw] = {"after": self._evidence_of(flaw, "after", sight, surveyor)}
+            if len(self._evidence) == _MOST_NAMED:
+                break
+
+    def _inspect_base(self, sight: Sight, surveyor: Surveyor) -> None:
+        had = _by_path(sight.flaws)
+        for flaw in list(self._evidence):
+            old = self.suspected.pairs.get(flaw.element)
+            if old and (same := had.get((flaw.kind, old.path))) and surveyor.shows(same):
+                self.settled.dismissed.add(_place(flaw))
+                del self._evidence[flaw]
+            else:
+                self._evidence[flaw]["before"] = self._evidence_of(flaw, "before", sight, surveyor)
+
+    def _evidence_of(self, flaw: Flaw, side: SideName, sight: Sight, surveyor: Surveyor) -> _Evidence:
+        pairs = self.suspected.pairs
+        own: Sequence[Element] = flaw.element.lineage
+        other: Sequence[Element] = [flaw.other] if flaw.other else []
+        if side == "before":  # a new element's nearest old ancestor stands in for it
+            own, other = ([pairs[it] for it in some if it in pairs] for some in (own, other))
+        shown = next(sight.page.by_path[each.path] for each in own if each.path in sight.page.by_path)
+        colour = _MARKS[side] if side == "after" or flaw.element in pairs else None
+        nearest_first = [*other, shown] if flaw.kind == "covered" else [shown, *other]
+        rules = surveyor.rules(*(each.path for each in nearest_first))
+        return _Evidence(rules, surveyor.marked(shown.path, shown.box if colour else flaw.element.box, colour))
+
+    def _seen_again(self, again: Suspects, errors: dict[str, str], url: str) -> Iterator[PageFinding]:
+        place = {"contract": self.visitor.case.id, "url": url, "width": self.spot.width, "damage": True}
+        flaws = _by_path(again.flaws)
+        for flaw in self._evidence:
+            if now := flaws.get((flaw.kind, flaw.element.path)):
+                self.settled.named.add(_key(flaw))
+                yield PageFinding.model_validate(place | self._facts(flaw, now))
+        for key in [key for key in errors if key in map(gist, again.errors)][:_MOST_NAMED]:
+            self.settled.named.add(key)
+            facts = {"element": "the page", "kind": "error", "before": "no such error", "after": errors[key]}
+            yield PageFinding.model_validate(place | facts | {"digest": digest("page", ("", key))})
+
+    def _facts(self, first: Flaw, flaw: Flaw) -> dict[str, object]:
         # An approval must fit the next run too, so its digest has only what both loads agree on.
         steady = [
             now for then, now in ((first.element.name, flaw.element.name), (first.words, flaw.words)) if then == now
         ]
-        named = digest("page", flaw.kind, flaw.element.selector, spot.width, steady)
+        named = digest("page", flaw.kind, flaw.element.selector, self.spot.width, steady)
         images, rules = {}, dict[str, Rules](before=[])
-        for side in ("before", "after"):
-            if evidence := self._evidence.get((side, spot, suspect.key)):
-                images[side], rules[side] = f"pages/{named}-{side}.png", evidence.rules
-                (self.visitor.runner.folder / "pages").mkdir(exist_ok=True)
-                (self.visitor.runner.folder / images[side]).write_bytes(evidence.picture)
+        for side, evidence in sorted(self._evidence[first].items(), reverse=True):
+            images[side], rules[side] = f"pages/{named}-{side}.png", evidence.rules
+            (self.visitor.runner.folder / "pages").mkdir(exist_ok=True)
+            (self.visitor.runner.folder / images[side]).write_bytes(evidence.picture)
         rule, at = self.sources.cause(rules["before"], rules["after"], of_colour=flaw.kind == "unreadable")
-        is_old = first.element in suspect.pairs
+        is_old = first.element in self.suspected.pairs
         return {
             "element": flaw.element.name,
             "kind": flaw.kind,
@@ -145,3 +183,17 @@ class Confirmation:
             # Every rule of a new element is new to it, so only a changed line singles one out.
             **({"rule": rule, "at": at} if flaw.kind != "error" and (at or is_old) else {}),
         }
+
+
+def _key(flaw: Flaw) -> object:
+    """Return a key that is the same at every width, and on every page that has the element."""
+    return flaw.kind, gist(flaw.element.name)
+
+
+def _place(flaw: Flaw) -> object:
+    """Return a key that is the same only where a screenshot would show the same."""
+    return flaw.kind, flaw.words, flaw.element.name, flaw.element.box, flaw.other and flaw.other.path
+
+
+def _by_path(flaws: Sequence[Flaw]) -> dict[tuple[str, str], Flaw]:
+    return {(flaw.kind, flaw.element.path): flaw for flaw in reversed(flaws)}

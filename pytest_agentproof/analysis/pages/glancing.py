@@ -26,6 +26,7 @@ class Glances:
         self._changed = {change.path for change in runner.patch.changes}
         self._states: dict[SideName, States] = {"before": {}, "after": {}}
         self._received: dict[SideName, set[Loaded]] = {"before": set(), "after": set()}
+        self._filled: set[tuple[str, str]] = set()
         self._glances: dict[tuple[Case, SideName], _Glance] = {}
 
     def onlooker_of(self, case: Case, side: SideName) -> "_Glance | None":
@@ -41,11 +42,19 @@ class Glances:
         glance = self._glances.get((case, side))
         return glance.look if glance else Look(case, side, states=self._states[side])
 
-    def changed_nothing(self, case: Case, step: int) -> bool:
-        """Whether the step only typed, and left the patch's markup as it was."""
+    def shows_nothing_new(self, case: Case, step: int) -> bool:
+        """Whether the step only typed, left the patch's markup as it was, and is not the first to fill that field.
+
+        The first must be looked at, since styles alone can make typed text unreadable.
+        """
         markup = glance.markup if (glance := self._glances.get((case, "after"))) else {}
-        is_typing = case.contract.steps[step].action.key in _TYPING
-        return is_typing and markup.get(step) is not None and markup[step] == markup.get(step - 1)
+        typing, now = case.contract.steps[step], markup.get(step)
+        if typing.action.key not in _TYPING or now is None or now != markup.get(step - 1):
+            return False
+        field = (now[0], typing.title)
+        was_filled = field in self._filled
+        self._filled.add(field)
+        return was_filled
 
     def is_worthwhile(self, side: SideName, loaded: Sequence[Loaded]) -> bool:
         """Whether the other side is likely to receive something else. A wrong guess only costs a walk."""
@@ -64,15 +73,16 @@ class _Glance:
 
     glances: Glances
     look: Look
-    markup: dict[int, str | None]
-    """By step, before and after typing."""
+    markup: dict[int, tuple[str, str]]
+    """The page's address and the hash of its markup, by step, before and after typing."""
 
     def after_step(self, done: Sequence[StepRecord], scene: Scene) -> None:
         step, steps = len(done) - 1, self.look.case.contract.steps
         is_around_typing = any(each.action.key in _TYPING for each in steps[step : step + 2])
         if self.look.side == "after" and scene.opened_tab and is_around_typing and step < len(steps) - 1:
             with contextlib.suppress(SideError):  # the next step will find the browser dead
-                self.markup[step] = markup_of(scene.tab)
+                if markup := markup_of(scene.tab):
+                    self.markup[step] = (scene.tab.url, markup)
 
     def at_end(self, done: Sequence[StepRecord], loaded: Sequence[Loaded], scene: Scene) -> None:
         look, last = self.look, done[-1]

@@ -57,7 +57,7 @@ class Look:
     case: Case
     side: SideName
     wanted: Wanted = all_widths
-    inspect: Callable[[Spot, Sight, Surveyor], None] | None = None
+    inspect: Callable[[Sight, Surveyor], None] | None = None
     """If set, the walk is a confirmation: it starts afresh, waits longer, and calls this at each sight."""
     states: States = field(default_factory=dict)
     sights: dict[Spot, Sight] = field(default_factory=dict)
@@ -65,10 +65,14 @@ class Look:
     """The steps after which it got to look."""
     failed: set[int] = field(default_factory=set)
     """The steps whose page could not be surveyed."""
+    doubtful: set[int] = field(default_factory=set)
+    """The steps of which a check failed in a walk, so that the page may not have been ready."""
     problem: str = ""
 
     def walk(self, visitor: Visitor, *, fresh: bool = False) -> "Look":
         def after_step(done: Sequence[StepRecord], scene: Scene) -> None:
+            if any(check.outcome is CheckOutcome.FAILED for check in done[-1].checks):
+                self.doubtful.add(len(done) - 1)
             self.look(done, scene, is_last=len(done) == len(visitor.case.contract.steps))
 
         visited = visitor.visit(self.side, after_step=after_step, fresh=fresh or bool(self.inspect))
@@ -77,6 +81,10 @@ class Look:
 
     def has_seen(self, step: int) -> bool:
         return step in self.tried - self.failed
+
+    @property
+    def why_unseen(self) -> str:
+        return self.problem or "it left the app"
 
     def look(self, done: Sequence[StepRecord], scene: Scene, *, is_last: bool) -> None:
         """Survey the page after the last of these steps. Later steps get the window back at the size they expect."""
@@ -120,7 +128,7 @@ class Look:
                 quiet = _QUIET_WHEN_CONFIRMING if self.inspect else 0
                 sight = sight_of(scene, surveyor.read(quiet), interacted=interacted)
                 if self.inspect:
-                    self.inspect(spot, sight, surveyor)
+                    self.inspect(sight, surveyor)
                 elif spot is spots[0]:  # a state that was seen before needs no resizing
                     known = self.states.setdefault((sight.digest, sight.page.characters, interacted), {})
                 known.setdefault(spot.width, sight)

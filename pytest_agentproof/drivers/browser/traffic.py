@@ -95,7 +95,7 @@ class Traffic:
         page.on("websocket", self._connected)
 
     def _connected(self, socket: WebSocket) -> None:
-        self._called(socket.url)
+        self.received("GET", socket.url, None)  # like a stream, it brings content that is not hashed
         socket.on("framesent", self._touch)
 
     def _threw(self, thrown: WebError) -> None:

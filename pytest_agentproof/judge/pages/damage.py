@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pytest_agentproof.judge.pages.elements import Element
 from pytest_agentproof.judge.pages.flaws import Flaw
@@ -18,8 +18,8 @@ _VOLATILE = re.compile(r"-[\w-]{8}(?=\.\w+)|\w*\d\w*|\b\w{1,2}\b")
 
 
 def new_flaws(before: Sequence[Flaw], after: Sequence[Flaw], pairs: Pairs) -> list[Flaw]:
-    """Return the flaws that the base lacks, without the elements that only share another's flaw."""
-    had = {(flaw.kind, flaw.element) for flaw in before}
+    """Return the flaws that the base lacks."""
+    had = {(flaw.kind, flaw.element): flaw for flaw in before}
     looks = {(flaw.kind, flaw.element.tag, *flaw.element.classes) for flaw in before}
     lasting = [flaw for flaw in after if (flaw.kind, pairs.get(flaw.element)) in had]
 
@@ -27,33 +27,41 @@ def new_flaws(before: Sequence[Flaw], after: Sequence[Flaw], pairs: Pairs) -> li
         element = flaw.element
         if element not in pairs:  # one more row of a list whose rows were already wrong
             return not flaw.may_be_meant and (flaw.kind, element.tag, *element.classes) not in looks
-        return (flaw.kind, pairs[element]) not in had
+        # Pale text may have been readable on the base, thanks to a picture or a box behind it.
+        old = had.get((flaw.kind, pairs[element]))
+        return not old or (flaw.kind == "unreadable" and _paint(old.other) != _paint(flaw.other))
 
     reach: dict[object, int] = {}
     for flaw in sorted(lasting, key=lambda flaw: flaw.pixels):
         reach[flaw.kind, flaw.other, flaw.edge] = flaw.pixels + _GROWTH
     new = [flaw for flaw in after if is_new(flaw)]
-    new = [flaw for flaw in new if not flaw.edge or flaw.pixels > reach.get((flaw.kind, flaw.other, flaw.edge), 0)]
-    return _causes(new, pairs)
+    return [flaw for flaw in new if not flaw.edge or flaw.pixels > reach.get((flaw.kind, flaw.other, flaw.edge), 0)]
 
 
-def _causes(new: Sequence[Flaw], pairs: Pairs) -> list[Flaw]:
+def _paint(element: Element | None) -> object:
+    return element and (element.tag, element.background, element.has_picture, element.tint, element.opacity)
+
+
+def causes(new: Sequence[Flaw], pairs: Pairs, shows: Callable[[Flaw], bool] = lambda _: True) -> Iterator[Flaw]:
+    """Leave out the elements that only share another's flaw. Only a flaw that `shows` stands for others."""
+
     def grew(element: Element) -> bool:
         return element not in pairs or element.box.width != pairs[element].box.width
 
     # An element that leaves the screen takes its children with it, and pushes its siblings along.
     overflowing = {flaw.element for flaw in new if flaw.kind == "overflow"}
-    kept, named, alike = [], set(), Counter[object]()
+    named, alike = set(), Counter[object]()
     for flaw in sorted(new, key=lambda flaw: flaw.kind == "overflow" and not grew(flaw.element)):
         element, is_overflow = flaw.element, flaw.kind == "overflow"
         if element in named or (is_overflow and overflowing.intersection(element.lineage[1:])):
             continue
-        named.add(element)
         group = (flaw.kind, flaw.other, element.parent if is_overflow else flaw.edge or flaw.words)
-        alike[group] += 1
-        if alike[group] <= (1 if is_overflow else _MOST_ALIKE):
-            kept.append(flaw)
-    return kept
+        if alike[group] == (1 if is_overflow else _MOST_ALIKE):
+            named.add(element)
+        elif shows(flaw):
+            named.add(element)
+            alike[group] += 1
+            yield flaw
 
 
 def gist(error: str) -> str:

@@ -21,7 +21,7 @@ class Flaw:
     element: Element
     words: str
     other: Element | None = None
-    """The box that it leaves or is cut by, or what lies over it."""
+    """The box that it leaves or is cut by, what lies over it, or what its text overlaps."""
     edge: str = ""
     pixels: int = 0
     region: Rect | None = None
@@ -178,7 +178,15 @@ def _unreadable(element: Element, page: Survey) -> Flaw | None:
     if (ratio := (light + 0.05) / (dark + 0.05)) >= _LEAST_CONTRAST:
         return None
     words = f"{_hex(ink)} on {_hex(ground)}, contrast {ratio:.2f}"
-    return Flaw("unreadable", element, words, region=element.text_box, may_be_meant=not element.colour[3])
+    backdrop = _overlapped(element, element.text_box, page)
+    return Flaw("unreadable", element, words, backdrop, region=element.text_box, may_be_meant=not element.colour[3])
+
+
+def _overlapped(element: Element, text: Rect, page: Survey) -> Element | None:
+    """Return the last drawn box at the middle of a text, other than its ancestors. It may make the text readable."""
+    x, y = text.left + text.width // 2, text.top + text.height // 2
+    there = (each for each in reversed(page.elements) if max(Rect(x, y, x, y).past(each.box).values()) < 0)
+    return next((each for each in there if each not in element.lineage and each.is_drawn), None)
 
 
 def _over(rgba: Sequence[int], ground: Sequence[float], opacity: float = 1) -> list[float]:

@@ -13,6 +13,9 @@ PAGE = """<!doctype html><meta charset=utf-8><meta name=viewport content="width=
 """
 STYLE = ".old { color: #fefefe; }\n.card { border: 1px solid; padding: 8px; }\n"
 NEIGHBOURS = """
+<div class=tags><i>New</i> <i>Sale</i> <i>Last few</i></div>
+<div style="position: relative"><div class=hero style="position: absolute; inset: 0; background: navy"></div>
+  <h2 style="position: relative; color: white">Welcome</h2></div>
 <div class=card><a class=wide href=#a>Ask us</a></div>
 <p class=cut>Terms apply to every order</p>
 <div style="position: relative"><button>Pay</button><div class=over></div></div>
@@ -31,6 +34,10 @@ DAMAGING = """.wide {
 #host { --ink: white; }
 .framed { color: #fafafa; }
 input { color: white; background: white; }
+.hero { display: none; }
+/* Only pixels show that these tags are readable. They must not stand in for the white text that is not. */
+.tags { position: relative; z-index: 0; color: white; }
+.tags::before { content: ""; position: absolute; inset: 0; z-index: -1; background: navy; }
 @media (min-width: 800px) { .desktop { margin-left: 1400px; width: 200px; } }
 """
 HARMLESS = """
@@ -64,7 +71,8 @@ def site(workspace):
 @pytest.fixture(scope="module")
 def damaged(new_workspace):
     """The hook's two replies to a patch that does every kind of damage, and the one proof behind them."""
-    site = with_site(new_workspace())
+    site = with_site(new_workspace()).write({"contracts/data/kit.css": ""})
+    site.edit("contracts/opens.yaml", "390x700", "390x700, routes: {/kit.css: {file: kit.css}}")
     site.write({"site/index.html": PAGE.format(NEIGHBOURS)}).commit()
     site.write({"site/style.css": STYLE + DAMAGING})
     site.edit(
@@ -96,6 +104,7 @@ def test_each_kind_of_damage_is_named(damaged):
         ("overflow", 'paragraph "Only at a desk" (.desktop)', 1280),
         ("unreadable", 'b "Total"', 390),
         ("unreadable", 'field "Send"', 390),
+        ("unreadable", 'heading "Welcome"', 390),
         ("unreadable", 'paragraph "In a frame" (.framed)', 390),
     ]
 
@@ -133,6 +142,20 @@ def test_a_page_that_the_patch_hides_from_the_survey_waits_for_a_person(site):
     [edit] = run.report["edits"]
     assert (run.result, run.verdicts["opens"]) == ("needs_approval", "held"), run.text
     assert "/ could not be surveyed on the after side" in edit["new"]
+    assert "could not be surveyed" in run.text
+
+
+def test_a_removed_image_is_damage_although_a_pending_contract_never_asked_for_it(site):
+    image = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+    page = '<!doctype html><img loading=lazy src=map.svg alt=Map width=50 style="display: block; margin-top: 20000px">'
+    site.write({"site/index.html": page, "site/map.svg": image})
+    site.write({"contracts/agentproof.yaml": "app: {static: site}\ntimeouts: {check: 0.1s}\n"})
+    site.edit("contracts/opens.yaml", "when:", "pending: It has no main yet.\nwhen:").commit()
+    (site.root / "site/map.svg").unlink()
+    run = site.prove_here(strength="off")
+    assert [(each["element"], each["after"]) for each in run.report["pages"]["found"]] == [
+        ('image "Map"', "broken image: /map.svg")
+    ], run.text
 
 
 def test_damage_that_cannot_be_looked_at_again_waits_for_a_person(site):
@@ -145,16 +168,19 @@ def test_damage_that_cannot_be_looked_at_again_waits_for_a_person(site):
 
 
 def test_a_menu_that_now_closes_on_resizing_is_still_compared_and_the_findings_are_kept(workspace):
-    page = """<!doctype html><input aria-label=Name><button onclick="menu.hidden = false">Menu</button>
+    page = """<!doctype html><input id=who aria-label=Name>
+        <button onclick="menu.hidden = false; who.value = ''">Menu</button>
         <a id=menu hidden href=#help onclick="note.hidden = false">Help</a><p id=note hidden>Ask us</p>"""
     workspace.write({"contracts/agentproof.yaml": "app: {static: site}\ntimeouts: {action: 2s}\n"})
     steps = "[{goto: /}, {fill: input, with: Al}, {click: button}, {click: a}, {hover: p}]"
     workspace.require("helps", f"when: {steps}\nthen: {{element: p, visible: true}}\n")
     workspace.write({"site/index.html": page}).commit()
-    patch = "<script>onresize = () => { menu.hidden = true }</script><style>p:not(:hover) { color: white }</style>"
+    patch = "<script>onresize = () => { menu.hidden = true }</script>"
+    patch += "<style>p:not(:hover), input { color: white }</style>"
     workspace.write({"site/index.html": page + patch})
     first, second = (workspace.prove_here(strength="off") for _ in range(2))
-    [damage] = (each for each in first.report["pages"]["found"] if each["damage"])
+    typed, damage = (each for each in first.report["pages"]["found"] if each["damage"])
+    assert (typed["kind"], typed["element"]) == ("unreadable", 'field "Name" (#who)'), first.text
     assert (damage["kind"], damage["element"]) == ("unreadable", 'paragraph "Ask us" (#note)'), first.text
     assert second.report["pages"] == first.report["pages"]
     assert (workspace.root / ".agentproof/runs" / second.report["run"] / damage["images"]["after"]).is_file()

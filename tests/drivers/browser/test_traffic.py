@@ -122,9 +122,11 @@ def test_the_page_works_and_each_file_is_recorded_exactly(workspace, proof, name
     assert [loaded[file] for file in files] == [digest((workspace.root / file).read_bytes()) for file in files]
 
 
-@pytest.mark.parametrize(("name", "path"), [("redirect", "/moved/target.js"), ("events", "/events")])
+@pytest.mark.parametrize(
+    ("name", "path"), [("redirect", "/moved/target.js"), ("events", "/events"), ("websocket", "/socket")]
+)
 def test_a_redirect_and_a_stream_are_listed_without_a_hash(proof, name, path):
-    assert [item["sha256"] for item in proof.contract(name)["after"]["loaded"] if item["name"] == path] == [None]
+    assert [it["sha256"] for it in proof.contract(name)["after"]["loaded"] if it["name"].endswith(path)] == [None]
 
 
 @pytest.mark.parametrize("name", STRANGERS)
