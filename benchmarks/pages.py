@@ -66,6 +66,8 @@ FAULTS = {
     "broken image": "<script>const timer = setInterval(() => document.querySelector('{it}')?.after("
     "Object.assign(new Image(60, 60), {{src: 'moved.png', alt: 'Logo'}}, clearInterval(timer))))</script>",
 }
+# New markup could be noise, so it costs a second load of both sides.
+HARMLESS = {"a style": "<style>h1 { font-style: italic }</style>", "new text": "<p>Open on Sundays</p>"}
 
 
 @dataclass
@@ -141,16 +143,17 @@ def history(app: App, count: int, dice: random.Random) -> None:
 
 
 def timed(app: Path, count: int) -> None:
-    """Whole commands with an empty cache, and a harmless change, which takes the longest way that finds no damage."""
-    costs: dict[str, list[Cost]] = {"off": [], "require": []}
-    with with_head(app, "<style>h1 { font-style: italic }</style>"):
-        for mode in [*costs] * count:
-            options = ["--base=HEAD", "--tests=off", "--strength=off", f"--pages={mode}"]
-            says = "unproven" if mode == "off" else "No damage"
-            costs[mode].append(runners.with_cpu_time(partial(runners.check, app, says, *options)))
-    for name in ("seconds", "cpu_seconds"):
-        off, on = (statistics.median(getattr(cost, name) for cost in each) for each in costs.values())
-        print(f"{app.name}: {name} {off:.1f} off, {on:.1f} on: {on / off:.2f}", flush=True)
+    """Time whole commands with an empty cache. Nothing else runs, so Pages has its largest share."""
+    for title, markup in HARMLESS.items():
+        costs: dict[str, list[Cost]] = {"off": [], "require": []}
+        with with_head(app, markup):
+            for mode in [*costs] * count:
+                options = ["--base=HEAD", "--tests=off", "--strength=off", f"--pages={mode}"]
+                says = "unproven" if mode == "off" else "No damage"
+                costs[mode].append(runners.with_cpu_time(partial(runners.check, app, says, *options)))
+        for name in ("seconds", "cpu_seconds"):
+            off, on = (statistics.median(getattr(cost, name) for cost in each) for each in costs.values())
+            print(f"{app.name}, {title}: {name} {off:.2f} off, {on:.2f} on: {on / off:.2f}", flush=True)
 
 
 def measure(row: str, app: App, count: int, dice: random.Random) -> None:

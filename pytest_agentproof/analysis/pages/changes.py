@@ -6,7 +6,7 @@ from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sid
 from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.pages.changes import Changed, changes, without_noise
+from pytest_agentproof.judge.pages.changes import Changed, changes, have_same_markup, without_noise
 from pytest_agentproof.record.pages import PageFinding
 from pytest_agentproof.record.verdicts import ContractRecord
 
@@ -30,19 +30,21 @@ def steady_changes(
             if key not in told:
                 told.add(key)
                 changed.setdefault(spot, []).append(change)
-    if not changed:
-        return
+    doubted = [spot for spot in changed if not have_same_markup(before[spot].page, after[spot].page)]
 
     def load_again(side: SideName) -> dict[Spot, Sight]:
-        look = Look(visitor.case, side, lambda step, _: [spot.width for spot in changed if spot.step == step])
-        return look.walk(visitor.through(max(changed).step).without_checks_failed_in(getattr(contract, side))).sights
+        look = Look(visitor.case, side, lambda step, _: [spot.width for spot in doubted if spot.step == step])
+        return look.walk(visitor.through(max(doubted).step).without_checks_failed_in(getattr(contract, side))).sights
 
-    before_again, after_again = on_both_sides(visitor.runner, load_again)
-    for spot in (spot for spot in changed if spot in before_again and spot in after_again):
-        loads = [
-            (first[spot].page, again[spot].page) for first, again in ((before, before_again), (after, after_again))
-        ]
-        for kind, old, new, was, now in without_noise(changed[spot], *loads)[:_MOST_CHANGES]:
+    before_again, after_again = on_both_sides(visitor.runner, load_again) if doubted else ({}, {})
+    for spot in doubted:
+        if spot in before_again and spot in after_again:
+            loads = (before[spot].page, before_again[spot].page), (after[spot].page, after_again[spot].page)
+            changed[spot] = without_noise(changed[spot], *loads)
+        else:
+            del changed[spot]
+    for spot, steady in changed.items():
+        for kind, old, new, was, now in steady[:_MOST_CHANGES]:
             name = next(each.name for each in (new, old) if each)
             place = {"contract": contract.id, "url": after[spot].url, "width": spot.width, "element": name}
             facts = {"kind": kind, "before": was, "after": now, "digest": digest("page", kind, name, was, now)}

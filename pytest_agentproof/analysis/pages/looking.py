@@ -142,6 +142,6 @@ def sight_of(scene: Scene, survey: str, *, interacted: bool = False) -> Sight:
         mask = Masker(secrets)
         url, errors = mask(url), mask(errors)
         for facts in data["elements"]:
-            facts.update({name: mask(facts[name]) for name in ("text", "label") if facts[name]})
+            facts.update({name: mask(facts[name]) for name in ("text", "label") if name in facts})
     page = Survey.of(data)
     return Sight(url, page, flaws(page, after_interaction=interacted), tuple(errors), digest(text))

@@ -90,7 +90,7 @@
       is_menu: node.matches("[role=menu], [role=listbox], [role=tooltip], [popover]"),
       broken_image: isShown && node.localName === "img" && node.complete && !node.naturalWidth && isOwn(node.currentSrc)
         && !/\.svg|image\/svg/.test(failed.has(node) ? "" : node.currentSrc) ? node.currentSrc.replace(location.origin, "").slice(0, 200) : "",
-      style: Object.fromEntries(STYLES.map((name) => [name, style.getPropertyValue(name)])),
+      inline_style: node.getAttribute("style") ?? "",
     };
   };
   const failed = new WeakSet();  // an SVG with no size of its own has no natural width, yet it decodes
@@ -172,13 +172,17 @@
       }
       scrolled.set(page, [page.scrollLeft, page.scrollTop]);
       scroll(page, 0, 0);
-      const elements = [], numbers = new Map();
+      // A large page's survey takes longer to send than to make, so each style is sent once, and no empty fact.
+      const elements = [], numbers = new Map(), styles = new Map();
       const walk = (node, parent, path) => {
         const style = styleOf(node);
         if (elements.length >= MOST_ELEMENTS || (style.display !== "contents" && isHidden(node, style))) return;
         numbers.set(node, elements.length);
         byPath.set(path, node);
-        elements.push({...factsOf(node, style, moving), parent, path});
+        const facts = Object.entries(factsOf(node, style, moving)).filter(([, fact]) => fact || fact === 0);
+        const values = STYLES.map((name) => style.getPropertyValue(name)).join("\n");
+        if (!styles.has(values)) styles.set(values, styles.size);
+        elements.push(Object.assign(Object.fromEntries(facts), {parent, path, style: styles.get(values)}));
         const children = childrenOf(node).filter((each) => each.nodeType === 1), counts = {};
         for (const child of children) {
           counts[child.localName] = (counts[child.localName] ?? 0) + 1;
@@ -196,6 +200,7 @@
       const isDark = /dark/.test(scheme) && (!/light/.test(scheme) || matchMedia("(prefers-color-scheme: dark)").matches);
       return JSON.stringify({
         elements, width: page.clientWidth, is_whole: elements.length < MOST_ELEMENTS, paper: isDark ? [18, 18, 18] : [255, 255, 255],
+        styles: [...styles.keys()].map((values) => Object.fromEntries(values.split("\n").map((value, n) => [STYLES[n], value]))),
         characters: document.body?.textContent.length ?? 0,
         scrolls: styleOf(document.body ?? root).direction === "rtl" ? [spare, 0] : [0, spare],
       });

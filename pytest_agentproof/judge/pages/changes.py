@@ -43,6 +43,12 @@ def changes(before: Survey, after: Survey) -> list[Changed]:
     return [*found, *_moved(ordered, stirred)]
 
 
+def have_same_markup(before: Survey, after: Survey) -> bool:
+    """Whether only style sheets and images can have made the sides differ. Noise comes in through the markup."""
+    old, new = ([(it.path, it.classes, it.text, it.inline_style) for it in page.elements] for page in (before, after))
+    return old == new
+
+
 def without_noise(
     found: Sequence[Changed], before: tuple[Survey, Survey], after: tuple[Survey, Survey]
 ) -> list[Changed]:

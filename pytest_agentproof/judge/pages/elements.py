@@ -93,6 +93,8 @@ class Element:
     covered_by: "Element | None" = field(default=None, repr=False)
     broken_image: str = ""
     style: Mapping[str, str] = field(default_factory=dict)
+    """Some of its computed styles."""
+    inline_style: str = ""
 
     @cached_property
     def lineage(self) -> tuple["Element", ...]:
@@ -151,17 +153,18 @@ class Survey:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
-        """Read the data of survey.js, which refers to elements by their number."""
+        """Read the data of survey.js, which refers to elements and styles by their number."""
         elements: list[Element] = []
         for facts in data["elements"]:
             parent = elements[facts["parent"]] if facts["parent"] >= 0 else None
-            boxes = {name: facts[name] and Rect(*facts[name]) for name in ("box", "text_box")}
-            elements.append(Element(**{**facts, **boxes, "parent": parent, "covered_by": None}))
+            boxes = {name: Rect(*facts[name]) for name in ("box", "text_box") if name in facts}
+            links = {"parent": parent, "covered_by": None, "style": data["styles"][facts["style"]]}
+            elements.append(Element(**{**facts, **boxes, **links}))
             if parent:
                 parent.children.append(elements[-1])
         for element, facts in zip(elements, data["elements"], strict=True):
             element.covered_by = elements[facts["covered_by"]] if facts.get("covered_by", -1) >= 0 else None
-        return cls(**{**data, "elements": elements})
+        return cls(elements, **{name: fact for name, fact in data.items() if name not in ("elements", "styles")})
 
     @cached_property
     def by_path(self) -> dict[str, Element]:
