@@ -18,19 +18,17 @@ from pytest_agentproof.runners.maven import MavenRunner
 from pytest_agentproof.runners.pytest.runner import PytestRunner
 from pytest_agentproof.runners.suite import SuiteRunner
 
-RUNNERS: dict[str, type[SuiteRunner]] = {
-    each.name: each
-    for each in (
-        CargoRunner,
-        CommandRunner,
-        DjangoRunner,
-        GoRunner,
-        *JAVASCRIPT_RUNNERS,
-        JUnitRunner,
-        MavenRunner,
-        PytestRunner,
-    )
-}
+_ALL: tuple[type[SuiteRunner], ...] = (
+    CargoRunner,
+    CommandRunner,
+    DjangoRunner,
+    GoRunner,
+    *JAVASCRIPT_RUNNERS,
+    JUnitRunner,
+    MavenRunner,
+    PytestRunner,
+)
+RUNNERS = {each.name: each for each in _ALL}
 
 
 def suites_of(patch: Patch, arguments: Sequence[str] = ()) -> list[SuiteRunner]:
