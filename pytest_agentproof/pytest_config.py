@@ -49,7 +49,13 @@ class Configuration:
 def candidates(project: str) -> list[str]:
     """Every path that could configure a run in `project`, the first choice first."""
     parts = project.split("/") if project else []
-    return [posixpath.join(*parts[:depth], name) for depth in range(len(parts), -1, -1) for name in FILES]
+    outwards = [posixpath.join(*parts[:depth], name) for depth in range(len(parts), -1, -1) for name in FILES]
+    return [*outwards, *among_the_tests(project)]
+
+
+def among_the_tests(project: str) -> list[str]:
+    """The paths that `pytest tests` also looks at, for a project that keeps its configuration with its tests."""
+    return [posixpath.join(project, folder, name) for folder in ("tests", "test") for name in DEDICATED]
 
 
 def in_force(project: str, contents: Mapping[str, bytes]) -> Configuration:

@@ -12,6 +12,7 @@ from tests.runners.support import edits, package
 SETTINGS = "contracts/agentproof.yaml"
 JEST = {"web/package.json": package("jest"), "web/a.test.js": "it('a', () => { expect(1).toBe(2) })"}
 PYTEST = {"tests/test_a.py": ""}
+OWN_INI = PYTEST | {"tests/pytest.ini": "[pytest]"}
 E2E = {"package.json": '{"scripts": {"e2e": "playwright test"}}', "e2e/a.spec.js": "import '@playwright/test'"}
 GRUNT = {"package.json": package("grunt test", devDependencies={"grunt": "*"})}
 BOTH = {"package.json": package("jest && playwright test")}
@@ -48,6 +49,10 @@ def suites(workspace):
         (JEST | {"demo/package.json": package("jest", dependencies={"jest": "*"})}, {}, ["jest web"]),
         (JEST | {SETTINGS: COMMANDS}, {SETTINGS: COMMANDS.replace("lint", "types")}, ["command"] * 3),
         (BOTH | {SETTINGS: "suites: [{runner: jest}, {runner: playwright}]"}, {}, ["jest"]),
+        (OWN_INI, {}, ["pytest"]),
+        (OWN_INI | {"pytest.ini": "[pytest]\ntestpaths = tests"}, {}, ["pytest"]),
+        (OWN_INI | {"pytest.ini": "[pytest]\ntestpaths = src"}, {}, ["pytest", "pytest tests"]),
+        ({f"api/{path}": text for path, text in (OWN_INI | {"setup.py": ""}).items()}, {}, ["pytest api"]),
         (DJANGO, {}, ["django"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {}, ["pytest"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {"pytest.ini": None}, ["django", "pytest"]),

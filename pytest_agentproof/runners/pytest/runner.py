@@ -33,11 +33,14 @@ class PytestRunner(PythonRunner):
         """The project, and each folder in it that configures pytest, or is a distribution where none above does."""
         own = configuration_of(tree, project)
         files = tree.read(path for path in tree.named(*pytest_config.FILES, "setup.py") if within(path, project))
-        inner = {
-            posixpath.dirname(path)
+        rules_all = own.options and own.path not in pytest_config.among_the_tests(project)
+        marks = {
+            path
             for path, content in files.items()
-            if pytest_config.section(path, content) is not None or (not own.options and path.endswith((".toml", ".py")))
-        } - {project}
+            if pytest_config.section(path, content) is not None or (not rules_all and path.endswith((".toml", ".py")))
+        }
+        marks -= {path for home in {project, *map(posixpath.dirname, marks)} for path in _part_of(home, tree, marks)}
+        inner = set(map(posixpath.dirname, marks)) - {project}
         tests = [path for path in tree.files(project) if "test" in path and _LOOKS_LIKE_A_TEST.search(path)]
         inner = {f for f in inner if any(within(path, f) for path in tests) or _names_tests(configuration_of(tree, f))}
         outer = _names_tests(own) or any(not within_any(path, inner) for path in tests)
@@ -93,8 +96,11 @@ class PytestRunner(PythonRunner):
 
     def _options(self, checks: Selection, copy: Copy) -> Iterator[str]:
         path = (self.files.old if checks.version == "before" else self.files.new).path
+        is_among_tests = path in pytest_config.among_the_tests(self.suite.folder)
         root = copy.top / (posixpath.dirname(path) if path else self.suite.folder)
         file = copy.top / beside(path) if path and self.is_mixed(copy) else None
+        if is_among_tests and not self.suite.run:
+            file = copy.top / path  # pytest finds it only when given that folder, which would leave out other tests
         if not path and not self.suite.run:
             # pytest would look above the copy, and might find somebody else's configuration.
             (empty := copy.folder.path / "pytest.ini").touch()
@@ -103,9 +109,20 @@ class PytestRunner(PythonRunner):
         if file and file.is_file():
             yield from ("-c", str(file))
         if (file and file.is_file()) or not (path or self.suite.run):
-            yield from (f"--rootdir={root}", f"--confcutdir={root}")
+            yield from (f"--rootdir={root}", f"--confcutdir={root.parent if is_among_tests else root}")
         if self._discovers_like_unittest:
             yield from ("-o", f"python_files=test*.py {' '.join(pytest_config.DEFAULT_PATTERNS)}")
+
+
+def _part_of(project: str, tree: Tree, marks: set[str]) -> Iterator[str]:
+    """Yield the configuration in a project's folder of tests, if the project's own run reaches that folder.
+
+    It marks no project of its own: such tests are started from the folder above, whose modules and data they need.
+    """
+    for path in marks.intersection(pytest_config.among_the_tests(project)):
+        own = configuration_of(tree, project)
+        if own.path == path or not own.testpaths or within_any(path, own.testpaths):
+            yield path
 
 
 def _names_tests(configuration: Configuration) -> bool:

@@ -43,6 +43,21 @@ def test_each_configured_folder_is_a_suite_and_a_link_is_followed(shop):
     ]
 
 
+def test_tests_that_keep_the_configuration_in_their_folder_start_from_the_project(workspace):
+    test = COUPON.replace("25", "int(open('tests/total').read())").replace("test_coupon", "check_coupon")
+    tests = {"tests/pytest.ini": f"{QUICK}python_functions = check_*", "tests/test_a.py": test, "tests/total": "25"}
+    tests |= {
+        "test_beside.py": "def check_beside(cart): pass",
+        "conftest.py": "import pytest\n@pytest.fixture\ndef cart(): pass",
+    }
+    workspace.write({"prices.py": BUG, **tests}).commit()
+    found = judge(workspace.write({"prices.py": FIX}), "all")
+    assert {test.id: test.verdict for test in found.tests} == {
+        "tests/test_a.py::check_coupon": "fixed",
+        "test_beside.py::check_beside": "held",
+    }
+
+
 def test_a_project_that_moves_keeps_the_bases_tests(shop):
     files = {"pytest.ini": QUICK, "prices.py": FIX, "test_coupon.py": COUPON}
     shop.write({f"svc/{name}": text for name, text in files.items()}).commit().git("mv", "svc", "api")
