@@ -163,7 +163,7 @@ class _Excerpts:
         first = group[0]
         self._shown_with[_whole(first)] = first
         yield self._cut(change, change.field) if (change := own_change(first)) else self._values(first)
-        named = set()
+        shown_above: dict[EditPart, Edit] = {}
         for edit in group:
             for change in (_whole(edit), *other_changes(edit)):
                 holder = self._shown_with.get(change)
@@ -172,9 +172,10 @@ class _Excerpts:
                     yield self._cut(change, change.field if edit is first else f"{edit.subject}: {change.field}")
                 elif holder is None:
                     self.is_cut = True
-                elif holder is not first and change not in named:
-                    named.add(change)
-                    yield Paragraph(f"with the same change to {change.field} as {holder.subject}")
+                elif holder is not first:
+                    shown_above[change] = holder
+        for subject, changes in grouped(shown_above, lambda change: shown_above[change].subject).items():
+            yield Paragraph(f"with the same change as {subject} to {', '.join(change.field for change in changes)}")
 
     def _values(self, edit: Edit) -> Block:
         limit = self.room.width - 4

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.record.report import ChangedFile, Hunk, Report
 from pytest_agentproof.report import contracts, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, Tone, more
@@ -44,7 +45,8 @@ def unverified_files(report: Report) -> list[str]:
     felt = {hunk.file for hunk in report.hunks if hunk.needed_by or hunk.breaks}
     felt |= {each.path for each in report.strength.changed_lines if each.ran}
     unloaded = (each for each in report.changes if each.role == "implementation" and not each.loaded_by)
-    return [each.path for each in unloaded if each.path not in felt and each.status != "removed"]
+    paths = (each.path for each in unloaded if each.status != "removed")
+    return [path for path in paths if path not in felt and not PROSE.search(path)]
 
 
 def loaders(report: Report, change: ChangedFile) -> str:

@@ -84,7 +84,7 @@ def notes_on(patch: Patch, runners: Sequence[SuiteRunner]) -> Iterator[Note]:
             own = (_in_folder(keys, runner.suite.folder, patch) for keys in suites)
             line = ", ".join(f"{{{keys}}}" for keys in (*own, *others))
             said = (
-                f"`{command}` was not run, only `{runner.command}`. To have its other steps judged, "
+                f"`{command}` was not run, only `{runner.command}`. To have it judged, "
                 f"add `suites: [{line}]` to {patch.after.expectations.layout.settings}."
             )
             yield Note(kind="command-not-run", message=said)

@@ -96,8 +96,9 @@ def test_a_changed_file_says_what_loaded_it():
     assert said == ["2 contracts", "2 contracts and the tests", "the tests"]
 
 
-def test_a_removed_file_is_not_unverified():
-    assert hunks.unverified_files(samples.report(contracts=[samples.coupon()], changes=samples.CHANGES)) == ["mail.py"]
+def test_neither_a_removed_file_nor_prose_is_unverified():
+    changes = [*samples.CHANGES, *(ChangedFile(path=path, status="changed") for path in ("docs/a.md", "LICENSE"))]
+    assert hunks.unverified_files(samples.report(contracts=[samples.coupon()], changes=changes)) == ["mail.py"]
 
 
 def test_a_long_value_is_cut_between_words():
