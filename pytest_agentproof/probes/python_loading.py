@@ -15,7 +15,8 @@ from .python_side import HERE, SIDE, is_own, read
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import CodeType
+    from contextlib import AbstractContextManager
+    from types import CodeType, ModuleType
     from typing import Any
 
 NOTES, KEEPING, FLAGS = "__agentproof_notes__", "__agentproof_keeping__", "__agentproof_lines__"
@@ -74,6 +75,20 @@ def _cached(name: str, made_of: bytes, make: Callable[[], CodeType]) -> CodeType
     except OSError:
         pass
     return code
+
+
+def watch_imports(watcher: Callable[[machinery.SourceFileLoader, ModuleType], AbstractContextManager[None]]) -> None:
+    """Run each later import of a source file inside the watcher's context."""
+    execute = machinery.SourceFileLoader.exec_module
+
+    def watched(loader: machinery.SourceFileLoader, module: ModuleType) -> None:
+        with watcher(loader, module):
+            execute(loader, module)
+
+    # `warnings` skips importlib's frames by their file's name. Under any other name, a warning that a module gives on
+    # import would be put down to this frame, and would miss a filter that makes it an error in the importer.
+    watched.__code__ = watched.__code__.replace(co_filename="<frozen importlib._bootstrap_external>")
+    machinery.SourceFileLoader.exec_module = watched  # type: ignore[assignment,method-assign]
 
 
 def install() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import sys
@@ -12,6 +13,7 @@ from importlib import machinery
 from types import ModuleType
 from typing import Any
 
+from ..python_loading import watch_imports
 from . import request, tracing
 from .leftovers import Leftovers
 from .outcome import Outcome, failing_line, is_of_something_missing
@@ -209,6 +211,13 @@ def _new_runner(runner: type, *_: Any, **__: Any) -> Any:
     return object.__new__(reporting(runner) if request.is_awaited() else runner)
 
 
+@contextlib.contextmanager
+def _wrapping_the_runner(loader: machinery.SourceFileLoader, module: ModuleType) -> Iterator[None]:
+    yield
+    if loader.name == "django.test.runner":
+        module.DiscoverRunner.__new__ = staticmethod(_new_runner)
+
+
 def install() -> None:
     if "test" in sys.argv[1:2]:
         sys.argv += REQUEST["arguments"]
@@ -216,11 +225,4 @@ def install() -> None:
         TRACER.install()
     if TRACER and REQUEST["changed"]:
         LEFTOVERS.install()
-    execute = machinery.SourceFileLoader.exec_module
-
-    def wrapping_the_runner(loader: machinery.SourceFileLoader, module: ModuleType) -> None:
-        execute(loader, module)
-        if loader.name == "django.test.runner":
-            module.DiscoverRunner.__new__ = staticmethod(_new_runner)
-
-    machinery.SourceFileLoader.exec_module = wrapping_the_runner  # type: ignore[assignment,method-assign]
+    watch_imports(_wrapping_the_runner)

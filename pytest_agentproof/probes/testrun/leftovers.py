@@ -10,10 +10,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from importlib import machinery
 from types import ModuleType
 from typing import Any
 
+from ..python_loading import watch_imports
 from ..python_side import below
 from .request import REQUEST, TOP, relative, within, write
 
@@ -37,14 +37,7 @@ class Leftovers:
         self._importing = 0
 
     def install(self) -> None:
-        execute = machinery.SourceFileLoader.exec_module
-
-        def watched(loader: machinery.SourceFileLoader, module: ModuleType) -> None:
-            __tracebackhide__ = True
-            with self._import_of(relative(loader.path)):
-                execute(loader, module)
-
-        machinery.SourceFileLoader.exec_module = watched  # type: ignore[assignment,method-assign]
+        watch_imports(lambda loader, _: self._import_of(relative(loader.path)))
         sys.addaudithook(self._audit)
 
     def enter(self, file: str) -> None:

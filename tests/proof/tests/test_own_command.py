@@ -1,5 +1,7 @@
 """The project's own command runs whole, its tests are counted, and its expectations are told by what ran."""
 
+import textwrap
+
 import pytest
 
 from tests.proof.tests.support import judge, verdicts
@@ -154,3 +156,27 @@ def test_a_tidy_new_test_does_not_make_the_old_ones_run_again(shop):
     shop.write({"tests/test_plain.py": f"{PLAIN}    open({str(log)!r}, 'a').write('.')"}).commit()
     judge(shop.write({"tests/test_a.py": tidy}), "affected")
     assert log.read_text() == "."
+
+
+def test_a_warning_on_import_meets_the_filter_for_its_importer(shop):
+    old = "import warnings\nwarnings.warn('old', DeprecationWarning, stacklevel=2)"
+    shop.write({"pytest.ini": f"{QUICK}  -W error::DeprecationWarning:prices", "old.py": old}).commit()
+    shop.write({"prices.py": f"import old\n{BUG}", "tests/test_new.py": "def test_new(): pass"})
+    assert any(test.blocks and "DeprecationWarning" in test.message for test in judge(shop, "affected").tests)
+
+
+def test_tracing_a_lazy_branch_does_not_count_as_taking_another(shop):
+    rates = """
+        class Rates:
+            table = None
+
+            def load(self, is_online):
+                if self.table is None:
+                    if is_online:
+                        self.table = {}
+                return self.table
+    """
+    test = "import prices\ndef test_load():\n    rates = prices.Rates()\n    assert rates.load(1) is rates.load(1)"
+    shop.write({"pytest.ini": f"{FLOOR}  --cov-fail-under=100"}).commit()
+    shop.write({"prices.py": BUG + textwrap.dedent(rates), "tests/test_rates.py": test})
+    assert verdicts(judge(shop, "affected")).get("pytest") == "regressed!"
