@@ -107,7 +107,9 @@ def _visit(node: ast.AST, prefix: str, outermost: str, enclosing: set[str]) -> N
 def _wrap(body: list[ast.stmt], start: int, end: int, users: str) -> None:
     """What these statements use is kept for the callers of the function `users`, or if that is empty, for all."""
     if body[start:end]:
-        block: Any = _placed(f"with {KEEPING}({users!r}): pass", body[start])
+        # Leaving a `with` runs its line again. On a line that branches, coverage would take that for the other branch.
+        branches = hasattr(body[start], "orelse") or hasattr(body[start], "cases")
+        block: Any = _placed(f"with {KEEPING}({users!r}): pass", ast.Pass(lineno=1) if branches else body[start])
         block.body, body[start:end] = body[start:end], [block]
 
 
