@@ -50,7 +50,9 @@ def _get_code(loader: machinery.SourceFileLoader, fullname: str) -> CodeType | N
         return compile(instrumented(source, file, **wishes), file, "exec", dont_inherit=True)
 
     instrumenter = read(os.path.join(HERE, "python_instrumenting.py")) if wishes else b""
-    return _cached(f"{file} {sorted(wishes)}", repr((wishes, instrumenter)).encode() + source, make)
+    # Code that another process has compiled would spare this one a warning that it takes for an error.
+    errors = [each for each in getattr(sys.modules.get("warnings"), "filters", ()) if each[0] == "error"]
+    return _cached(f"{file} {sorted(wishes)} {errors}", repr((wishes, instrumenter)).encode() + source, make)
 
 
 def takes_stores(source: bytes) -> bool:

@@ -180,3 +180,10 @@ def test_tracing_a_lazy_branch_does_not_count_as_taking_another(shop):
     shop.write({"pytest.ini": f"{FLOOR}  --cov-fail-under=100"}).commit()
     shop.write({"prices.py": BUG + textwrap.dedent(rates), "tests/test_rates.py": test})
     assert verdicts(judge(shop, "affected")).get("pytest") == "regressed!"
+
+
+def test_bytecode_from_another_process_does_not_hide_a_warning_of_the_compiler(shop):
+    settings = "build: python -B -c 'import prices'"
+    shop.write({"pytest.ini": f"{QUICK}  -W error", "contracts/agentproof.yaml": settings}).commit()
+    findings = judge(shop.write({"prices.py": f"{BUG}DIGIT = '\\d'\n"}), "affected")
+    assert any(test.blocks and "invalid escape" in test.message for test in findings.tests)
