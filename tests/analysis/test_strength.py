@@ -256,14 +256,16 @@ def test_lines_are_seen_in_a_script_that_is_the_app(project):
 
 def test_lines_are_seen_in_node_in_a_page_that_is_left_and_in_style_rules(project):
     page = '<!doctype html><link rel="stylesheet" href="s.css"><script src="s.js"></script>'
-    page += '<button onclick="leave()">Go</button>'
+    page += '<link rel="stylesheet" href="idle.css"><button onclick="leave()">Go</button>'
     project.write({"contracts/agentproof.yaml": "app: {start: node app.cjs}", "index.html": page})
     project.write({"app.cjs": NODE_APP.replace("410", "404").replace("(1)", "(+1)"), "s.js": SCRIPT.replace(";", "")})
     project.require("leaves", "when: [{goto: /}, {click: button}]\nthen: {url: '/?again'}").commit()
     style = "button { color: red }\n@media print {\n  button { color: black }\n}\n"
-    run = project.write({"app.cjs": NODE_APP, "s.js": SCRIPT, "s.css": style}).check_here("--strength=require")
-    assert gaps(run) == {("not_run", "app.cjs", 4), ("not_run", "s.js", 6), ("not_run", "s.css", 3)}, run.text
-    assert run.report["strength"]["lines"] == {"changed": 6, "ran": 3}
+    project.write({"app.cjs": NODE_APP, "s.js": SCRIPT, "s.css": style, "idle.css": "dialog { color: red }\n"})
+    run = project.check_here("--strength=require")
+    missed = {("app.cjs", 4), ("s.js", 6), ("s.css", 3), ("idle.css", 1)}
+    assert gaps(run) == {("not_run", *each) for each in missed}, run.text
+    assert run.report["strength"]["lines"] == {"changed": 7, "ran": 3}
 
 
 HALVES = {

@@ -89,7 +89,7 @@ class Counted:
     """What one run left in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._is_blind = (folder / "blind").exists()
+        self.is_blind = (folder / "blind").exists()
         self._scripts = {name: _Script(**facts) for name, facts in _read(folder, "*.script")}
         for counts in (each for _, taken in _read(folder, "*.counts") for each in taken):
             if script := self._scripts.get(counts["script"]):
@@ -116,9 +116,7 @@ class Counted:
     def may_hide(self, source: Source, is_tracked: Callable[[str, str], bool]) -> bool:
         """Whether something ran that was made of who knows what. `is_tracked` is given its name and text."""
         unmapped = (each for each in self._of_its_kind(source) if not each.source_map and not each.inline)
-        return self._is_blind or any(
-            "/@" not in each.name and not is_tracked(each.name, each.source) for each in unmapped
-        )
+        return any("/@" not in it.name and any(it.counts) and not is_tracked(it.name, it.source) for it in unmapped)
 
     def _of_its_kind(self, source: Source) -> list[_Script]:
         return [each for each in self._scripts.values() if (each.kind == "style") == source.is_style]

@@ -78,7 +78,8 @@ class _PageCoverage:
         return counts
 
     async def _rules(self) -> list[dict[str, Any]]:
-        used: dict[str, list[dict[str, int]]] = {}
+        # Chromium tells only of rules that applied, and a sheet may have none.
+        used = {name: list[dict[str, int]]() for name, header in self._headers.items() if "styleSheetId" in header}
         for rule in (await self._cdp.send("CSS.takeCoverageDelta"))["coverage"]:
             # Only where it starts, since the rules that are nested in it have their own say.
             first = {"startOffset": rule["startOffset"], "endOffset": rule["startOffset"] + 1, "count": rule["used"]}
