@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_agentproof.judge.pages.changes import changes, without_noise
+from pytest_agentproof.judge.pages.changes import changes, may_be_noise, without_noise, words_of
 from pytest_agentproof.judge.pages.damage import causes, gist, new_flaws
 from pytest_agentproof.judge.pages.elements import Element, Rect, Survey
 from pytest_agentproof.judge.pages.flaws import flaws
@@ -37,6 +37,16 @@ def test_rows_keep_their_buttons_through_a_wrapper_a_new_order_and_new_class_nam
         "Tea Delete",
     ]
     assert changes(before, after) == []
+
+
+def test_a_new_row_takes_no_icon_from_the_others():
+    def links(*names):
+        return page(*(box(box(tag="img", classes=["icon"]), tag="a", text=name) for name in names))
+
+    after = links("Juice", "Tea", "Milk")
+    pairs = pair(links("Tea", "Milk"), after)
+    assert [pairs[it].parent.text for it in after.elements if it.tag == "img" and it in pairs] == ["Tea", "Milk"]
+    assert after.elements[2] not in pairs
 
 
 @pytest.mark.parametrize(
@@ -81,6 +91,20 @@ def test_what_a_wandering_tile_holds_is_noise():
 
     before, after = (board("Old", "2", 0), board("Old", "2", 100)), (board("New", "4", 0), board("New", "4", 0))
     assert [each.after for each in without_noise(changes(before[0], after[0]), before, after)] == ["New"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "is_doubted"),
+    [
+        pytest.param(["Tea", "Milk", "7", "Open on Sundays"], False, id="the patch's own words"),
+        pytest.param(["Tea", "Milk", "7", "Open on Mondays"], True, id="other words"),
+        pytest.param(["Milk", "Tea", "7"], True, id="another order"),
+        pytest.param(["Tea", "Milk", "9"], True, id="a number that the patch happens to have"),
+    ],
+)
+def test_only_what_the_patch_does_not_spell_out_may_be_noise(texts, is_doubted):
+    before, after = (page(*(box(tag="p", text=text) for text in each)) for each in (["Tea", "Milk", "7"], texts))
+    assert may_be_noise(before, after, words_of("<p>Open on Sundays</p> <hr size=7> <hr size=9>")) is is_doubted
 
 
 def test_an_error_is_the_same_in_another_build():

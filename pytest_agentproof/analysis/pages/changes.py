@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sides
 from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot
+from pytest_agentproof.analysis.pages.sources import Sources
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.pages.changes import Changed, changes, have_same_markup, without_noise
+from pytest_agentproof.judge.pages.changes import Changed, changes, may_be_noise, without_noise
 from pytest_agentproof.record.pages import PageFinding
 from pytest_agentproof.record.verdicts import ContractRecord
 
@@ -20,6 +21,7 @@ def steady_changes(
     spots: Sequence[Spot],
     before: Mapping[Spot, Sight],
     after: Mapping[Spot, Sight],
+    sources: Sources,
 ) -> Iterator[PageFinding]:
     """Yield each where it first shows."""
     changed: dict[Spot, list[Changed]] = {}
@@ -30,7 +32,7 @@ def steady_changes(
             if key not in told:
                 told.add(key)
                 changed.setdefault(spot, []).append(change)
-    doubted = [spot for spot in changed if not have_same_markup(before[spot].page, after[spot].page)]
+    doubted = [spot for spot in changed if may_be_noise(before[spot].page, after[spot].page, sources.words)]
 
     def load_again(side: SideName) -> dict[Spot, Sight]:
         look = Look(visitor.case, side, lambda step, _: [spot.width for spot in doubted if spot.step == step])

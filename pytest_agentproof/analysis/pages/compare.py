@@ -77,7 +77,7 @@ class _Comparison:
         skipped += [f"{url} has too many elements, so its end is left out" for url in cut]
         yield Pages(compared=len(spots), skipped=tuple(skipped))
         yield from self._damage(visitor, contract, differing, before, after)
-        yield Pages(found=tuple(steady_changes(visitor, contract, differing, before, after)))
+        yield Pages(found=tuple(steady_changes(visitor, contract, differing, before, after, self._sources)))
 
     def _look(self, visitor: Visitor, contract: ContractRecord, steps: Sequence[int], side: SideName) -> Look:
         """Add what the contract's own attempt did not show."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.judge.pages.changes import words_of
 from pytest_agentproof.record.base import Place
 
 Rules: TypeAlias = Sequence[tuple[str, str]]
@@ -49,13 +50,27 @@ class Sources:
         return line.at if line else None
 
     @cached_property
+    def words(self) -> set[str]:
+        """The words of the lines that only one side has."""
+        lines = (line for old, new in self._files.values() for line in {*old} ^ {*new} if len(line) <= _LONGEST_LINE)
+        return words_of(" ".join(lines))
+
+    @cached_property
+    def _files(self) -> dict[str, list[list[str]]]:
+        """The lines of each changed file, on the base and on the patch."""
+        paths = [change.path for change in self._patch.code_changes]
+        contents = [side.tree.read(paths) for side in (self._patch.before, self._patch.after)]
+        return {
+            path: [each.get(path, b"").decode(errors="replace").split("\n") for each in contents]
+            for path in paths
+            if 0 < len(contents[1].get(path, b"")) < _LARGEST_FILE
+        }
+
+    @cached_property
     def _lines(self) -> list[_Line]:
         """The lines that the patch adds or removes. A removed one has the number of the line that follows it now."""
         patch, found = self._patch, []
-        paths = [change.path for change in patch.code_changes]
-        contents = [side.tree.read(paths) for side in (patch.before, patch.after)]
-        for path in (path for path in paths if 0 < len(contents[1].get(path, b"")) < _LARGEST_FILE):
-            old, new = (each.get(path, b"").decode(errors="replace").split("\n") for each in contents)
+        for path, (old, new) in self._files.items():
             for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
                 rows = [(old, n, new_start) for n in range(start, end)] + [
                     (new, n, n) for n in range(new_start, new_end)

@@ -151,7 +151,8 @@
     // Resolves when fonts and images are in, and the document has not changed for `quiet` milliseconds.
     async rest(quiet) {
       const pause = (time) => new Promise((done) => setTimeout(done, time));
-      const images = descendants(document.documentElement).filter((node) => node.localName === "img");
+      const isPending = (node) => node.localName === "img" && !(node.complete && node.naturalWidth);
+      const images = descendants(document.documentElement).filter(isPending);
       const decoded = images.map((image) => Object.assign(image, {loading: "eager"}).decode().catch(() => failed.add(image)));
       await Promise.race([Promise.all([document.fonts.ready, ...decoded]), pause(2000)]);
       let changed = true;

@@ -1,6 +1,8 @@
 """What else differs between two surveys. None of it is damage, and a change is told once, where it starts."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence, Set
+from functools import cache
 from typing import NamedTuple
 
 from pytest_agentproof.judge.pages.elements import Element, Survey
@@ -43,10 +45,23 @@ def changes(before: Survey, after: Survey) -> list[Changed]:
     return [*found, *_moved(ordered, stirred)]
 
 
-def have_same_markup(before: Survey, after: Survey) -> bool:
-    """Whether only style sheets and images can have made the sides differ. Noise comes in through the markup."""
-    old, new = ([(it.path, it.classes, it.text, it.inline_style) for it in page.elements] for page in (before, after))
-    return old == new
+def words_of(text: str) -> set[str]:
+    return set(re.findall(r"[\w-]+", text))
+
+
+def may_be_noise(before: Survey, after: Survey, patch_words: Set[str]) -> bool:
+    """Whether the markup differs in something that the patch's lines do not spell out. Noise comes in only there."""
+
+    @cache
+    def is_written(fact: str) -> bool:
+        words = words_of(fact)  # any number may be on some changed line by chance
+        return bool(words) and words <= patch_words and not any(word.lstrip("-")[:1].isdigit() for word in words)
+
+    def unwritten(page: Survey) -> list[str]:
+        facts = (fact for it in page.elements for fact in (it.tag, *it.classes, it.text, it.inline_style))
+        return [fact for fact in facts if fact and not is_written(fact)]
+
+    return unwritten(before) != unwritten(after)
 
 
 def without_noise(

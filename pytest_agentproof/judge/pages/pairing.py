@@ -15,6 +15,10 @@ def _context(element: Element) -> str:
     return next((each.words for each in element.lineage if each.words != element.words), "")
 
 
+def _classes(element: Element) -> Hashable:
+    return (element.tag, *element.classes) if element.classes else None
+
+
 # The surest first. An element with an empty key is left for a later one.
 _KEYS: tuple[Callable[[Element], Hashable], ...] = (
     lambda it: it.id and (it.tag, it.id),
@@ -45,10 +49,10 @@ def pair(before: Survey, after: Survey) -> Pairs:
     for element in reversed(after.elements):
         if element in pairs and element.parent and (parent := pairs[element].parent):
             join([parent], [element.parent], lambda it: it.tag)
-    for element in after.elements:
-        if element in pairs and any(child not in pairs for child in element.children):
-            join(
-                pairs[element].descendants(), element.descendants(), lambda it: (it.tag, *it.classes) * bool(it.classes)
-            )
-            join(pairs[element].children, element.children, lambda it: it.tag)
+    # Children come before other descendants, or one new row would hand each later row's icon to its neighbour.
+    for element in (each for each in after.elements if each in pairs):
+        join(pairs[element].children, element.children, _classes)
+    for element in (it for it in after.elements if it in pairs and any(child not in pairs for child in it.children)):
+        join(pairs[element].descendants(), element.descendants(), _classes)
+        join(pairs[element].children, element.children, lambda it: it.tag)
     return pairs
