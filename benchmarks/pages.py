@@ -66,7 +66,6 @@ FAULTS = {
     "broken image": "<script>const timer = setInterval(() => document.querySelector('{it}')?.after("
     "Object.assign(new Image(60, 60), {{src: 'moved.png', alt: 'Logo'}}, clearInterval(timer))))</script>",
 }
-# New markup could be noise, so it costs a second load of both sides.
 HARMLESS = {"a style": "<style>h1 { font-style: italic }</style>", "new text": "<p>Open on Sundays</p>"}
 
 

@@ -84,6 +84,12 @@ def test_a_block_that_moves_is_one_change():
     assert [(each.kind, each.new.words) for each in changes(before, after)] == [("moved", "A B")]
 
 
+def test_what_is_pushed_past_the_end_of_a_survey_is_not_removed():
+    before, after = page(box(text="A"), box(tag="p", text="B")), page(box(tag="h1", text="New"), box(text="A"))
+    before.is_whole = after.is_whole = False
+    assert [(each.kind, each.new.text) for each in changes(before, after)] == [("added", "New")]
+
+
 def test_what_a_wandering_tile_holds_is_noise():
     def board(title, tile, left):
         heading, inner = box(tag="h1", text=title, path="/h1"), box(text=tile, left=left, path="/div/div/div")

@@ -22,10 +22,8 @@ class Changed(NamedTuple):
 
 def changes(before: Survey, after: Survey) -> list[Changed]:
     pairs = pair(before, after)
-    found = [Changed("added", None, each, "absent", "shown") for each in _only_here(after.elements, pairs.keys())]
-    found += [
-        Changed("removed", each, None, "shown", "absent") for each in _only_here(before.elements, {*pairs.values()})
-    ]
+    found = [Changed("added", None, each, "absent", "shown") for each in _only_in(after, before, pairs.keys())]
+    found += [Changed("removed", each, None, "shown", "absent") for each in _only_in(before, after, {*pairs.values()})]
     ordered = [(pairs[new], new) for new in after.elements if new in pairs]
     found += [Changed("text", old, new, old.text[:200], new.text[:200]) for old, new in ordered if old.text != new.text]
     stirred = {each for change in found for side in (change.old, change.new) if side for each in side.lineage}
@@ -89,10 +87,12 @@ def without_noise(
     return [each for each in found if identity(each) in twice and not is_noise(each.old) and not is_noise(each.new)]
 
 
-def _only_here(elements: Sequence[Element], paired: Collection[Element]) -> Iterator[Element]:
+def _only_in(page: Survey, other: Survey, paired: Collection[Element]) -> Iterator[Element]:
     """Yield the outermost unpaired elements that show something. A wrapper around old elements is not new."""
     wrappers = {each for element in paired for each in element.lineage}
-    for element in elements:
+    # Where the other survey stops short, it cannot tell what follows the last element that both have.
+    end = None if other.is_whole else max(n for n, each in enumerate(page.elements) if each in wrappers)
+    for element in page.elements[:end]:
         if element not in wrappers and element.parent in wrappers and (element.words or element.is_drawn):
             yield element
 
