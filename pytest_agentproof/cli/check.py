@@ -11,6 +11,7 @@ import click
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import INTERRUPTED, run
 from pytest_agentproof.ci.github import fetch_up_front
+from pytest_agentproof.cli.arguments import interpreter
 from pytest_agentproof.cli.publishing import echoing, publish
 from pytest_agentproof.errors import InternalError, Refusal, Unreadable
 from pytest_agentproof.files import withdraw_output
@@ -29,12 +30,6 @@ def _workers(_context: click.Context, _option: click.Parameter, value: str) -> i
     if value not in ("auto", "logical") and not value.isdecimal():
         raise click.BadParameter("give a number, or auto")
     return max(1, int(value) if value.isdecimal() else os.cpu_count() or 1)
-
-
-def interpreter(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
-    if value and not shutil.which(value):
-        raise click.BadParameter(f"there is no program {value}")
-    return value and str(Path(shutil.which(value) or value).absolute())
 
 
 def _proof_options(function: Callable[..., None]) -> Callable[..., None]:

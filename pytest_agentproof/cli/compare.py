@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pytest_agentproof.cli.check import interpreter
+from pytest_agentproof.cli.arguments import interpreter
 from pytest_agentproof.errors import Refusal
 from pytest_agentproof.files import withdraw_output, write_output
 from pytest_agentproof.git.location import locate

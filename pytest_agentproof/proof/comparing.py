@@ -3,16 +3,18 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from pytest_agentproof.errors import Refusal, WrongUsage
 from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.proof.runs import EVIDENCE, evidence_folder
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.comparisons import Comparison, Comparisons
@@ -41,7 +43,7 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
     patch.require_readable()
     with (
         tempfile.TemporaryDirectory(prefix="agentproof-compare-") as scratch,
-        Session(patch, Options(python=python, strength="off"), Path(scratch)) as session,
+        Session(patch, Options(python=python, strength="off", pages="off", differences="off"), Path(scratch)) as session,
     ):
         try:
             found = patch.mask(tuple(_comparisons(session, inputs)))
@@ -57,21 +59,36 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
 
 
 def _comparisons(session: Session, inputs: Inputs) -> Iterator[Comparison]:
-    from pytest_agentproof.analysis.comparisons import pins, programs
+    """Each kind of input imports only what it needs, which takes longer than running ten snippets."""
+    from pytest_agentproof.analysis.comparisons import programs
     from pytest_agentproof.analysis.comparisons.answers import Answer, compared
-    from pytest_agentproof.analysis.comparisons.steps import Steps
-    from pytest_agentproof.analysis.differences.visiting import on_both_sides
 
-    runner, patch = session.contracts, session.patch
-    lists = [Steps(runner, text, inputs.use) for text in inputs.steps]  # so that a mistake is told at once
-    copies = {side.name: session.pool.cached_copy(side) for side in (patch.before, patch.after)}
+    patch, lists = session.patch, []
+    if inputs.steps:
+        from pytest_agentproof.analysis.comparisons.steps import Steps
+
+        lists = [Steps(session.contracts, text, inputs.use) for text in inputs.steps]  # so a mistake is told at once
+    copies = [session.pool.cached_copy(side) for side in (patch.before, patch.after)]
+    # Commands could meet at a port or a file that the settings give to both sides.
+    take_turns = session.has_contracts and session.contracts.take_turns
 
     def ask(language: programs.Language, codes: Sequence[str], seed: int) -> list[list[Answer]]:
-        return on_both_sides(runner, lambda side: programs.ask(copies[side], language, codes, seed))
+        on_base = in_background(partial(programs.ask, copies[0], language, codes, seed))
+        try:
+            wait([on_base] if take_turns else [])
+            on_patch = programs.ask(copies[1], language, codes, seed)
+        finally:
+            before = on_base.result()
+        return [before, on_patch]
+
+    def pin(language: programs.Language, *facts: Any) -> str:
+        from pytest_agentproof.analysis.comparisons import pins
+
+        return pins.pin(patch, language, *facts)
 
     languages: dict[programs.Language, tuple[str, ...]] = {inputs.lang: inputs.code, "shell": inputs.run}
     for language, codes in languages.items():
-        yield from compared(codes, partial(ask, language), partial(pins.pin, patch, language))
+        yield from compared(codes, partial(ask, language), partial(pin, language))
     yield from (steps.compare() for steps in lists)
 
 

@@ -66,7 +66,7 @@ class _Visit(Tool):
         steps = json.dumps([{"goto": literal(self.path)}, *written])
         with (
             tempfile.TemporaryDirectory(prefix="agentproof-page-") as scratch,
-            Session(patch, Options(strength="off"), Path(scratch)) as session,
+            Session(patch, Options(strength="off", pages="off", differences="off"), Path(scratch)) as session,
         ):
             case = case_of(session.contracts, steps, {"use": self.use, "viewport": self.viewport})
             visited = Visitor(session.contracts, case).visit(self.side, look_at)
