@@ -1,6 +1,6 @@
-# Public commits, chosen before any was run. Their tests need: pytest 8, beautifulsoup4, mock, msgpack, pytest-lazy-fixtures,
-# python-dateutil, pytz, PyYAML, ruamel.yaml, setuptools, simplejson, six, tokenize-rt, toml, tomli-w, typing_extensions, tzlocal
-# and wcwidth, and the metadata of marshmallow and prettytable.
+# Public commits, chosen before any was run. Their tests need: pytest 8, beautifulsoup4, mock, msgpack, pytest-cov,
+# pytest-lazy-fixtures, python-dateutil, pytz, PyYAML, ruamel.yaml, setuptools, simplejson, six, tokenize-rt, toml, tomli-w,
+# typing_extensions, tzlocal and wcwidth, and the metadata of marshmallow and prettytable.
 # Each regression is followed by its correction, one of whose tests passes before the patch and fails with it.
 regressions:
   - marshmallow-code/marshmallow d104a5c3 8e4e746f
@@ -51,7 +51,9 @@ deep:
   - python-poetry/tomlkit df4afc67
   - python-poetry/tomlkit 4cf82070
 
-# `built` has the ignored files that installing would write, and `options` what pytest needs.
+# `built` has the files that installing would write or that an old commit needs, and `options` what pytest needs.
 set_up:
+  pyflakes:  # its commits of 2018 predate Python 3.8's syntax tree
+    built: {conftest.py: "from pyflakes.checker import Checker as C\nC.CONSTANT = getattr(C, 'CONSTANT', C.ignore)\n"}
   prettytable: {built: {src/prettytable/_version.py: "__version__ = '0'\n"}}
   tomlkit: {options: --ignore=tests/test_toml_tests.py --ignore=tests/test_toml_spec_tests.py}  # they need submodules

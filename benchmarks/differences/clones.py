@@ -49,7 +49,7 @@ def git(clone: Path, *arguments: str) -> str:
 
 
 def as_patch(clone: Path, commit: str) -> None:
-    """Leave the commit's changes uncommitted. What installing would write is committed, so that the copies have it."""
+    """Leave the commit's changes uncommitted. The files that it needs are committed, so that the copies have them."""
     git(clone, "checkout", "--quiet", "--force", "--detach", f"{commit}~")
     git(clone, "clean", "-fdxq")
     for path, text in CASES["set_up"].get(clone.name, {}).get("built", {}).items():

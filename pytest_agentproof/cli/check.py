@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import traceback
 from collections.abc import Callable
 from pathlib import Path

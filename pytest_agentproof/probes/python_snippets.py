@@ -131,7 +131,7 @@ class Fork:
         finally:
             sys.settrace(None)
         made = {name: each for name, each in names.items() if each is not self.names.get(name) and name[0] != "_"}
-        seen = {"result": results[0] if len(results) == 1 else results, "output": output.getvalue()}
+        seen = {"result": results[0] if len(results) == 1 else results or None, "output": output.getvalue()}
         # A list or mapping that the snippet made may have been changed by what it was passed to.
         containers = {name: each for name, each in made.items() if type(each) in (list, dict, set)}
         seen.update({f"the {name}": python_values.described(each) for name, each in containers.items()})

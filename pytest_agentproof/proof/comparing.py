@@ -43,7 +43,9 @@ def compare(patch: Patch, inputs: Inputs, python: str | None = None) -> Comparis
     patch.require_readable()
     with (
         tempfile.TemporaryDirectory(prefix="agentproof-compare-") as scratch,
-        Session(patch, Options(python=python, strength="off", pages="off", differences="off"), Path(scratch)) as session,
+        Session(
+            patch, Options(python=python, strength="off", pages="off", differences="off"), Path(scratch)
+        ) as session,
     ):
         try:
             found = patch.mask(tuple(_comparisons(session, inputs)))

@@ -17,7 +17,7 @@ class Difference(Record):
     detail: str = ""
     """Such as the message of the exception."""
     pinned: bool = False
-    """A passing check makes this very call."""
+    """A check that passes only with the patch makes this very call."""
     like_pinned: bool = False
     """It differs in the way that a passing check's own input does, so it is probably meant."""
     odd: bool = False

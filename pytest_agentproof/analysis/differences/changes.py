@@ -115,15 +115,11 @@ class ChangedModule:
         spans = ((name, span) for name in self.functions for span in self.new.lines_of([name]))
         return next(name for name, (first, last) in spans if first <= line <= last)
 
-    def edited(self, function: str, *, old: bool = False) -> list[ast.expr]:
-        """Return the expressions of one side that the other lacks, or that name a changed constant."""
-        own, other = (_expressions(each, function) for each in ((self.old, self.new) if old else (self.new, self.old)))
-        known = set(map(ast.dump, other))
-        return [each for each in own if ast.dump(each) not in known or _names(each) & self.values]
-
-    def edited_lines(self, *, old: bool) -> list[int]:
-        edited = (each for function in self.functions for each in self.edited(function, old=old))
-        return sorted({line for each in edited for line in range(each.lineno, (each.end_lineno or 0) + 1)})
+    def edited_lines(self, function: str) -> set[int]:
+        """Return the lines of the expressions that the base lacks, or that name a changed constant."""
+        edited = _only_in(self.new, self.old, function)
+        edited += [each for each in _expressions(self.new, function) if _names(each) & self.values]
+        return {line for each in edited for line in range(each.lineno, (each.end_lineno or 0) + 1)}
 
     def constants(self) -> list[Any]:
         """First the words and marks by which the sides' texts differ, as in a pattern, and what only one side has."""
@@ -136,11 +132,16 @@ class ChangedModule:
         return [*interleaved(own, pieces), *(each for each in dict.fromkeys(new) if each in shared)]
 
     def _constants_of(self, source: Source) -> list[Any]:
-        """Those nearest to an edit first."""
-        is_old = source is self.old
-        near = (_nearest_first(_constants(source, name), self.edited(name, old=is_old)) for name in self.functions)
+        """Those of the expressions that the other side lacks come first."""
+        other = self.old if source is self.new else self.new
+        edited = (each for name in self.functions for each in _only_in(source, other, name))
+        used = (_constants(source, name) for name in self.functions)
         tables = (each for name in sorted(self.values) for each in source.assignments.get(name, ()))
-        return [*interleaved(*near), *(value for each in tables for _, value in _literals(each))]
+        return [
+            *interleaved(*map(_literals, edited)),
+            *interleaved(*used),
+            *(value for each in tables for value in _literals(each)),
+        ]
 
     @cached_property
     def changed_code(self) -> list[str]:
@@ -152,39 +153,36 @@ class ChangedModule:
 
 
 def _expressions(source: Source, name: str) -> list[ast.expr]:
-    """Return a function's whole expressions, such as a condition or the right side of an assignment."""
-    nodes = (node for function in source.functions.get(name, ()) for node in ast.walk(function))
+    """Return the whole expressions in a function's body, such as a condition or the right side of an assignment."""
+    nodes = (node for function in source.functions.get(name, ()) for each in function.body for node in ast.walk(each))
     statements = (node for node in nodes if not isinstance(node, ast.expr | ast.keyword | ast.comprehension))
     return [child for each in statements for child in ast.iter_child_nodes(each) if isinstance(child, ast.expr)]
 
 
-def _nearest_first(constants: Iterator[tuple[int, Any]], edited: list[ast.expr]) -> list[Any]:
-    def distance(line: int) -> int:
-        return min((max(0, each.lineno - line, line - (each.end_lineno or 0)) for each in edited), default=0)
-
-    return [value for _, value in sorted(constants, key=lambda each: distance(each[0]))]
+def _only_in(source: Source, other: Source, function: str) -> list[ast.expr]:
+    known = set(map(ast.dump, _expressions(other, function)))
+    return [each for each in _expressions(source, function) if ast.dump(each) not in known]
 
 
-def _constants(source: Source, name: str, *, of_callees: bool = True) -> Iterator[tuple[int, Any]]:
-    """Yield a function's constants, each with the line that uses it."""
+def _constants(source: Source, name: str, *, of_callees: bool = True) -> Iterator[Any]:
+    """Yield a function's literals, and those of the constants and functions that it names."""
     for function in source.functions.get(name, ()):
         yield from _literals(function)
-        for node in (node for node in ast.walk(function) if isinstance(node, ast.Name | ast.Attribute)):
-            used = node.id if isinstance(node, ast.Name) else node.attr
+        for used in sorted(_names(function)):
             found = [_literals(statement) for statement in source.assignments.get(used, ())]
             found += [_constants(source, used, of_callees=False)] if of_callees else []
-            yield from ((node.lineno, value) for each in found for _, value in islice(each, _MOST_OF_A_TABLE))
+            yield from (value for each in found for value in islice(each, _MOST_OF_A_TABLE))
 
 
-def _literals(code: ast.AST) -> Iterator[tuple[int, Any]]:
+def _literals(code: ast.AST) -> Iterator[Any]:
     messages = {id(node) for each in ast.walk(code) if isinstance(each, ast.Raise) for node in ast.walk(each)}
     for node in (node for node in ast.walk(code) if id(node) not in messages):
         match node:
             case ast.Constant(str() | int() | float() as value) if not isinstance(value, bool):
-                yield node.lineno, value
+                yield value
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
-                yield node.lineno, -value
+                yield -value
             case ast.BinOp(ast.Constant(int() as left), ast.Mult(), ast.Constant(int() as right)):
-                yield node.lineno, left * right
+                yield left * right
             case ast.BinOp(ast.Constant(int() as left), ast.Pow(), ast.Constant(int() as right)) if 0 < right < 64:
-                yield node.lineno, left**right
+                yield left**right

@@ -1,7 +1,6 @@
 """From a proof's passing checks to its differences, and to what of them needs approval."""
 
 import contextlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,13 +10,14 @@ from pytest_agentproof.analysis.differences.changes import ChangedModule, Source
 from pytest_agentproof.analysis.differences.examples import call_of
 from pytest_agentproof.analysis.differences.findings import DifferenceLog
 from pytest_agentproof.analysis.differences.functions import Functions
+from pytest_agentproof.analysis.differences.gathering import Call
 from pytest_agentproof.analysis.differences.leftovers import compare_leftovers, may_leave_something
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved
 from pytest_agentproof.analysis.differences.replies import Replies
-from pytest_agentproof.analysis.differences.requests import Request, with_case
+from pytest_agentproof.analysis.differences.requests import Request, arguments_of
+from pytest_agentproof.analysis.differences.values import listed
 from pytest_agentproof.analysis.differences.visiting import Visitor, both_sides_confined
 from pytest_agentproof.analysis.differences.widths import compare_widths
-from pytest_agentproof.contract.variables import Variables
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import Run
 from pytest_agentproof.judge.differences import to_approve
@@ -70,11 +70,9 @@ def compare(
     functions = Functions(checks, changed, findings, _SECONDS[depth.differences])
     if changed:
         tests = [each for each in passing if isinstance(checks.known[each.id][0], PythonRunner)]
-        has_fix = any(each.verdict is Verdict.FIXED for each in tests)
         with _skipped_on_failure(findings, "the changed functions"):
-            functions.compare(
-                _likeliest(checks, tests, runs, changed), _calls(runner, contracts), hints, has_fix=has_fix
-            )
+            verdicts = {each.id: each.verdict for each in tests}
+            functions.compare(_likeliest(checks, tests, runs, changed), verdicts, _calls(runner, contracts), hints)
     code = {each.path: [each.new.blob] for each in patch.changes if each.path in {c.path for c in source}}
     code |= {module.path: module.changed_code for module in changed}
     findings.code_of = _code_behind(contracts, code)
@@ -137,17 +135,15 @@ def _likeliest(
     return [name for rank in range(4) for name in interleaved(*(ids for key, ids in turns.items() if key[0] == rank))]
 
 
-def _calls(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> dict[str, list[str]]:
-    """Return the code of the contracts' `call` steps, by module."""
-    found: dict[str, list[str]] = {}
-    for case in (runner.cases[each.id] for each in contracts):
+def _calls(runner: ContractRunner, contracts: Sequence[ContractRecord]) -> Iterator[Call]:
+    for judged in contracts:
+        case = runner.cases[judged.id]
         for step in (step for step in case.contract.when if step.action.key == "call"):
-            written = with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
+            written = arguments_of(step, case)
             module, _, function = written["call"].partition(":")
-            args = written.get("args", [])
-            code = call_of(function, args if isinstance(args, list) else [args], written.get("kwargs", {}))
-            found.setdefault(module, []).extend([] if "${{" in code else [code])
-    return found
+            code = call_of(function, listed(written.get("args", [])), written.get("kwargs", {}))
+            if "${{" not in code:
+                yield Call(module, code, is_pinned=judged.verdict is not Verdict.HELD)
 
 
 def _passes(judged: ContractRecord | OrdinaryTestRecord) -> bool:
@@ -195,13 +191,14 @@ def _compare_contracts(
     # What the base cannot do at all has nothing to be compared with.
     contracts = [each for each in contracts if each.verdict is not Verdict.ADDED]
     visitors = {each.id: Visitor(runner, runner.cases[each.id]) for each in contracts}
+    held = {each.id for each in contracts if each.verdict is Verdict.HELD}
     contracts = [each for each in contracts if may_leave_something(visitors[each.id].case.contract, settings)]
     if runner.options.url:
         for name in visitors:
             findings.skip(name, "runs against a server that this run did not start")
         return
     try:
-        _compare_requests(runner, list(visitors.values()), hints, findings)
+        _compare_requests(runner, list(visitors.values()), held, hints, findings)
         for judged in contracts[:_MOST_CONTRACTS]:
             if visitors[judged.id].case.contract.uses_page:
                 compare_widths(visitors[judged.id], judged, findings)
@@ -231,14 +228,17 @@ def _why_not_varied(runner: ContractRunner) -> str:
     return "may change state outside its copy: keep that in ${{ state }}" if runner.keeps_state_outside else ""
 
 
-def _compare_requests(runner: ContractRunner, visitors: list[Visitor], hints: Hints, findings: DifferenceLog) -> None:
+def _compare_requests(
+    runner: ContractRunner, visitors: list[Visitor], held: set[str], hints: Hints, findings: DifferenceLog
+) -> None:
     steps = [(visitor, n, step) for visitor in visitors for n, step in enumerate(visitor.case.contract.when)]
     sent = [(visitor, n, request) for visitor, n, step in steps if (request := Request.of(step, visitor.case))]
+    pinned = [request for visitor, _, request in sent if visitor.case.id not in held]
     chosen: dict[object, Replies] = {}
     for visitor, index, request in sent:
         body = request.rest.get("json")
         shape = request.subject, *request.query, *(body if isinstance(body, dict) else ())
-        chosen.setdefault(shape, Replies(visitor, index, request, [each for *_, each in sent], findings))
+        chosen.setdefault(shape, Replies(visitor, index, request, pinned, findings))
     reason = _why_not_varied(runner)
     for number, replies in enumerate(chosen.values()):
         if reason or number >= _MOST_REQUESTS:

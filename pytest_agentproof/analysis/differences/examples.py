@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from pytest_agentproof.runners.python.module import Function, called, is_assertion, parse
 
+IGNORED = "_ = "
 _MOST_EXAMPLES = 60
 _HOOK = '__import__("agentproof_probes.python_snippets").python_snippets.in_test({!r}, globals(), locals())'
 _Compound: TypeAlias = ast.With | ast.AsyncWith | ast.For | ast.AsyncFor | ast.If
@@ -62,10 +63,16 @@ def _examples(body: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
                 earlier.append(_with_body(statement, [each for each in statement.body if not is_assertion(each)]))
         elif isinstance(statement, ast.Expr):
             calls = [each for each in _parts(statement.value) if isinstance(each, ast.Call | ast.Await)]
-            yield from ([*earlier, ast.Expr(each)] for each in calls)
+            yield from ([*earlier, _as_a_step(each)] for each in calls)
             earlier += [statement] if calls else []
         else:
             earlier.append(statement)
+
+
+def _as_a_step(call: ast.expr) -> ast.stmt:
+    """A method of the test's own class checks for itself. What it returns and the test ignores is not observed."""
+    is_helper = isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[0] == "self"
+    return ast.parse(f"{IGNORED}{ast.unparse(call)}").body[0] if is_helper else ast.Expr(call)
 
 
 def _with_body(statement: _Compound, body: list[ast.stmt]) -> ast.stmt:

@@ -3,8 +3,9 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from pytest_agentproof.analysis.differences.changes import ChangedModule
 from pytest_agentproof.analysis.differences.examples import (
@@ -28,17 +29,24 @@ def module_at(patch: Patch, path: str) -> str:
     return re.sub(r"^src\.|\.__init__$", "", ".".join(inside.parts))
 
 
+class Call(NamedTuple):
+    """A contract's `call` step."""
+
+    module: str
+    code: str
+    is_pinned: bool
+
+
 class Gathered:
     def __init__(
-        self, checks: Checks, modules: Sequence[ChangedModule], tests: Sequence[str], calls: Mapping[str, Sequence[str]]
+        self, checks: Checks, modules: Sequence[ChangedModule], tests: Sequence[str], calls: Iterable[Call]
     ) -> None:
-        """`tests` are ids. `calls` has the code of contracts' calls, by module."""
         self._patch = checks.pool.patch
         self.work = defaultdict[Host, list[str]](list)
-        self.unchecked: set[tuple[str, str]] = set()
-        """By its host's key and its code: each example that no passing check runs."""
+        self.pinned: set[tuple[str, str]] = set()
+        """By its host's key and its code: each example outside a test whose new result a check asks for."""
         self.made_up: set[tuple[str, str]] = set()
-        """Those among them that nobody wrote."""
+        """The same for each that nobody wrote."""
         self.names = defaultdict[str, set[str]](set)
         """What each file of tests defines or imports."""
         self.other_calls: list[ast.Call] = []
@@ -52,8 +60,10 @@ class Gathered:
         ]
         for path in with_doctests:
             self._add_doctests(path, contents[path], {name.rpartition(".")[2] for name in by_file[path]}, checked=True)
-        for name, codes in calls.items():
-            self.work[Host(name)] += codes
+        for call in calls:
+            host = Host(call.module)
+            self.work[host].append(call.code)
+            self.pinned.update([(host.key, call.code)] if call.is_pinned else ())
         for module in (each for each in modules if not each.new.may_be_a_script):
             if module.path not in with_doctests:
                 names = {part for name in module.functions for part in name.split(".")}
@@ -68,8 +78,7 @@ class Gathered:
             given, parameters = given_names(module, function), tuple(each.arg for each in function.args.args)
             host = Host(name, path, "", tuple(ids[name]), tuple(given), parameters, opening_of(function))
             self.work[host] += examples_of(function)
-        for node in ast.walk(module) if functions else ():
-            self.other_calls += [node] if isinstance(node, ast.Call) else []
+        self.other_calls += [node for node in ast.walk(module) if functions and isinstance(node, ast.Call)]
         for statement in module.body:
             names = [*getattr(statement, "names", ()), *getattr(statement, "targets", ())]
             self.names[path] |= {
@@ -88,7 +97,7 @@ class Gathered:
             texts = [ast.get_docstring(each) or "" for each in documented]
         if codes := [code for text in texts for code in doctest_examples(text)]:
             self.work[host] += codes
-            self.unchecked.update((host.key, code) for code in codes if not checked)
+            self.pinned.update((host.key, code) for code in codes if checked)
 
     def _add_first_calls(self, module: ChangedModule, content: bytes) -> None:
         """Of each public function whose annotations say what it takes."""
@@ -97,4 +106,3 @@ class Gathered:
         for code in (code for code in map(call_by_annotations, public) if code and code not in self.work.get(host, ())):
             self.work[host].append(code)
             self.made_up.add((host.key, code))
-            self.unchecked.add((host.key, code))

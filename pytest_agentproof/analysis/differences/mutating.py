@@ -3,6 +3,7 @@
 import random
 import re
 import string
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -11,11 +12,14 @@ from typing import Any
 from pytest_agentproof.analysis.differences.neighbours import LONGEST, Hints, neighbours, other_types
 from pytest_agentproof.analysis.differences.values import is_number, parts, source
 
-_CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase, " \t\n\r", string.punctuation)
-_UNUSUAL = "é日\0"
+_CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase, " \t\n\r", string.punctuation, "é日\0")
 _TELLING_WORDS = ("True", "None", "nan", "inf", "0", "-1", "1e3", "1,000", "%20", "&amp;", "\\", "..", "{}", "ß")
 """Texts that code often takes for something else."""
-_PIECES = re.compile(r"\w+|\s+|.", re.DOTALL)
+_WORD = re.compile(r"""('[^'\n]{,30}'|"[^"\n]{,30}"|\w+)""")
+_IN_BRACKETS = re.compile(r"(?<=[(\[{])(?=((?:[^()\[\]{}]|[(\[{][^()\[\]{}]*[)\]}])*)[)\]}])")
+_REST_OF_A_LINE = re.compile(r"(?<=\w)(?=(\W.*))")
+_BLOCK = re.compile(r"(?m)^(?=(( *)\S.*\n?(?:\2 +\S.*\n?)*))")
+"""A line, with those that are indented under it. Like the others, it finds its stretch as the first group."""
 _MOST_NEIGHBOURS = 60
 _MOST_PARTS = 200
 """The most parts of one argument that other calls may borrow."""
@@ -26,21 +30,20 @@ def retyped(value: Any, hints: Hints) -> Iterator[tuple[str, bool]]:
     for other in other_types(value, hints):
         pairs = zip(parts(value), parts(other), strict=False)
         changed = next(({type(old), type(new)} for old, new in pairs if type(old) is not type(new)), set())
-        yield source(other), changed not in ({int, float}, {list, tuple})
+        yield source(other), changed != {int, float}
     if isinstance(value, list | tuple):
         yield f"iter({source(value)})", True
 
 
 class Mutator:
-    def __init__(self, hints: Hints, passed: Iterable[Any], chance: random.Random) -> None:
-        """`passed` has the literals of the checks, whose parts fit best."""
-        self._hints, self._chance = hints, chance
+    def __init__(self, hints: Hints, passed: Iterable[Any], texts: Sequence[str], chance: random.Random) -> None:
+        """`passed` has the literals of the examples, whose parts fit best, and `texts` those of the tests nearby."""
+        self._hints, self._texts, self._chance = hints, texts, chance
         self._alike = defaultdict[object, list[Any]](list)
         for part in (part for value in passed for part in islice(parts(value), _MOST_PARTS)):
             if not self._is_secret(part):
                 self._alike[type(part)].append(part)
         self._neighbours: dict[str, list[Any]] = {}
-        self._characters = "".join(text for text in hints.texts if len(text) <= 2) or " "
 
     def _is_secret(self, value: Any) -> bool:
         text = value.decode("latin-1") if isinstance(value, bytes) else value
@@ -68,14 +71,12 @@ class Mutator:
 
     def _as_a_whole(self, value: Any) -> Any:
         match value:
-            case str() if self._one_in(16):
+            case str() if self._one_in(16 + len(value)):
                 return self._chance.choice(_TELLING_WORDS)
             case bytes():
                 return str(self._as_a_whole(value.decode("latin-1"))).encode("latin-1", "replace")
-            case str() if value and self._one_in(4):
-                return self._crossed(value)[: max(LONGEST, len(value) + 60)]
-            case str() if value and not self._one_in(5):
-                return self._edited(value)[: max(LONGEST, len(value) + 20)]
+            case str() if value and not self._one_in(2 + len(value) / 4):
+                return self._edited(value)[: max(LONGEST, len(value) + 100)]
             case int() | float() if is_number(value) and self._one_in(3):
                 return value + self._chance.randint(-20, 20)
         if (key := source(value)) not in self._neighbours:
@@ -87,50 +88,54 @@ class Mutator:
         index = self._chance.randrange(len(items))
         return [*items[:index], self.mutated(items[index]), *items[index + 1 :]]
 
-    def _crossed(self, text: str) -> str:
-        """A stretch of it is dropped, repeated or exchanged for one of another check's text, or that text is joined."""
-        choice, other = self._chance.choice, self._chance.choice(self._alike[str] or [text])[:LONGEST]
-        (head, own, tail), (_, borrowed, _) = self._cut(text), self._cut(other)
-        gap = choice(("", " ", "\n", "\n\n") if "\n" in text + other else ("", " "))
-        joined = (text + gap + other, other + gap + text, head + other + tail)
-        return choice(
-            (head + tail, own, head + own * 2 + tail, head + borrowed + tail, head + borrowed + own + tail, *joined)
-        )
-
-    def _cut(self, text: str) -> tuple[str, str, str]:
-        pieces = _PIECES.findall(text)
-        start = self._chance.randint(0, len(pieces))
-        end = start + self._chance.choice((1, 2, 3, 5, 10, len(pieces)))
-        return "".join(pieces[:start]), "".join(pieces[start:end]), "".join(pieces[end:])
-
     def _edited(self, text: str) -> str:
-        """Exchange, add or drop one character or word."""
-        choice, by_word = self._chance.choice, self._one_in(2)
-        pieces = _PIECES.findall(text) if by_word else list(text)
-        index = choice((0, len(pieces) - 1)) if self._one_in(3) else self._chance.randrange(len(pieces))
-        old = pieces[index]
-        new = self._word_for(old) if by_word else self._character_for(old)
-        gap = " " * (by_word and " " in text)
-        pieces[index] = choice((new, new, new, old + gap + new, new + gap + old, "" if self._one_in(2) else new))
-        return "".join(pieces)
+        """Drop, repeat or exchange one stretch of a text. A whole word, bracket or block tends to leave it valid."""
+        choice, shapes = self._chance.choice, [_WORD, _WORD, _IN_BRACKETS, _REST_OF_A_LINE, None]
+        shape = choice(shapes + [_BLOCK] * 3 * ("\n" in text))
+        if not shape or not (stretches := list(shape.finditer(text))):
+            return self._with_another_character(text)
+        found = choice(stretches)
+        own, other = found[1], self._word_for(found[1], text) if shape is _WORD else self._borrowed(shape, text)
+        if shape is _WORD:
+            if self._one_in(4):
+                return re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", lambda _: other, text)
+            new = choice((other, other, other, other, "", f"{own} {other}"))
+        elif shape is _BLOCK:
+            own, other = own.rstrip("\n") + "\n", textwrap.indent(textwrap.dedent(other).rstrip("\n") + "\n", found[2])
+            new = choice(("", other, own * 2, *[own + other, other + own] * 2))
+        else:
+            new = choice(("", other, f"{own}, {other}" if shape is _IN_BRACKETS else own + other))
+        return text[: found.start(1)] + new + text[found.end(1) :]
 
-    def _character_for(self, old: str) -> str:
-        """Return a replacement, mostly of the same class of character, as a check digit needs."""
-        own = next((each for each in _CLASSES if old in each), _UNUSUAL)
-        pools = (own, own, self._characters, string.punctuation, self._chance.choice((*_CLASSES, _UNUSUAL)))
-        return self._chance.choice(self._chance.choice(pools))
+    def _borrowed(self, shape: re.Pattern[str], text: str) -> str:
+        """Return a stretch of another test's text. It often takes on a word of `text`, so that the two interact."""
+        choice = self._chance.choice
+        lenders = (choice(choice((self._alike[str], self._texts)) or [text]) for _ in range(5))
+        stretches = (list(shape.finditer(each[: 4 * LONGEST])) for each in lenders if not self._is_secret(each))
+        stretch: str = choice(next(filter(None, stretches), [("", "")]))[1]
+        words, own = re.findall(r"\w+", stretch), re.findall(r"\w+", text)
+        if not words or not own or self._one_in(3):
+            return stretch
+        old, new = (min(self._chance.choices(each, k=3), key=len) for each in (words, own))  # names are short
+        return re.sub(rf"\b{old}\b", new, stretch)
 
-    def _word_for(self, old: str) -> str:
+    def _with_another_character(self, text: str) -> str:
+        """The new one is mostly of the old one's class, as a check digit needs."""
+        choice = self._chance.choice
+        index = choice((0, len(text) - 1)) if self._one_in(3) else self._chance.randrange(len(text))
+        old = text[index]
+        own = next((each for each in _CLASSES if old in each), old)
+        marks = "".join(each for each in self._hints.texts if len(each) <= 2) or " "
+        new = choice(choice((own, own, marks, string.punctuation, choice(_CLASSES))))
+        return text[:index] + choice((new, new, old + new, new + old, "")) + text[index + 1 :]
+
+    def _word_for(self, old: str, text: str) -> str:
         choice, hints = self._chance.choice, self._hints
-        if old.isspace() and self._one_in(2):
-            return choice(("\n", "\r", "\r\n", "\t", "  ", ""))
         if old.isascii() and old.isdigit() and len(old) < 19 and self._one_in(2):
             return str(abs(self.mutated(int(old))))
-        if self._one_in(8):
-            return choice(_TELLING_WORDS)
-        if hints.lengths and self._one_in(6):
-            return (old * LONGEST)[: choice(hints.lengths)]
-        if hints.texts and self._one_in(2):
-            return choice(hints.texts[: choice((4, 12, 40))])
-        borrowed = _PIECES.findall(choice(self._alike[str] or [""])[:LONGEST])
-        return choice(borrowed) if borrowed and not self._one_in(4) else old.swapcase()
+        own = [old.strip("'\"").swapcase(), old[: len(old) // 2], choice(_TELLING_WORDS), choice(_WORD.findall(text))]
+        of_the_code = [
+            choice(hints.texts[: choice((4, 12, 40))] or own),
+            (old * LONGEST)[: choice(hints.lengths or [1])],
+        ]
+        return choice([*own, *of_the_code, self._borrowed(_WORD, text)])

@@ -15,7 +15,6 @@ LONGEST = 300
 _PLACES = 3
 """How many items of a list, or numbers in a text, are varied."""
 _NUMERAL = re.compile(r"\d{1,18}")
-_WORDS = re.compile(r"(\w+)")
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def other_types(value: Any, hints: Hints) -> Iterator[Any]:
 
 def _numbers(value: float, hints: Hints) -> Iterator[float]:
     near = (number + step for number in hints.numbers for step in (0, 1, -1))
-    usual = (0, 1, -1, value + 1, value - 1, 2, -value, value * 2, 3, 10, 100, value * 10, 1000, 7, -10, 12345)
+    usual = (0, 1, -1, value + 1, value - 1, 2, -value, value * 2, 3, 10, 100, value * 10, 1000, 7, -10, 10**20)
     derived = (each for number in hints.numbers[:8] for each in (-number, number * 2, number / 2, number * number))
     powers = (
         10**number for number in hints.numbers if number in range(2, 40) and (number < 7 or isinstance(value, float))
@@ -112,7 +111,7 @@ def _texts(text: str, hints: Hints) -> Iterator[str]:
     more = (text.title(), f"{text}\n", f"{text}é", f"{text}1", f"1{text}", "a", "0", "15", "-1", "1.5", text[::-1])
     constants = (each for other in hints.texts for each in (other, text + other, other + text))
     lengths = (((text or "a") * length)[:length] for length in hints.lengths)
-    groups = ((*edges, *more), _family(text), constants, _numerals(text, hints), _pieces(text, hints), lengths)
+    groups = ((*edges, *more), _family(text), constants, _numerals(text, hints), lengths)
     return (each for each in interleaved(*groups) if len(each) <= max(LONGEST, len(text) + 1))
 
 
@@ -140,21 +139,6 @@ def _numerals(text: str, hints: Hints) -> Iterator[str]:
         return (text[: found.start()] + each + text[found.end() :] for each in (*islice(spelled, 20), f"0{found[0]}"))
 
     return interleaved(*map(varied, islice(_NUMERAL.finditer(text), 2 * _PLACES)))
-
-
-def _pieces(text: str, hints: Hints) -> Iterator[str]:
-    """Yield the text with a word or a separator left out, doubled or exchanged."""
-    pieces = list(filter(None, _WORDS.split(text)))
-    marks = dict.fromkeys([*re.findall(r"[\W_]", "".join([text, *hints.texts])), " ", "-", "_", "."])
-
-    def at(index: int) -> Iterator[str]:
-        piece = pieces[index]
-        for other in ("", piece * 2, piece.swapcase(), piece[:1], *hints.texts[:6]):
-            yield "".join([*pieces[:index], other, *pieces[index + 1 :]])
-
-    middle = len(text) // 2
-    marked = (each for m in list(marks)[:12] for each in (text + m, m + text, text[:middle] + m + text[middle:]))
-    return interleaved(marked, *map(at, _places(len(pieces), 2 * _PLACES)))
 
 
 def _places(length: int, most: int = _PLACES) -> list[int]:

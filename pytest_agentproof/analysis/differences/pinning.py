@@ -11,7 +11,7 @@ import yaml
 from pytest_agentproof.analysis.differences.comparing import Way
 from pytest_agentproof.analysis.differences.examples import names_in
 from pytest_agentproof.analysis.differences.trials import Trial
-from pytest_agentproof.analysis.differences.values import parts
+from pytest_agentproof.analysis.differences.values import listed, parts, plain
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.reading import read_documents
 from pytest_agentproof.judge.approval import digest
@@ -20,9 +20,6 @@ from pytest_agentproof.record.differences import Kind
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
     def represent_str(self, data: str) -> yaml.ScalarNode:
         """Quote a text unless it is plainly words, since contracts read more texts as numbers than YAML 1.1 does."""
         is_plain = re.fullmatch(r"[A-Za-z_/$][\w ./$:-]*", data)
@@ -40,19 +37,9 @@ def suffix(content: object) -> str:
 
 def ready_to_save(file: str, name: str, contract: Mapping[str, Any]) -> str:
     """Return the contract with an id and a file of its own, which are made of these."""
-    own = suffix(plain := _plain(contract))
-    text = yaml.dump({"id": f"{name}-{own}", **plain}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    own = suffix(body := plain(contract))
+    text = yaml.dump({"id": f"{name}-{own}", **body}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
     return "# Save as " + re.sub(r"(\.contract)?\.ya?ml$", rf"-{own}\g<0>", file) + f"\n{text}"
-
-
-def _plain(value: Any) -> Any:
-    """Convert to built-in types, since the reader's scalars are subclasses that remember their spelling."""
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    kind = next((kind for kind in (bool, int, float, str) if isinstance(value, kind)), None)
-    return kind(value) if kind else value
 
 
 def literal(value: Json) -> Json:
@@ -69,21 +56,17 @@ def exactly(value: Json) -> Json:
     return {"$exactly": literal(value)} if any(isinstance(part, dict) for part in parts(value)) else literal(value)
 
 
-def part_at(value: Json, way: Way) -> tuple[Way, Json] | None:
-    """Follow the way as far as it leads through mappings and lists. Return None where a key is missing."""
-    for taken, step in enumerate(way):
-        if not isinstance(value, dict | list):
-            return way[:taken], value
-        if isinstance(value, dict) and step not in value:
-            return None
-        value = value[step]  # type: ignore[index]
-    return way, value
-
-
 def path_check(value: Json, way: Way) -> Json:
-    way, part = part_at(value, way) or (way, ...)
-    path = "$" + "".join(f"[{step!r}]" for step in way)
-    return {"path": literal(path), "is": {"$absent": True} if part is ... else exactly(part)}
+    """Return a check of the part that the way leads to, as far as it goes through mappings and lists."""
+    path = "$"
+    for step in way:
+        if not isinstance(value, dict | list):
+            break
+        path += f"[{step!r}]"
+        if isinstance(value, dict) and step not in value:
+            return {"path": literal(path), "is": {"$absent": True}}
+        value = value[step]  # type: ignore[index]
+    return {"path": literal(path), "is": exactly(value)}
 
 
 def assertion(expression: ast.expr, expected: Sequence[str]) -> str:
@@ -108,10 +91,11 @@ def of_trial(trial: Trial, kind: Kind) -> str:
     is_steady = expected and all(each == expected for each in noise) and not re.search("<root>|<state>", expected[1])
     if isinstance(last, ast.Expr) and expected and is_steady and expected not in others:
         ending = assertion(last.value, expected)
+    elif kind != "recovers" and (refusal := trial.before[0].get("raises")):
+        message = f" and str(caught.value) == {trial.before[0].get('message')!r}" * (kind == "value")
+        ending = raising(last, f"caught.typename == {refusal!r}{message}")
     elif kind == "value":
         return ""
-    elif kind == "raises" and (refusal := trial.before[0].get("raises")):
-        ending = raising(last, f"caught.typename == {refusal!r}")
     else:
         ending = ast.unparse(last)
     unbound = {name for name in names_in(ast.parse(trial.code)) if f"\n{name} = " not in f"\n{trial.code}"}
@@ -139,17 +123,13 @@ def of_case(
     """Return a contract as written, with more in `given`, its first `kept` steps, and then these steps."""
     nodes = (node for document in read_documents(file, case.contract.at.file) for node in document.entries())
     written = next(node.value for node in nodes if node.at.line == case.contract.at.line)
-    start, when = _listed(written.get("given")), [dict(step) for step in _listed(written["when"])]
+    start, when = listed(written.get("given") or {})[0], [dict(step) for step in listed(written["when"])]
     if written.get("then"):
-        when[-1]["then"] = [*_listed(when[-1].get("then")), *_listed(written["then"])]
+        when[-1]["then"] = [*listed(when[-1].get("then") or []), *listed(written["then"])]
     contract = {
         "requirement": requirement,
         "cases": {case.name: dict(case.variables)} if case.name else None,
-        "given": {**(start[0] if start else {}), **(given or {})},
+        "given": {**start, **(given or {})},
         "when": [*when[:kept], *steps],
     }
     return ready_to_save(case.contract.at.file, case.contract.id, {k: value for k, value in contract.items() if value})
-
-
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value] if value else []

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from pytest_agentproof.analysis.differences.comparing import unshared
@@ -11,7 +11,7 @@ from pytest_agentproof.record.differences import Kind
 
 _MOST: dict[Kind, int] = {"raises": 3, "value": 5, "recovers": 1}
 """For one subject."""
-_WORTH = {"effect": 8.0, "edited lines": 4.0, "change": 3.0, "input": 1.5, "lines": 1.0, "example": 1.0}
+_WORTH = {"effect": 8, "lost words": 6, "edited lines": 4, "change": 3, "input": 1.5, "lines": 1, "example": 1}
 """Of each trait, where no difference so far has had it."""
 _LONGEST_SHAPE = 5
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
@@ -27,13 +27,16 @@ class Suspect:
     traits: dict[str, object]
 
     @classmethod
-    def of(cls, trial: Trial, subject: str, kind: Kind, edited: set[str]) -> "Suspect":
+    def of(cls, trial: Trial, subject: str, kind: Kind, edited: Set[str], words: Sequence[str]) -> "Suspect":
+        """`words` are the texts that the changed code names."""
         lines, original = tuple(trial.after[0].get("lines", ())), trial.original or trial
         traits: dict[str, object] = {
             "effect": trial.effect,
-            "edited lines": (ran := frozenset(edited.intersection(lines))),
+            "edited lines": (ran := frozenset(edited & set(lines))),
             "change": _shape(*trial.outcomes()) if kind == "value" else None,
             "input": _shape(original.code, trial.code),
+            # A change that looks for a word, and shows without it, reaches further than its tests say.
+            "lost words": frozenset(w for w in words if len(w) > 2 and trial.code.count(w) < original.code.count(w)),
             "lines": lines,
             "example": original,
         }
@@ -48,7 +51,8 @@ class Suspect:
             return (self.traits["effect"],)
         # One word for another, such as True for False, says nothing of why, so there the input has to.
         is_mute = self.traits["change"] == ("a", "a")
-        return tuple(self.traits[name] for name in ("effect", "edited lines", "input" if is_mute else "change"))
+        names = ("effect", "edited lines", "lost words", "input" if is_mute else "change")
+        return tuple(self.traits[name] for name in names)
 
 
 def _shape(old: str, new: str) -> tuple[str, ...]:
@@ -63,7 +67,7 @@ class Intended:
     """The differences that the checks' own examples show."""
 
     def __init__(self, suspects: Sequence[Suspect]) -> None:
-        self.shown = {each.trial: each for each in suspects if each.trial.is_checked}
+        self.shown = {each.trial: each for each in suspects if each.trial.is_pinned}
         self._values = {trial.outcomes() for trial, each in self.shown.items() if each.kind == "value"}
         self._effects = {each.effect for each in self.shown}
         self._ways = {each.edited for each in self.shown.values() if each.kind == "value"}
@@ -71,7 +75,8 @@ class Intended:
     def is_repeated_by(self, suspect: Suspect) -> bool:
         """It goes the way of its original to the same change, or shows the same part of a larger result."""
         trial, original = suspect.trial, self.shown.get(suspect.trial.original or suspect.trial)
-        if original and all(original.traits[name] == suspect.traits[name] for name in ("effect", "lines", "change")):
+        names = ("effect", "lines", "change", "lost words")
+        if original and all(original.traits[name] == suspect.traits[name] for name in names):
             return True
         return suspect.kind == "value" and len(trial.parting()[0]) > 1 and trial.outcomes() in self._values
 
@@ -91,7 +96,7 @@ def most_telling(suspects: Sequence[Suspect], intended: Intended) -> Iterator[Su
     seen = {trait for each in intended.shown.values() for trait in each.traits.items()}
     smallest: dict[object, Suspect] = {}
     for each in sorted(suspects, key=lambda each: (each.trial.is_odd, each.trial.size, each.trial.code)):
-        if not each.trial.is_checked and not intended.is_repeated_by(each):
+        if not each.trial.is_pinned and not intended.is_repeated_by(each):
             smallest.setdefault((each.subject, each.cause), each)
 
     resembling = set(filter(intended.is_resembled_by, smallest.values()))

@@ -69,8 +69,8 @@ class Replies:
     index: int
     """The position of the step in `when`."""
     request: Request
-    own: Sequence[Request]
-    """Every request that passing contracts send."""
+    pinned: Sequence[Request]
+    """The requests of the contracts that pass only with the patch, and so ask for a new reply."""
     findings: DifferenceLog
 
     def compare(self, hints: Hints) -> None:
@@ -126,7 +126,7 @@ class Replies:
         groups = defaultdict[Kind, defaultdict[object, list[_Exchange]]](lambda: defaultdict(list))
         for each in sorted(exchanges, key=lambda each: (each.request.is_odd, len(each.request.shown))):
             if kind := each.kind:
-                groups[kind][each.request in self.own, *(each.parted if kind == "value" else ())].append(each)
+                groups[kind][each.request in self.pinned, *(each.parted if kind == "value" else ())].append(each)
         confirmed = []
         for kind, alike in groups.items():
             suspects, holding = islice(interleaved(*alike.values()), _MOST_CONFIRMED), 0
@@ -158,7 +158,7 @@ class Replies:
             input=request.shown[:500],
             before=before,
             after=after,
-            pinned=request in self.own,
+            pinned=request in self.pinned,
             contract=pinning.of_case(self.visitor.case, self.visitor.file, requirement, kept=self.index, steps=[step]),
         )
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved, neighbours, other_types
-from pytest_agentproof.analysis.differences.values import is_json, parts
+from pytest_agentproof.analysis.differences.values import is_json, listed, parts, plain
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.scalars import as_text
 from pytest_agentproof.contract.steps import Step
@@ -37,13 +37,13 @@ class Request:
         """Return a step's request, or None unless it goes to the app."""
         if not issubclass(step.action, HttpAction):
             return None
-        rest = with_case(json.loads(json.dumps(step.arguments)), Variables(case.variables, {}))
+        rest = arguments_of(step, case)
         path, _, query = re.sub(r"^\$\{\{\s*url\s*\}\}", "", as_text(rest.pop(step.action.key))).partition("?")
         if not path.startswith("/") or not isinstance(stated := rest.pop("query", {}), dict):
             return None
         fields: dict[str, Json] = {}
         for name, value in parse_qsl(query, keep_blank_values=True):
-            fields[name] = [*_listed(fields[name]), value] if name in fields else value
+            fields[name] = [*listed(fields[name]), value] if name in fields else value
         rest.pop("follow_redirects", None)  # a redirect could lead away from the app
         return cls(step.action.key, path, fields | stated, rest)
 
@@ -57,7 +57,7 @@ class Request:
 
     @cached_property
     def shown(self) -> str:
-        query = urlencode({n: list(map(as_text, _listed(v))) for n, v in self.query.items()}, True, safe="${} ")
+        query = urlencode({n: list(map(as_text, listed(v))) for n, v in self.query.items()}, True, safe="${} ")
         bodies = (json.dumps(self.rest[key], ensure_ascii=False) for key in ("json", "form") if key in self.rest)
         return " ".join([self.subject + (f"?{query}" if query else ""), *bodies])
 
@@ -98,24 +98,25 @@ class Request:
                     yield replace(self, rest={**self.rest, "json": body}, is_odd=is_odd)
 
 
-def with_case(value: Json, variables: Variables) -> Json:
+def arguments_of(step: Step, case: Case) -> Json:
+    """Return a step's arguments, with the case's own variables filled in."""
+    return _filled(plain(step.arguments), Variables(case.variables, {}))
+
+
+def _filled(value: Json, variables: Variables) -> Json:
     if isinstance(value, dict):
-        return {key: with_case(item, variables) for key, item in value.items()}
+        return {key: _filled(item, variables) for key, item in value.items()}
     if isinstance(value, list):
-        return [with_case(item, variables) for item in value]
+        return [_filled(item, variables) for item in value]
     names = {name.partition(".")[0] for name in names_in(value)}
     filled = variables.fill(value) if names and names <= variables.values.keys() else value
-    return value if PLACEHOLDER.search(json.dumps(filled)) else json.loads(json.dumps(filled))
-
-
-def _listed(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value]
+    return value if PLACEHOLDER.search(json.dumps(filled)) else plain(filled)
 
 
 def _fields(fields: Mapping[str, Json], hints: Hints) -> Iterator[dict[str, Json]]:
     def at(name: str) -> Iterator[dict[str, Json]]:
         yield {key: value for key, value in fields.items() if key != name}
-        for first in _listed(fields[name])[:1]:
+        for first in listed(fields[name])[:1]:
             yield from ({**fields, name: other} for other in _words(as_text(first), hints))
 
     return interleaved(*map(at, fields))

@@ -16,6 +16,7 @@ from pytest_agentproof.analysis.differences.comparing import (
     steady,
     unshared,
 )
+from pytest_agentproof.analysis.differences.examples import IGNORED
 from pytest_agentproof.analysis.differences.snippets import Answer, Host
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.differences import Kind
@@ -32,8 +33,8 @@ class Trial:
     """The example that it is a variant of. None for an example as it is written."""
     times: int = 1
     """How often to run it at first. Twice shows which parts of a result are noise."""
-    is_checked: bool = False
-    """A passing check runs this very code."""
+    is_pinned: bool = False
+    """A check that passes only with the patch runs this very code. One that passes on both sides asks for no change."""
     is_odd: bool = False
     """It passes a type that its original does not."""
     before: list[Answer] = field(default_factory=list)
@@ -55,7 +56,7 @@ class Trial:
     @property
     def observed(self) -> tuple[list[Json], list[Json]]:
         runs = min(len(self.before), len(self.after))
-        before, after = ([each["seen"] for each in side[:runs] if "seen" in each] for side in (self.before, self.after))
+        before, after = ([_seen(each) for each in side[:runs]] for side in (self.before, self.after))
         return before, after
 
     @property
@@ -69,8 +70,9 @@ class Trial:
         if not self.is_valid:
             return None
         old, new = ({_ending(each) for each in side} for side in (self.before, self.after))
-        if old == new == {"answers"}:
-            is_plainly_same = self.before[0]["seen"] == self.after[0]["seen"]
+        # How both sides refuse an input counts only where somebody wrote it. Most variants are simply invalid.
+        if old == new == {"answers"} or (new == {"refuses"} and "answers" not in old and not self.original):
+            is_plainly_same = _seen(self.before[0]) == _seen(self.after[0])
             return "value" if not is_plainly_same and self.parting(unordered=unordered) else None
         if old == {"answers"} and "answers" not in new:
             return "raises"
@@ -83,7 +85,7 @@ class Trial:
         """A key that is equal for trials that differ in the same manner."""
         if self.kind() != "value":
             return self.before[0].get("raises"), self.after[0].get("raises"), self.after[0].get("place")
-        return manner(self.before[0]["seen"], self.after[0]["seen"], self.parting()[0])
+        return manner(_seen(self.before[0]), _seen(self.after[0]), self.parting()[0])
 
     @property
     def is_private(self) -> bool:
@@ -92,17 +94,16 @@ class Trial:
 
     def outcomes(self, *, unordered: bool = False) -> tuple[str, str]:
         """Return what to show of each side."""
-        old, new = (steady(runs) if runs else None for runs in self.observed)
-        if old is None and new is None:
-            return self.before[0]["raises"], self.after[0]["raises"]
-        if old is None or new is None:
-            result = (old or new or {})["result"]
-            text = excerpts(result, result, [()])[0]
-            return (text, self.after[0]["raises"]) if old else (self.before[0]["raises"], text)
+        old, new = map(steady, self.observed)
+        if self.kind(unordered=unordered) != "value":
+            answered = (excerpts(each["result"], each["result"], [()])[0] for each in (old, new) if "result" in each)
+            return self.before[0].get("raises") or next(answered), self.after[0].get("raises") or next(answered)
         parted = self.parting(unordered=unordered)
         name = str(parted[0][0])
         within = [way[1:] for way in parted if way[0] == name]
-        return excerpts(old.get(name), new.get(name), within, "" if name == "result" else name.removeprefix("the "))
+        return excerpts(
+            old.get(name), new.get(name), within, "" if name in ("result", "raises") else name.removeprefix("the ")
+        )
 
     @property
     def imported(self) -> list[str]:
@@ -122,7 +123,7 @@ class Trial:
         lines, usual = (_IMPORT.sub(r"\1", each.code).split("\n") for each in (self, self.original or self))
         if sum(map(len, lines)) > _WIDTH:
             lines = ["…" if line in usual[:-1] else _near_the_edit(line, usual) for line in lines]
-        lines = [line.strip() for number, line in enumerate(lines) if lines[number - 1 : number + 1] != ["…", "…"]]
+        lines = [line.strip().removeprefix(IGNORED) for number, line in enumerate(lines) if lines[number - 1 : number + 1] != ["…", "…"]]
         return "; ".join(lines).replace(":; ", ": ")
 
 
@@ -133,6 +134,10 @@ def _near_the_edit(line: str, usual: list[str]) -> str:
         return line
     head = f"{line[:_MARGIN]}…" if start > _MARGIN else line[: max(0, start)]
     return head + line[max(0, start) : max(end, start + 2 * _MARGIN)] + "…" * (end < len(line))
+
+
+def _seen(answer: Answer) -> Json:
+    return answer.get("seen") or {"raises": f"{answer.get('raises')}: {answer.get('message')}"}
 
 
 def _ending(answer: Answer) -> str:

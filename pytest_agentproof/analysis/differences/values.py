@@ -1,5 +1,6 @@
 """Plain data, as literals in code and as requests hold it."""
 
+import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -22,13 +23,17 @@ def parts(value: Any) -> Iterator[Any]:
             yield from parts(item)
 
 
+def plain(value: Any) -> Any:
+    """Convert a contract's data to built-in types, since its scalars are subclasses that remember their spelling."""
+    return json.loads(json.dumps(value))
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def is_json(value: Any) -> bool:
-    return all(
-        all(isinstance(key, str) for key in part)
-        if isinstance(part, dict)
-        else isinstance(part, str | int | list | None) or (isinstance(part, float) and math.isfinite(part))
-        for part in parts(value)
-    )
+    return all(isinstance(part, str | int | float | list | dict | None) for part in parts(value))
 
 
 def is_number(value: Any) -> bool:

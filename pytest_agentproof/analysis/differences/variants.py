@@ -13,7 +13,7 @@ from pytest_agentproof.analysis.differences.examples import is_literal, names_in
 from pytest_agentproof.analysis.differences.mutating import Mutator, retyped
 from pytest_agentproof.analysis.differences.neighbours import Hints, interleaved, neighbours
 from pytest_agentproof.analysis.differences.values import parts, source
-from pytest_agentproof.runners.python.module import called
+from pytest_agentproof.runners.python.module import called, parse
 
 T = TypeVar("T")
 Options: TypeAlias = Mapping[str, Mapping[str, Sequence[Any]]]
@@ -33,16 +33,17 @@ class Change(NamedTuple):
 
 class Example:
     def __init__(self, code: str) -> None:
-        self.code, self._bytes, tree = code, code.encode(), ast.parse(code)
+        self.code, self._bytes, tree = code, code.encode(), parse(code)
         lines = self._bytes.split(b"\n")
         self._starts = [sum(map(len, lines[:number])) + number for number in range(len(lines))]
         self.literals: list[tuple[ast.expr, Any]] = [(each, ast.literal_eval(each)) for each in _literals(tree)]
         self.calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
         self.names = names_in(tree)
         assigning = (each for each in tree.body if isinstance(each, ast.Assign))
+        self.steps = [each for each in ast.walk(tree) if isinstance(each, ast.Expr)]
         self.assignments = [(ast.unparse(each.targets[0]), each.value) for each in assigning]
 
-    def replacing(self, node: ast.expr | ast.keyword, text: str) -> Change:
+    def replacing(self, node: ast.expr | ast.stmt, text: str) -> Change:
         end = self._starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
         return Change(self._starts[node.lineno - 1] + node.col_offset, end, text)
 
@@ -66,10 +67,13 @@ def _literals(node: ast.AST) -> Iterator[ast.expr]:
 
 
 class Variants:
-    def __init__(self, examples: Sequence[Example], hints: Hints, other_calls: Iterable[ast.Call] = ()) -> None:
+    def __init__(self, examples: Sequence[Example], hints: Hints, other_calls: Sequence[ast.Call] = ()) -> None:
         """`examples` lend their arguments to each other, and the `other_calls` lend theirs too."""
         self._hints, self._random = hints, random.Random(0)
-        self._mutator = Mutator(hints, (value for each in examples for _, value in each.literals), self._random)
+        passed = (value for each in examples for _, value in each.literals)
+        constants = (node.value for call in other_calls for node in ast.walk(call) if isinstance(node, ast.Constant))
+        texts = list(dict.fromkeys(each for each in constants if isinstance(each, str)))
+        self._mutator = Mutator(hints, passed, texts, self._random)
         self._passed = defaultdict[str, dict[tuple[int | str, str], set[str]]](dict)
         """By the name of what is called: each argument's position or keyword and its code, and the names in that."""
         self._assigned = defaultdict[str, dict[str, set[str]]](dict)
@@ -92,6 +96,9 @@ class Variants:
         borrowed += [list(self._with_options(example, call, known, options)) for call in example.calls]
         for name, node in example.assignments:
             borrowed.append([example.replacing(node, text) for text in self._some(self._assigned[name], known)])
+        for step in example.steps:  # a call that is made twice, or not at all
+            once = ast.unparse(step)
+            borrowed.append([example.replacing(step, f"{once}; {once}"), example.replacing(step, "pass")])
         single = (example.changed(each) for each in interleaved(interleaved(*edits), interleaved(*borrowed)))
         several = self._several(example, list(interleaved(*borrowed)))
         usual = ((code, False) for code in interleaved(single, several))
@@ -155,10 +162,10 @@ class Variants:
                 yield example.changed(change, chance.choice(borrowed))
                 continue
             if change not in bases:
-                bases[change] = next(map(Example, _valid([example.changed(*filter(None, [change]))])), example)
+                bases[change] = Example(example.changed(*filter(None, [change])))
             base = bases[change]
-            values = dict(base.literals)
-            edited = chance.choices(list(values), k=chance.choice((1, 1, 1, 2, 2, 3))) if values else []
+            values, sizes = dict(base.literals), [len(repr(value)) for _, value in base.literals]
+            edited = chance.choices(list(values), sizes, k=chance.choice((1, 1, 1, 2, 2, 3))) if values else []
             for node in edited:
                 values[node] = self._mutator.mutated(values[node])
             yield base.changed(*(base.replacing(node, source(values[node])) for node in set(edited)))
@@ -177,15 +184,6 @@ def _calls_with(example: Example, call: ast.Call, choices: Iterable[dict[int | s
 
 def _needs(node: ast.expr) -> set[str]:
     return names_in(node) - vars(builtins).keys()
-
-
-def _valid(codes: Iterable[str]) -> Iterator[str]:
-    for code in codes:
-        try:
-            ast.parse(code)
-        except SyntaxError:
-            continue
-        yield code
 
 
 def _callee(call: ast.Call) -> str:
