@@ -180,7 +180,9 @@ class Functions:
             if reached and trial.is_valid:
                 counts.update(reached)
                 ran.update(trial.after[0].get("lines", ()))
-                suspects += [Suspect.of(trial, reached[0], kind, self._edited.keys(), words)] if (kind := trial.kind()) else []
+                suspects += (
+                    [Suspect.of(trial, reached[0], kind, self._edited.keys(), words)] if (kind := trial.kind()) else []
+                )
             stops.update((subject, trial.stopped) for subject in reached[:1] if trial.stopped)
         for (subject, reason), times in stops.items():
             self._findings.skip(subject, f"{reason}, for {times:,} inputs")

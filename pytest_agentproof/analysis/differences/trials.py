@@ -123,7 +123,11 @@ class Trial:
         lines, usual = (_IMPORT.sub(r"\1", each.code).split("\n") for each in (self, self.original or self))
         if sum(map(len, lines)) > _WIDTH:
             lines = ["…" if line in usual[:-1] else _near_the_edit(line, usual) for line in lines]
-        lines = [line.strip().removeprefix(IGNORED) for number, line in enumerate(lines) if lines[number - 1 : number + 1] != ["…", "…"]]
+        lines = [
+            line.strip().removeprefix(IGNORED)
+            for number, line in enumerate(lines)
+            if lines[number - 1 : number + 1] != ["…", "…"]
+        ]
         return "; ".join(lines).replace(":; ", ": ")
 
 

@@ -39,22 +39,22 @@ def test_a_shared_part_is_described_like_its_copy(probe):
 
 def test_a_secret_is_neither_mutated_nor_borrowed_from():
     value = {"token": "hunter2-swordfish", "names": ["some words"]}
-    mutator = Mutator(Hints(is_secret=lambda text: "hunter2-swordfish" in text), [value], random.Random(0))
+    mutator = Mutator(Hints(is_secret=lambda text: "hunter2-swordfish" in text), [value], [value["token"]], random.Random(0))
     texts = {json.dumps(mutator.mutated(value)).replace("hunter2-swordfish", "") for _ in range(2000)}
     assert len(texts) > 100
     assert not any("hunter" in text or "swordfish" in text for text in texts)
 
 
 def test_every_cell_of_a_table_is_mutated():
-    table, mutator = [["a"] * 7] * 7, Mutator(Hints(), [], random.Random(0))
+    table, mutator = [["a"] * 7] * 7, Mutator(Hints(), [], [], random.Random(0))
     tables = [mutator.mutated(table) for _ in range(1000)]
     assert any(len(each) == len(each[3]) == 7 and each[3][3] != "a" for each in tables if len(each) > 3)
 
 
-def test_constants_near_the_edit_come_first():
+def test_constants_of_the_edit_come_first():
     code = "def f(n):\n    a = 1\n    b = 2\n    return n > 3\n"
     module = ChangedModule("a.py", Source(code.encode()), Source(code.replace(">", ">=").encode()))
-    assert (module.constants(), module.edited_lines(old=False)) == ([3, 2, 1], [4])
+    assert (module.constants(), module.edited_lines("f")) == ([3, 1, 2], {4})
 
 
 def test_differences_are_grouped_by_their_manner():
