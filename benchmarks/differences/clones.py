@@ -62,6 +62,7 @@ def as_patch(clone: Path, commit: str) -> None:
 def start(clone: Path, command: str, *options: str) -> subprocess.Popen[str]:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a process that outlives the command counts too
     env = os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONPATH": os.pathsep.join([str(clone / "src"), str(clone)]),
         "PYTEST_ADDOPTS": CASES["set_up"].get(clone.name, {}).get("options", ""),
     }

@@ -4,6 +4,7 @@ import ast
 import copy
 import doctest
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
@@ -162,7 +163,8 @@ def given_names(module: ast.Module, test: Function) -> list[str]:
     return sorted(own & names_in(test))
 
 
-def with_hooks(content: bytes, path: str, tests: Collection[str]) -> bytes:
+@lru_cache(maxsize=64)  # each side asks for the same, and a long file takes a tenth of a second
+def with_hooks(content: bytes, path: str, tests: frozenset[str]) -> bytes:
     """Rewrite a file so that these tests hand their fixtures to the probe, and so that it loads on the base too."""
     module = parse(content)
     for name, function in functions_in(module):

@@ -104,7 +104,7 @@ class Snippets:
         for runner in (each for each in runners if isinstance(each, SuiteRunner) and side.name == "before"):
             files |= runner.files.overlay(patch.after)
         for path, content in patch.after.tree.read({host.file for host in hosts if host.file}).items():
-            rewritten = with_hooks(content, path, {host.name for host in hosts if host.file == path})
+            rewritten = with_hooks(content, path, frozenset(host.name for host in hosts if host.file == path))
             files[path] = Entry("100644", patch.repository.store(rewritten))
         own = self._checks.pool.cached_copy(side).spec.tree
         return patch.repository.tree_with(own, files) if files else own

@@ -97,8 +97,9 @@ class Variants:
         for name, node in example.assignments:
             borrowed.append([example.replacing(node, text) for text in self._some(self._assigned[name], known)])
         for step in example.steps:  # a call that is made twice, or not at all
-            once = ast.unparse(step)
-            borrowed.append([example.replacing(step, f"{once}; {once}"), example.replacing(step, "pass")])
+            twice = "{0}; {0}".format(ast.unparse(step))
+            texts = [twice] if step.end_lineno == example.code.count("\n") + 1 else [twice, "pass"]
+            borrowed.append([example.replacing(step, text) for text in texts])
         single = (example.changed(each) for each in interleaved(interleaved(*edits), interleaved(*borrowed)))
         several = self._several(example, list(interleaved(*borrowed)))
         usual = ((code, False) for code in interleaved(single, several))

@@ -57,14 +57,20 @@ def test_variants_edit_literals_and_borrow_arguments():
     assert all(isinstance(ast.parse(code).body[0].value, ast.Call) for code in variants)
 
 
-def test_an_example_without_literals_has_no_variants():
+def test_an_example_without_literals_is_only_repeated():
     example = Example("f(fixture)")
-    assert list(Variants([example], Hints()).of(example, set(), {})) == [("f(fixture)", False)]
+    assert {code for code, _ in islice(Variants([example], Hints()).of(example, set(), {}), 50)} == {
+        "f(fixture)",
+        "f(fixture); f(fixture)",
+    }
 
 
 def test_a_rewritten_file_loads_where_an_import_is_missing():
     names = {}
-    exec(with_hooks(b"from os import sep, added_by_the_patch\ndef test_it(): pass", "test_a.py", ["test_it"]), names)
+    exec(
+        with_hooks(b"from os import sep, added_by_the_patch\ndef test_it(): pass", "test_a.py", frozenset(["test_it"])),
+        names,
+    )
     assert ("sep" in names, "added_by_the_patch" in names) == (True, False)
 
 

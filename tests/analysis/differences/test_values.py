@@ -39,7 +39,9 @@ def test_a_shared_part_is_described_like_its_copy(probe):
 
 def test_a_secret_is_neither_mutated_nor_borrowed_from():
     value = {"token": "hunter2-swordfish", "names": ["some words"]}
-    mutator = Mutator(Hints(is_secret=lambda text: "hunter2-swordfish" in text), [value], [value["token"]], random.Random(0))
+    mutator = Mutator(
+        Hints(is_secret=lambda text: "hunter2-swordfish" in text), [value], [value["token"]], random.Random(0)
+    )
     texts = {json.dumps(mutator.mutated(value)).replace("hunter2-swordfish", "") for _ in range(2000)}
     assert len(texts) > 100
     assert not any("hunter" in text or "swordfish" in text for text in texts)
