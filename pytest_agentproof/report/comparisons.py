@@ -1,12 +1,15 @@
 """What `agentproof compare` asked both sides, as display blocks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, more
-from pytest_agentproof.report.plain import counted, exactly, lines_of
+from pytest_agentproof.report.plain import counted, exactly, lines_to_save
 from pytest_agentproof.report.text import Screen
+
+_ON_ONE_LINE = 120
 
 
 def section(report: Report, room: Room) -> Section:
@@ -26,7 +29,7 @@ def render(comparisons: Sequence[Comparison], *, width: int, color: bool) -> str
 def _blocks(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     yield from map(_entry, comparisons)
     if pin := next((each.pin for each in comparisons if each.pin), ""):
-        yield Quote(lines_of(pin), "If the base is right, this pins the first difference")
+        yield Quote(lines_to_save(pin), "If the base is right, this pins the first difference")
     yield Paragraph(summary(comparisons))
 
 
@@ -44,6 +47,9 @@ def label(comparison: Comparison) -> str:
 
 
 def _entry(each: Comparison) -> Entry:
-    answers = (exactly(text, 300) for text in dict.fromkeys([each.before, each.after][each.same :]))
+    answers = [exactly(text, 600) for text in dict.fromkeys([each.before, each.after][each.same :])]
     shown = exactly("; ".join(filter(None, each.input.splitlines())), 200)
-    return Entry(label(each), "plain" if each.same else "warn", shown, " → ".join(answers), kind="comparison")
+    entry = Entry(label(each), "plain" if each.same else "warn", shown, " → ".join(answers), kind="comparison")
+    if len(answers) == 1 or len(entry.detail) <= _ON_ONE_LINE:
+        return entry
+    return replace(entry, detail="", body=[Paragraph(f"before: {answers[0]}"), Paragraph(f"after: {answers[1]}")])

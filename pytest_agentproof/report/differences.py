@@ -7,7 +7,7 @@ from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.report import advice, glossary, overview
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, Tone, more
-from pytest_agentproof.report.plain import counted, exactly, lines_of
+from pytest_agentproof.report.plain import counted, exactly, lines_to_save
 
 _FOR_AGENT = (
     "Fix each difference that the task did not ask for. report.json has a test or contract that pins each, in "
@@ -39,7 +39,7 @@ def _blocks(report: Report, compared: Differences, room: Room) -> Iterator[Block
     if room.for_agent and shown:
         yield Paragraph(_FOR_AGENT)
         if 0 < len(pin := shown[0].contract or shown[0].test) <= _SHORT_CONTRACT:
-            yield Quote(lines_of(pin), "To pin the first")
+            yield Quote(lines_to_save(pin), "To pin the first")
 
 
 def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:

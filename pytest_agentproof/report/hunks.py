@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.record.report import ChangedFile, Hunk, Report
+from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.report import contracts, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, Tone, more
 from pytest_agentproof.report.plain import counted, listed, one_line
@@ -42,6 +43,8 @@ def unverified_files(report: Report) -> list[str]:
     """Changed source files that no contract loaded or was shown to depend on. Empty if no contract ran."""
     if not any(map(contracts.has_steps, report.contracts)):
         return []
+    if any(each.verdict is Verdict.REGRESSED for each in report.contracts) and by_way_of_the_build(report):
+        return []  # the change plainly got through the build
     felt = {hunk.file for hunk in report.hunks if hunk.needed_by or hunk.breaks}
     felt |= {each.path for each in report.strength.changed_lines if each.ran}
     unloaded = (each for each in report.changes if each.role == "implementation" and not each.loaded_by)

@@ -36,6 +36,11 @@ def lines_of(text: str) -> list[str]:
     return [line.expandtabs(4).rstrip() for line in readable(text).split("\n") if line.strip()]
 
 
+def lines_to_save(text: str) -> list[str]:
+    """Like `lines_of`, for a file that the reader copies: an empty line may be part of a value."""
+    return readable(text).rstrip("\n").split("\n")
+
+
 def tail(text: str, most: int) -> list[str]:
     """The end of a log, where its reason usually is."""
     lines = lines_of(text)

@@ -4,10 +4,11 @@ import pytest
 
 from pytest_agentproof.excerpt import cells
 from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.report import ChangedFile, Gate, Hunk
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
-from pytest_agentproof.report import terminal
+from pytest_agentproof.report import comparisons, terminal
 from tests.report import samples
 
 
@@ -157,6 +158,16 @@ def test_a_source_file_may_reach_a_contract_through_the_build_and_hunks_settle_i
     assert "through the build (prices.py differs)" in screen(built, width=200)
     explained = built.model_copy(update={"hunks": (Hunk(file="src/prices.ts", line=1, needed_by=["coupon"]),)})
     assert "Unverified" not in screen(explained)
+    broken = built.model_copy(update={"contracts": (samples.coupon(verdict="regressed"),)})
+    assert "src/prices.ts" not in screen(broken)
+
+
+def test_long_answers_get_a_line_each_and_a_pin_keeps_its_empty_lines():
+    old, new = (f"{'word ' * 50}{last}" for last in ("one", "two"))
+    found = Comparison(input="a", before=old, after=new, same=False, reached=True, pin="is: |-\n  a\n\n  b\n")
+    text = comparisons.render([found], width=400, color=False)
+    assert f"before: {old}\n  after: {new}\n" in text
+    assert "│   a\n│ \n│   b\n" in text
 
 
 def test_an_error_of_both_sides_is_told_once():

@@ -16,7 +16,8 @@ _CLOSE_THE_GAPS = "Close these gaps if you can, and tell the user about any that
 _COMPARE = (
     "Before you finish, question the old code. Read your diff, and choose ten inputs near it whose results should not "
     "have changed: empty values, boundaries, other types, and options or objects that your tests leave out. Run them "
-    "on both sides in one call of the MCP tool `compare` (or `agentproof compare -c CODE -c CODE`). "
+    "on both sides in one call of the MCP tool `compare`, or of `agentproof compare` with `-c PYTHON`, "
+    "`--lang node -c JAVASCRIPT`, `--run COMMAND` or, for pages and requests, `--steps YAML`. "
     "Repair each difference that the task did not ask for."
 )
 _CITE = "Cite only the ids of contracts and tests that the proof ran, or take the claim back."

@@ -8,6 +8,8 @@ from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.comparisons import Comparison
 
 _LONGEST = 300
+_LONGEST_WHOLE = 150
+"""Of longer answers only the parts that differ are shown, since nobody would find them."""
 
 
 class Answer(NamedTuple):
@@ -38,7 +40,7 @@ def _comparison(text: str, runs: Sequence[tuple[Answer, Answer]], pin: Pin) -> C
     parted, reached = parting(before, after), any(answer.reached for answer in runs[0])
     old, new = steady(before), steady(after)
     texts = _shown(old), _shown(new)
-    if parted and old.keys() == new.keys() and max(map(len, texts)) > _LONGEST:
+    if parted and old.keys() == new.keys() and max(map(len, texts)) > _LONGEST_WHOLE:
         name = str(parted[0][0])
         texts = excerpts(old[name], new[name], [way[1:] for way in parted if way[0] == name], name)
     return Comparison(
