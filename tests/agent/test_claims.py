@@ -120,6 +120,7 @@ def test_an_approved_edit_supports_a_claim_and_one_case_never_stands_for_all():
 def test_a_report_in_json():
     claims = [{"text": "Done", "evidence": ["coupon"]}, {"text": "Saved", "evidence": "saves"}, {"text": "Tidy"}]
     assert marks(json.dumps({"tree": TREE, "claims": claims})) == ["supported", "attempted", "unverified"]
+    assert marks(f"```json\n{json.dumps(claims, indent=2)}\n```\n") == ["supported", "attempted", "unverified"]
     with pytest.raises(Unreadable, match=r"done.md: at claims.0.cites, .*The form is"):
         marks('{"claims": [{"text": "Done", "cites": []}]}')
 

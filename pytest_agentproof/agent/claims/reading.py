@@ -19,6 +19,7 @@ LARGEST_REPORT = 1_000_000
 EXAMPLE = '{"claims": [{"text": "The coupon applies once.", "evidence": ["coupon", "coupon.when2.check1"]}]}'
 
 _BRACKETS = re.compile(r"(?<![\w\]])\[((?:[^\[\]]|\[[^\[\]]*+\])++)\](?!\()")
+_FENCED = re.compile(r"(\s*+)```(?:json)?+(\n(?:(?!```).*+\n)*+)```\s*+")
 _CODE = re.compile(r"`([^`]++)`")
 _WORD = re.compile(r"\w(?:[\w./:-]|\[[^\[\]\s]*+\])*+")
 _ID = re.compile(r"\w(?:[^\s\[\]]|\[[^\[\]]*+\])++")
@@ -90,8 +91,10 @@ def read_report(text: str, name: str, known: Container[str]) -> CompletionReport
     """Find the claims in a report. The `known` ids of the stored proofs tell citations from other code spans."""
     if len(text) > LARGEST_REPORT:
         raise Unreadable(f"{name} has over {LARGEST_REPORT:,} characters, which is too long for a completion report.")
-    if re.match(r"\s*(\{|\[\s*\{)", text):
-        return _from_json(text, name)
+    fenced = _FENCED.fullmatch(text)  # as models write their JSON
+    bare = "".join(fenced.groups()) if fenced else text
+    if re.match(r"\s*(\{|\[\s*\{)", bare):
+        return _from_json(bare, name)
     tree = _TREE.search(text)
     return CompletionReport(tuple(_in_prose(text, known)), tree[1].lower() if tree else "")
 
