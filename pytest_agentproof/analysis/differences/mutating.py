@@ -112,7 +112,8 @@ class Mutator:
         choice = self._chance.choice
         lenders = (choice(choice((self._alike[str], self._texts)) or [text]) for _ in range(5))
         stretches = (list(shape.finditer(each[: 4 * LONGEST])) for each in lenders if not self._is_secret(each))
-        stretch: str = choice(next(filter(None, stretches), [("", "")]))[1]
+        found = next(filter(None, stretches), None)
+        stretch: str = choice(found)[1] if found else ""
         words, own = re.findall(r"\w+", stretch), re.findall(r"\w+", text)
         if not words or not own or self._one_in(3):
             return stretch
