@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -121,9 +121,9 @@ class ChangedModule:
         edited += [each for each in _expressions(self.new, function) if _names(each) & self.values]
         return {line for each in edited for line in range(each.lineno, (each.end_lineno or 0) + 1)}
 
-    def constants(self) -> list[Any]:
+    def constants(self, functions: Collection[str]) -> list[Any]:
         """First the words and marks by which the sides' texts differ, as in a pattern, and what only one side has."""
-        old, new = map(self._constants_of, (self.old, self.new))
+        old, new = (self._constants_of(source, functions) for source in (self.old, self.new))
         shared = set(old) & set(new)
         texts = ([each for each in side if isinstance(each, str) and each not in shared] for side in (old, new))
         gone, come = (Counter(piece for text in side for piece in _PIECES.findall(text)) for side in texts)
@@ -131,11 +131,11 @@ class ChangedModule:
         own = [each for each in dict.fromkeys([*new, *old]) if each not in shared and not _PATTERN.search(str(each))]
         return [*interleaved(own, pieces), *(each for each in dict.fromkeys(new) if each in shared)]
 
-    def _constants_of(self, source: Source) -> list[Any]:
+    def _constants_of(self, source: Source, functions: Collection[str]) -> list[Any]:
         """Those of the expressions that the other side lacks come first."""
         other = self.old if source is self.new else self.new
-        edited = (each for name in self.functions for each in _only_in(source, other, name))
-        used = (_constants(source, name) for name in self.functions)
+        edited = (each for name in functions for each in _only_in(source, other, name))
+        used = (_constants(source, name) for name in functions)
         tables = (each for name in sorted(self.values) for each in source.assignments.get(name, ()))
         return [
             *interleaved(*map(_literals, edited)),

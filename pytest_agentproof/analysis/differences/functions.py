@@ -5,8 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import filterfalse, islice
+from typing import Any
 
 from pytest_agentproof.analysis.differences import pinning
 from pytest_agentproof.analysis.differences.changes import ChangedModule
@@ -47,7 +48,7 @@ class Functions:
         self._checks, self._patch, self._findings, self._seconds = checks, checks.pool.patch, findings, seconds
         self._modules = {module.path: module for module in modules}
         self._snippets = Snippets(checks, modules)
-        self._constants = list(interleaved(*(module.constants() for module in modules)))
+        self._constants = list(interleaved(*(module.constants(module.functions) for module in modules)))
         self._obstacles: dict[str, str] = {}
         named = {module.path: module_at(self._patch, module.path) for module in modules}
         self.subjects = {(m.path, name): f"{named[m.path]}:{name}" for m in modules for name in m.functions}
@@ -128,16 +129,22 @@ class Functions:
         weights = {each: 9 if each.is_pinned else 3 if edited[each] else 1 for each in chosen}
         examples = {each: Example(each.code) for each in originals}
         variants = Variants(list(examples.values()), hints.plus(self._constants), gathered.other_calls)
-        trials = {(each.host.key, each.code): each for each in originals}
+        trials, constants_of = {(each.host.key, each.code): each for each in originals}, cache(self._constants_of)
         for original, weight in weights.items():
             share = min(_MOST_OF_AN_EXAMPLE, int(_VARIANTS_A_SECOND * self._seconds * weight / sum(weights.values())))
             known, options = gathered.names[original.host.file or original.host.name], original.after[0]["options"]
-            for code, is_odd in islice(variants.of(examples[original], known, options), share):
+            near = hints.plus(constants_of(self._reached(original.after[0])[0])).plus(self._constants)
+            for code, is_odd in islice(variants.of(examples[original], near, known, options), share):
                 variant = Trial(original.host, code, original, original.times, is_odd=is_odd)
                 trials.setdefault((original.host.key, code), variant)
         for each in originals:
             each.after.clear()
         return list(trials.values())
+
+    def _constants_of(self, subject: str) -> list[Any]:
+        """In a patch to many functions, the constants of the others would crowd out an example's own."""
+        places = (place for place, each in self.subjects.items() if each == subject)
+        return [value for path, name in places for value in self._modules[path].constants([name])]
 
     def _run(self, trials: Iterable[Trial], terms: Terms, times: int = 0) -> None:
         """Add both sides' answers. An example runs before its variants, which take turns in case the time runs out."""

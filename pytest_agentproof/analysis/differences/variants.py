@@ -87,10 +87,10 @@ class Variants:
         for name, node in (pair for example in examples for pair in example.assignments):
             self._assigned[name][ast.unparse(node)] = _needs(node)
 
-    def of(self, example: Example, known: Collection[str], options: Options) -> Iterator[tuple[str, bool]]:
+    def of(self, example: Example, near: Hints, known: Collection[str], options: Options) -> Iterator[tuple[str, bool]]:
         """Yield code without end, the likeliest first, and whether it has an odd type. Its file defines `known`."""
         known = {*known, *example.names}
-        own = self._hints.plus(part for _, value in example.literals for part in parts(value))
+        own = near.plus(part for _, value in example.literals for part in parts(value))
         edits = [self._edits(example, node, neighbours(value, own)) for node, value in reversed(example.literals)]
         borrowed = [list(self._borrowed(example, call, known)) for call in example.calls]
         borrowed += [list(self._with_options(example, call, known, options)) for call in example.calls]

@@ -50,7 +50,7 @@ def test_variants_edit_literals_and_borrow_arguments():
         Example("x = 1\nsplit(x, 1, sep=unknown)"),
     ]
     options = {"split": {"most": [1, "-1", "int"], "strip": [2, "False", "bool"]}}
-    variants = dict(islice(Variants(examples, Hints((50,))).of(examples[0], {"STRICT"}, options), 400))
+    variants = dict(islice(Variants(examples, Hints((50,))).of(examples[0], Hints((50,)), {"STRICT"}, options), 400))
     assert {"split('', 2)", "split('é b', 50)", "split('é b', 2, mode=STRICT)", "split('c', 2)"} <= set(variants)
     assert [variants[code] for code in ("split('é b', 2, strip=True)", "split(None, 2)")] == [False, True]
     assert not any("unknown" in code or "most=" in code for code in variants)
@@ -59,7 +59,7 @@ def test_variants_edit_literals_and_borrow_arguments():
 
 def test_an_example_without_literals_is_only_repeated():
     example = Example("f(fixture)")
-    assert {code for code, _ in islice(Variants([example], Hints()).of(example, set(), {}), 50)} == {
+    assert {code for code, _ in islice(Variants([example], Hints()).of(example, Hints(), set(), {}), 50)} == {
         "f(fixture)",
         "f(fixture); f(fixture)",
     }

@@ -56,7 +56,7 @@ def test_every_cell_of_a_table_is_mutated():
 def test_constants_of_the_edit_come_first():
     code = "def f(n):\n    a = 1\n    b = 2\n    return n > 3\n"
     module = ChangedModule("a.py", Source(code.encode()), Source(code.replace(">", ">=").encode()))
-    assert (module.constants(), module.edited_lines("f")) == ([3, 1, 2], {4})
+    assert (module.constants(["f"]), module.edited_lines("f")) == ([3, 1, 2], {4})
 
 
 def test_differences_are_grouped_by_their_manner():
