@@ -90,6 +90,12 @@ def test_what_is_pushed_past_the_end_of_a_survey_is_not_removed():
     assert [(each.kind, each.new.text) for each in changes(before, after)] == [("added", "New")]
 
 
+def test_a_new_element_is_judged_unless_it_may_lie_past_the_end_of_the_other_survey():
+    before, after = page(box(text="A")), page(box(tag="h1", text="New"), box(text="A"), box(tag="p", text="B"))
+    before.is_whole = False
+    assert [each.text for each in after.as_far_as(before, pair(before, after))] == ["", "New", "A"]
+
+
 def test_what_a_wandering_tile_holds_is_noise():
     def board(title, tile, left):
         heading, inner = box(tag="h1", text=title, path="/h1"), box(text=tile, left=left, path="/div/div/div")

@@ -35,7 +35,8 @@ class Suspects(NamedTuple):
 
 def suspects(before: Sight, after: Sight, old_errors: Sequence[str]) -> Suspects:
     pairs = pair(before.page, after.page)
-    flaws = [it for it in new_flaws(before.flaws, after.flaws, pairs) if before.page.is_whole or it.element in pairs]
+    comparable = set(after.page.as_far_as(before.page, pairs))
+    flaws = [it for it in new_flaws(before.flaws, after.flaws, pairs) if it.element in comparable]
     # The request for a broken image is no second finding.
     images = [each.broken_image.partition("?")[0] for each in after.page.elements if each.broken_image]
     known = set(map(gist, old_errors))

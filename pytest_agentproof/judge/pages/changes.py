@@ -90,9 +90,7 @@ def without_noise(
 def _only_in(page: Survey, other: Survey, paired: Collection[Element]) -> Iterator[Element]:
     """Yield the outermost unpaired elements that show something. A wrapper around old elements is not new."""
     wrappers = {each for element in paired for each in element.lineage}
-    # Where the other survey stops short, it cannot tell what follows the last element that both have.
-    end = None if other.is_whole else max(n for n, each in enumerate(page.elements) if each in wrappers)
-    for element in page.elements[:end]:
+    for element in page.as_far_as(other, paired):
         if element not in wrappers and element.parent in wrappers and (element.words or element.is_drawn):
             yield element
 

@@ -1,7 +1,7 @@
 """A survey: the elements that a page shows in one state at one width."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -169,3 +169,8 @@ class Survey:
     @cached_property
     def by_path(self) -> dict[str, Element]:
         return {element.path: element for element in self.elements}
+
+    def as_far_as(self, other: "Survey", paired: Container[Element]) -> Sequence[Element]:
+        """Return the elements that `other` can tell of. If it stops short, they end with the last shared one."""
+        last = max((number for number, each in enumerate(self.elements) if each in paired), default=0)
+        return self.elements if other.is_whole else self.elements[: last + 1]
