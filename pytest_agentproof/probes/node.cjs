@@ -6,6 +6,7 @@ const fs = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
+const { types } = require("node:util");
 const { isMainThread, parentPort } = require("node:worker_threads");
 
 const side = JSON.parse(fs.readFileSync(path.join(__dirname, "side.json"), "utf8"));
@@ -124,6 +125,12 @@ function hooksCoexist() {
   return major > 25 || (major === 25 && minor >= 1) || (major === 24 && (minor > 11 || (minor === 11 && patch >= 1)));
 }
 
+// The error of a failed import comes back from the hooks' thread as a plain copy. pnpm 11 gives up on such an error.
+function keepImportErrorsNative() {
+  const { isNativeError } = types;
+  types.isNativeError = (value) => isNativeError(value) || (value instanceof Error && /^ERR_/.test(value.code));
+}
+
 if (!globalThis[Symbol.for("agentproof")]) {
   globalThis[Symbol.for("agentproof")] = true;
   const resolveFilename = Module._resolveFilename;
@@ -136,6 +143,7 @@ if (!globalThis[Symbol.for("agentproof")]) {
   } else if (Module.register && (isMainThread || parentPort)) {
     // The thread that runs the hooks loads this file too, and has no parent port.
     Module.register(pathToFileURL(path.join(__dirname, "node_hooks.mjs")));
+    keepImportErrorsNative();
   }
   for (const name of ["readFile", "readFileSync", "createReadStream"]) watchReads(fs, name);
   watchReads(fs.promises, "readFile");

@@ -94,3 +94,10 @@ def test_a_program_may_register_a_loader_of_its_own(monorepo, sides):
             "2",
             digest(prices(2)["packages/prices/index.mjs"]),
         )
+
+
+def test_a_failed_import_throws_the_same_error_as_without_the_probe(monorepo, sides):
+    """pnpm 11 imports its optional settings, and goes on only after a native error."""
+    said = "console.log(error.code, require('node:util').types.isNativeError(error))"
+    done = run(sides.after(LINK), "node", "--eval", f"import('./absent.mjs').catch((error) => {said})")
+    assert done.stdout.split() == ["ERR_MODULE_NOT_FOUND", "true"]
