@@ -37,7 +37,7 @@ class MavenFiles(JUnitFiles):
 
 class MavenRunner(JUnitRunner):
     name = "maven"
-    usual_command = "mvn -B -o test"
+    usual_command = "mvn -B test"
     files_class = MavenFiles
     lists_tests = True
 
@@ -119,10 +119,7 @@ def _reason(launch: Launch) -> str:
     """Maven's closing error, which names the goal that failed."""
     start = launch.output.rfind("BUILD FAILURE")
     lines = [line for line in launch.output[max(start, 0) :].split("\n") if line.startswith("[ERROR]")]
-    said = _plain("\n".join(line for line in lines if not _BOILERPLATE.match(line)))
-    if "offline mode" in said:
-        return f"Its plugins or dependencies are not downloaded. Run `mvn test` once.\n{said}"
-    return said
+    return _plain("\n".join(line for line in lines if not _BOILERPLATE.match(line)))
 
 
 def _plain(text: str) -> str:

@@ -22,6 +22,7 @@ from pytest_agentproof.scaffold.writer import Draft
 SERVICES = ("github", "gitlab")
 
 _OWNER = re.compile(r"@?[\w.-]+(/[\w.-]+)*|[^@\s]+@[^@\s]+")
+_DEBIAN_PACKAGES = {"go.mod": "golang-go", "Cargo.toml": "cargo", "pom.xml": "maven default-jdk-headless"}
 _BY_PREFERENCE = [f"3.{minor}" for minor in (*range(12, 20), *range(11, 7, -1))]
 
 
@@ -51,8 +52,8 @@ def add_ci(
         "node_file": _node_version_file(survey, packages, top),
         "submodules": (top / ".gitmodules").is_file(),
         "lfs": bool(survey.git.ask("ls-files", "--cached", "--others", "--exclude-standard", ":(top,attr:filter=lfs)")),
-        "setup": [*setup, *dependencies.for_node(packages), *dependencies.for_go(survey)],
-        "go": bool(survey.named("go.mod")),
+        "setup": [*setup, *dependencies.for_node(packages), *dependencies.for_go_and_cargo(survey)],
+        "toolchains": [package for manifest, package in _DEBIAN_PACKAGES.items() if survey.named(manifest)],
     }
     guarded = {"github": _github, "gitlab": _gitlab}[service](draft, top, job, facts)
     settings = [posixpath.join("/", project, path) for path in (layout.settings, layout.conftest)]

@@ -11,6 +11,7 @@ from pytest_agentproof.scaffold.survey import ProjectSurvey, folder_of
 _FOR_TESTS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = re.compile(r"requirements([-_/](base|dev|tests?))?\.txt|(dev|test)[-_]requirements\.txt")
 _MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
+_DOWNLOADS = {"go.mod": "go mod download", "Cargo.toml": "cargo fetch"}
 # Node comes without Corepack from version 25 on.
 _COREPACK = ('test -x "$(dirname "$(command -v node)")/corepack" || npm install --global corepack', "corepack enable")
 _MANAGERS = {"pnpm": _COREPACK, "yarn": _COREPACK, "bun": ("npm install --global bun",)}
@@ -85,9 +86,10 @@ def for_node(packages: list[Package]) -> list[str]:
     return list(dict.fromkeys([*managers, *map(_in_a_subshell, [*installs, *browsers])]))
 
 
-def for_go(survey: ProjectSurvey) -> list[str]:
-    """The commands that download Go modules and the toolchain, since the check itself downloads nothing."""
-    return [_in_a_subshell(from_folder(folder_of(path), "go mod download")) for path in survey.named("go.mod")]
+def for_go_and_cargo(survey: ProjectSurvey) -> list[str]:
+    """The commands that download packages and toolchains, since the check runs these two offline."""
+    found = ((folder_of(path), command) for name, command in _DOWNLOADS.items() for path in survey.named(name))
+    return [_in_a_subshell(from_folder(folder, command)) for folder, command in found]
 
 
 def _in_a_subshell(line: str) -> str:

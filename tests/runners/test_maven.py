@@ -36,7 +36,9 @@ def module(name):
 
 def test_a_red_module_hides_no_later_one(workspace, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # Java starts much sooner
-    run = whole_run(workspace.write({"pom.xml": POM} | module("cart") | module("fees")).commit())
-    assert statuses(run) == {"cart": "failed", "fees": "failed", "mvn -B -o test": "passed"}, run.broken
+    run = whole_run(
+        workspace.write({"pom.xml": POM, ".mvn/maven.config": "--offline"} | module("cart") | module("fees")).commit()
+    )
+    assert statuses(run) == {"cart": "failed", "fees": "failed", "mvn -B test": "passed"}, run.broken
     fees = run.attempts["feesTest::fees"]
     assert (fees.test.file, fees.where) == ("fees/src/test/java/feesTest.java", 'throw new AssertionError("wrong");')

@@ -192,7 +192,7 @@ def test_a_forks_own_variable_approves_nothing(workspace, runs_in, counts):
 @pytest.mark.parametrize(("service", "file"), [("github", WORKFLOW), ("gitlab", ".gitlab/agentproof.yml")])
 def test_the_job_installs_what_the_projects_own_runners_need(workspace, service, file):
     project = {"api/go.mod": "module shop\n", "package.json": '{"devDependencies": {"@playwright/test": "1"}}'}
-    start(workspace.write(project).root, service)
+    start(workspace.write(project | {"Cargo.toml": "[workspace]\n"}).root, service)
     job = workspace.read(file)
-    assert all(line in job for line in ("(cd api && go mod download)", "npx --no playwright install"))
-    assert ("golang-go" in job, "pip install pytest" in job) == (service == "gitlab", False)
+    assert all(line in job for line in ("(cd api && go mod download)", "cargo fetch", "npx --no playwright install"))
+    assert ("golang-go cargo" in job, "pip install pytest" in job) == (service == "gitlab", False)
