@@ -79,6 +79,16 @@ def test_damage_is_what_the_patch_did(before, after, named):
     assert [it.element.words for it in causes(new_flaws(flaws(before), flaws(after), pairs), pairs)] == named
 
 
+def test_the_cells_of_a_table_that_leaves_its_box_are_one_cause():
+    def card(width):
+        rows = [box(box(tag="td", text=text, width=width), tag="tr", width=width) for text in "ABC"]
+        return page(box(box(*rows, tag="table", width=width), width=200, has_outline=True))
+
+    before, after = card(200), card(300)
+    pairs = pair(before, after)
+    assert [it.element.words for it in causes(new_flaws(flaws(before), flaws(after), pairs), pairs)] == ["A"]
+
+
 def test_a_block_that_moves_is_one_change():
     before, after = (page(box(box(text="A", top=top), box(text="B", top=top), top=top)) for top in (0, 50))
     assert [(each.kind, each.new.words) for each in changes(before, after)] == [("moved", "A B")]

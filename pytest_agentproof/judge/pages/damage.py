@@ -55,13 +55,22 @@ def causes(new: Sequence[Flaw], pairs: Pairs, shows: Callable[[Flaw], bool] = la
         element, is_overflow = flaw.element, flaw.kind == "overflow"
         if element in named or (is_overflow and overflowing.intersection(element.lineage[1:])):
             continue
-        group = (flaw.kind, flaw.other, element.parent if is_overflow else flaw.edge or flaw.words)
+        group = (flaw.kind, flaw.other, _sticking_out(flaw).parent if is_overflow else flaw.edge or flaw.words)
         if alike[group] == (1 if is_overflow else _MOST_ALIKE):
             named.add(element)
         elif shows(flaw):
             named.add(element)
             alike[group] += 1
             yield flaw
+
+
+def _sticking_out(flaw: Flaw) -> Element:
+    """Return the outermost element that leaves the box with this one, such as a cell's table, which draws nothing."""
+    lineage, holder = flaw.element.lineage, flaw.other
+    if not holder or holder not in lineage:
+        return flaw.element
+    inside = reversed(lineage[: lineage.index(holder)])
+    return next((each for each in inside if each.box.past(holder.box)[flaw.edge] > 0), flaw.element)
 
 
 def gist(error: str) -> str:
