@@ -303,6 +303,13 @@ def test_a_part_of_a_changed_line_that_never_ran_is_a_gap(project):
     assert "    from math import floor" in [each["text"] for each in strength["changed_lines"] if each["ran"]]
 
 
+def test_lines_are_seen_under_a_runner_that_lists_no_tests(project):
+    files = {"package.json": '{"scripts": {"test": "node check.cjs"}}', "check.cjs": "require('./half.cjs').half(4)"}
+    project.write(files | {"half.cjs": "exports.half = () => 2"}).commit()
+    run = project.write({"half.cjs": "exports.half = (n) => n / 2"}).check_here()
+    assert run.report["strength"]["lines"] == {"changed": 1, "ran": 1}
+
+
 @needs_go
 def test_lines_of_go_are_seen_through_another_packages_test(project):
     files = {

@@ -61,8 +61,9 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         *_on_instruments(first),
         *renames,
     )
-    # A lint step is no test of behaviour, so only a command that flipped is asked to notice a mutant.
+    # A lint step is no test of behaviour. So a command is measured only if it flipped, or stands for unlisted tests.
     flipped = {record.id for record in tests if record.verdict in FLIPS}
+    commands = after.tests.keys() if runner.name != "command" and not (after.ran or runner.lists_tests) else flipped
     return Findings(
         tests=tests,
         edits=(
@@ -74,7 +75,7 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         notes=notes,
         test_side=runner.files.test_side - runner.files.source_with_tests,
         loaded=frozenset(first.runs.loaded),
-        ran={name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in flipped},
+        ran={name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in commands},
         unrun=first.unrun,
         runs=(after,),
         partial=bool(first.unrun),
