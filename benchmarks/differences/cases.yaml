@@ -6,9 +6,9 @@
 # The `stood` groups have the newest small fixes with a test, from each project in turn, whose lines were still there six months
 # later.
 #
-# The tests of the tuned groups need: pytest 8, beautifulsoup4, mock, msgpack, pytest-cov, pytest-lazy-fixtures, python-dateutil,
-# pytz, PyYAML, ruamel.yaml, setuptools, simplejson, six, tokenize-rt, toml, tomli-w, typing_extensions, tzlocal and wcwidth, and
-# the metadata of marshmallow and prettytable.
+# The tests of the tuned groups need: pytest 8, beautifulsoup4, future, mock, msgpack, natsort, pytest-cov, pytest-lazy-fixtures,
+# python-dateutil, pytz, PyYAML, ruamel.yaml, setuptools, simplejson, six, tokenize-rt, toml, tomli-w, typing_extensions, tzlocal and
+# wcwidth, and the metadata of marshmallow and prettytable.
 # Those of the fresh groups need an environment of their own: pytest 8, attrs, boltons, click, dj-database-url, dj-email-url,
 # django-cache-url, face, hypothesis, jsonpointer, lxml, marshmallow 3, marshmallow-enum, mock, more-itertools, nose,
 # orderedmultidict, parameterized, ply, pyflakes, pytest-cov, python-dotenv, PyYAML, setuptools 79, sh, six, typeguard and
@@ -108,7 +108,9 @@ set_up:
   pyflakes:  # its commits of 2018 predate Python 3.8's syntax tree
     built: {conftest.py: "from pyflakes.checker import Checker as C\nC.CONSTANT = getattr(C, 'CONSTANT', C.ignore)\n"}
   prettytable: {built: {src/prettytable/_version.py: "__version__ = '0'\n"}}
-  tomlkit: {options: --ignore=tests/test_toml_tests.py --ignore=tests/test_toml_spec_tests.py}  # they need submodules
+  tomlkit:  # these tests need submodules, and a later conftest.py lists one's folders
+    options: --ignore=tests/test_toml_tests.py --ignore=tests/test_toml_spec_tests.py
+    built: {conftest.py: "import os\nfor n in 'valid', 'invalid':\n    os.makedirs(f'tests/toml-test/tests/{n}', exist_ok=True)\n"}
   python-nameparser: {options: -o python_files=tests.py}
   python-json-patch: {options: -o python_files=tests.py}
   voluptuous: {options: -o python_files=tests.py}
