@@ -110,7 +110,8 @@ class Fork:
         names = {**self.names, "__observe__": observe, "__note__": self._note_options}
         try:
             with contextlib.redirect_stdout(output):
-                sys.settrace(self._trace if self.changed else None)
+                # Only the patch is traced, and code may take that for a debugger. A confirmation treats both alike.
+                sys.settrace(self._trace if self.changed and self.plan["purpose"] != "confirm" else None)
                 if awaited := eval(compiled, names):
                     importlib.import_module("asyncio").run(awaited)
         except python_values.TooLarge:

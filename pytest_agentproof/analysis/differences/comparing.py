@@ -181,4 +181,4 @@ def written(value: Json) -> str:
         return f"({written(content)[1:-1]}{',' * (len(content) == 1)})"
     if isinstance(content, dict) and "repr()" in content:
         return str(content["repr()"])
-    return content if isinstance(content, str) else f"{name}({written(content)})"
+    return (content or name) if isinstance(content, str) else f"{name}({written(content)})"

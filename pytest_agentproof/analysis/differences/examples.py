@@ -106,6 +106,8 @@ def _has_a_call(node: ast.AST) -> bool:
 
 def _parts(node: ast.expr) -> Iterator[ast.expr]:
     match node:
+        case ast.Compare(key, [ast.In() | ast.NotIn()], [ast.Attribute(attr="environ") as variables]):
+            parts: list[ast.expr] = [ast.Call(ast.Attribute(variables, "get"), [key], [])]  # the rest differs by side
         case ast.Compare(left, _, rest):
             parts = [left, *rest]
         case ast.BoolOp(_, parts) | ast.Tuple(parts):

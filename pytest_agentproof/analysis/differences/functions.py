@@ -36,7 +36,7 @@ _REPEATS = 5
 _MORE_HASH_SEEDS = range(2, 10)
 """A set of two keeps its order under all ten seeds once in 500 times."""
 _HANG_SECONDS = 2.0
-_BLIND = "shows no difference even where a test shows the fix, so the search may miss others too"
+_BLIND = "has a fix that a test shows and the search does not see, so it may miss other changes too"
 _NOT_RUN = "is called, but no input reached the lines that changed"
 
 

@@ -77,7 +77,7 @@ class Trial:
         if old == {"answers"} and "answers" not in new:
             return "raises"
         if old == {"refuses"} and new == {"crashes"} and self.before[0]["raises"] != self.after[0]["raises"]:
-            return "raises"
+            return None if self.after[0].get("place") == "" else "raises"  # the variant's own slip, further on
         return "recovers" if new == {"answers"} and "answers" not in old else None
 
     @property

@@ -115,7 +115,7 @@ class Variants:
         return self._random.sample(fitting, min(len(fitting), most))
 
     def _borrowed(self, example: Example, call: ast.Call, known: set[str]) -> Iterator[Change]:
-        """Each is the whole call, with one argument exchanged, added or left out."""
+        """Each is the whole call, with one argument exchanged, added or left out, or with none."""
         own = {place: ast.unparse(node) for place, node in _arguments(call).items()}
         passed = self._passed[_callee(call)]
         keywords = {each: names for each, names in passed.items() if isinstance(each[0], str)}
@@ -123,7 +123,7 @@ class Variants:
         others = [own | dict([each]) for each in interleaved(*(self._some(it, known) for it in (keywords, positional)))]
         left_out = [place for place in own if isinstance(place, str) or 0 < place == len(call.args) - 1]
         others += [{p: text for p, text in own.items() if p != place} for place in left_out]
-        return _calls_with(example, call, others)
+        return _calls_with(example, call, [*others, {}])
 
     def _with_options(self, example: Example, call: ast.Call, known: set[str], options: Options) -> Iterator[Change]:
         """Each is the whole call, with one more of the keywords that its function takes."""
@@ -192,7 +192,5 @@ def _callee(call: ast.Call) -> str:
 
 
 def _arguments(call: ast.Call) -> dict[int | str, ast.expr]:
-    positional: dict[int | str, ast.expr] = {
-        n: each for n, each in enumerate(call.args) if not isinstance(each, ast.Starred)
-    }
-    return {**positional, **{each.arg: each.value for each in call.keywords if each.arg}}
+    positional = ((n, each) for n, each in enumerate(call.args) if not isinstance(each, ast.Starred))
+    return dict[int | str, ast.expr]([*positional, *((each.arg, each.value) for each in call.keywords if each.arg)])

@@ -102,6 +102,10 @@ def test_a_long_result_beside_a_crash_is_shown_from_its_start():
     assert excerpts(result, result, [()])[0].startswith("[0, 1, 2")
 
 
+def test_a_failed_assertion_without_a_message_is_shown_by_its_name():
+    assert excerpts({"(AssertionError)": ""}, None, [()]) == ("AssertionError", "None")
+
+
 def test_each_function_that_was_not_compared_needs_approval_until_some_shard_compares_it():
     one, other = (Differences(compared=Compared(subjects=1, inputs=9), inputs={name: 9}) for name in ("m:f", "m:g"))
     edits = to_approve(one, ["m.py"], ["m:f", "m:g"])

@@ -32,6 +32,7 @@ def function(body, header="def test(self):"):
         ("for n in (1, 2):\n    assert f(n) > 0", ["for n in (1, 2):\n    f(n)"]),
         ("got = f(1)\nassert_same(2, got)", ["f(1)"]),
         ("check('a', 1)\ncheck('b', 2)", ["check('a', 1)", "check('b', 2)"]),
+        ("load('a=1')\nassert 'a' in os.environ", ["load('a=1')", "load('a=1')\nos.environ.get('a')"]),
         ("assert_renders('*a*', 'a')", ["assert_renders('*a*', 'a')"]),
     ],
 )
@@ -57,9 +58,10 @@ def test_variants_edit_literals_and_borrow_arguments():
     assert all(isinstance(ast.parse(code).body[0].value, ast.Call) for code in variants)
 
 
-def test_an_example_without_literals_is_only_repeated():
+def test_an_example_without_literals_is_repeated_and_loses_its_arguments():
     example = Example("f(fixture)")
     assert {code for code, _ in islice(Variants([example], Hints()).of(example, Hints(), set(), {}), 50)} == {
+        "f()",
         "f(fixture)",
         "f(fixture); f(fixture)",
     }

@@ -316,3 +316,28 @@ def test_what_only_repeats_the_fix_comes_after_what_is_new(workspace):
     found = [(each["input"], each["kind"], each["pinned"]) for each in run.report["differences"]["found"]]
     assert (found[0], found[-1]) == (("a.f(0)", "raises", False), ("a.f(4)", "value", True))
     assert all(each["odd"] or each["like_pinned"] for each in run.report["differences"]["found"][1:-1])
+
+
+def test_a_variant_that_fails_in_its_own_code_past_a_former_refusal_is_no_new_crash(workspace):
+    source = "def f(n):\n    if n > 2:\n        raise ValueError\n    return n\n"
+    tests = "from a import f\ndef test_f():\n    got = f(3)\n    assert isinstance(got, int)\n"
+    workspace.write({"a.py": source}).commit().write({"test_a.py": tests}).edit("a.py", "n > 2", "n > 3")
+    found = workspace.check_here("--differences=report").report["differences"]["found"]
+    assert {each["kind"] for each in found} == {"recovers"}
+
+
+def test_a_search_that_misses_the_fix_says_so_beside_what_it_found(workspace):
+    tests = "from a import f\ndef test_f():\n    assert f(1)\n"
+    unseen = "def test_g():\n    assert f(object) is object\n    assert f.__doc__ == 'New.'\n"
+    workspace.write({"a.py": "def f(n):\n    'Old.'\n    return n\n", "test_a.py": tests}).commit()
+    workspace.edit("a.py", "Old", "New").edit("a.py", "return n", "return n or 1").write({"test_a.py": tests + unseen})
+    differences = workspace.check_here("--differences=report").report["differences"]
+    assert differences["found"]
+    assert differences["skipped"][0]["reason"].startswith("has a fix that a test shows and the search does not see")
+
+
+def test_code_that_looks_for_a_debugger_shows_no_difference(workspace):
+    workspace.write({"a.py": "import sys\ndef f(n: int):\n    return n, sys.gettrace() is None\n"}).commit()
+    workspace.edit("a.py", "return n", "return n or n")
+    differences = workspace.check_here("--differences=report").report["differences"]
+    assert (list(differences["inputs"]), differences["found"]) == (["a:f"], [])
