@@ -1,4 +1,4 @@
-# Public commits, chosen before any was run. The search was tuned on the `tuned` groups, and not on the `fresh` ones.
+# Public commits, chosen before any was run. The search was built on the `tuned` groups, and first measured on the `fresh` ones.
 #
 # Each regression is followed by its correction, one of whose tests passes before the patch and fails with it. The fresh ones
 # were taken from each project in turn, newest first and at most three: the correction has at most 60 lines of source, and
