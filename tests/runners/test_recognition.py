@@ -53,6 +53,7 @@ def suites(workspace):
         (OWN_INI | {"pytest.ini": "[pytest]\ntestpaths = tests"}, {}, ["pytest"]),
         (OWN_INI | {"pytest.ini": "[pytest]\ntestpaths = src"}, {}, ["pytest", "pytest tests"]),
         ({f"api/{path}": text for path, text in (OWN_INI | {"setup.py": ""}).items()}, {}, ["pytest api"]),
+        (PYTEST | {"pytest.ini": "[pytest]\ntestpaths = .", "shop/setup.py": "import pytest"}, {}, ["pytest"]),
         (DJANGO, {}, ["django"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {}, ["pytest"]),
         (DJANGO | {"pytest.ini": "[pytest]"}, {"pytest.ini": None}, ["django", "pytest"]),

@@ -32,13 +32,12 @@ class PytestRunner(PythonRunner):
     def recognise(cls, tree: Tree, project: str) -> Iterable[str]:
         """The project, and each folder in it that configures pytest, or is a distribution where none above does."""
         own = configuration_of(tree, project)
-        files = tree.read(path for path in tree.named(*pytest_config.FILES, "setup.py") if within(path, project))
+        files = tree.read(path for path in tree.named(*pytest_config.FILES) if within(path, project))
         rules_all = own.options and own.path not in pytest_config.among_the_tests(project)
-        marks = {
-            path
-            for path, content in files.items()
-            if pytest_config.section(path, content) is not None or (not rules_all and path.endswith((".toml", ".py")))
-        }
+        marks = {path for path, content in files.items() if pytest_config.section(path, content) is not None}
+        if not rules_all:
+            marks |= {path for path in files if path.endswith(".toml")}
+            marks |= {path for path in tree.named("setup.py") if within(path, project)}
         marks -= {path for home in {project, *map(posixpath.dirname, marks)} for path in _part_of(home, tree, marks)}
         inner = set(map(posixpath.dirname, marks)) - {project}
         tests = [path for path in tree.files(project) if "test" in path and _LOOKS_LIKE_A_TEST.search(path)]
