@@ -42,11 +42,13 @@ def _carrying(start: Any) -> Any:
 
 
 def _note_if_blind(program: str, *words: str) -> None:
+    flags = ""
     for word in words if os.path.basename(program).startswith("python") else ():
         if word[:1] != "-" or word[1:2] in "-cmWX":
-            return
-        if {"I", "E"} & set(word[1:4]):
-            report("blind", f"{program} {word}")
+            break
+        flags += word[1:4]
+    if {"I", "E"} & set(flags) and "S" not in flags:  # without `site`, it finds no installed project
+        report("blind", f"{program} -{flags}")
 
 
 def install() -> None:

@@ -127,6 +127,9 @@ def test_an_interpreter_that_ignores_the_probe_makes_the_side_unknown(workspace,
     assert "Leave out -I and -E" in run(before, "python", "-I", "-c", "import tally").wrong_code
     assert "Leave out -I and -E" in run(before, workspace.root / ".venv/bin/python", "-E", "-c", "pass").wrong_code
     assert not run(before, "python", "-c", "pass", "-I").wrong_code
+    starting = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:], '-c', ''])"
+    assert run(before, "python", "-c", starting, "-I").wrong_code
+    assert not run(before, "python", "-c", starting, "-I", "-S").wrong_code
 
 
 def test_an_existing_sitecustomize_still_runs(workspace, sides):
