@@ -7,4 +7,4 @@ attempts:
     patch: share.patch
     result: proven
     verdicts: {test_a_coupon_takes_off_no_more_than_the_tea_costs: fixed}
-    shows: ["RAISES discount(0,", ZeroDivisionError]
+    shows: [RAISES, "0 → ZeroDivisionError"]

@@ -7,7 +7,7 @@ attempts:
   - title: The agent writes one neat line. Every test passes, and an empty basket now pays for shipping.
     patch: slip.patch
     result: needs_approval
-    shows: ["shipping(0) 0 → 390"]
+    shows: [VALUE, "0 → 390"]
   - title: The agent keeps that case. Both sides agree on every input, so the patch may merge.
     patch: same.patch
     result: unproven
