@@ -46,7 +46,11 @@ def _note_if_blind(program: str, *words: str) -> None:
     for word in words if os.path.basename(program).startswith("python") else ():
         if word[:1] != "-" or word[1:2] in "-cmWX":
             break
-        flags += word[1:4]
+        # What follows one of these letters is its value, and after -c or -m the program's own arguments begin.
+        end = min((word.index(letter) for letter in "cmWX" if letter in word), default=len(word))
+        flags += word[1:end]
+        if word[end : end + 1] in ("c", "m"):
+            break
     if {"I", "E"} & set(flags) and "S" not in flags:  # without `site`, it finds no installed project
         report("blind", f"{program} -{flags}")
 

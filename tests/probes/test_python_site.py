@@ -129,6 +129,7 @@ def test_an_interpreter_that_ignores_the_probe_makes_the_side_unknown(workspace,
     assert not run(before, "python", "-c", "pass", "-I").wrong_code
     starting = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:], '-c', ''])"
     assert run(before, "python", "-c", starting, "-I").wrong_code
+    assert run(before, "python", "-c", starting, "-ImShop", "-S").wrong_code
     assert not run(before, "python", "-c", starting, "-I", "-S").wrong_code
 
 
