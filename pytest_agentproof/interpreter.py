@@ -1,5 +1,6 @@
 """How this process runs a proof: its encoding, its threads, its signals and its garbage."""
 
+import _thread
 import atexit
 import contextlib
 import gc
@@ -43,10 +44,21 @@ def term_as_interrupt() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return
+    usual_hook = sys.unraisablehook
+
+    def interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an interrupt that arrives during a finalizer. Repeat it once that has ended."""
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, _thread.interrupt_main, [signal.SIGTERM]).start()
+        else:
+            usual_hook(lost)
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = interrupt_again
     try:
         yield
     finally:
+        sys.unraisablehook = usual_hook
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
