@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_agentproof.contract.variables import Undefined
+from pytest_agentproof.files import remove
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.outcomes import MOST_LINES, end_of
@@ -54,6 +56,8 @@ class Launch:
         checks, silence, rest = self._checks, self._checks.silence, b""
         measures = checks.trace or COVERAGE_VARIABLE in checks.env
         env = {**env, **({} if measures else {PLAN_VARIABLE: ""}), **checks.env}
+        # In its usual place, pytest would delete the folders of the user's last runs, and that can look like a hang.
+        env |= {} if self._copy.supervisor.confinement else {"PYTEST_DEBUG_TEMPROOT": str(self.folder)}
         line = replace(line, output=self._output)
         silence.begin()
         running = in_background(
@@ -71,6 +75,9 @@ class Launch:
                     silence.is_too_long()
         silence.reached(OUTSIDE_TESTS)
         self.done = running.result()
+        for temporary in self.folder.glob("pytest-of-*"):
+            with suppress(OSError):
+                remove(temporary)
 
     def _watch_output(self) -> None:
         size = self._output.stat().st_size

@@ -135,7 +135,7 @@ class Supervisor:
     """Starts every child of a run. Should the run be killed, a detached reaper ends them."""
 
     def __init__(self) -> None:
-        self._token = uuid.uuid4().hex[:12]
+        self._token = uuid.uuid4().hex[:10]
         self._numbers = itertools.count()
         self._children: set[Child] = set()
         self._lock = threading.RLock()
@@ -157,8 +157,10 @@ class Supervisor:
             if self.stopping.is_set():
                 raise Stopped
             if self._scratch is None:
-                self._scratch = Path(tempfile.mkdtemp(prefix=f"agentproof-{self._token}-")).resolve()
-                self._scratch.chmod(0o711)  # a database may run as another user
+                scratch = Path(tempfile.gettempdir(), f"ap-{self._token}").resolve()
+                scratch.mkdir(0o700)
+                scratch.chmod(0o711)  # a database may run as another user
+                self._scratch = scratch
                 reaper = [sys.executable, "-I", "-S", str(PROBES / "reaper.py"), self._token, str(self._scratch)]
                 self._reaper = _detached(reaper, stdin=subprocess.PIPE, cwd=self._scratch.anchor)
             return self._scratch

@@ -13,7 +13,8 @@ from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
 # What differs between two runs of one failure: ids, times, temporary names, ports, and positions in the source.
 _VOLATILE = re.compile(
     r"0x[0-9a-f]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+|pytest-\d+"
-    r"|agentproof-[\w-]+/\d+|\btmp\w{8}\b|(localhost|127\.0\.0\.1):\d+|(?<=\.[a-z])[a-z]*:\d+(:\d+)?|\bline \d+"
+    r"|(?<=[/\\])ap-[0-9a-f]*([/\\]+\d+)?|\btmp\w{8}\b|(localhost|127\.0\.0\.1):\d+"
+    r"|(?<=\.[a-z])[a-z]*:\d+(:\d+)?|\bline \d+"
 )
 _CURES = {
     r"No module named '?(\w+)": "Install `{0}` for {python}, or name the project's interpreter with {option}.",

@@ -33,7 +33,7 @@ class Leftovers:
         """Namespaces and containers, each with a shallow copy, and whether it is the project's."""
         self._process: object = None
         self._temporary = [REQUEST["cache"], os.path.dirname(os.path.dirname(REQUEST["journal"]))]
-        """The probes' own folders, and what `tempfile` has made."""
+        """The probes' own folders, which hold `tmp_path`, and what `tempfile` has made."""
         self._importing = 0
 
     def install(self) -> None:
@@ -111,8 +111,7 @@ class Leftovers:
         if event == "open" and not more[1] & (os.O_WRONLY | os.O_RDWR):
             return False
         whole = os.path.abspath(path)
-        is_temporary = whole.startswith(tuple(self._temporary)) or ("pytest-of-" in whole and not below(whole, TOP))
-        return not (is_temporary or _THROWN_AWAY.search(whole) or os.path.isdir(whole))
+        return not (whole.startswith(tuple(self._temporary)) or _THROWN_AWAY.search(whole) or os.path.isdir(whole))
 
 
 def _file_of(module: Any) -> str:

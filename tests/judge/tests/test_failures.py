@@ -19,6 +19,8 @@ def complaints(lines):
     [
         ("assert 15 == 25", "assert 14 == 25", False),
         ("OSError: /tmp/pytest-of-me/pytest-3/a", "OSError: /tmp/pytest-of-me/pytest-41/a", True),
+        ("OSError: /tmp/ap-0123456789/3/pytest-of-me/a", "OSError: /tmp/ap-abcdef0123/14/pytest-of-me/a", True),
+        ("assert '/tmp/ap-0123...0/a' == 'b'", "assert '/tmp/ap-abcd...0/a' == 'b'", True),
         ("refused: 127.0.0.1:40123", "refused: 127.0.0.1:51877", True),
         ("SyntaxError (a.py, line 3)", "SyntaxError (a.py, line 9)", True),
         ("SyntaxError (a.py, line 3)", "SyntaxError (b.py, line 3)", False),

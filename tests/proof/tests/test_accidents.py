@@ -1,3 +1,6 @@
+import getpass
+from pathlib import Path
+
 import pytest
 
 from tests.proof.tests.support import judge
@@ -32,3 +35,16 @@ def test_an_internal_error_of_pytest_is_named(workspace):
     workspace.write({"conftest.py": conftest, "test_one.py": "def test_one(): pass"}).commit().write({"a.py": ""})
     [suite] = judge(workspace, "all").tests
     assert suite.message == "It exited with 3.\nINTERNALERROR> KeyError: 'no licence'"
+
+
+def test_the_temporary_folders_of_earlier_pytest_runs_are_left_alone(workspace, monkeypatch):
+    temporary, used = workspace.outside / "tmp", workspace.outside / "used"
+    earlier = [temporary / f"pytest-of-{getpass.getuser()}" / f"pytest-{number}" for number in range(3)]
+    for folder in earlier:
+        folder.mkdir(parents=True)
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    test = f"def test_it(tmp_path): open({str(used)!r}, 'w').write(str(tmp_path))"
+    workspace.write({"test_it.py": test}).commit().write({"a.py": ""})
+    assert [each.after for each in judge(workspace, "all").tests] == ["passed"]
+    assert sorted(earlier[0].parent.iterdir()) == earlier
+    assert not Path(used.read_text()).exists()
