@@ -18,8 +18,8 @@ inherited = {name: os.environ[name] for name in (f"AGENTPROOF_{each}" for each i
 def _on_spawn(_executable: Any, arguments: Any, _cwd: Any, env: Any) -> None:
     """Add the probes to a child's own environment, so that it still runs this side's code."""
     report("program", "")
-    if not isinstance(arguments, (str, bytes)) and arguments:
-        _note_if_blind(*map(os.fsdecode, arguments))
+    if not isinstance(arguments, (str, bytes)) and "python" in (words := "\x1f".join(map(os.fsdecode, arguments))):
+        report("started", words)
     env = os.environ if env is None else env
     # A proof that runs inside a side brings a probe of its own.
     if not all(isinstance(name, str) for name in env) or env.get(LOG_VARIABLE, LOG) != LOG:
@@ -39,20 +39,6 @@ def _carrying(start: Any) -> Any:
         return start(path, argv, env, **options)
 
     return with_probes
-
-
-def _note_if_blind(program: str, *words: str) -> None:
-    flags = ""
-    for word in words if os.path.basename(program).startswith("python") else ():
-        if word[:1] != "-" or word[1:2] in "-cmWX":
-            break
-        # What follows one of these letters is its value, and after -c or -m the program's own arguments begin.
-        end = min((word.index(letter) for letter in "cmWX" if letter in word), default=len(word))
-        flags += word[1:end]
-        if word[end : end + 1] in ("c", "m"):
-            break
-    if {"I", "E"} & set(flags) and "S" not in flags:  # without `site`, it finds no installed project
-        report("blind", f"{program} -{flags}")
 
 
 def install() -> None:

@@ -17,7 +17,7 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.files import encoding_of
 from pytest_agentproof.installation import require_extra
 from pytest_agentproof.record.steps import Loaded
-from pytest_agentproof.runtime.probing import keeping_probes, note_if_blind
+from pytest_agentproof.runtime.probing import keeping_probes, log_start
 from pytest_agentproof.runtime.processes import Child, Stopped, Supervisor
 from pytest_agentproof.runtime.warm import WarmProcess
 
@@ -55,7 +55,7 @@ class Line:
 
     def start(self, supervisor: Supervisor, cwd: Path, env: Mapping[str, str], **options: Any) -> Child:
         """Start the command, or raise `NotStarted`. The options are those of `Supervisor.start`."""
-        note_if_blind(self.command, env)
+        log_start(self.command, env)
         try:
             return supervisor.start(self.command, cwd=cwd, env={**env, **self.carried}, warm=self.warm, **options)
         except (OSError, ValueError) as error:

@@ -307,13 +307,15 @@ class Copy:
             self._variables = earlier
 
     def loads(self, log: Path) -> Loads:
-        loads = self.provenance.of_processes(log, is_installed=self._is_installed)
+        loads = self.provenance.of_processes(log, finds_other_code=self._finds_other_code)
         wrong_builds = list(self._lending.wrong_builds(loads, self.tree)) if self._lending else []
         return loads._replace(wrong_code=next(iter(wrong_builds), loads.wrong_code))
 
-    def _is_installed(self, python: str) -> bool:
-        """Whether this interpreter, left to itself, would find some other version of the project."""
+    def _finds_other_code(self, python: str) -> bool:
+        """Whether this interpreter, under -I or -E, would find some other version of the project."""
         interpreter = self.root / python if Path(python).name != python else Path(self.python)
+        if self.supervisor.shield and self.supervisor.shield.brings_probes_to(interpreter):
+            return False
         if not interpreter.is_relative_to(self.top) and installs.has_any(interpreter, self.probes.distributions):
             return True
         return installs.leads_to_any(interpreter, self._others)

@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_agentproof.files import remove
@@ -28,14 +28,14 @@ _NOT_INHERITED = re.compile(
 )
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _ASSIGNMENT = re.compile(r"((?:^|[;&|(\n]|\b(?:env|export|then|do)\s)\s*(?:\w+=\S*\s+)*PYTHONPATH=)")
-_BLIND = re.compile(r"(?:^|\0)([^\0]*[/\\]python[\w.]*)(?:\0-[^-cmWX\0]+)*?\0(-[^-cmWX\0]*[IE]\w*)")
+_PYTHON = re.compile(r"python[\d.]*\w?(\.exe)?")
+_OPTION = re.compile(r"(?s)-(?=\w)(?P<flags>[^cmWX]*)(?P<takes>.?)(?P<value>.*)")
 _PYTHON_SHIM = """#!/bin/sh
 # `PYTHONPATH=src python ...` replaces the variable that brings the probe along.
 case ":$PYTHONPATH:" in *:{probes}:*) ;; *) PYTHONPATH={probes}${{PYTHONPATH:+:$PYTHONPATH}}; export PYTHONPATH ;; esac
-case "${{0##*/}}" in python*) for word do case "$word" in
-  -[-cmWX]*|-|[!-]*) break ;;
-  *[IE]*) [ -z "$AGENTPROOF_LOADED" ] || printf 'blind\\t\\t%s\\0' "${{0##*/}} $word" >>"$AGENTPROOF_LOADED" ;;
-esac; done ;; esac
+case "${{0##*/}} ${{AGENTPROOF_LOADED:+logged}} $*" in python*" logged "*-*[IE]*)
+  IFS='\x1f'; printf 'started\\t\\t%s\\0' "${{0##*/}}$IFS$*" >>"$AGENTPROOF_LOADED" ;;
+esac
 exec {programs}/"${{0##*/}}" "$@"
 """
 _NODE_SHIM = """#!/bin/sh
@@ -110,13 +110,35 @@ def keeping_probes(line: str) -> str:
     return _ASSIGNMENT.sub(rf'\1"${{{FOLDER_VARIABLE}:+${FOLDER_VARIABLE}:}}"', line)
 
 
-def note_if_blind(command: str | Sequence[str], env: Mapping[str, str]) -> None:
-    """Log a use of -I or -E, which turn the probes off. No shim sees an interpreter that is named by its path."""
+def log_start(command: str | Sequence[str], env: Mapping[str, str]) -> None:
+    """Log a command that may start Python, since no shim sees an interpreter that is named by its path."""
     with contextlib.suppress(KeyError, ValueError, OSError):
-        words = shlex.split(command) if isinstance(command, str) else command
-        if found := _BLIND.search("\0".join(words)):
+        if "python" in (words := "\x1f".join(shlex.split(command) if isinstance(command, str) else command)):
             with Path(env[LOG_VARIABLE]).open("ab") as log:
-                log.write(os.fsencode(f"blind\t\t{found[1]} {found[2]}\0"))
+                log.write(os.fsencode(f"started\t\t{words}\0"))
+
+
+def isolated_pythons(started: str) -> Iterator[tuple[str, str]]:
+    """Yield each interpreter in a logged command that -I or -E keeps from loading the probes, and its options."""
+    words = started.split("\x1f")
+    for number, program in enumerate(words):
+        name = os.path.basename(program)
+        if _PYTHON.fullmatch(name) and (number == 0 or name != program):  # a bare name further on meets the shim
+            flags = _flags_in(words[number + 1 :])
+            if {"I", "E"} & set(flags) and "S" not in flags:  # without `site`, it finds no installed project
+                yield program, f"-{flags}"
+
+
+def _flags_in(arguments: Sequence[str]) -> str:
+    """Return the letters of Python's own options, which end at a script, -c or -m."""
+    flags, words = "", iter(arguments)
+    while option := _OPTION.fullmatch(next(words, "")):
+        flags += option["flags"]
+        if option["takes"] in ("c", "m"):
+            break
+        if option["takes"] and not option["value"]:
+            next(words, "")
+    return flags
 
 
 class Probes:

@@ -15,6 +15,7 @@ from pytest_agentproof.git.command import Git
 from pytest_agentproof.git.repository import Change, Repository
 from pytest_agentproof.record.steps import Loaded
 from pytest_agentproof.runtime.inventory import Inventory
+from pytest_agentproof.runtime.probing import isolated_pythons
 
 NEXT_CONTRACT = b"next\t\t\0"
 """Written to the probes' log as a contract begins."""
@@ -32,14 +33,14 @@ _BYPASSED = (
     "Install the project with `pip install -e .` instead."
 )
 _BLIND = (
-    "What ran is unknown: `{}` ignores the variables that keep a process on this side's code, "
+    "What ran is unknown: `{} {}` ignores the variables that keep a process on this side's code, "
     "and the project is installed in that interpreter. Leave out -I and -E."
 )
 _WROTE = (
     "This side tried to change {}, which is in your checkout, and was stopped. "
     "Name project files by relative paths, or from ${{{{ root }}}}."
 )
-_PROBLEMS = {"installed": _INSTALLED, "bypassed": _BYPASSED, "blind": _BLIND, "wrote": _WROTE}
+_PROBLEMS = {"installed": _INSTALLED, "bypassed": _BYPASSED, "wrote": _WROTE}
 _VERIFY = (
     "Serve the patched files there as they are, or set app.identity. "
     "For a server that compiles them, such as Vite's, leave out the URL so that it is started here."
@@ -149,7 +150,7 @@ class Provenance:
         source = next((path for path in likeliest if self._hash(path) == body.sha256), None)
         return Loaded(name=body.name, sha256=body.sha256, source=source)
 
-    def of_processes(self, log: Path, *, is_installed: Callable[[str], bool]) -> Loads:
+    def of_processes(self, log: Path, *, finds_other_code: Callable[[str], bool]) -> Loads:
         """Read what the probes wrote."""
         loaded, problems, absent, twins = [], [], [], {}
         rows, earlier_files = _rows(log)
@@ -161,7 +162,9 @@ class Provenance:
                 loaded.append(self._known[row])
             elif kind == "compiled":
                 compiled.append(name)
-            elif kind in _PROBLEMS and (kind != "blind" or is_installed(name.rpartition(" ")[0])):
+            elif kind == "started":
+                problems += [_BLIND.format(*each) for each in isolated_pythons(name) if finds_other_code(each[0])]
+            elif kind in _PROBLEMS:
                 problems.append(_PROBLEMS[kind].format(name))
             elif kind == "absent":
                 absent.append(Path(name).relative_to(self._top).as_posix())

@@ -121,7 +121,20 @@ def test_children_stay_on_their_side_however_they_are_started(workspace, sides):
     assert (done.stdout.split("\n"), done.wrong_code) == (["None 1"] * 6, "")
 
 
-def test_an_interpreter_that_ignores_the_probe_makes_the_side_unknown(workspace, sides):
+@pytest.mark.parametrize("how", [by_path, by_copy])
+def test_in_a_namespace_an_isolated_interpreter_runs_the_sides_code(workspace, sides, how):
+    install(workspace, how)
+    before = sides.before(SETTINGS)
+    done = run(before, "python", "-I", "-c", "import tally; tally.main()")
+    if before.supervisor.shield.is_refused:
+        pytest.skip("This system allows no mount namespace.")
+    assert (done.stdout, done.wrong_code) == ("None 1", "")
+    assert "src/tally/changed.py" in {each.source for each in done.loaded}
+    assert not list(workspace.root.glob(".venv/**/agentproof.pth"))
+
+
+def test_an_interpreter_that_ignores_the_probe_makes_the_side_unknown(workspace, sides, monkeypatch):
+    monkeypatch.setenv("AGENTPROOF_NAMESPACE", "off")
     install(workspace)
     before = sides.before(SETTINGS)
     assert "Leave out -I and -E" in run(before, "python", "-I", "-c", "import tally").wrong_code
@@ -130,6 +143,9 @@ def test_an_interpreter_that_ignores_the_probe_makes_the_side_unknown(workspace,
     starting = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:], '-c', ''])"
     assert run(before, "python", "-c", starting, "-I").wrong_code
     assert run(before, "python", "-c", starting, "-ImShop", "-S").wrong_code
+    assert run(before, "python", "-W", "error", "-I", "-c", "pass").wrong_code
+    assert not run(before, "echo", "python", "-I").wrong_code
+    assert not run(before, "python", "-IS", "-c", "pass").wrong_code
     assert not run(before, "python", "-c", starting, "-I", "-S").wrong_code
 
 

@@ -17,12 +17,18 @@ from typing import TYPE_CHECKING
 
 from pytest_agentproof.files import remove, write_atomically
 from pytest_agentproof.runtime.copy_folder import CopyFolder
-from pytest_agentproof.runtime.installs import is_environment, point_back
+from pytest_agentproof.runtime.installs import is_environment, point_back, site_folders
+from pytest_agentproof.runtime.probing import FOLDER_VARIABLE
 
 if TYPE_CHECKING:
     from pytest_agentproof.runtime.shield.namespace import Namespace
 
 SWITCH = "AGENTPROOF_NAMESPACE"
+# A line of a .pth file. It does what PYTHONPATH would, in a Python that -I or -E makes ignore that variable.
+_FIND_PROBES = (
+    f"import os, sys; probes = sys.flags.ignore_environment and os.environ.get({FOLDER_VARIABLE!r}); "
+    "probes and probes not in sys.path and sys.path.insert(0, probes)\n"
+)
 
 
 class Shield:
@@ -49,7 +55,15 @@ class Shield:
         holds_project = any(top.is_relative_to(self._prefix) for top in (self._folder.top, self._checkout))
         if is_environment(self._prefix) and not holds_project and not self._prefix.is_relative_to(self._folder.path):
             self._environment = self._prefix
+            for site in site_folders(self._python):
+                inside = site.relative_to(self._python.parent.parent)
+                write_atomically(self._layers / "added" / inside / "agentproof.pth", _FIND_PROBES)
         self.refresh()
+
+    def brings_probes_to(self, python: Path) -> bool:
+        """Whether this interpreter loads the probes even under -I and -E."""
+        is_covered = python.parent.parent.resolve() == self._environment and (self._layers / "added").exists()
+        return is_covered and not self.is_refused
 
     def variables(self) -> dict[str, str]:
         """Return the variables that make the probes refuse writes to the checkout, if there is no namespace."""
@@ -75,7 +89,8 @@ class Shield:
         if (objects := repository.common_dir / "objects").is_relative_to(repository.top):
             overlays.append(Overlay(objects, self._layers / "objects"))
         if self._environment:
-            overlays.append(Overlay(self._environment, self._layers / "environment"))
+            added = self._layers / "added"
+            overlays.append(Overlay(self._environment, self._layers / "environment", added if added.exists() else None))
         return new_namespace(overlays, self._shared, self._layers / "mounts")
 
     def refresh(self) -> None:
