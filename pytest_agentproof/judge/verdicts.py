@@ -13,7 +13,7 @@ Standing: TypeAlias = Outcome | Literal["unstable"]
 
 FLIPS = frozenset({Verdict.FIXED, Verdict.ADDED, Verdict.REGRESSED})
 PROOFS = frozenset({Verdict.FIXED, Verdict.ADDED})
-_BLOCKING = frozenset({Verdict.UNKNOWN, Verdict.REGRESSED, Verdict.FLAKY, Verdict.FAILING, Verdict.VACUOUS})
+RED = frozenset({Verdict.UNKNOWN, Verdict.REGRESSED, Verdict.FLAKY, Verdict.FAILING, Verdict.VACUOUS})
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def blocks(judged: Verdict, *, merge_queue: bool = False) -> bool:
 
     `redefined` does so through its edit, and a merge queue lets `vacuous` pass.
     """
-    return judged in _BLOCKING and not (merge_queue and judged is Verdict.VACUOUS)
+    return judged in RED and not (merge_queue and judged is Verdict.VACUOUS)
 
 
 def _is_failure(edit: Edit) -> bool:

@@ -29,15 +29,17 @@ def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages 
     changes_an_image = any(each.status != "added" and _is_image(each.path) for each in patch.code_changes)
     if not (contracts := [each for each in contracts if _is_worth_comparing(each, changes_an_image=changes_an_image)]):
         return Pages(), Findings()
-    from pytest_agentproof.analysis.pages.compare import compare  # it imports Playwright
+    from pytest_agentproof.analysis.pages.compare import compare  # these import Playwright
+    from pytest_agentproof.analysis.pages.looking import FirstAttempts
 
+    attempts = [FirstAttempts(each.id, each.before, each.after) for each in contracts if each.before and each.after]
     # A comparison holds for the very attempts that it followed, on the very same trees.
-    sides = [side for each in contracts for side in (each.before, each.after) if side]
+    sides = [side for each in attempts for side in (each.before, each.after)]
     key = digest(session.key, patch.before.commit, patch.after.tree.id, [_timeline(side) for side in sides])
     kept = patch.repository.cache / "results" / f"{digest(patch.project)}.pages" / f"{key}.json"
     if not (pages := _recall(kept, session.folder) if all(side.reused for side in sides) else None):
         runner.fixtures = {each.contract.id: each.fixtures for each in proved}
-        pages = patch.mask(compare(session.glances, contracts))
+        pages = patch.mask(compare(session.glances, attempts))
         # What could not be seen may have met a busy machine, so it is tried again.
         if session.key and not pages.skipped and all(each.images for each in pages.found if each.damage):
             _keep(pages, kept, session.folder)

@@ -11,10 +11,10 @@ from pytest_agentproof.contract.model import Case
 from pytest_agentproof.events import Channel, ContractJudged
 from pytest_agentproof.git.expectations import pathspecs
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.judge.verdicts import RED
 from pytest_agentproof.proof.runs import complete_runs
 from pytest_agentproof.record.options import Depth, Options
 from pytest_agentproof.record.report import Environment, Report
-from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runtime.environment import environment_of, key_of
 from pytest_agentproof.runtime.interpreters import Interpreter, project_interpreter
 from pytest_agentproof.runtime.pool import Pool
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from pytest_agentproof.analysis.pages.glancing import Glances
     from pytest_agentproof.proof.contracts.prover import Prover
     from pytest_agentproof.runners.contracts.runner import ContractRunner
-
-_GREEN = frozenset(Verdict) - {Verdict.UNKNOWN, Verdict.REGRESSED, Verdict.FAILING, Verdict.FLAKY, Verdict.VACUOUS}
 
 
 class Session:
@@ -135,7 +133,7 @@ class Session:
         if self.reviewed or not all(side and side.reused for side in sides):
             return self.reviewed
         for folder, report in self._runs_of_these_trees():
-            is_green = all(each.verdict in _GREEN for each in report.judged) and len(report.contracts) == len(proved)
+            is_green = all(each.verdict not in RED for each in report.judged) and len(report.contracts) == len(proved)
             is_same = report.after == self.patch.location.after and not report.options.approve
             return (folder, report) if is_green and is_same else None
         return None

@@ -24,7 +24,6 @@ from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.record.comparisons import Comparison
 from pytest_agentproof.record.steps import Outcome, Status, StepRecord
-from pytest_agentproof.record.verdicts import ContractRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.confinement import why_unavailable
 
@@ -87,11 +86,10 @@ class Steps:
         """Put first what a proof's comparison of whole pages finds."""
         from pytest_agentproof.analysis.pages.compare import compare  # these import Playwright
         from pytest_agentproof.analysis.pages.glancing import Glances
+        from pytest_agentproof.analysis.pages.looking import FirstAttempts
 
         before, after = (visit.record for visit in self._visits)
-        facts = {"id": self._case.id, "requirement": "", "file": "", "line": 0, "verdict": "held"}
-        contract = ContractRecord.model_validate({**facts, "before": before, "after": after})
-        pages = compare(Glances(self._runner), [contract])
+        pages = compare(Glances(self._runner), [FirstAttempts(self._case.id, before, after)])
         if not pages.found:
             doubt = f"; not all of the page was compared: {pages.skipped[0]}" if pages.skipped else ""
             return found.model_copy(update={"before": found.before + doubt, "after": found.after + doubt})

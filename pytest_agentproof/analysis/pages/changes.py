@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_agentproof.analysis.differences.visiting import Visitor, on_both_sides
-from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot
+from pytest_agentproof.analysis.pages.looking import FirstAttempts, Look, Sight, Spot
 from pytest_agentproof.analysis.pages.sources import Sources
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.changes import Changed, changes, may_be_noise, without_noise
 from pytest_agentproof.record.pages import PageFinding
-from pytest_agentproof.record.verdicts import ContractRecord
 
 _MOST_CHANGES = 50
 """The most changes to list for one state at one width."""
@@ -17,7 +16,7 @@ _MOST_CHANGES = 50
 
 def steady_changes(
     visitor: Visitor,
-    contract: ContractRecord,
+    contract: FirstAttempts,
     spots: Sequence[Spot],
     before: Mapping[Spot, Sight],
     after: Mapping[Spot, Sight],

@@ -11,7 +11,7 @@ from pytest_agentproof.analysis.differences.visiting import Unreachable, Visitor
 from pytest_agentproof.analysis.pages.changes import steady_changes
 from pytest_agentproof.analysis.pages.confirming import Confirmation, Settled, suspects
 from pytest_agentproof.analysis.pages.glancing import Glances
-from pytest_agentproof.analysis.pages.looking import Look, Sight, Spot, all_widths
+from pytest_agentproof.analysis.pages.looking import FirstAttempts, Look, Sight, Spot, all_widths
 from pytest_agentproof.analysis.pages.sources import Sources
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.model import Case
@@ -20,11 +20,10 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.damage import gist, joined
 from pytest_agentproof.record.pages import PageFinding, Pages
 from pytest_agentproof.record.steps import CheckOutcome, PageView, SideRecord, Status
-from pytest_agentproof.record.verdicts import ContractRecord
 from pytest_agentproof.runtime.processes import Stopped
 
 
-def compare(glances: Glances, contracts: Sequence[ContractRecord]) -> Pages:
+def compare(glances: Glances, contracts: Sequence[FirstAttempts]) -> Pages:
     comparison, parts = _Comparison(glances), [Pages()]
     for contract in contracts:
         try:
@@ -48,7 +47,7 @@ class _Comparison:
         self._compared: set[object] = set()
         self._settled = Settled()
 
-    def of(self, contract: ContractRecord) -> Iterator[Pages]:
+    def of(self, contract: FirstAttempts) -> Iterator[Pages]:
         case = self._runner.cases[contract.id]
         ways = {step: way for step, way in enumerate(_ways(case)) if case.contract.steps[step].uses_page}
         steps = [step for step, way in ways.items() if way not in self._walked and _both_can_do(contract, step)]
@@ -79,7 +78,7 @@ class _Comparison:
         yield from self._damage(visitor, contract, differing, before, after)
         yield Pages(found=tuple(steady_changes(visitor, contract, differing, before, after, self._sources)))
 
-    def _look(self, visitor: Visitor, contract: ContractRecord, steps: Sequence[int], side: SideName) -> Look:
+    def _look(self, visitor: Visitor, contract: FirstAttempts, steps: Sequence[int], side: SideName) -> Look:
         """Add what the contract's own attempt did not show."""
         record: SideRecord = getattr(contract, side)
         look, visitor = self._glances.take(visitor.case, side), visitor.without_checks_failed_in(record)
@@ -113,7 +112,7 @@ class _Comparison:
     def _damage(
         self,
         visitor: Visitor,
-        contract: ContractRecord,
+        contract: FirstAttempts,
         spots: Sequence[Spot],
         before: dict[Spot, Sight],
         after: dict[Spot, Sight],
@@ -138,8 +137,8 @@ def _unchecked(contract: str, url: str, width: int, problem: str) -> Pages:
     return Pages(found=(PageFinding.model_validate(facts | place | {"digest": named}),))
 
 
-def _first_page(contract: ContractRecord) -> PageView:
-    pages = (step.page for step in (contract.after.steps if contract.after else ()) if step.page)
+def _first_page(contract: FirstAttempts) -> PageView:
+    pages = (step.page for step in contract.after.steps if step.page)
     return next(pages, PageView(url="/", width=1280, height=720))
 
 
@@ -155,9 +154,9 @@ def _ways(case: Case) -> Iterator[str]:
         yield (way := digest(way, meaning.canonical([step.arguments, step.options])))
 
 
-def _both_can_do(contract: ContractRecord, step: int) -> bool:
+def _both_can_do(contract: FirstAttempts, step: int) -> bool:
     """Whether the patch did this step, and no action up to it failed on the base. A failed check does not stop us."""
-    before, after = (record.steps[: step + 1] if record else () for record in (contract.before, contract.after))
+    before, after = (record.steps[: step + 1] for record in (contract.before, contract.after))
     return all(it.status is not Status.FAILED for it in before) and all(it.status is Status.COMPLETED for it in after)
 
 

@@ -16,11 +16,19 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.pages.elements import Survey
 from pytest_agentproof.judge.pages.flaws import Flaw, flaws
 from pytest_agentproof.record.masking import Masker
-from pytest_agentproof.record.steps import CheckOutcome, StepRecord
+from pytest_agentproof.record.steps import CheckOutcome, SideRecord, StepRecord
 from pytest_agentproof.runtime.processes import Stopped
 
 WIDTHS = (390, 1280)
 _QUIET_WHEN_CONFIRMING = 0.3
+
+
+class FirstAttempts(NamedTuple):
+    """The runs of a case whose pages are to be compared."""
+
+    id: str
+    before: SideRecord
+    after: SideRecord
 
 
 class Spot(NamedTuple):
