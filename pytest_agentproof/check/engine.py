@@ -2,15 +2,18 @@
 
 import shutil
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import wait
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_agentproof.check import subprojects
 from pytest_agentproof.check.extensions import extension_modules
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.scope import scope_notes
+from pytest_agentproof.contract.model import Case
 from pytest_agentproof.drivers.deferred import BuiltInActions
 from pytest_agentproof.errors import Refusal, Unreadable, WrongUsage
 from pytest_agentproof.events import ContractJudged, Event, Finished
@@ -26,6 +29,9 @@ from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report.store import store
 from pytest_agentproof.runtime.pruning import prune
+
+if TYPE_CHECKING:
+    from pytest_agentproof.drivers.browser.launch import BrowserOptions
 
 _STOPPING_SECONDS = 10
 
@@ -65,11 +71,11 @@ def _contracts_in(paths: Sequence[Path], patch: Patch) -> tuple[str, ...]:
     return tuple(ids) if len(ids) < len(contracts) else ()
 
 
-def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event, None, list[ContractJudged]]:
+def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event, None, dict[str, ContractJudged]]:
     if session.reviewed:
-        return [ContractJudged(contract=contract) for contract in session.reviewed[1].contracts]
+        return session.reviewed_contracts
     if not session.cases:
-        return []
+        return {}
     from pytest_agentproof.check.workers import prove_in_workers
 
     cases = sorted(session.cases.values(), key=request.order) if request.order else list(session.cases.values())
@@ -79,12 +85,44 @@ def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event
         if isinstance(event, ContractJudged) and event.is_final:
             proved[event.contract.id] = event
         yield event
-    return [proved[name] for name in session.cases]
+    return {name: proved[name] for name in session.cases}
 
 
-def finish(session: Session, request: ProofRequest, proved: Sequence[ContractJudged]) -> Generator[Event]:
-    """Do all that follows the contracts: the other checks, subprojects, approvals and evidence."""
+class Host(Protocol):
+    """What pytest supplies to the engine, where it runs each contract as an item."""
+
+    def fixtures(self, needed: Sequence[str], optional: Sequence[str]) -> Mapping[str, Any]: ...
+
+    def browser_options(self) -> "BrowserOptions | None":
+        """Return the options for a browser that is to start now, or None."""
+
+    def upcoming(self, most: int) -> Iterable[Case]:
+        """Return the next cases, as far as they may start before their turn."""
+
+
+def prove_contract(session: Session, name: str, host: Host) -> Generator[Event]:
+    """Prove one case when its host asks for it. The last event has its verdict."""
+    if session.reviewed:
+        yield session.reviewed_contracts[name]
+        return
+    prover, case = session.prover, session.all_cases[name]
+    if options := host.browser_options():
+        session.contracts.browser_options = options
+        session.contracts.browser().warm_up()
+    ready = list(takewhile(lambda each: not any(prover.fixtures_of(each)), host.upcoming(prover.most_ahead)))
+    yield from prover.prove(case, host.fixtures(*prover.fixtures_of(case)), ready)
+
+
+def finish(session: Session, request: ProofRequest, found: Mapping[str, ContractJudged | str]) -> Generator[Event]:
+    """Do all that follows the contracts: the other checks, subprojects, approvals and evidence.
+
+    `found` has each case's last event, or the reason why it did not run.
+    """
     options, patch = session.options, session.patch
+    proved = [
+        session.prover.not_run(session.all_cases[name], each) if isinstance(each, str) else each
+        for name, each in found.items()
+    ]
     if reusable := session.reusable_run(proved):
         earlier, report = reusable
         shutil.copytree(earlier, session.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", ".lock"))

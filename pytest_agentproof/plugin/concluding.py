@@ -138,12 +138,13 @@ class Concluding:
         proving, handover = self.proving, self.proving.handover
         line = proving.command_line
         may_be_left_out = line.filters or (stopped and line.stops_early)
+        proved: dict[str, ContractJudged | str] = {}
         for name, case in proving.cases.items():
-            if name not in self._proved and (name in self._excuses or not may_be_left_out):
+            if found := self._proved.get(name) or self._excuses.get(name):
+                proved[name] = found
+            elif not may_be_left_out:
                 is_on_disk = (proving.session.patch.root / case.contract.at.file).exists()
-                cause = _NOT_COLLECTED if is_on_disk else _NOT_ON_DISK
-                self._proved[name] = proving.session.prover.not_run(case, self._excuses.get(name, cause))
-        proved = [self._proved[name] for name in proving.cases if name in self._proved]
+                proved[name] = _NOT_COLLECTED if is_on_disk else _NOT_ON_DISK
         request = ProofRequest(self._start, proving.options, self._diagnosis, handover.notes if handover else ())
         reporter = self.config.pluginmanager.get_plugin("terminalreporter")
         write_line = reporter.write_line if reporter and not self._for_agent else None

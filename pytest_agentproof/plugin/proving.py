@@ -1,14 +1,14 @@
 """`pytest --agent-proof`, in each process that collects and runs contracts."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
+from pytest_agentproof.check.engine import prove_contract
 from pytest_agentproof.check.handover import Handover
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.errors import Refusal
@@ -24,8 +24,11 @@ from pytest_agentproof.plugin.options import ENVIRON, CommandLine
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.options import Options
-from pytest_agentproof.record.verdicts import ContractRecord, Verdict
+from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.report import failure
+
+if TYPE_CHECKING:
+    from pytest_agentproof.drivers.browser.launch import BrowserOptions
 
 
 class Proving:
@@ -43,7 +46,7 @@ class Proving:
         self._is_remote = False
         self._refusal: Refusal | None = None
         self.lookahead = Lookahead()
-        self._needs_browser = False
+        self.needs_browser = False
 
     def absolute(self, path: str) -> Path:
         return self.config.invocation_params.dir / Path(path).expanduser()
@@ -159,23 +162,14 @@ class Proving:
         if self.handover:  # only now, since xdist's workers would inherit it
             self.handover.take_over()
         items = [item for item in session.items if isinstance(item, ContractItem)]
-        self._needs_browser = any(item.case.contract.uses_page for item in items)
+        self.needs_browser = any(item.case.contract.uses_page for item in items)
         # A worker does not know its next items, and a run that may stop should not work ahead.
         may_work_ahead = items and not (workers.is_worker(self.config) or self.config.option.maxfail)
         if may_work_ahead and not self.session.contracts.take_turns:
             self.lookahead.follow(session.items)
 
     def _run(self, item: ContractItem, request: pytest.FixtureRequest) -> None:
-        if self.session.reviewed:
-            item.findings = self._sent(ContractJudged(contract=self._reviewed[item.name]))
-            return
-        if self._needs_browser:
-            self.session.contracts.browser_options, self._needs_browser = common.browser_options(request), False
-            self.session.contracts.browser().warm_up()
-        own, earlier = self.session.prover.fixtures_of(item.case)
-        upcoming = (each.case for each in self.lookahead.after(item, self.session.prover.most_ahead))
-        ready = list(takewhile(lambda case: not any(self.session.prover.fixtures_of(case)), upcoming))
-        *_, proved = self.session.prover.prove(item.case, common.fixture_values(request, own, optional=earlier), ready)
+        *_, proved = prove_contract(self.session, item.name, _ItemHost(self, request))
         assert isinstance(proved, ContractJudged)
         item.findings = self._sent(proved)
         record = proved.contract
@@ -184,10 +178,6 @@ class Proving:
         may_be_approved = self.handover or self.options.approve
         if record.blocks or (record.verdict is Verdict.REDEFINED and not may_be_approved):
             raise ContractFailed(failure.render(record))
-
-    @cached_property
-    def _reviewed(self) -> dict[str, ContractRecord]:
-        return {each.id: each for each in self.session.reviewed[1].contracts} if self.session.reviewed else {}
 
     def _sent(self, proved: ContractJudged) -> ContractJudged | str:
         media_in = self.session.folder if self._is_remote else None
@@ -203,6 +193,23 @@ class Proving:
 
     def pytest_unconfigure(self) -> None:
         self.stack.close()
+
+
+class _ItemHost(NamedTuple):
+    proving: Proving
+    request: pytest.FixtureRequest
+
+    def fixtures(self, needed: Sequence[str], optional: Sequence[str]) -> dict[str, Any]:
+        return common.fixture_values(self.request, needed, optional=optional)
+
+    def browser_options(self) -> "BrowserOptions | None":
+        if not self.proving.needs_browser:
+            return None
+        options, self.proving.needs_browser = common.browser_options(self.request), False
+        return options
+
+    def upcoming(self, most: int) -> Iterator[Case]:
+        return (each.case for each in self.proving.lookahead.after(self.request.node, most))
 
 
 def _is_named(root: Path, case: Case, named: list[tuple[Path, str]]) -> bool:

@@ -125,6 +125,11 @@ class Session:
             return (folder, report) if has_digests and not any(each.blocks for each in report.judged) else None
         return None
 
+    @cached_property
+    def reviewed_contracts(self) -> dict[str, ContractJudged]:
+        contracts = self.reviewed[1].contracts if self.reviewed else ()
+        return {each.id: ContractJudged(contract=each) for each in contracts}
+
     def reusable_run(self, proved: Sequence[ContractJudged]) -> tuple[Path, Report] | None:
         """Return an earlier run of the identical trees that is now approved, or in which nothing was red."""
         if not self.options.reuse or len(proved) < len(self.cases):
