@@ -122,7 +122,7 @@ def isolated_pythons(started: str) -> Iterator[tuple[str, str]]:
     """Yield each interpreter in a logged command that -I or -E keeps from loading the probes, and its options."""
     words = started.split("\x1f")
     for number, program in enumerate(words):
-        name = os.path.basename(program)
+        name = Path(program).name
         if _PYTHON.fullmatch(name) and (number == 0 or name != program):  # a bare name further on meets the shim
             flags = _flags_in(words[number + 1 :])
             if {"I", "E"} & set(flags) and "S" not in flags:  # without `site`, it finds no installed project

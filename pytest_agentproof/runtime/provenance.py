@@ -162,10 +162,8 @@ class Provenance:
                 loaded.append(self._known[row])
             elif kind == "compiled":
                 compiled.append(name)
-            elif kind == "started":
-                problems += [_BLIND.format(*each) for each in isolated_pythons(name) if finds_other_code(each[0])]
-            elif kind in _PROBLEMS:
-                problems.append(_PROBLEMS[kind].format(name))
+            elif kind == "started" or kind in _PROBLEMS:
+                problems += _problems_in(kind, name, finds_other_code)
             elif kind == "absent":
                 absent.append(Path(name).relative_to(self._top).as_posix())
             elif kind == "twin" and not Path(name).is_relative_to(log.parent):  # a step may copy files to its state
@@ -229,6 +227,12 @@ class Provenance:
         else:
             is_wrong = bool(self._hash(path)) and not Git(top).ignores(path)
         return (item, True) if is_wrong else (item.model_copy(update={"name": str(real)}), False)
+
+
+def _problems_in(kind: str, name: str, finds_other_code: Callable[[str], bool]) -> list[str]:
+    if kind in _PROBLEMS:
+        return [_PROBLEMS[kind].format(name)]
+    return [_BLIND.format(python, options) for python, options in isolated_pythons(name) if finds_other_code(python)]
 
 
 def _rows(log: Path) -> tuple[list[bytes], list[bytes]]:
