@@ -1,16 +1,22 @@
 """What a path's name suggests: prose, code, a test, or a folder whose tests are not the project's own.
 
-A suite knows its own test side better: see `SuiteFiles`.
+A suite knows its own test side better, from its runner's rules and configuration: see `SuiteFiles`.
 """
 
 import re
 
 PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(\.github/|(README|CHANGE|LICEN[CS]E|AUTHORS|NOTICE|NEWS)[^/.]*(\.txt)?$)")
 CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|astro|s?css|go|rs|java|kt|cs|rb|php|sh|swift|[ch](c|pp|xx)?)$")
+PYTHON_TEST = r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$"
+SCRIPT_TEST = r"[._](test|test-d|spec|cy)\.[cm]?[jt]sx?$"
+GO_TEST = r"_test\.go$"
+TEST_FILE = re.compile(f"{PYTHON_TEST}|{SCRIPT_TEST}|{GO_TEST}")
+TEST_FOLDER = re.compile(r"(^|/)(tests?|__(tests|mocks|snapshots)__|e2e)/")
 LIKE_A_TEST = re.compile(
-    r"(^|/)([Tt]ests?|spec|testdata|__(tests|mocks|snapshots)__|e2e|[^/]*\.\w*Tests?)/"
-    r"|(^|/)(test_[^/]*|conftest\.py)$|([a-z]Tests?|[._](test|test-d|spec))\.\w+$"
+    rf"{TEST_FILE.pattern}|{TEST_FOLDER.pattern}|(^|/)(Tests?|spec|testdata|[^/]*\.\w*Tests?)/"
+    r"|(^|/)(test_[^/]*|conftest\.py)$|([a-z]Tests?|[._](test|spec))\.\w+$"
 )
+"""Tests, their helpers and their data, also by the customs of languages whose runners we do not read."""
 _SAMPLE = re.compile(
     r"\{\{|/(node_modules|_?vendor(ed)?|third[_-]?party|Pods|site-packages|(__)?fixtures(__)?|testdata|templates)/"
 )

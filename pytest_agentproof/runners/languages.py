@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from pytest_agentproof.places import GO_TEST, PYTHON_TEST, SCRIPT_TEST
+
 _COMPILED = (".java", ".kt", ".groovy", ".swift", ".cs", ".fs", ".vb", ".c", ".cc", ".cpp", ".cxx")
 _DECLARES_TESTS = re.compile(
     rb"(?m)^\s*(@(Parameterized)?Test\b|\[<?(Fact|Theory|Test|TestCase|TestMethod)\b|TEST(_[FP]|_CASE)?\s*\()"
@@ -24,9 +26,9 @@ def command_suite(run: str, files: str) -> str:
 
 
 LANGUAGES = (
-    Language(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$", rb"(?m)^\s*(async )?def test"),
-    Language(r"([._](test|spec|cy)|(^|/)(__tests__|tests?)/.*)\.[cm]?[jt]sx?$", rb"\b(it|test|describe)(\.\w+)?\("),
-    Language(r"_test\.go$", rb"(?m)^func (Test|Fuzz)", ((r"go\.mod", "runner: go"),)),
+    Language(PYTHON_TEST, rb"(?m)^\s*(async )?def test"),
+    Language(rf"{SCRIPT_TEST}|(^|/)(__tests__|tests?)/.*\.[cm]?[jt]sx?$", rb"\b(it|test|describe)(\.\w+)?\("),
+    Language(GO_TEST, rb"(?m)^func (Test|Fuzz)", ((r"go\.mod", "runner: go"),)),
     Language(r"\.rs$", rb"(?m)^\s*#\[(\w+::)?test[\](]", ((r"Cargo\.toml", "runner: cargo"),)),
     Language(
         r"((^|/)src/\w*[tT]est/.*|(Tests?|Spec|IT))\.(java|kt|scala|groovy)$",

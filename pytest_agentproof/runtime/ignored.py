@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.paths import outermost, within
+from pytest_agentproof.places import TEST_FILE
 from pytest_agentproof.runtime.mirror import Scan, walk
 from pytest_agentproof.runtime.stamps import Stamp, stamp_of
 
@@ -30,7 +31,7 @@ _NEVER_NEEDED = _any_of(
 )
 # Tests and what they expect come from git alone, or an ignored file could change them without an edit.
 _EXPECTATIONS = _any_of(
-    *("conftest.py", "test_*.py", "*_test.py", "*_test.go", "*.test.[cmjt]*s*", "*.spec.[cmjt]*s*", "__snapshots__"),
+    *("conftest.py", "__snapshots__", "*.[cmjt]*s*.snap", "*.[cmjt]*s*.snapshot"),
     *("pytest.ini", ".pytest.ini", "pytest.toml", "jest.config.*", "vitest.config.*", ".mocharc.*"),
 )
 # A folder with one of these is an environment, another checkout, or a build tree of setuptools.
@@ -127,4 +128,5 @@ def is_program(file: Path) -> bool:
 
 
 def may_be_needed(path: str) -> bool:
-    return not any(_NEVER_NEEDED.match(name) or _EXPECTATIONS.match(name) for name in path.split("/"))
+    is_unwanted = any(_NEVER_NEEDED.match(name) or _EXPECTATIONS.match(name) for name in path.split("/"))
+    return not (is_unwanted or TEST_FILE.search(path))

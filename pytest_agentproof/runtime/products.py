@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within
+from pytest_agentproof.places import TEST_FILE, TEST_FOLDER
 from pytest_agentproof.runtime.borrowing import matching
 from pytest_agentproof.runtime.ignored import Ignored, is_program
 from pytest_agentproof.runtime.packages import Package, packages_in, with_dependencies
@@ -25,8 +26,8 @@ _OBJECTS = (".o", ".obj", ".a")
 _VERSION_MODULES = ("_version.py", "__version__.py", "version.py")
 _WEB_SOURCE = re.compile(r"\.([cm]?[jt]sx?|vue|svelte|astro|coffee|s?css|less|html|json|graphql)$")
 _NO_SOURCE = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|e2e|docs?|examples?|bench(mark|e)?s?|fixtures|\.[^/]+)/"
-    r"|\.(test|test-d|spec|stories|bench)\.\w+$|(^|/)(package(-lock)?\.json|(vitest|jest|eslint|playwright)\.config\.\w+)$"
+    rf"{TEST_FILE.pattern}|{TEST_FOLDER.pattern}|(^|/)(docs?|examples?|bench(mark|e)?s?|fixtures|\.[^/]+)/"
+    r"|\.(stories|bench)\.\w+$|(^|/)(package(-lock)?\.json|(vitest|jest|eslint|playwright)\.config\.\w+)$"
 )
 # The ending of a generated file, and those of the source of the same name.
 _GENERATED = {

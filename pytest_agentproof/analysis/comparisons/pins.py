@@ -10,6 +10,7 @@ from pytest_agentproof.analysis.comparisons.programs import Language, observing
 from pytest_agentproof.analysis.differences import pinning
 from pytest_agentproof.analysis.differences.comparing import Way, written
 from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.places import PYTHON_TEST
 from pytest_agentproof.record.base import Json
 from pytest_agentproof.runners.python.module import parse
 
@@ -74,7 +75,7 @@ def _python_test(patch: Patch, code: str, before: Answer, after: Answer, parted:
     imports = [ast.unparse(each) for each in statements if isinstance(each, ast.Import | ast.ImportFrom)]
     steps = [ast.unparse(each) for each in statements if not isinstance(each, ast.Import | ast.ImportFrom)]
     name = f"test_as_before_{pinning.suffix(code)}"
-    tests = (path for path in patch.after.tree.files(patch.project) if re.search(r"(^|/)test_\w*\.py$", path))
+    tests = (path for path in patch.after.tree.files(patch.project) if re.search(PYTHON_TEST, path))
     folder = posixpath.dirname(patch.inside(min(tests, key=lambda path: path.count("/"), default="")) or "")
     head = [f"# Save as {posixpath.join(folder, name)}.py", *imports]
     return "\n".join(
