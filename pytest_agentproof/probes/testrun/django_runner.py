@@ -104,7 +104,7 @@ class Journal(unittest.TextTestResult):
     def startTest(self, test: Any) -> None:  # noqa: N802
         super().startTest(test)
         about = described(test)
-        LEFTOVERS.enter(about["file"])
+        LEFTOVERS.enter(about["file"], about["id"])
         if TRACER:  # what `setUpTestData` and the migrations ran bears on many tests
             TRACER.shared |= TRACER.take()
         self.outcome = Outcome(about["id"])

@@ -15,23 +15,64 @@ from typing import Any
 
 from ..python_loading import watch_imports
 from ..python_side import below
-from .request import REQUEST, TOP, relative, within, write
+from .request import REQUEST, TOP, family_of, relative, within, write
 
 _THROWN_AWAY = re.compile(r"__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
 _REACHING_OUT = frozenset({"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"})
 _CHANGING_A_FILE = frozenset({"open", "os.rename", "os.remove", "sqlite3.connect"})
 _ABSENT = object()
+_MOST_STRETCHES = 50
+"""Each stretch of changed tests costs a copy of the state. After this many, whole files are blamed."""
 
 
-class Leftovers:
-    def __init__(self) -> None:
-        self._file = ""
-        """The changed file that is being loaded, or whose tests are running."""
-        self._found = False
+class State:
+    """A shallow copy of what code can leave behind in this process."""
+
+    def __init__(self, *, with_changed_files: bool) -> None:
+        self._with_changed_files = with_changed_files
         self._modules: dict[str, Any] = {}
         self._saved: list[tuple[Any, Any, bool]] = []
         """Namespaces and containers, each with a shallow copy, and whether it is the project's."""
-        self._process: object = None
+        self.process: object = None
+        self.add_imports(is_first=True)
+
+    def add_imports(self, *, is_first: bool = False) -> None:
+        """Take in what an import has done, which it does for whoever imports it."""
+        self.process = _process_state()
+        for name, module in list(sys.modules.items()):
+            file = _file_of(module)
+            if name in self._modules or (not is_first and _is_stand_in(name, module)):
+                continue
+            self._modules[name] = module
+            is_own = below(file, TOP) and "-packages" not in file
+            is_left_out = is_own and not self._with_changed_files and within(relative(file), REQUEST["changed"])
+            if isinstance(module, ModuleType) and not is_left_out:
+                self._saved += [(each, each.copy(), is_own) for each in _state_of(module, name, is_own)]
+
+    def has_changed(self) -> bool:
+        modules = dict(sys.modules)
+        return (
+            self.process != _process_state()
+            or any(modules.pop(name, None) is not module for name, module in self._modules.items())
+            or any(_is_stand_in(name, module) for name, module in modules.items())
+            or any(_differs(*each) for each in self._saved)
+        )
+
+
+class Leftovers:
+    """What a file leaves counts only if a changed test had a part in it, since its other tests did so on the base."""
+
+    def __init__(self) -> None:
+        self._file = ""
+        """The changed file that is being loaded, or whose tests are running."""
+        self._states: list[State] = []
+        """The state before that file, and then the state before its changed tests while those run."""
+        self._is_excused = False
+        """A test is running that the patch leaves as it is."""
+        self._has_a_part = False
+        self._found = False
+        self._as_before = set(REQUEST["unchanged"])
+        self._stretches = 0
         self._temporary = [REQUEST["cache"], os.path.dirname(os.path.dirname(REQUEST["journal"]))]
         """The probes' own folders, which hold `tmp_path`, and what `tempfile` has made."""
         self._importing = 0
@@ -40,21 +81,28 @@ class Leftovers:
         watch_imports(lambda loader, _: self._import_of(relative(loader.path)))
         sys.addaudithook(self._audit)
 
-    def enter(self, file: str) -> None:
-        """Blame this file for what happens from now on. With an empty name, nobody is blamed."""
-        if file == self._file or self._found:
+    def enter(self, file: str, test: str = "") -> None:
+        """Blame this file, or a test in it, for what happens from now on. With an empty name, nobody is blamed."""
+        is_excused = family_of(test) in self._as_before and self._stretches < _MOST_STRETCHES
+        if (file, is_excused) == (self._file, self._is_excused) or self._found:
             return
-        if self._file and self._has_changed():
-            self.found()
-        self._file, self._modules, self._saved = "", {}, []
-        if file and not self._found and within(file, REQUEST["changed"]):
-            self._process = _process_state()
-            self._save_new_modules()
-            self._file = file
+        if len(self._states) > 1:
+            self._has_a_part |= self._states.pop().has_changed()
+        if file != self._file:
+            if self._states and self._has_a_part and self._states[0].has_changed():
+                self._is_excused = False
+                self.found()
+            self._file, self._states, self._has_a_part = "", [], not (test and self._as_before)
+            if file and not self._found and within(file, REQUEST["changed"]):
+                self._states, self._file = [State(with_changed_files=False)], file
+        self._is_excused = is_excused
+        if self._file and not is_excused and not self._has_a_part:
+            self._stretches += 1
+            self._states.append(State(with_changed_files=True))
 
     def found(self) -> None:
-        """Report a leftover, if a changed file is at work."""
-        if self._file and not self._found:
+        """Report a leftover, if changed code is at work."""
+        if self._file and not self._is_excused and not self._found:
             self._found = True
             write("leftovers")
 
@@ -64,7 +112,7 @@ class Leftovers:
         if is_changed_test:
             self.enter(file)
         nested = bool(self._file) and not is_changed_test
-        if nested and not self._importing and self._process != _process_state():
+        if nested and not self._importing and any(each.process != _process_state() for each in self._states):
             self.found()
         self._importing += nested
         try:
@@ -73,28 +121,8 @@ class Leftovers:
             self._importing -= nested
             if is_changed_test:
                 self.enter("")
-            elif nested and not self._importing:  # what an import does, it does for whoever imports it
-                self._process = _process_state()
-                self._save_new_modules()
-
-    def _save_new_modules(self) -> None:
-        for name, module in list(sys.modules.items()):
-            file = _file_of(module)
-            if name in self._modules or (self._file and _is_stand_in(name, module)):
-                continue
-            self._modules[name] = module
-            is_own = below(file, TOP) and "-packages" not in file
-            if isinstance(module, ModuleType) and not (is_own and within(relative(file), REQUEST["changed"])):
-                self._saved += [(each, each.copy(), is_own) for each in _state_of(module, name, is_own)]
-
-    def _has_changed(self) -> bool:
-        modules = dict(sys.modules)
-        return (
-            self._process != _process_state()
-            or any(modules.pop(name, None) is not module for name, module in self._modules.items())
-            or any(_is_stand_in(name, module) for name, module in modules.items())
-            or any(_differs(*each) for each in self._saved)
-        )
+            for state in self._states if nested and not self._importing else ():
+                state.add_imports()
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("tempfile.mkstemp", "tempfile.mkdtemp"):

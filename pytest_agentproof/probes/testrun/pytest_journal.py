@@ -79,7 +79,7 @@ class WatchingLeftovers:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> Generator[None, Any, None]:
-        self.leftovers.enter(relative(str(item.path)))
+        self.leftovers.enter(relative(str(item.path)), name_of(item))
         yield
         if nextitem and not self.lasting.isdisjoint(getattr(item, "fixturenames", ())):
             self.leftovers.found()

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
@@ -112,6 +113,26 @@ class PythonFiles(SuiteFiles):
             return everything
         folders = {path for path in paths if not path.endswith(".py")}
         return tuple(sorted(path for path in paths if not within_any(path, folders - {path})))
+
+    @cached_property
+    def unchanged_tests(self) -> list[str]:
+        """The ids of the tests in changed files that the patch leaves as they are, with all that they use.
+
+        There are none if it takes a statement from any test, since that may have cleared up after them.
+        """
+        paths, found = [change.path for change in self.test_changes], []
+        if self.support or set(paths) != set(self.changed_scope):
+            return []
+        if any(self.importers(self.patch.after, list(map(module_name, paths))).values()):
+            return []
+        for path in paths:
+            old, new = (self.file(side, path) for side in self.sides)
+            for name in old.tests():
+                was, now = old.code(name), replace(new.code(name), line=old.code(name).line)
+                if not set(was.body.split("\n")) <= set(now.body.split("\n")):
+                    return []
+                found += [self.test_in(path, name).id] if was == now else []
+        return found
 
     def _owner(self, path: str) -> str:
         """A snapshot stands for the test file that it is named after."""

@@ -16,6 +16,7 @@ from pytest_agentproof.judge.attempts import Attempt, Status
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.launch import Launch
+from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.impact import PythonImpact
 from pytest_agentproof.runners.python.journal import Journal
 from pytest_agentproof.runners.runner import Selection
@@ -34,6 +35,7 @@ _FRAME = re.compile(r'(?m)^  File ".*\n(?:    .*\n)*')
 
 
 class PythonRunner(SuiteRunner):
+    files: PythonFiles
     impact_class = PythonImpact
     lists_tests = True
 
@@ -131,6 +133,7 @@ class PythonRunner(SuiteRunner):
             "workers": checks.workers,
             "our_packages": sysconfig.get_path("purelib"),
             "changed": [] if folder in self.files.changed_scope else self.files.changed_scope,
+            "unchanged": self.files.unchanged_tests if checks.trace else [],
         }
 
 

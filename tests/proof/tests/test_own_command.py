@@ -158,6 +158,32 @@ def test_a_tidy_new_test_does_not_make_the_old_ones_run_again(shop):
     assert log.read_text() == "."
 
 
+UNTIDY = """
+import os
+SETTINGS = {"OLD": "1"}
+def test_old(): os.environ.update(SETTINGS)
+def test_last(): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "runs"),
+    [
+        ("def test_last", "def test_new(): pass\ndef test_last", 1),
+        ("def test_last", "def test_new(): os.environ['NEW'] = '1'\ndef test_last", 2),
+        ("def test_old", "def test_new(): SETTINGS['NEW'] = '1'\ndef test_old", 2),
+        ('"OLD": "1"', '"OLD": "2"', 2),
+        ("test_last(): pass", "test_last(): return", 2),
+    ],
+    ids=["a tidy test", "an untidy one", "one that steers the old", "the old one's data", "a statement removed"],
+)
+def test_what_an_unchanged_test_leaves_behind_makes_no_other_run_again(shop, old, new, runs):
+    log = shop.outside / "runs"
+    shop.write({"tests/test_a.py": UNTIDY, "tests/test_plain.py": f"{PLAIN}    open({str(log)!r}, 'a').write('.')"})
+    judge(shop.commit().edit("tests/test_a.py", old, new), "affected")
+    assert log.read_text() == "." * runs
+
+
 def test_a_warning_on_import_meets_the_filter_for_its_importer(shop):
     old = "import warnings\nwarnings.warn('old', DeprecationWarning, stacklevel=2)"
     shop.write({"pytest.ini": f"{QUICK}  -W error::DeprecationWarning:prices", "old.py": old}).commit()
