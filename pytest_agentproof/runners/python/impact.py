@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import decode_source
+from pathlib import PurePosixPath
 
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.attempts import Attempt, Run, Test
@@ -213,8 +214,7 @@ class PythonImpact(Impact):
         # Only Python code would read prose, and that is seen. Any other file may be read by a compiled library.
         is_prose = all(PROSE.search(each) and not each.endswith(".py") for each in (path, *aliases))
         if change.old.mode != change.new.mode:
-            listed = (note.removeprefix("list:").strip(".") for note in seen if note.startswith("list:"))
-            if is_prose and change.status == "added" and not any(within(path, folder) for folder in listed):
+            if is_prose and change.status == "added" and seen.isdisjoint(self._listings_that_gain(path)):
                 return set()
             raise _AffectsAll(f"{path} is {change.status}, and any test may look whether it is there")
         if f"import:{path}" in seen:
@@ -224,6 +224,13 @@ class PythonImpact(Impact):
         if not (is_prose or path.endswith(".py") or f"read:{path}" in seen):
             raise _AffectsAll(f"{path} may be read in a way that cannot be traced")
         return {f"read:{alias}" for alias in aliases}
+
+    def _listings_that_gain(self, added: str) -> Iterator[str]:
+        """Yield the notes of the folders that get a new entry: the file's own, and those above it that are new."""
+        for folder in map(str, PurePosixPath(added).parents):
+            yield f"list:{folder}"
+            if self.patch.before.tree.files(folder):
+                return
 
 
 def _changed_functions(path: str, old: Outline, new: Outline) -> set[str]:

@@ -58,6 +58,21 @@ def test_the_base_runs_only_the_files_that_the_patch_can_affect(shop):
 
 
 @pytest.mark.parametrize(
+    ("listed", "added", "runs_on_base"),
+    [
+        (".", "news/2.md", False),
+        ("news", "news/2.md", True),
+        (".", "docs/new/a.md", True),
+        (".news", ".news/2.md", True),
+    ],
+)
+def test_added_prose_affects_tests_only_if_it_changes_a_listing_that_one_reads(shop, listed, added, runs_on_base):
+    test = f"import os\ndef test_lists(): os.listdir({listed!r})"
+    shop.write({"test_shop.py": test, "news/1.md": "One", ".news/1.md": "One"}).commit().write({added: "Two"})
+    assert [bool(test.before) for test in judge(shop, "affected").tests] == [runs_on_base]
+
+
+@pytest.mark.parametrize(
     ("body", "added"),
     [
         ("return floor(n * 2.1)", "from math import floor\n"),
