@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from importlib import import_module
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -36,6 +37,17 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+@contextlib.contextmanager
+def importing_meanwhile(module: str) -> Iterator[None]:
+    """Import a module if the block lasts a second. By then it only waits for other processes, so that is free."""
+    timer = threading.Timer(1, import_module, [module])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @contextlib.contextmanager

@@ -21,13 +21,12 @@ from pytest_agentproof.git.cache import remedy_for
 from pytest_agentproof.git.location import Location, conftests, locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.interpreter import in_background
+from pytest_agentproof.interpreter import importing_meanwhile, in_background
 from pytest_agentproof.proof.approving import decided
 from pytest_agentproof.proof.comparing import comparisons_of
 from pytest_agentproof.proof.runs import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.report import Report
-from pytest_agentproof.report.store import store
 from pytest_agentproof.runtime.pruning import prune
 
 if TYPE_CHECKING:
@@ -132,7 +131,8 @@ def finish(session: Session, request: ProofRequest, found: Mapping[str, Contract
 
         work = in_background(partial(conclude, session, proved))
         try:
-            report = yield from session.events.until(work)
+            with importing_meanwhile("pytest_agentproof.report.store"):
+                report = yield from session.events.until(work)
         finally:
             session.close()  # if the stream was closed, this ends the work's processes
             wait([work], _STOPPING_SECONDS)
@@ -171,6 +171,8 @@ def _with_subprojects(report: Report, session: Session, start: Path) -> Generato
 
 def _store(report: Report, folder: Path) -> str:
     """Return what went wrong, if anything did."""
+    from pytest_agentproof.report.store import store
+
     try:
         store(report, folder)
     except OSError as error:

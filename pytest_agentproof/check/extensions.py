@@ -4,7 +4,6 @@ import json
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from pytest_agentproof.installation import DISTRIBUTION
 
@@ -37,6 +36,8 @@ def _extends_us(distribution: metadata.Distribution) -> bool:
 
 
 def _is_from(distribution: metadata.Distribution, checkout: Path) -> bool:
+    from urllib.request import url2pathname  # slow to import
+
     address = urlsplit(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
     place = Path(str(distribution.locate_file(""))).resolve()
     if address.scheme == "file" and Path(url2pathname(address.path)).resolve().is_relative_to(checkout):

@@ -11,8 +11,6 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from packaging.utils import canonicalize_name
-
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.paths import within
@@ -102,6 +100,8 @@ def _own_names(tree: Tree) -> set[str]:
 
 
 def _in_python(patch: Patch, imports: Mapping[str, Where], python: str) -> list[str]:
+    from packaging.utils import canonicalize_name  # slow to import
+
     tree = patch.after.tree
     manifests = tree.read(filter(_PYTHON_MANIFEST.search, tree.files()))
     if not any(path.endswith((".txt", ".in")) or _DECLARES.search(content) for path, content in manifests.items()):

@@ -1,6 +1,5 @@
 """The commands that give the base the packages which it declares, where the patch changes them."""
 
-import os
 import posixpath
 import re
 import shlex
@@ -8,7 +7,6 @@ import shutil
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -18,8 +16,6 @@ from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined
 from pytest_agentproof.runtime import installs
 
-OVERLAY = ".agentproof/site-packages"
-"""A folder in a copy's root. It is searched before the project's environment, which supplies the other packages."""
 _PYTHON_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _LIST_PACKAGES = """
 import importlib.metadata, json, os, pkgutil, sys
@@ -65,7 +61,7 @@ def _for_python(patch: Patch, manifests: list[str], python: str) -> Iterator[str
     wanted = sorted(_unmet_pins(old, new, installed) if locks else _unmet_requirements(old, new, installed))
     if wanted:
         # A lock file lists every package, so nothing is left to resolve.
-        yield shlex.join([*_pip_install(python), "--target", OVERLAY, *["--no-deps"] * bool(locks), *wanted])
+        yield shlex.join([*_pip_install(python), "--target", installs.OVERLAY, *["--no-deps"] * bool(locks), *wanted])
 
 
 def _unmet_pins(old: Mapping[str, bytes], new: Mapping[str, bytes], installed: Mapping[str, str]) -> Iterator[str]:
@@ -120,9 +116,3 @@ def _pip_install(python: str) -> list[str]:
     if not installs.has_pip(python) and (uv := shutil.which("uv")):
         return [uv, "pip", "install", "--quiet", "--python", python]
     return [*installs.pip_for(python), "install", "--quiet"]
-
-
-def with_overlay(env: dict[str, str], root: Path) -> dict[str, str]:
-    if not (root / OVERLAY).is_dir():
-        return env
-    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(root / OVERLAY)]))}

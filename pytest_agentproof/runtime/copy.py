@@ -20,7 +20,6 @@ from pytest_agentproof.git.repository import SUBMODULE
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.record.steps import Output
 from pytest_agentproof.runtime import installs
-from pytest_agentproof.runtime.base_packages import with_overlay
 from pytest_agentproof.runtime.borrowing import Borrowed, ignored_among, is_free, matching
 from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, run_command, tail
 from pytest_agentproof.runtime.copy_folder import CopyFolder
@@ -259,7 +258,7 @@ class Copy:
     def plain_environment(self) -> dict[str, str]:
         env = plain_environment(self._inherited, Path(self.python), self.root, self.folder.relocation)
         env |= own_cargo_folders(env, self.folder.path)
-        return with_overlay(env, self.root) if self.config.setup else env
+        return installs.with_overlay(env, self.root) if self.config.setup else env
 
     def _install_probes(self) -> None:
         if not Path(self.python).exists():

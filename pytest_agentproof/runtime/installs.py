@@ -10,6 +10,15 @@ from typing import Any
 
 from pytest_agentproof.files import write_atomically
 
+OVERLAY = ".agentproof/site-packages"
+"""A folder in a copy's root. It is searched before the project's environment, which supplies the other packages."""
+
+
+def with_overlay(env: dict[str, str], root: Path) -> dict[str, str]:
+    if not (root / OVERLAY).is_dir():
+        return env
+    return env | {"PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(root / OVERLAY)]))}
+
 
 def is_environment(folder: Path) -> bool:
     return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))

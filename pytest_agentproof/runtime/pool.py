@@ -17,7 +17,6 @@ from pytest_agentproof.git.patch import Patch, Side
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.steps import Output
-from pytest_agentproof.runtime.base_packages import Unknown, install_commands
 from pytest_agentproof.runtime.borrowing import Scans, installs_packages
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy import Copy
@@ -92,6 +91,8 @@ class Pool:
         base = self.patch.before
         if not self.shared_manifests or self.why_shared or base.settings.config.setup:
             return
+        from pytest_agentproof.runtime.base_packages import Unknown, install_commands  # slow to import
+
         try:
             self._base_setup = tuple(install_commands(self.patch, self.cached_copy(self.patch.after).python))
             if self._base_setup:
