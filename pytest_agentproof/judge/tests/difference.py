@@ -10,6 +10,7 @@ from pytest_agentproof.contract.project import SNAPSHOTS
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.pairing import VersionOfTest
 from pytest_agentproof.paths import within
+from pytest_agentproof.places import PROSE
 from pytest_agentproof.record.verdicts import ChangedLines
 
 MOST_LINES = 400
@@ -106,8 +107,13 @@ def _relevance(path: str, version: VersionOfTest) -> int:
 
 
 def names_a_changed_file(version: VersionOfTest, comparison: SuiteComparison) -> bool:
-    """Whether the patch changes or removes a snapshot or data file of the base that is this test's by name."""
-    return any(old and _relevance(path, version) >= 4 for path, (old, _) in comparison.support.items())
+    """Whether the patch changes or removes a snapshot or data file of the base that is this test's by name.
+
+    The project's README is test side if any test reads it, but it is no one test's data.
+    """
+    changed = (path for path, (old, _) in comparison.support.items() if old)
+    data = (path for path in changed if "/" in comparison.shown(path) or not PROSE.search(path))
+    return any(_relevance(path, version) >= 4 for path in data)
 
 
 def _stem(path: str) -> str:

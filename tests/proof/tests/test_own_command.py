@@ -121,6 +121,18 @@ def test_plain_data_that_only_tests_load_is_an_expectation_and_a_constant_of_the
     assert [edit.field for edit in findings.edits] == ["cases.py"]
 
 
+@pytest.mark.parametrize(("path", "edits"), [("README.md", {}), ("tests/bill.md", {"test_elsewhere": "changed"})])
+def test_a_skipped_test_that_names_the_readme_does_not_make_changing_that_an_edit(shop, path, edits):
+    tests = f"""
+        import prices, pytest
+        def test_example(): assert str(prices.total(1, 2)) in open({path!r}).read()
+        @pytest.mark.skip
+        def test_elsewhere(): assert open({path!r}).read()
+    """
+    shop.write({path: "It costs 2.", "tests/test_plain.py": tests}).commit()
+    assert edited(judge(shop.write({path: "It only costs 2."}), "affected")) == edits
+
+
 LEFTOVERS = {
     "a stub module": "def test_new(): sys.modules['prices'] = types.SimpleNamespace(total=lambda *_: 25)",
     "a function replaced on import": "import prices\ndef stub(): prices.total = lambda *_: 25\nstub()",
