@@ -20,6 +20,8 @@ from .request import REQUEST, TOP, family_of, relative, within, write
 _THROWN_AWAY = re.compile(r"__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
 _REACHING_OUT = frozenset({"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"})
 _CHANGING_A_FILE = frozenset({"open", "os.rename", "os.remove", "sqlite3.connect"})
+_OF_UNITTEST = ("tearDown_exceptions", "_classSetupFailed")
+"""unittest sets these on a class of tests as it runs them."""
 _ABSENT = object()
 _MOST_STRETCHES = 50
 """Each stretch of changed tests costs a copy of the state. After this many, whole files are blamed."""
@@ -181,8 +183,8 @@ def _differs(now: Any, saved: Any, is_own: bool) -> bool:
     """Whether something differs from its saved copy. Of a package, only public functions and classes count."""
     if isinstance(saved, (list, set)):
         return list(map(id, now)) != list(map(id, saved)) if isinstance(saved, list) else now != saved
-    rebound = (key for key, value in saved.items() if now.get(key, _ABSENT) is not value)
+    rebound = (key for key, value in saved.items() if now.get(key, _ABSENT) is not value and key not in _OF_UNITTEST)
     if any(is_own or (callable(saved[key]) and not re.match("_[^_]", str(key))) for key in rebound):
         return True
     added = (key for key in now if key not in saved and not str(key).startswith("__")) if is_own else ()
-    return any(type(now[key]) is not ModuleType for key in added)
+    return any(type(now[key]) is not ModuleType for key in added if key not in _OF_UNITTEST)

@@ -182,12 +182,20 @@ def test_last(): pass
     ("old", "new", "runs"),
     [
         ("def test_last", "def test_new(): pass\ndef test_last", 1),
+        ("def test_last", "from unittest import TestCase\nclass New(TestCase):\n def test(_): 1\ndef test_last", 1),
         ("def test_last", "def test_new(): os.environ['NEW'] = '1'\ndef test_last", 2),
         ("def test_old", "def test_new(): SETTINGS['NEW'] = '1'\ndef test_old", 2),
         ('"OLD": "1"', '"OLD": "2"', 2),
         ("test_last(): pass", "test_last(): return", 2),
     ],
-    ids=["a tidy test", "an untidy one", "one that steers the old", "the old one's data", "a statement removed"],
+    ids=[
+        "a tidy test",
+        "a tidy class",
+        "an untidy one",
+        "one that steers the old",
+        "the old one's data",
+        "a statement removed",
+    ],
 )
 def test_what_an_unchanged_test_leaves_behind_makes_no_other_run_again(shop, old, new, runs):
     log = shop.outside / "runs"
