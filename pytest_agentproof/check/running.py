@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from contextlib import closing
-from functools import partial
 
 from pytest_agentproof.check.console import Console, summary
 from pytest_agentproof.check.engine import prove
@@ -30,7 +29,7 @@ def check(request: ProofRequest, *, quiet: bool) -> Checked:
 def run(request: ProofRequest, *, quiet: bool) -> Finished:
     """Run a proof. Unless `quiet` is set, print its progress and its report."""
     is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    console = Console(partial(print, flush=True), is_terminal=is_terminal)
+    console = Console(_print, is_terminal=is_terminal)
     with term_as_interrupt(), closing(console), closing(prove(request)) as events:
         for event in events:
             if not quiet and request.options.format != "agent":
@@ -40,5 +39,13 @@ def run(request: ProofRequest, *, quiet: bool) -> Finished:
         raise Refusal(event.problem)
     if not quiet:
         color = bool(is_terminal or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR")
-        print(summary(event, request.start, width=shutil.get_terminal_size().columns, color=color), flush=True)
+        _print(summary(event, request.start, width=shutil.get_terminal_size().columns, color=color))
     return event
+
+
+def _print(text: str) -> None:
+    """A reader such as `head` may leave early. The proof goes on, and its exit code still counts."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

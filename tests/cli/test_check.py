@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -32,6 +33,15 @@ def test_two_commits_are_checked_whatever_is_checked_out(workspace):
     fix(start(workspace)).commit().write({COUPON: None, PLAIN: None, "prices.py": None})
     assert workspace.check("--base=HEAD~1", "--head=HEAD", "-n2").result == "proven"
     workspace.check_here("--head=nowhere").assert_refused(4, "nowhere")
+
+
+def test_a_reader_that_leaves_early_changes_neither_the_exit_code_nor_the_report(workspace):
+    command = ["agentproof", "check", "--strength=off", f"--json={fix(start(workspace)).report_path}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=workspace.root, env=workspace.env, **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert json.loads(workspace.report_path.read_bytes())["result"] == "proven"
 
 
 def test_report_only_gives_the_same_report_and_exits_with_0(workspace):
