@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .python_loading import FLAGS, askers, takes_stores
+from .python_log import listen
 from .python_side import SIDE
 
 _RERUN = os.environ.get("AGENTPROOF_COVERAGE")
@@ -43,8 +44,8 @@ def flags() -> Any:
 
 def take() -> list[str]:
     """Return notes for the lines that ran since the last call, in any process."""
-    notes, now, index = [], flags()[:], -1
-    while (index := now.find(1, index + 1)) >= 0:
+    notes, now, index = [], flags(), -1
+    while (index := now.find(b"\1", index + 1)) >= 0:
         _flags[index] = 0
         _, prefix, start, *_ = next(row for row in reversed(_ROWS) if row[2] <= index)
         notes.append(f"{prefix}{index - start}")
@@ -63,9 +64,9 @@ def _lines_to_flag(file: str, source: bytes) -> tuple[int, list[int], Any] | Non
     return start, sorted(changed), parts
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+def _on_exec(_event: str, arguments: tuple[Any, ...]) -> None:
     """Trace a script or a module with its own loader, since these are not instrumented. Tracing is slow."""
-    code = arguments[0] if event == "exec" else None
+    code = arguments[0]
     if not isinstance(code, CodeType) or FLAGS in code.co_names or not watches(code.co_filename):
         return
     _, start, _, parts = _WATCHED[os.path.abspath(code.co_filename)]
@@ -94,4 +95,4 @@ def _trace_line(frame: FrameType, event: str, _argument: object) -> Any:
 
 _traced: dict[str, int] = {}
 askers["lines"] = _lines_to_flag
-sys.addaudithook(_audit)
+listen(["exec"], _on_exec)

@@ -10,6 +10,7 @@ from .python_side import HERE, SIDE, below, counterpart, is_installed, is_own, i
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
     from typing import Any
 
 LOG_VARIABLE = "AGENTPROOF_LOADED"
@@ -17,6 +18,7 @@ LOG = os.environ.get(LOG_VARIABLE)
 _BINARY = getattr(os, "O_BINARY", 0)
 reported: set[tuple[str, str]] = set()
 _files_read: dict[str, tuple[int, str]] = {}
+_listeners: dict[str, list[Callable[[str, tuple[Any, ...]], None]]] = {}
 
 
 def report(kind: str, path: str, content: bytes | None = None) -> None:
@@ -113,16 +115,27 @@ HANDLERS: dict[str, Any] = {"exec": _on_exec, "import": _on_import, "open": _on_
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in HANDLERS:
-        return
     try:
         HANDLERS[event](*arguments)
     except (OSError, ValueError, TypeError):  # an audit hook's exception would become the app's
         return
 
 
+def listen(events: Iterable[str], listener: Callable[[str, tuple[Any, ...]], None]) -> None:
+    """The probes share one audit hook, since Python calls each hook even for `id()`."""
+    for event in events:
+        _listeners.setdefault(event, []).append(listener)
+
+
+def _hook(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _listeners:
+        for listener in _listeners[event]:
+            listener(event, arguments)
+
+
 def install() -> None:
-    sys.addaudithook(audit)
+    listen(HANDLERS, audit)
+    sys.addaudithook(_hook)
     for module in list(sys.modules.values()):  # a .pth file may have imported the project already
         if not is_standard(file := str(getattr(module, "__dict__", {}).get("__file__") or "")):
             audit("import", ("", file))

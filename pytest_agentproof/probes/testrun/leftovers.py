@@ -14,10 +14,12 @@ from types import ModuleType
 from typing import Any
 
 from ..python_loading import watch_imports
+from ..python_log import listen
 from ..python_side import below
 from .request import REQUEST, TOP, family_of, relative, within, write
 
 _THROWN_AWAY = re.compile(r"__pycache__|\.hypothesis|\.pytest_cache|\.coverage|:memory:|^/dev/|^nul$")
+_MAKING_TEMPORARY = frozenset({"tempfile.mkstemp", "tempfile.mkdtemp"})
 _REACHING_OUT = frozenset({"socket.connect", "subprocess.Popen", "os.system", "os.posix_spawn"})
 _CHANGING_A_FILE = frozenset({"open", "os.rename", "os.remove", "sqlite3.connect"})
 _OF_UNITTEST = ("tearDown_exceptions", "_classSetupFailed")
@@ -81,7 +83,7 @@ class Leftovers:
 
     def install(self) -> None:
         watch_imports(lambda loader, _: self._import_of(relative(loader.path)))
-        sys.addaudithook(self._audit)
+        listen([*_MAKING_TEMPORARY, *_REACHING_OUT, *_CHANGING_A_FILE], self._audit)
 
     def enter(self, file: str, test: str = "") -> None:
         """Blame this file, or a test in it, for what happens from now on. With an empty name, nobody is blamed."""
@@ -127,7 +129,7 @@ class Leftovers:
                 state.add_imports()
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
+        if event in _MAKING_TEMPORARY:
             self._temporary.append(os.fsdecode(arguments[0]))
         if not self._file or self._importing:
             return

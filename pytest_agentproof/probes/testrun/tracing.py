@@ -25,6 +25,7 @@ from types import FrameType
 from typing import Any
 
 from .. import python_loading
+from ..python_log import listen
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # These read source only to show it, or walk folders only to find tests and modules.
@@ -73,7 +74,7 @@ class Tracer:
         for module in list(sys.modules.values()):
             if path := self._relative(getattr(module, "__dict__", {}).get("__file__") or ""):
                 self.shared.add(f"exec:{path}")
-        sys.addaudithook(self._audit)
+        listen(_AUDITED, self._audit)
 
     def take(self, times: Any = os.times) -> set[str]:
         """What was used since the last call."""
@@ -96,9 +97,11 @@ class Tracer:
 
     def _flush(self) -> None:
         noted = self._lines.take() if self._lines else []
-        with contextlib.suppress(KeyError):
-            while True:  # one at a time, since other threads may be adding
-                noted.append(self.notes.popitem()[0])
+        noted += list(self.notes)
+        if not noted:
+            return
+        for note in noted:  # one at a time, since other threads may be adding
+            self.notes.pop(note, None)
         self._own.update(noted)
         for users in list(self._keeping):
             (self._kept.setdefault(users, set()) if users else self.shared).update(noted)
@@ -127,8 +130,6 @@ class Tracer:
         return path
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _AUDITED:
-            return
         with contextlib.suppress(OSError, ValueError, TypeError, IndexError):  # it would become the test's
             if event == "open":
                 if not isinstance(arguments[0], (int, bytes)) and not arguments[2] & os.O_WRONLY:
@@ -148,7 +149,7 @@ class Tracer:
         if not (path := self._relative(file)):
             return
         is_lookup = how == "list" or path.endswith(".py")
-        frame: FrameType | None = sys._getframe(2)
+        frame: FrameType | None = sys._getframe(3)  # above the audit hook
         itself = True
         while frame and not (reader := self._relative(frame.f_code.co_filename)):
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
