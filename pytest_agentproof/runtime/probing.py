@@ -19,6 +19,8 @@ from pytest_agentproof.runtime.relocation import Relocation
 
 LOG_VARIABLE = "AGENTPROOF_LOADED"
 FOLDER_VARIABLE = "AGENTPROOF_PROBES"
+NO_OUTER_PROBES = {LOG_VARIABLE: ""}
+"""Where a test of one proof runs another, this keeps the outer probes out of a process that is to have our own."""
 _NOT_INHERITED = re.compile(
     r"PYTEST_(?!(ADDOPTS|PLUGINS|DISABLE_PLUGIN_AUTOLOAD)$).*"
     r"|PYTHONPYCACHEPREFIX|OLDPWD|PWD|_|PORT|COV_CORE_.*|COVERAGE_PROCESS_.*"

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_agentproof.runtime.probing import NO_OUTER_PROBES
 from pytest_agentproof.runtime.processes import PROBES, Supervisor
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class WarmProcess:
         self.has_workers = False
         """The suite runs its tests in pytest-xdist's workers."""
         self._supervisor, self._python = supervisor, python
-        self._env = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+        self._env = {name: value for name, value in env.items() if name != "PYTHONPATH"} | NO_OUTER_PROBES
         self._requests, self._theirs = socket.socketpair()
         self._can_serve: bool | None = None
 

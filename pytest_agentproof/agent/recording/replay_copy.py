@@ -20,6 +20,7 @@ from pytest_agentproof.git.repository import SUBMODULE, Repository
 from pytest_agentproof.runtime.commands import SideError
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.copy_spec import CopySpec
+from pytest_agentproof.runtime.probing import NO_OUTER_PROBES
 from pytest_agentproof.runtime.processes import Supervisor
 
 # These name the installed tools, which the copy does not have.
@@ -79,7 +80,7 @@ def staged(project: Project, recording: Recording) -> Iterator[ReplayCopy]:
         cwd.mkdir(parents=True, exist_ok=True)
         today = ways_to_spell(repository.top, Path.cwd(), os.environ.get("PWD", ""))
         probed = side.environment({}, side.new_log())
-        redirection = {name: probed[name] for name in ("PYTHONPATH", "NODE_OPTIONS")}
+        redirection = {name: probed[name] for name in ("PYTHONPATH", "NODE_OPTIONS")} | NO_OUTER_PROBES
         yield ReplayCopy(side.top, cwd, tuple(dict.fromkeys([*started.tops, *today])), redirection, side.supervisor)
 
 
