@@ -5,9 +5,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -76,8 +75,7 @@ class Launch:
         silence.reached(OUTSIDE_TESTS)
         self.done = running.result()
         for temporary in self.folder.glob("pytest-of-*"):
-            with suppress(OSError):
-                remove(temporary)
+            in_background(partial(remove, temporary))  # a large one takes minutes
 
     def _watch_output(self) -> None:
         size = self._output.stat().st_size

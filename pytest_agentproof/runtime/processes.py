@@ -20,6 +20,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import psutil
 
 from pytest_agentproof.files import remove
+from pytest_agentproof.interpreter import in_background
 
 if TYPE_CHECKING:
     from pytest_agentproof.runtime.confinement.limits import Confinement
@@ -235,10 +236,13 @@ class Supervisor:
             thread.start()
         for thread in ending:
             thread.join()
-        if self._reaper:
+        reaper, self._reaper = self._reaper, None
+        if reaper:
             with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                self._reaper.communicate(timeout=GRACE_SECONDS + 2)
-            self._reaper = None
+                reaper.communicate(timeout=GRACE_SECONDS + 2)
+            if reaper.poll() is None:  # it is still deleting what the tests wrote, and nobody need wait for that
+                in_background(reaper.wait)
+                self._scratch = None
         if self._scratch:
             with contextlib.suppress(OSError):
                 remove(self._scratch)
