@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Edit, Verdict
 from pytest_agentproof.report import overview
-from pytest_agentproof.report.blocks import Block, Fact, Paragraph
+from pytest_agentproof.report.blocks import Block, Command, Paragraph, Sides
 from pytest_agentproof.report.plain import counted
 
 NEXT_STEPS = {
@@ -21,6 +21,7 @@ FOR_TESTS = "Fix the code. If the new behaviour is meant, change the test and ha
 FOR_PROOF = "Add a contract or a test that fails before the patch and passes after it."
 READ_THE_REST = "The approval covers more than fits here. Read the rest in report.html first."
 FOR_GOOD = "To accept a failure for good, list its id under `policy.known_failures` in the settings."
+_WHAT_A_DIGEST_IS = "The last word is a digest of what this page shows, so it stops working if that changes."
 _EXPECTATIONS = ("contract", "settings", "snapshot", "data", "protected", "test")
 
 
@@ -38,7 +39,7 @@ def next_steps(report: Report, *, for_agent: bool = False) -> Iterator[str]:
         yield f"Nothing shows a fix, so do not claim one. To prove one: {FOR_PROOF}"
 
 
-def approval(report: Report, *, for_agent: bool = False) -> Iterator[Block]:
+def approval(report: Report, *, for_agent: bool = False, is_page: bool = False) -> Iterator[Block]:
     """How to approve what waits. The words never stand alone on a line: posting a report must not approve it."""
     known = [overview.is_known_failure(edit) for edit in overview.unapproved(report)]
     option = overview.approve_option(report)
@@ -54,11 +55,12 @@ def approval(report: Report, *, for_agent: bool = False) -> Iterator[Block]:
         )
     if known and not for_agent:
         yield Paragraph(f"A person can {approving(report)}{' for this patch' * any(known)}:")
-        yield Fact(f"Locally, run `{overview.command(report)}` again with:", option)
-        yield Fact(
+        locally = Command(f"Locally, run `{overview.command(report)}` again with:", option)
+        by_comment = Command(
             "In a pull request, leave a comment or an approving review with this line:",
             overview.approve_comment(report),
         )
+        yield from (Sides(by_comment, locally), Paragraph(_WHAT_A_DIGEST_IS)) if is_page else (locally, by_comment)
         yield from [Paragraph(FOR_GOOD)] if any(known) else []
 
 
@@ -74,6 +76,18 @@ def alone(report: Report, edit: Edit) -> str:
     """How to approve one of several things that wait. Empty for the only one, which the run's digest covers."""
     is_one_of_several = len(report.edits) > 1 and not edit.approved
     return f"to approve only this: `{overview.option(report, 'approve')}={edit.digest}`" if is_one_of_several else ""
+
+
+def standing(report: Report, edit: Edit, *, for_agent: bool = False) -> str:
+    """Who approved an edit, or else how to approve it alone. An agent is given only the run's digest."""
+    if edit.approved:
+        return f"approved by {edit.approved_by}" if edit.approved_by else "approved"
+    return "" if for_agent else alone(report, edit)
+
+
+def standing_of(report: Report, digest: str) -> str:
+    """The standing of the edit with this digest. Empty for a finding that needs no approval."""
+    return next((standing(report, edit) for edit in report.edits if edit.digest == digest), "")
 
 
 def how_to_approve(report: Report) -> str:

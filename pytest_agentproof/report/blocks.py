@@ -4,11 +4,12 @@ Any string here may hold other people's text. The renderers make it harmless.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pytest_agentproof.record.base import Place
+from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
 from pytest_agentproof.report.plain import counted, ends
 
 Tone: TypeAlias = Literal["", "bad", "warn", "good", "plain"]
@@ -29,6 +30,8 @@ class Room:
     width: int = 200
     tables: bool = True
     for_agent: bool = False
+    is_page: bool = False
+    """The form is report.html. It gets each finding's whole evidence, in blocks that the other forms do not draw."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Command(Fact):
+    """A fact that the page gives a button to copy it. Only there may it have several lines."""
+
+
+@dataclass(frozen=True)
 class Quote:
     """Lines of a traceback, a log or a file."""
 
@@ -62,6 +70,8 @@ class Diff:
     lines: Sequence[str]
     title: str = ""
     added: Tone = "good"
+    path: str = ""
+    """A file whose language the lines are in, for the page's colours."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,56 @@ class Table:
     """The first row has the headings. A cell that starts with ✓ or ✗ gets that colour."""
 
     rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A whole text under a title."""
+
+    title: str
+    text: str
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Two blocks next to each other."""
+
+    left: "Block"
+    right: "Block"
+
+
+@dataclass(frozen=True)
+class Pictures:
+    paths: Mapping[str, str]
+    """The files in the run's folder, by caption."""
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Footer:
+    """A line of small print: places, remarks and links within the page. Empty strings are left out."""
+
+    parts: Sequence[str | Place | Link]
+
+
+@dataclass(frozen=True)
+class Traceback:
+    """A test's frames, each linked to its line in the patch."""
+
+    test: OrdinaryTestRecord
+
+
+@dataclass(frozen=True)
+class OriginalRun:
+    """The steps of an edited contract's earlier version, run on the patch."""
+
+    edit: Edit
 
 
 @dataclass(frozen=True)
@@ -96,11 +156,14 @@ class Entry:
     """Its id on the page."""
     kind: str = ""
     """The part of the glossary that explains its label."""
-    in_patch: str = ""
-    """The id of its line in the page's diff."""
+    verdict: str = ""
+    """The verdict under which the page's filter lists it."""
+    is_folded: bool = False
+    """The page shows only its first line until it is opened."""
 
 
-Block: TypeAlias = Paragraph | Fact | Quote | Diff | Table | Entry
+OnlyOnThePage: TypeAlias = Verbatim | Sides | Pictures | Footer | Traceback | OriginalRun
+Block: TypeAlias = Paragraph | Fact | Quote | Diff | Table | Entry | OnlyOnThePage
 
 
 @dataclass(frozen=True)

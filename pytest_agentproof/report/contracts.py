@@ -42,6 +42,7 @@ def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
     chosen = overview.by_urgency(each for each in notable if each.blocks == blocking)
     # A failure that can be told in full says more than one whose side could not run.
     stories = [each for each in chosen if blocking and has_steps(each) and not each.held_out][: room.stories]
+    stories = [] if room.is_page else stories  # the page has a template for a contract's steps
     told = {each.id for each in stories}
     chosen.sort(key=lambda each: each.id not in told)
     said: set[str] = set()

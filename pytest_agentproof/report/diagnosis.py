@@ -1,13 +1,16 @@
-"""The parts of an agent's diagnosis that reports show. docs/doctor.md describes the whole JSON."""
+"""An agent's diagnosis, as display blocks. docs/doctor.md describes the whole JSON."""
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import count, groupby
 
 from pydantic import ValidationError
 
 from pytest_agentproof.record.base import Json, Record
-from pytest_agentproof.report.plain import counted
+from pytest_agentproof.report.blocks import Block, Entry, Footer, Link, Paragraph, Quote, Section, Verbatim
+from pytest_agentproof.report.plain import counted, listed, one_line
+
+_GIST = 80
 
 
 class RuleFinding(Record):
@@ -81,21 +84,60 @@ class Diagnosis(Record):
     def cited(self) -> frozenset[int]:
         return frozenset(number for finding in self.findings for number in finding.events)
 
-    def by_rule(self, most: int) -> Iterator[tuple[str, list[RuleFinding], int]]:
-        """Each rule that fired, its first findings, and how many more it has."""
-        for rule, findings in groupby(self.findings, key=lambda finding: finding.rule):
-            shown = list(findings)[:most]
-            yield rule, shown, self.rules.get(rule, len(shown)) - len(shown)
-
-    def evidence(self, finding: RuleFinding, most: int) -> tuple[list[TimelineEvent], int]:
-        """The finding's first events that the timeline holds, and how many more it has."""
-        numbers = set(finding.events)
-        shown = [event for event in self.timeline if event.number in numbers][:most]
-        return shown, max(len(finding.events), len(finding.calls)) - len(shown)
-
 
 def read(document: Json) -> Diagnosis:
     try:
         return Diagnosis.model_validate(document)
     except ValidationError:
         return Diagnosis(summary="This version cannot show the diagnosis. It is under `agent` in report.json.")
+
+
+def findings(run: Diagnosis, most_of_a_rule: int, *, is_page: bool = False) -> Section:
+    blocks: list[Block] = []
+    numbers = count(1)
+    for rule, found in groupby(run.findings, key=lambda finding: finding.rule):
+        shown = list(found)[:most_of_a_rule]
+        blocks += [_entry(run, each, f"/finding/{next(numbers)}", is_page=is_page) for each in shown]
+        if left_out := run.rules.get(rule, len(shown)) - len(shown):
+            where = "" if is_page else " See them with --format=html."
+            blocks.append(Paragraph(f"… and {counted(left_out, f'more {rule} finding')}.{where}"))
+    return Section("agent-findings", "In the agent's run", blocks)
+
+
+def _entry(run: Diagnosis, finding: RuleFinding, anchor: str, *, is_page: bool) -> Entry:
+    numbers = set(finding.events)
+    events = [event for event in run.timeline if event.number in numbers][: 30 if is_page else 6]
+    more = _and_more(max(len(finding.events), len(finding.calls)) - len(events))
+    evidence: list[Block]
+    if is_page:  # the timeline is on the same page, and the fact is the row's heading
+        evidence = [Footer([*(Link(f"event {each.number}", f"/event/{each.number}") for each in events), *more])]
+    else:
+        quoted = [line for event in events for line in _event(event)]
+        evidence = [Paragraph(f"Observed: {finding.fact}"), Quote([*quoted, *more])]
+    guesses = (Paragraph(f"{'Or' if n else 'Perhaps'}: {each}") for n, each in enumerate(finding.explanations))
+    body = [*evidence, *guesses, Paragraph(f"Next: {finding.suggestion}")]
+    return Entry(finding.rule, "warn", "", caption=finding.fact * is_page, body=body, level="warning", anchor=anchor)
+
+
+def _event(event: TimelineEvent) -> Iterator[str]:
+    said = one_line(f"#{event.number} {event.tool or event.kind}: {event.text}", _GIST)
+    yield f"{said} [{event.ending}]" if event.status else said
+    if event.status in ("error", "refused") and (output := event.output.strip()):
+        yield "   " + one_line(output.rpartition("\n")[2].strip("= "), _GIST)  # an error's summary comes last
+
+
+def activity(run: Diagnosis, most: int, *, is_page: bool = False) -> Section:
+    limit = 2000 if is_page else _GIST
+    commands = [f"{one_line(each.command, limit)} [{each.ending}]" for each in run.commands[:most]] or ["no command"]
+    blocks: list[Block] = [
+        Verbatim(verb, "\n".join(files))
+        if is_page and files
+        else Paragraph(f"{verb}: {listed(files, most) or 'no file'}")
+        for verb, files in (("Read", run.files_read), ("Edited", run.files_edited))
+    ]
+    blocks += [Quote([*commands, *_and_more(len(run.commands) - most)], "Ran"), Paragraph(run.passed_over)]
+    return Section("activity", "Activity", blocks)
+
+
+def _and_more(number: int) -> list[str]:
+    return [f"… and {number:,} more"] if number > 0 else []

@@ -1,12 +1,26 @@
 """Inputs on which the two sides disagree, as display blocks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_agentproof.record.differences import Difference, Differences
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.report import advice, glossary, overview
-from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Quote, Room, Section, Tone, more
+from pytest_agentproof.report.blocks import (
+    Block,
+    Command,
+    Entry,
+    Footer,
+    Paragraph,
+    Quote,
+    Room,
+    Section,
+    Sides,
+    Tone,
+    Verbatim,
+    more,
+)
 from pytest_agentproof.report.plain import counted, exactly, lines_to_save
 
 _FOR_AGENT = (
@@ -16,6 +30,7 @@ _FOR_AGENT = (
 _MEANT = " (probably meant: a check shows a change like it)"
 _ODD = " (with another type than the check passes)"
 _SHORT_CONTRACT = 400
+_LONGEST_INPUT = 160
 
 
 def section(report: Report, room: Room) -> Section:
@@ -30,29 +45,54 @@ def _blocks(report: Report, compared: Differences, room: Room) -> Iterator[Block
     first = leading(report)
     # An approval covers every difference that waits, so those are listed even where they are alike.
     shown = [*first, *(each for each in compared.found if each.digest in waiting and each not in first)][: room.entries]
-    yield from (_entry(report, each, waits=each.digest in waiting) for each in shown)
+    yield from (_entry(report, each, room, waits=each.digest in waiting) for each in shown)
+    if room.is_page:  # which lists the others too, though not on its first screen
+        others = [each for each in compared.found if all(each is not it for it in shown)]
+        yield from (replace(_entry(report, each, room, waits=False), level="") for each in others)
+        shown += others
     yield from more(sum(not each.pinned for each in compared.found) - len(shown), "difference")
     if len(waiting & {each.digest for each in compared.found}) > len(shown):
         yield Paragraph(advice.READ_THE_REST)
-    yield from (Paragraph(f"Skipped: {each.subject} {each.reason}") for each in compared.skipped[: room.stories])
-    yield from more(len(compared.skipped) - room.stories, "skipped subject")
+    skipped = [Paragraph(f"Skipped: {each.subject} {each.reason}") for each in compared.skipped[: room.stories]]
+    if room.is_page and (compared.inputs or skipped):
+        name = f"{counted(compared.compared.subjects, 'subject')} compared, {len(skipped):,} skipped"
+        inputs = "\n".join(f"{subject}: {counted(number, 'input')}" for subject, number in compared.inputs.items())
+        yield Entry("", "", name, body=[Verbatim("", inputs), *skipped], anchor="/compared", is_folded=bool(shown))
+    else:
+        yield from [*skipped, *more(len(compared.skipped) - room.stories, "skipped subject")]
     if room.for_agent and shown:
         yield Paragraph(_FOR_AGENT)
         if 0 < len(pin := shown[0].contract or shown[0].test) <= _SHORT_CONTRACT:
             yield Quote(lines_to_save(pin), "To pin the first")
 
 
-def _entry(report: Report, difference: Difference, *, waits: bool) -> Entry:
+def _entry(report: Report, difference: Difference, room: Room, *, waits: bool) -> Entry:
     return Entry(
         label(difference),
         tone(difference),
         where(difference),
         change(difference) + (_MEANT if difference.like_pinned else _ODD if difference.odd else ""),
+        body=list(_evidence(report, difference)) if room.is_page else (),
         level="warning",
         advice=advice.how_to_approve(report) if waits else glossary.meaning("difference", label(difference)),
         kind="difference",
         anchor=f"/difference/{difference.digest}",
+        is_folded=difference.pinned,
     )
+
+
+def _evidence(report: Report, difference: Difference) -> Iterator[Block]:
+    yield Paragraph(
+        glossary.meaning("difference", label(difference)) + " No check has this input." * (not difference.pinned)
+    )
+    yield Verbatim("Input", difference.input if len(difference.input) > _LONGEST_INPUT else "")
+    yield Sides(Verbatim("Before", difference.before), Verbatim("After", difference.after, tone(difference)))
+    yield Verbatim("", difference.detail)
+    if difference.contract and not difference.pinned:
+        yield Command("A contract that pins it, to save among the others", difference.contract)
+    if difference.test and not difference.pinned:
+        yield Command("A test that keeps the old behaviour", difference.test)
+    yield Footer([f"`{difference.subject}`", advice.standing_of(report, difference.digest)])
 
 
 def summary(differences: Differences) -> str:
@@ -95,7 +135,7 @@ def label(difference: Difference) -> str:
 def where(difference: Difference) -> str:
     """Return the input, with its subject unless it names that itself, as a call or a request does."""
     is_named = ":" in difference.subject or difference.input.split()[:1] == difference.subject.split()[:1]
-    return exactly(difference.input if is_named else f"{difference.subject}, {difference.input}", 160)
+    return exactly(difference.input if is_named else f"{difference.subject}, {difference.input}", _LONGEST_INPUT)
 
 
 def change(difference: Difference) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from posixpath import commonprefix
 
@@ -11,9 +11,25 @@ from pytest_agentproof.grouping import grouped
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import Outcome
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import advice, differences, findings, overview, pages, tracebacks
-from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
-from pytest_agentproof.report.plain import clip, counted, ends, exactly, first_line, lines_of, listed
+from pytest_agentproof.report import advice, differences, findings, overview, pages, pairs, tracebacks
+from pytest_agentproof.report.blocks import (
+    Block,
+    Diff,
+    Entry,
+    Fact,
+    Footer,
+    Link,
+    OriginalRun,
+    Paragraph,
+    Pictures,
+    Quote,
+    Room,
+    Section,
+    Sides,
+    Verbatim,
+    more,
+)
+from pytest_agentproof.report.plain import clip, counted, ends, exactly, first_line, lines_of, listed, spread
 
 _ON_ONE_LINE = 100
 _FATES = {
@@ -24,19 +40,26 @@ _FATES = {
 }
 
 
-def shown_here(edits: Iterable[Edit]) -> list[Edit]:
+def _shown_here(edits: Iterable[Edit]) -> list[Edit]:
     """Return the edits that have no section of their own, with those that wait first."""
     others = (it for it in edits if not (overview.is_known_failure(it) or differences.is_one(it) or pages.is_one(it)))
     return sorted(others, key=lambda edit: edit.approved)
 
 
 def section(report: Report, room: Room) -> Section:
-    """Edits with one cause share an entry, so that one rename does not crowd out an edit with a cause of its own."""
-    every = shown_here(report.edits)
+    """Edits with one cause share an entry, so that one rename does not crowd out an edit with a cause of its own.
+
+    On the page each has an entry, with its own digest, but only the first of a cause is on the first screen.
+    """
+    every = _shown_here(report.edits)
     by_cause = grouped(every, lambda edit: (edit.cause, edit.approved) if edit.cause else id(edit))
     groups, excerpts = list(by_cause.values()), _Excerpts(room)
-    tests = redefined_tests(report)
-    blocks = [_entry(group, excerpts, tests.get(group[0].subject), report) for group in groups[: room.entries]]
+    tests = _redefined_tests(report)
+    blocks = []
+    for group in groups[: room.entries]:
+        parts = [[edit] for edit in group] if room.is_page else [group]
+        first, *others = (_entry(part, excerpts, tests.get(part[0].subject), report) for part in parts)
+        blocks += [first, *(replace(entry, level="") for entry in others)]
     left_out = [edit for group in groups[room.entries :] for edit in group]
     is_cut = excerpts.is_cut or any(not edit.approved for edit in left_out)
     rest = [*more(len(left_out), "edit"), *([Paragraph(advice.READ_THE_REST)] if is_cut else [])]
@@ -44,31 +67,43 @@ def section(report: Report, room: Room) -> Section:
 
 
 def _entry(group: list[Edit], excerpts: "_Excerpts", test: OrdinaryTestRecord | None, report: Report) -> Entry:
-    edit, *alike = group
-    approval = f"approved by {edit.approved_by}" if edit.approved_by else "approved"
-    # An agent is given only the run's digest.
-    alone = "" if excerpts.room.for_agent else advice.alone(report, edit)
-    facts = "; ".join(filter(None, [original_of(edit), edit.cause, approval if edit.approved else alone]))
-    likewise = (
-        f"with the same cause: {listed([each.subject for each in alike], excerpts.room.stories)}" if alike else ""
-    )
-    failure = [Quote(ends(tracebacks.without_hints(test.message), 3))] if test and test.message else []
+    (edit, *alike), room = group, excerpts.room
+    standing = advice.standing(report, edit, for_agent=room.for_agent)
+    failure = tracebacks.without_hints(test.message) if test else ""
+    body = list(excerpts.of(group))
+    if room.is_page:
+        body += _outcome_in_full(report, edit, failure, standing)
+    else:
+        likewise = f"with the same cause: {listed([each.subject for each in alike], room.stories)}" if alike else ""
+        body.append(Paragraph("; ".join(filter(None, [original_of(edit), edit.cause, standing]))))
+        body += [*([Quote(ends(failure, 3))] if failure else []), Paragraph(likewise)]
     others = f", with {counted(len(edit.also), 'other change')}" if edit.also else ""
     original = f"; {original_of(edit)}" if edit.original_run else ""
-    changes = list(excerpts.of(group))
     return Entry(
-        edit.kind,
+        "approved" if edit.approved and room.is_page else edit.kind,
         "good" if edit.approved else "warn",
         edit.subject,
         str(edit.at or ""),
-        body=[*changes, Paragraph(facts), *failure, Paragraph(likewise)],
+        body=body,
         gist=f"{_in_short(edit)}{others}{original}",
         level="warning" if overview.waits(report, edit) else "",
         advice=f"{advice.READ_THE_REST if excerpts.is_cut else ''} {advice.how_to_approve(report)}",
         at=edit.at,
         kind="edit",
         anchor=f"/edit/{edit.digest}",
+        is_folded=edit.approved,
     )
+
+
+def _outcome_in_full(report: Report, edit: Edit, failure: str, standing: str) -> Iterator[Block]:
+    if fate := original_of(edit):
+        yield Paragraph(f"{fate[0].upper()}{fate[1:]}.", "warn")
+    yield Verbatim("", failure)
+    if edit.original_run:
+        yield OriginalRun(edit)
+    yield Paragraph(edit.cause)
+    has_steps = any(each.id == edit.subject for each in report.contracts)
+    yield Footer([standing, Link("The contract's steps", edit.subject) if has_steps else ""])
 
 
 def _in_short(edit: Edit) -> str:
@@ -89,7 +124,7 @@ def original_of(edit: Edit) -> str:
     return f"{fate}{size} ({findings.trouble(edit.original_run, 80)})"
 
 
-def redefined_tests(report: Report) -> dict[str, OrdinaryTestRecord]:
+def _redefined_tests(report: Report) -> dict[str, OrdinaryTestRecord]:
     """Return the redefined tests by the subject of their edit. Each one's message says how its original fails."""
     return {test.id.partition("[")[0]: test for test in report.tests if test.verdict is Verdict.REDEFINED}
 
@@ -118,7 +153,7 @@ class EditPart:
         return [f"  {line}" for line in self.stays]
 
 
-def own_change(edit: Edit) -> EditPart | None:
+def _own_change(edit: Edit) -> EditPart | None:
     """Return an edit's changed lines, or None for a small value, which reads best as `old → new`."""
     values = (edit.old, edit.new)
     if edit.kind == "skipped":  # the mark is new, and the assertions are still there
@@ -136,7 +171,7 @@ def own_change(edit: Edit) -> EditPart | None:
     return EditPart(edit.field, gone, come) if spans else None
 
 
-def other_changes(edit: Edit) -> list[EditPart]:
+def _other_changes(edit: Edit) -> list[EditPart]:
     return [_as_given(each.field, each.old, each.new) for each in edit.also]
 
 
@@ -162,29 +197,48 @@ class _Excerpts:
         """The first edit's main change, then every other change that these edits with one cause let through."""
         first = group[0]
         self._shown_with[_whole(first)] = first
-        yield self._cut(change, change.field) if (change := own_change(first)) else self._values(first)
+        yield self._main_change(first)
+        if self.room.is_page and first.also:
+            yield Paragraph("Its approval also lets this through:")
         shown_above: dict[EditPart, Edit] = {}
         for edit in group:
-            for change in (_whole(edit), *other_changes(edit)):
+            for change in (_whole(edit), *_other_changes(edit)):
                 holder = self._shown_with.get(change)
                 if holder is None and self._lines_left > 0:
                     self._shown_with[change] = first
-                    yield self._cut(change, change.field if edit is first else f"{edit.subject}: {change.field}")
+                    yield self._cut(change, change.field if edit is first else f"{edit.subject}: {change.field}", edit)
                 elif holder is None:
                     self.is_cut = True
                 elif holder is not first:
                     shown_above[change] = holder
         for subject, changes in grouped(shown_above, lambda change: shown_above[change].subject).items():
-            yield Paragraph(f"with the same change as {subject} to {', '.join(change.field for change in changes)}")
+            said = f"the same change as {subject} to {', '.join(change.field for change in changes)}"
+            link = Link(said, f"/edit/{shown_above[changes[0]].digest}")
+            yield Footer([link]) if self.room.is_page else Paragraph(f"with {said}")
+
+    def _main_change(self, edit: Edit) -> Block:
+        old, new = edit.old, edit.new
+        if self.room.is_page and edit.images:
+            return Pictures(edit.images)
+        are_texts = edit.category != "test" and isinstance(old, str) and isinstance(new, str)
+        if self.room.is_page and are_texts and "\n" in (old + new).strip() and (lines := pairs.lines(old, new)):
+            return Diff(lines, edit.field)  # such as a snapshot, whose unchanged lines say where the change is
+        return self._cut(change, change.field, edit) if (change := _own_change(edit)) else self._values(edit)
 
     def _values(self, edit: Edit) -> Block:
+        if self.room.is_page:
+            old, new = ("nothing" if findings.is_absent(edit, it) else spread(it) for it in (edit.old, edit.new))
+            return Sides(Verbatim(f"Old {edit.field}", old, "bad"), Verbatim(f"New {edit.field}", new, "good"))
         limit = self.room.width - 4
         self.is_cut |= any(len(shown(value, limit + 1)) > limit for value in (edit.old, edit.new))
         old, new = (exactly(value, limit) for value in findings.edited_values(edit, limit))
         fits = len(f"{edit.field}: {old} → {new}") <= self.room.width
         return Fact(f"{edit.field}:", f"{old} → {new}") if fits else Diff([f"- {old}", f"+ {new}"], edit.field)
 
-    def _cut(self, change: EditPart, title: str) -> Diff:
+    def _cut(self, change: EditPart, title: str, edit: Edit) -> Diff:
+        if self.room.is_page:
+            is_in_the_test = edit.at and edit.category == "test" and "." not in change.field
+            return Diff(change.diff, title, path=edit.at.file if edit.at and is_in_the_test else change.field)
         gone, come, width = list(change.gone), list(change.come), self.room.width
         for at, pair in enumerate(zip(gone, come, strict=False)):
             # Clipped, two long lines would look the same.
@@ -203,9 +257,4 @@ class _Excerpts:
 
 def _whole(edit: Edit) -> EditPart:
     old, new = findings.edited_values(edit, 10_000)
-    return own_change(edit) or EditPart(edit.field, (old,), (new,))
-
-
-def first_holders(edits: Iterable[Edit]) -> dict[EditPart, Edit]:
-    """For each of the other changes, the first edit that has it."""
-    return {change: edit for edit in reversed(list(edits)) for change in other_changes(edit)}
+    return _own_change(edit) or EditPart(edit.field, (old,), (new,))

@@ -1,11 +1,12 @@
 """Which parts of the patch mattered, and which changed files no contract loaded."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.record.report import ChangedFile, Hunk, Report
 from pytest_agentproof.record.verdicts import Verdict
-from pytest_agentproof.report import contracts, overview, pairs
+from pytest_agentproof.report import contracts, glossary, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Paragraph, Room, Section, Tone, more
 from pytest_agentproof.report.plain import counted, listed, one_line
 
@@ -20,30 +21,44 @@ def _entry(hunk: Hunk) -> Entry:
     parts = (("breaks", hunk.breaks), ("needed by", hunk.needed_by), ("undetermined for", hunk.undetermined))
     said = "; ".join(f"{words} {listed(ids)}" for words, ids in parts if ids) or "no check needed it"
     tone: Tone = "bad" if hunk.breaks else "good" if hunk.needed_by else "warn"
-    return Entry("hunk", tone, f"{hunk.file}:{hunk.line}", said, body=[Paragraph(hunk.reason)] if hunk.reason else [])
+    place, reason = f"{hunk.file}:{hunk.line}", [Paragraph(hunk.reason)] if hunk.reason else []
+    return Entry("hunk", tone, place, said, body=reason, anchor=f"/hunk/{place}")
 
 
 def _is_unneeded(hunk: Hunk) -> bool:
     return not (hunk.needed_by or hunk.breaks or hunk.undetermined)
 
 
-def unneeded(report: Report) -> list[Hunk]:
-    return list(filter(_is_unneeded, report.hunks))
-
-
 def unverified(report: Report, room: Room) -> Iterator[Block]:
+    """Name the unverified files in one note. A file that a contract's own note names is left out."""
     named = " ".join(note.message for each in report.contracts for note in each.notes if note.kind == "wrong-file")
     if files := [file for file in unverified_files(report) if file not in named]:
-        built = by_way_of_the_build(report)
+        built = _by_way_of_the_build(report)
         lead = "Changed, and not loaded directly by any contract" if built else "Unverified, as no contract loaded them"
         yield Paragraph(f"• {lead}: {listed(files, room.entries)}. {built}")
+
+
+def left_to_test(report: Report) -> Section:
+    """Everything that the run leaves open, for the page's first screen. Each entry leads to its place on the page."""
+    files = unverified_files(report)
+    built = _by_way_of_the_build(report) if files else ""
+    why = "changed, and " + ("not loaded directly" if built else "no contract loaded it")
+    unneeded = (_entry(hunk) for hunk in report.hunks if _is_unneeded(hunk) and hunk.file not in files)
+    undecided = [each for each in report.contracts if each.verdict in (Verdict.PENDING, Verdict.UNPROVEN)]
+    blocks: list[Block] = [
+        *(Entry("", "plain", path, why, anchor=f"/file/{path}") for path in files),
+        *(replace(entry, label="", tone="plain", detail="no check needed this hunk") for entry in unneeded),
+        *(Entry("", "plain", each.id, glossary.VERDICTS[each.verdict], anchor=each.id) for each in undecided),
+    ]
+    title = "Unverified, unless through the build" if built and not undecided else "Unverified: test this yourself"
+    return Section("unverified", title, [*blocks, Paragraph(built, "plain")])
 
 
 def unverified_files(report: Report) -> list[str]:
     """Changed source files that no contract loaded or was shown to depend on. Empty if no contract ran."""
     if not any(map(contracts.has_steps, report.contracts)):
         return []
-    if any(each.verdict is Verdict.REGRESSED for each in report.contracts) and by_way_of_the_build(report):
+    if any(each.verdict is Verdict.REGRESSED for each in report.contracts) and _by_way_of_the_build(report):
         return []  # the change plainly got through the build
     felt = {hunk.file for hunk in report.hunks if hunk.needed_by or hunk.breaks}
     felt |= {each.path for each in report.strength.changed_lines if each.ran}
@@ -61,7 +76,7 @@ def loaders(report: Report, change: ChangedFile) -> str:
     return f"{counted(number, 'contract')} and the tests" if number else "the tests"
 
 
-def by_way_of_the_build(report: Report) -> str:
+def _by_way_of_the_build(report: Report) -> str:
     """A hint that an unloaded file still had an effect, because a built file differs. Empty if none differs."""
     changed = {each.path for each in report.changes}
     for contract in report.contracts if report.builds and not report.hunks else ():

@@ -50,7 +50,7 @@ def sections(report: Report, room: Room) -> list[Section]:
         hunks.section(report, room),
         Section("notes", "Notes", [*_notes(report, room), *hunks.unverified(report, room)]),
         known_failures.section(report, room),
-        Section("approval", "Approval", list(advice.approval(report, for_agent=room.for_agent))),
+        Section("approval", "Approval", list(advice.approval(report, for_agent=room.for_agent, is_page=room.is_page))),
     ]
     return [section for section in every if section.blocks]
 

@@ -1,5 +1,6 @@
 """A contract's two sides, lined up step by step, check by check and file by file."""
 
+import difflib
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
@@ -27,6 +28,11 @@ def _paired(before: dict[str, Part], after: dict[str, Part]) -> list[Pair[Part]]
     either = after | {key: part for key, part in before.items() if key not in after}
     order = [*before, *after] if len(before) > len(after) else [*after, *before]
     return [Pair(before.get(key), after.get(key), either[key]) for key in dict.fromkeys(order)]
+
+
+def lines(old: str, new: str) -> list[str]:
+    """Two texts as a unified diff, without the header that names files."""
+    return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
 
 
 def steps(before: SideRecord | None, after: SideRecord | None) -> list[Pair[StepRecord]]:

@@ -1,5 +1,6 @@
 """Other people's text, cut to size and made harmless for a terminal or a CI log."""
 
+import json
 import re
 
 from pytest_agentproof.excerpt import cells, printable
@@ -7,6 +8,7 @@ from pytest_agentproof.excerpt import cells, printable
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # GitHub obeys `::name::` at the start of a line and `##[name]` anywhere; Azure and TeamCity have their own `##`.
 _CI_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)|(#)#(?=(?:vso|teamcity)?\[)")
+_LONGEST_VALUE = 4000
 
 
 def readable(text: str) -> str:
@@ -61,6 +63,16 @@ def clip(text: str, limit: int) -> str:
     while kept and cells(kept) >= limit:
         kept = kept[:-1]
     return f"{kept}…"
+
+
+def spread(value: object) -> str:
+    """A value as JSON, over several lines when one would be long. A long text of several lines is shown as it is."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    if len(text) > 60 and isinstance(value, str):
+        text = value if "\n" in value.strip() else text
+    elif len(text) > 60:
+        text = json.dumps(value, ensure_ascii=False, default=str, indent=2)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (the rest is in report.json)"
 
 
 def pad(text: str, width: int) -> str:

@@ -10,7 +10,19 @@ from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.strength import Gap
 from pytest_agentproof.report import overview
-from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Room, Section, more
+from pytest_agentproof.report.blocks import (
+    Block,
+    Diff,
+    Entry,
+    Fact,
+    Footer,
+    Link,
+    Paragraph,
+    Quote,
+    Room,
+    Section,
+    more,
+)
 from pytest_agentproof.report.plain import counted, listed, one_line
 
 LABELS = {"not_run": "not run", "survived": "survived", "special_case": "special case", "test_aware": "test-aware"}
@@ -71,12 +83,14 @@ def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> E
     gap = stretch.gap
     text, mutant = one_line(gap.text, room.width), one_line(gap.mutant, room.width)
     body: list[Block] = [
-        Diff([f"- {text}", f"+ {mutant}"], added="warn") if mutant else Quote([text]),
+        Diff([f"- {text}", f"+ {mutant}"], added="warn", path=gap.path) if mutant else Quote([text]),
         Paragraph(f"{stretch.what} {stretch.advice}"),
     ]
     if gap.kind == "special_case" and not gap.approved and not room.for_agent:
         option = f"{overview.option(report, 'approve')}={gap.digest}"
         body.append(Fact("If it is a real special case, a person approves it with", option))
+    if room.is_page and any(each.path == gap.path for each in report.changes):
+        body.append(Footer([Link("In the patch", f"/line/{gap.path}:{gap.line}")]))
     return Entry(
         stretch.label,
         "bad" if gap.flips and not gap.approved else "warn",
@@ -88,7 +102,6 @@ def _entry(report: Report, stretch: GapRange, room: Room, *, is_edit: bool) -> E
         at=Place(file=posixpath.relpath(f"/{gap.path}", f"/{report.project}"), line=gap.line),
         kind="line",
         anchor=f"/gap/{gap.digest}",
-        in_patch=f"/line/{gap.path}:{gap.line}" if any(each.path == gap.path for each in report.changes) else "",
     )
 
 

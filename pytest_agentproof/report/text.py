@@ -65,7 +65,7 @@ class Screen:
         below += [Paragraph(one_line(entry.caption, 400)), *entry.body] if entry.body else []
         yield from (f"  {line}" for line in replace(self, width=self.width - 2).lines(below))
 
-    def _block(self, block: Paragraph | Fact | Quote | Diff | Table) -> Iterator[str]:
+    def _block(self, block: Block) -> Iterator[str]:
         if isinstance(block, Quote | Diff) and block.title:
             yield self.paint(one_line(block.title), "plain")
         match block:

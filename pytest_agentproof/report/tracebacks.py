@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
+from pytest_agentproof.report.blocks import Block, Command, Quote, Traceback, Verbatim
 from pytest_agentproof.report.plain import ends, first_line, lines_of, tail
 
 FAILING_LINE = re.compile(r"\s*> ")
@@ -11,6 +13,24 @@ FAILING_LINE = re.compile(r"\s*> ")
 _IMPORT_FRAME = re.compile(r"(?m)^.{0,300}(?:_pytest/|importlib[/.]_|probes/python_).{1,80}:\d+: in .*\n(?:    .*\n)*")
 # pytest's advice is for its own command line. On `agentproof check`, -v would be an unknown option.
 _VERBOSITY_HINT = re.compile(r"(?m), use '?-vv?'? to show$|\n(?:E)? *Use -v to get (?:more|the full) diff$")
+
+
+def in_short(test: OrdinaryTestRecord, most: int) -> list[Block]:
+    """A failure in at most `most` lines. The command to run it is added only where it would show more."""
+    quoted = [Quote(lines, title) for title, lines in parts(test, most)]
+    return [*quoted, *(_rerun(test) if _is_shortened(test) else ())]
+
+
+def in_full(test: OrdinaryTestRecord) -> Iterator[Block]:
+    """All that is known of a failure."""
+    is_in_traceback = "\n" in test.message and first_line(test.message, 10_000) in test.traceback
+    message = first_line(test.message, 1000) if is_in_traceback else without_hints(test.message)
+    yield Verbatim("Why" if test.after == "passed" else "The failure", message, "bad" if test.blocks else "")
+    if test.traceback:
+        yield Traceback(test)
+    yield Verbatim("Output", test.output)
+    yield from (Verbatim(f"Earlier try {number}", error) for number, error in enumerate(test.retries, 1))
+    yield from _rerun(test)
 
 
 def parts(test: OrdinaryTestRecord, most: int) -> list[tuple[str, list[str]]]:
@@ -36,15 +56,16 @@ def without_hints(failure: str) -> str:
     return _VERBOSITY_HINT.sub("", failure)
 
 
-def is_shortened(test: OrdinaryTestRecord) -> bool:
+def _is_shortened(test: OrdinaryTestRecord) -> bool:
     """Whether pytest left out a part of the failing comparison."""
     return bool(_VERBOSITY_HINT.search(test.traceback))
 
 
-def rerun_command(test: OrdinaryTestRecord) -> str:
-    """The command that runs one failed test of pytest and shows its comparisons whole. Empty for other tests."""
-    is_pytests = test.runner == "pytest" and test.traceback and "::" in test.id
-    return shlex.join(["pytest", "-vv", test.id]) if is_pytests else ""
+def _rerun(test: OrdinaryTestRecord) -> Iterator[Command]:
+    """Yield the command that runs one failed test of pytest and shows its comparisons whole."""
+    if test.runner == "pytest" and test.traceback and "::" in test.id:
+        label = "To see the whole comparison:" if _is_shortened(test) else "To run it by itself:"
+        yield Command(label, shlex.join(["pytest", "-vv", test.id]))
 
 
 def _frames(traceback: str, most: int) -> list[str]:

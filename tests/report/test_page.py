@@ -126,7 +126,7 @@ def test_a_redefined_test_waits_for_its_edit(show):
     page.keyboard.press("/")
     page.keyboard.type("test_b[1]")
     page.get_by_role("link", name="Waits for approval").click()
-    expect(page.locator(".edit.target")).to_be_visible()
+    expect(page.locator("[id^='/edit/'].target")).to_be_visible()
 
 
 def test_the_opening_leads_to_the_failing_step_and_the_agents_findings(show):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from pytest_agentproof.record.report import ChangedFile, Hunk
@@ -112,7 +114,7 @@ def test_a_finding_counts_the_events_that_it_does_not_link(tmp_path):
         "findings": [{"rule": "loop", "events": numbers}],
         "timeline": [{"number": n, "kind": "call"} for n in numbers],
     }
-    assert "event 30</a><span>and 15 more" in html.render(samples.report(agent=run), tmp_path)
+    assert re.search(r"event 30</a>\s*<span>… and 15 more", html.render(samples.report(agent=run), tmp_path))
 
 
 def test_thousands_of_tests_that_say_nothing_take_a_row_for_each_kind(tmp_path):

@@ -1,16 +1,16 @@
 """Diffs and tracebacks as the lines that the page draws, and the marks in the gutter of the patch."""
 
-import difflib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pytest_agentproof.record.report import Hunk, Report
-from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
-from pytest_agentproof.report import edits, pages, strength, tracebacks
+from pytest_agentproof.record.verdicts import OrdinaryTestRecord
+from pytest_agentproof.report import pages, strength, tracebacks
 from pytest_agentproof.report.blocks import Tone
 from pytest_agentproof.report.html.colours import Line, colour_changes, colour_syntax
 from pytest_agentproof.report.plain import readable
@@ -20,6 +20,8 @@ _KINDS = {"+": "add", "-": "del", " ": "same"}
 _PLACE = re.compile(r'([\w./-]{1,200}\.\w{1,8})(?::|", line )(\d{1,9})')
 _SOURCE = re.compile(r">|    (?! *at )| *\d+ ?\|")
 """A traceback's quoted source, as pytest, Jest and Vitest show it."""
+_MOST_COLOURED = 20
+"""Pygments is slow, so only the first tracebacks get colours."""
 
 
 class Mark(NamedTuple):
@@ -57,35 +59,31 @@ def _parsed(diff: str) -> Iterator[Line]:
         new += kind in ("add", "same")
 
 
-def between(old: str, new: str) -> str:
-    return "\n".join(list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:])
+class Frames:
+    """Lays out the tracebacks of one page."""
 
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._drawn = 0
 
-def of_edit(edit: Edit) -> str:
-    """The diff of two texts of several lines, such as a snapshot, or of two long values. Empty for others."""
-    old, new = edit.old, edit.new
-    if edit.category != "test" and isinstance(old, str) and isinstance(new, str) and "\n" in (old + new).strip():
-        return between(old, new)
-    return "\n".join(change.diff) if (change := edits.own_change(edit)) else ""
+    @cached_property
+    def _added(self) -> set[str]:
+        """The patch's added lines, each as `path:line`."""
+        every = ((each.path, line) for each in self._report.changes for line in _parsed(each.diff))
+        return {f"{path}:{line.number}" for path, line in every if line.kind == "add"}
 
-
-def of_traceback(test: OrdinaryTestRecord, patched: Container[str], project: str, *, coloured: bool) -> Iterator[Line]:
-    """Yield a traceback's lines. A frame links to its line in the patch, if `patched` has that `path:line`."""
-    for text in readable(tracebacks.tidied(test.traceback)).split("\n"):
-        kind = "failing" if tracebacks.FAILING_LINE.match(text) else "error" if text[:2] in ("E ", "E") else "same"
-        line = Line("meta" if text.startswith("_ _ _") else kind, text)
-        if coloured and _SOURCE.match(text):
-            colour_syntax([line], test.id.partition("::")[0])
-        elif found := _PLACE.search(text[:300]):
-            place = f"{posixpath.normpath(posixpath.join(project, found[1]))}:{found[2]}"
-            line.link = f"/line/{place}" if place in patched else ""
-        yield line
-
-
-def added_lines(report: Report) -> set[str]:
-    """Return the patch's added lines, each as `path:line`."""
-    every = ((each.path, line) for each in report.changes for line in _parsed(each.diff))
-    return {f"{path}:{line.number}" for path, line in every if line.kind == "add"}
+    def of(self, test: OrdinaryTestRecord) -> Iterator[Line]:
+        """Yield a traceback's lines. A frame links to its line in the patch, if the patch added that line."""
+        self._drawn += 1
+        for text in readable(tracebacks.tidied(test.traceback)).split("\n"):
+            kind = "failing" if tracebacks.FAILING_LINE.match(text) else "error" if text[:2] in ("E ", "E") else "same"
+            line = Line("meta" if text.startswith("_ _ _") else kind, text)
+            if self._drawn <= _MOST_COLOURED and _SOURCE.match(text):
+                colour_syntax([line], test.id.partition("::")[0])
+            elif found := _PLACE.search(text[:300]):
+                place = f"{posixpath.normpath(posixpath.join(self._report.project, found[1]))}:{found[2]}"
+                line.link = f"/line/{place}" if place in self._added else ""
+            yield line
 
 
 def marks(report: Report) -> dict[str, dict[int, Mark]]:

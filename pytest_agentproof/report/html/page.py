@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-import json
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -20,21 +20,16 @@ from pytest_agentproof.record.report import Report
 from pytest_agentproof.report import (
     advice,
     diagnosis,
-    differences,
     edits,
     findings,
     glossary,
     headline,
     hunks,
-    known_failures,
     outline,
     overview,
-    pages,
     pairs,
     plain,
-    strength,
     tests,
-    tracebacks,
 )
 from pytest_agentproof.report.blocks import Room
 from pytest_agentproof.report.html import curl, drawing, exchanges, listings
@@ -43,10 +38,8 @@ from pytest_agentproof.report.html.attachments import Attachments
 _TEMPLATES = Path(__file__).parent / "templates"
 DETAIL_BUDGET = 24_000_000
 """Characters of contracts' steps, most urgent first. Later contracts keep their row, and report.json has the rest."""
-_LONGEST_VALUE = 4000
 _BADGE = re.compile(r'<span class="(?:badge|mark) (\w+)" title="([^"]+)">([^<]+)</span>')
-_ROOM = Room(entries=100, stories=0, lines=200, width=_LONGEST_VALUE)
-"""Contracts and tests are told in full by their own templates."""
+_ROOM = Room(entries=sys.maxsize, stories=sys.maxsize, lines=200, width=4000, is_page=True)
 
 
 def render(report: Report, folder: Path) -> str:
@@ -62,10 +55,12 @@ def parts(report: Report, folder: Path) -> Iterator[str]:
         report=report,
         opening=list(outline.opening(report, _ROOM)),
         sections={section.key: section for section in outline.sections(report, _ROOM)},
+        notable_tests=[*tests.entries(report, _ROOM, blocking=True), *tests.entries(report, _ROOM, blocking=False)],
         chips=[
             (f"{n:,} {verdict}", f"[data-verdict={verdict}]") for verdict, n in overview.counts(report.judged).items()
         ],
         attachments=Attachments(folder),
+        frames=listings.Frames(report),
         one_sided=overview.added_or_removed(report),
         budget=DETAIL_BUDGET,
         badges=badges,
@@ -115,10 +110,10 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    modules = [advice, curl, diagnosis, differences, drawing, edits, exchanges, findings, glossary, headline, hunks]
-    modules += [known_failures, listings, overview, pages, pairs, plain, strength, tests, tracebacks]
+    modules = [advice, curl, diagnosis, drawing, edits, exchanges, findings, glossary, headline, hunks, listings]
+    modules += [overview, pairs, plain, tests]
     jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
-    jinja.filters |= {"link": _link, "value": _value, "json_type": json_type, "counted": plain.counted}
+    jinja.filters |= {"link": _link, "value": plain.spread, "json_type": json_type, "counted": plain.counted}
     jinja.filters |= {"unescaped": lambda text: Markup(text).unescape()}
     jinja.filters["kind"] = lambda block: type(block).__name__
     return jinja
@@ -131,13 +126,3 @@ def _visible(value: Any) -> Any:
 
 def _link(anchor: str) -> str:
     return "#" + quote(anchor, safe="/[]", errors="backslashreplace")
-
-
-def _value(value: object) -> str:
-    """JSON, over several lines when one would be long. A long text of several lines is shown as it is."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    if len(text) > 60 and isinstance(value, str):
-        text = value if "\n" in value.strip() else text
-    elif len(text) > 60:
-        text = json.dumps(value, ensure_ascii=False, default=str, indent=2)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (the rest is in report.json)"
