@@ -140,7 +140,18 @@ def _at(value: Json, step: str | int) -> Json:
 def _step(step: str | int) -> str:
     if isinstance(step, int):
         return f"[{step}]"
+    if key := _key(step):
+        return f"[{key}]"
     return "" if step.startswith("(") else step if step.startswith((".", "[")) else f".{step}"
+
+
+def _key(name: str) -> str:
+    """Write a dict's key that is no string, which is described as `[JSON]`. Return nothing for any other."""
+    try:
+        (described,) = json.loads(name) if name.startswith("[") else []
+    except ValueError:
+        return ""
+    return written(described)
 
 
 def shared_start(old: str, new: str) -> int:
@@ -172,7 +183,7 @@ def written(value: Json) -> str:
     if not isinstance(value, dict):
         return "nothing" if value is _ABSENT else repr(value)
     if (kind := _type(value)) == "dict":
-        keys = (key[1:-1] if key.startswith("[") and key.endswith("]") else repr(key) for key in value)
+        keys = (_key(key) or repr(key) for key in value)
         return "{" + ", ".join(map("{}: {}".format, keys, map(written, value.values()))) + "}"
     name, content = kind[1:-1], value[kind]
     if isinstance(content, dict) and all(key.startswith(".") for key in content):

@@ -12,6 +12,7 @@ from pytest_agentproof.analysis.differences.neighbours import Hints, neighbours
 from pytest_agentproof.analysis.differences.requests import Request
 from pytest_agentproof.analysis.differences.values import source
 from pytest_agentproof.judge.differences import joined, still_open, to_approve
+from pytest_agentproof.probes.python_values import described
 from pytest_agentproof.record.differences import Compared, Difference, Differences, Skipped
 from pytest_agentproof.report.differences import change, where
 
@@ -104,6 +105,12 @@ def test_a_long_result_beside_a_crash_is_shown_from_its_start():
 
 def test_a_failed_assertion_without_a_message_is_shown_by_its_name():
     assert excerpts({"(AssertionError)": ""}, None, [()]) == ("AssertionError", "None")
+
+
+def test_a_key_that_is_no_string_is_written_as_in_python():
+    old, new = (described({(1, "a"): n, None: 0, "[x]": 0, "long": "x" * 60}) for n in (1, 2))
+    assert excerpts(old, new, parting([old], [new])) == ("[(1, 'a')] = 1", "[(1, 'a')] = 2")
+    assert excerpts(old, None, [()])[0].startswith("{(1, 'a'): 1, None: 0, '[x]': 0")
 
 
 def test_each_function_that_was_not_compared_needs_approval_until_some_shard_compares_it():
