@@ -87,7 +87,7 @@ def test_a_passing_proof_covers_the_saved_tree(shown):
 
 def test_a_mistake_in_a_contract_is_shown_and_watching_goes_on(shown):
     assert re.search(r"contracts/new.yaml:\d+:\d+: ", shown.after_a_mistake)
-    assert "unproven   new" in shown.at_last
+    assert "UNPROVEN  new" in shown.at_last
 
 
 def test_the_base_is_built_once(shown):
@@ -102,7 +102,7 @@ def test_named_contracts_cover_nothing_and_a_conftest_is_loaded(workspace):
         assert "1 held" in until("Watching for saves")
         assert workspace.agentproof_here("status").code == 1
         workspace.write({"site/app.js": None})
-        assert "regressed  serves  (was held)" in until("Evidence")
+        assert "REGRESSED  serves  (was held)" in until("Evidence")
 
 
 def test_a_newer_save_cuts_slow_tests_short(workspace):

@@ -64,6 +64,16 @@ class Quote:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """A message about a place in a file, with that line quoted. Only plain text draws it."""
+
+    at: Place | None
+    headline: str
+    label: str = ""
+    """Lines for the caret under the place."""
+
+
+@dataclass(frozen=True)
 class Diff:
     """Lines that each start with `- `, `+ ` or two spaces."""
 
@@ -163,7 +173,7 @@ class Entry:
 
 
 OnlyOnThePage: TypeAlias = Verbatim | Sides | Pictures | Footer | Traceback | OriginalRun
-Block: TypeAlias = Paragraph | Fact | Quote | Diff | Table | Entry | OnlyOnThePage
+Block: TypeAlias = Paragraph | Fact | Quote | Excerpt | Diff | Table | Entry | OnlyOnThePage
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Contracts as display blocks: the first that block are told in full, and the others get a line each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_agentproof.excerpt import cells
 from pytest_agentproof.record.base import Place
@@ -10,7 +10,7 @@ from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, SideRecord
 from pytest_agentproof.record.verdicts import ContractRecord, Verdict
 from pytest_agentproof.report import advice, findings, glossary, overview, pairs
 from pytest_agentproof.report.blocks import Block, Entry, Fact, Paragraph, Quote, Room, Table, message, more
-from pytest_agentproof.report.plain import ends, lines_of, listed, one_line
+from pytest_agentproof.report.plain import ends, lines_of, listed, one_line, tail
 
 _MOST_ROWS = 8
 _PASSING_DETAIL = re.compile(r"(?<![\w/.-])\d[\d.:,-]*|[0-9a-f]{8,}|\btmp\w+|\b(?:before|after)\d+\b")
@@ -52,11 +52,11 @@ def entries(report: Report, room: Room, *, blocking: bool) -> Iterator[Block]:
         notes = [block for note in fresh for block in message("Note:", overview.worded(note), 6)]
         place, gist = f"{contract.file}:{contract.line}", findings.gist(contract, 60)
         if contract.id in told:
-            yield _entry(contract, place, [*_story(report, contract, room), *notes])
+            yield entry(contract, place, [*_story(report, contract, room), *notes])
             continue
         in_a_note = any(one_line(note.message).startswith(gist.rstrip("…")) for note in fresh)
         is_told_elsewhere = in_a_note or (contract.after and contract.after.error)
-        yield _entry(contract, place if is_told_elsewhere else gist, [*_page_error(contract), *notes])
+        yield entry(contract, place if is_told_elsewhere else gist, [*_page_error(contract), *notes])
     if rest := chosen[room.entries :]:
         yield Paragraph(f"… and more contracts: {overview.tally(rest)}", "plain")
 
@@ -65,7 +65,7 @@ def has_steps(contract: ContractRecord) -> bool:
     return contract.after is not None and not contract.after.error
 
 
-def _entry(contract: ContractRecord, detail: str, body: list[Block]) -> Entry:
+def entry(contract: ContractRecord, detail: str = "", body: Sequence[Block] = ()) -> Entry:
     is_news = contract.verdict in (Verdict.FIXED, Verdict.ADDED) and not contract.held_out
     return Entry(
         contract.verdict,
@@ -97,8 +97,13 @@ def _story(report: Report, contract: ContractRecord, room: Room) -> Iterator[Blo
         yield from _failed_checks(contract, fault)
     if fault and fault.step.error:
         yield Quote(ends(fault.step.error, 6), f"{findings.title_of(fault.step)} did not complete")
-    for title, text in findings.clues(contract.after):
-        yield Quote(findings.cut(title, text, room.lines // 3), title)
+    yield from clues(contract.after, room.lines // 3)
+
+
+def clues(side: SideRecord | None, most: int) -> Iterator[Quote]:
+    """What was said where a side stopped. A log has its reason at the end; on a page the first error is the cause."""
+    for title, text in findings.clues(side):
+        yield Quote(tail(text, most) if title in ("stderr", "app log") else ends(text, most), title)
 
 
 def _failed_checks(contract: ContractRecord, fault: findings.Fault | None) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from pytest_agentproof.contract.matchers import is_matcher
 from pytest_agentproof.excerpt import json_type, shown, typed
 from pytest_agentproof.record.steps import CheckOutcome, CheckRecord, Outcome, PageView, SideRecord, Status, StepRecord
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
-from pytest_agentproof.report.plain import ends, first_line, lines_of, one_line, tail
+from pytest_agentproof.report.plain import first_line, lines_of, one_line
 
 _SHORT = 40
 _CAUSES = ("status", "exit_code", "raises", "page_errors")
@@ -216,11 +216,6 @@ def clues(side: SideRecord | None) -> list[tuple[str, str]]:
 def _blocked_hosts(pages: list[PageView]) -> str:
     hosts = dict.fromkeys(urlsplit(each.name).netloc for page in pages for each in page.routed if not each.route)
     return f"{', '.join(hosts)}. If the page needs one, list it under `external`." if hosts else ""
-
-
-def cut(label: str, clue: str, most: int) -> list[str]:
-    """Cut a clue to size. A log has its reason at the end, and on a page the first error is often the cause."""
-    return tail(clue, most) if label in ("stderr", "app log") else ends(clue, most)
 
 
 def _without_routine(log: str) -> str:

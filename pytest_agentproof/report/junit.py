@@ -10,7 +10,9 @@ from xml.etree import ElementTree
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
 from pytest_agentproof.report import advice, agent, failure, headline, known_failures, overview, tracebacks
+from pytest_agentproof.report.blocks import Block, Paragraph
 from pytest_agentproof.report.plain import first_line, inert, readable
+from pytest_agentproof.report.text import Screen
 
 _NO_FILE = "agent-proof"
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -61,10 +63,13 @@ def other_cases(report: Report) -> Iterator[Testcase]:
     """A case for each test, and a failed one for every other reason to block, so that no reader sees green."""
     waiting = overview.unapproved(report)
     known = {edit.subject: edit for edit in waiting if overview.is_known_failure(edit)}
+    approval = list(advice.approval(report))
     for test in report.tests:
         file, _, name = test.id.partition("::")
         if edit := known.pop(test.id, None):
-            yield Testcase(file, name or file, "failed", f"{_known_failure(report, edit)}\n\n{tracebacks.whole(test)}")
+            yield Testcase(
+                file, name or file, "failed", f"{_known_failure(report, edit, approval)}\n\n{tracebacks.whole(test)}"
+            )
         elif test.blocks:
             yield Testcase(file, name or file, "failed", tracebacks.whole(test))
         elif test.after == "passed" and test.verdict is not Verdict.FLAKY:
@@ -72,7 +77,7 @@ def other_cases(report: Report) -> Iterator[Testcase]:
         else:
             yield Testcase(file, name or file, "skipped", tracebacks.whole(test))
     for edit in known.values():
-        yield Testcase(_NO_FILE, edit.subject, "failed", _known_failure(report, edit))
+        yield Testcase(_NO_FILE, edit.subject, "failed", _known_failure(report, edit, approval))
     if not all(map(overview.is_known_failure, waiting)):
         lines = [f"These edits need approval: {overview.approve_option(report)}", *agent.to_approve(report)]
         yield Testcase(_NO_FILE, "edits", "failed", "\n".join(lines))
@@ -80,15 +85,15 @@ def other_cases(report: Report) -> Iterator[Testcase]:
         yield Testcase(_NO_FILE, "require-proof", "failed", f"{headline.meaning(report)} {advice.FOR_PROOF}")
 
 
-def _known_failure(report: Report, known: Edit) -> str:
-    lines = [
-        f"known failure: {first_line(str(known.new or known.kind))}",
-        known_failures.NOT_TO_BLAME,
-        known.cure and f"Cure: {known.cure}",
-        f"A person can accept it for this patch with {overview.option(report, 'approve')}={known.digest}",
-        advice.FOR_GOOD,
+def _known_failure(report: Report, known: Edit, approval: list[Block]) -> str:
+    blocks = [
+        Paragraph(f"known failure: {first_line(str(known.new or known.kind))}"),
+        Paragraph(known_failures.NOT_TO_BLAME),
+        known_failures.cure(known.cure),
+        *approval,
+        Paragraph(advice.alone(report, known)),
     ]
-    return "\n".join(filter(None, lines))
+    return "\n".join(Screen().lines(blocks))
 
 
 def _element(case: Testcase) -> ElementTree.Element:

@@ -8,11 +8,11 @@ from itertools import groupby
 
 import click
 
-from pytest_agentproof.excerpt import cells
-from pytest_agentproof.report.blocks import Block, Diff, Entry, Fact, Paragraph, Quote, Section, Table, Tone
+from pytest_agentproof.excerpt import cells, excerpt
+from pytest_agentproof.report.blocks import Block, Diff, Entry, Excerpt, Fact, Paragraph, Quote, Section, Table, Tone
 from pytest_agentproof.report.plain import clip, inert, one_line, pad
 
-COLOURS = {"bad": "red", "warn": "yellow", "good": "green"}
+_COLOURS = {"bad": "red", "warn": "yellow", "good": "green"}
 _MARKS = {"✗": "red", "✓": "green"}
 _LONGEST_PARAGRAPH, _LONGEST_LINE, _WIDEST_COLUMN = 1000, 300, 40
 
@@ -50,7 +50,7 @@ class Screen:
     def paint(self, text: str, tone: Tone = "", *, bold: bool = False) -> str:
         if not self.color or not (tone or bold):
             return text
-        return click.style(text, fg=COLOURS.get(tone), bold=bold or None, dim=tone == "plain" or None)
+        return click.style(text, fg=_COLOURS.get(tone), bold=bold or None, dim=tone == "plain" or None)
 
     def _entry(self, entry: Entry, labels: int, names: int) -> Iterator[str]:
         label, name = pad(one_line(entry.label).upper(), labels), pad(one_line(entry.name), names)
@@ -75,6 +75,10 @@ class Screen:
                 yield f"{one_line(label)} {self.paint(one_line(value, _LONGEST_PARAGRAPH), bold=True)}"
             case Quote(quoted):
                 yield from (f"{self.paint('│', 'plain')} {clip(line, _LONGEST_LINE)}" for line in quoted)
+            case Excerpt(at, headline, label) if at:
+                yield from excerpt(at, headline, label).split("\n")
+            case Excerpt(_, headline, label):
+                yield from [*headline.split("\n"), *(f"  {line}" for line in label.split("\n") if line)]
             case Diff(changed, _, added):
                 tones: dict[str, Tone] = {"-": "bad" if added == "good" else "", "+": added}
                 yield from (self.paint(line, tones.get(line[:1], "")) for line in changed)

@@ -1,6 +1,7 @@
 """What watch prints: each verdict that is news, as soon as it is known."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,9 +9,9 @@ import click
 from pytest_agentproof.check.console import summary
 from pytest_agentproof.events import Finished
 from pytest_agentproof.record.verdicts import ContractRecord, OrdinaryTestRecord, Verdict
-from pytest_agentproof.report import failure, findings, overview
-from pytest_agentproof.report.plain import first_line, inert, listed, one_line
-from pytest_agentproof.report.text import COLOURS
+from pytest_agentproof.report import contracts, failure, tests
+from pytest_agentproof.report.plain import inert, listed, one_line
+from pytest_agentproof.report.text import Screen
 
 _MOST_LINES, _MOST_FAILURES = 20, 2
 
@@ -37,10 +38,10 @@ class Display:
             return
         self._shown[judged.id] = judged.verdict
         if len(self._shown) <= _MOST_LINES or is_shown:
-            gist = findings.gist(judged) if isinstance(judged, ContractRecord) else first_line(judged.message, 60)
+            entry = contracts.entry(judged) if isinstance(judged, ContractRecord) else tests.entry(judged)
             was = f"(was {earlier})" if earlier and earlier is not judged.verdict else ""
-            word = click.style(judged.verdict.ljust(9), fg=COLOURS.get(overview.tone(judged)))
-            click.echo(inert("  ".join(filter(None, [word, one_line(judged.id), was, gist]))))
+            line = replace(entry, detail=f"{was} {entry.gist}")
+            click.echo(inert("\n".join(Screen(color=True).lines([line]))))
 
     def end(self, finished: Finished) -> None:
         report = finished.report

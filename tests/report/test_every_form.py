@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_agentproof.record.base import Place
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import ChangedLines, OrdinaryTestRecord
 from pytest_agentproof.report import advice, agent, github, html, markdown, terminal, tracebacks
@@ -107,6 +108,15 @@ def test_a_tests_edit_has_the_failure_of_its_original_beside_it(render):
     test = OrdinaryTestRecord(id=edit.subject, verdict="redefined", message="assert 0 == 19")
     text = render(samples.needs_approval(contracts=(), tests=[test], edits=[edit]))
     assert "assert 0 == 19" in text.partition("the patched code")[2].partition("</details>")[0]
+
+
+def test_damage_from_one_changed_rule_is_one_finding_that_names_the_other_elements(render):
+    place = {"contract": "c", "url": "/", "width": 390, "at": Place(file="a.css", line=4)}
+    wide = {"kind": "overflow", "before": "inside", "after": "9 px", "damage": True, "rule": "table { width: 900px }"}
+    found = [{"element": f"table {n}", "digest": f"d{n}", **place, **wide} for n in range(3)]
+    text = render(samples.report("unproven", pages={"compared": 1, "found": found}))
+    below_the_first_screen = text.rpartition('id="/pages"')[2]
+    assert (below_the_first_screen.count(wide["rule"]), "likewise table 1, table 2" in text) == (1, True)
 
 
 def test_differences_that_wait_are_each_shown_or_said_to_be_cut(render):

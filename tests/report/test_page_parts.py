@@ -67,6 +67,26 @@ def test_contracts_past_the_budget_keep_their_row(tmp_path, monkeypatch):
     assert (text.count('class="steps"'), text.count("These are in report.json")) == (1, 19)
 
 
+def test_a_held_contract_in_a_large_run_keeps_its_evidence_as_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "HELD_IN_FULL", 0)
+    shown = samples.button("fits", 0, "after.png")
+    contracts = [
+        samples.contract("sum", "held", samples.order("sum", 25), samples.order("sum", 25, code="new", log="<b>slow")),
+        samples.contract("export", "held", samples.command("export", 0), samples.command("export", 0, "Deprecated")),
+        samples.contract("fits", "held", shown, shown),
+    ]
+    text = html.render(samples.report(contracts=contracts), tmp_path)
+    wanted = ['id="sum.when1.check2">✓ json.total: 25<', "curl -i", "total&#34;: 25}", "&lt;b&gt;slow", "prices.py"]
+    assert [words for words in [*wanted, "3 orders", "Deprecated"] if words not in text] == []
+    assert (text.count('class="steps transcript"'), text.count('class="steps"')) == (2, 1)
+
+
+def test_failures_past_the_budget_keep_their_message(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_agentproof.report.tests.FAILURE_BUDGET", 1)
+    text = html.render(samples.report(tests=samples.everything().tests[2:3]), tmp_path)
+    assert ("assert 4 == 0" in text, "ZeroDivisionError" in text, "whole in report.json" in text) == (True, False, True)
+
+
 def test_a_held_out_contract_shows_no_step_even_if_it_has_one(tmp_path):
     secret = samples.coupon("secret", "regressed", 25, 79185, held_out=True)
     assert "79185" not in html.render(samples.report(contracts=[secret]), tmp_path)

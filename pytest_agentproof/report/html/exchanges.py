@@ -13,12 +13,12 @@ def request(http: Exchange) -> str:
     return _message(f"{http.method} {http.url}", http.request_headers, http.request_body)
 
 
-def reply(http: Exchange) -> str:
-    """Write a reply so that two can be compared: JSON gets a line for each value, and the date is left out."""
+def reply(http: Exchange, *, spread: bool = True) -> str:
+    """Write a reply so that two can be compared: the date is left out, and `spread` gives each JSON value a line."""
     status = "\n".join([*http.redirects, "no reply" if http.status is None else str(http.status)])
     body = http.body
     with suppress(ValueError, RecursionError):
-        body = json.dumps(json.loads(body), indent=2, ensure_ascii=False)
+        body = json.dumps(json.loads(body), indent=2, ensure_ascii=False) if spread else body
     return _message(status, {name: value for name, value in http.headers.items() if name.lower() != "date"}, body)
 
 

@@ -32,12 +32,14 @@ from pytest_agentproof.report import (
     tests,
 )
 from pytest_agentproof.report.blocks import Room
-from pytest_agentproof.report.html import curl, drawing, exchanges, listings
+from pytest_agentproof.report.html import curl, drawing, exchanges, listings, transcript
 from pytest_agentproof.report.html.attachments import Attachments
 
 _TEMPLATES = Path(__file__).parent / "templates"
 DETAIL_BUDGET = 24_000_000
 """Characters of contracts' steps, most urgent first. Later contracts keep their row, and report.json has the rest."""
+HELD_IN_FULL = 20
+"""So many held contracts get a table of their steps. Later ones get the same facts as text, which is cheaper."""
 _BADGE = re.compile(r'<span class="(?:badge|mark) (\w+)" title="([^"]+)">([^<]+)</span>')
 _ROOM = Room(entries=sys.maxsize, stories=sys.maxsize, lines=200, width=4000, is_page=True)
 
@@ -63,6 +65,7 @@ def parts(report: Report, folder: Path) -> Iterator[str]:
         frames=listings.Frames(report),
         one_sided=overview.added_or_removed(report),
         budget=DETAIL_BUDGET,
+        held_in_full=HELD_IN_FULL,
         badges=badges,
     )
     # The legend comes last, so by then `badges` has each one that the page shows.
@@ -111,7 +114,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     modules = [advice, curl, diagnosis, drawing, edits, exchanges, findings, glossary, headline, hunks, listings]
-    modules += [overview, pairs, plain, tests]
+    modules += [overview, pairs, plain, tests, transcript]
     jinja.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     jinja.filters |= {"link": _link, "value": plain.spread, "json_type": json_type, "counted": plain.counted}
     jinja.filters |= {"unescaped": lambda text: Markup(text).unescape()}
