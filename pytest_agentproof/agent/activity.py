@@ -1,4 +1,4 @@
-"""What a call set out to do, from its tool's name and its arguments, and whether it did."""
+"""Classifies a tool call as a test run, an edit and so on, by its name and arguments, and finds each outcome."""
 
 import posixpath
 import re

@@ -20,7 +20,7 @@ class CallStatus(StrEnum):
 
 
 class RunInfo(NamedTuple):
-    """Facts about the whole run. Of several, the first to give a fact counts."""
+    """Facts about the whole run. If several events give the same fact, the first counts."""
 
     id: str = ""
     agent: str = ""
@@ -50,7 +50,7 @@ class Call(NamedTuple):
 
 
 class Result(NamedTuple):
-    """A later result for the same call replaces the earlier, unless it knows less."""
+    """How a call ended. A later result for the same call replaces the earlier, unless its status is unknown."""
 
     call: str
     status: CallStatus
@@ -70,7 +70,7 @@ class Effect(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    """Something that was passed over. It is counted under its reason, such as `unknown event 'x'`."""
+    """An entry of the log that was passed over. It is counted under its reason, such as `unknown event 'x'`."""
 
     reason: str
 

@@ -37,7 +37,7 @@ class Step:
     thread: str
     run: str
     number: int = 0
-    """Its place in the timeline, from 1."""
+    """The step's place in the timeline, from 1."""
     id: str = ""
     tool: str = ""
     arguments: str = ""

@@ -1,3 +1,5 @@
+"""agentproof draft"""
+
 import os
 import re
 import subprocess

@@ -64,7 +64,7 @@ def _names_database_url(arguments: str) -> bool:
 
 
 def for_flask_or_fastapi(survey: ProjectSurvey, flask: str | None) -> Database:
-    """`flask` is the app's own command, where it has one."""
+    """Choose the proof's database. `flask` is the app's `flask` command, or None for FastAPI."""
     code = _code(survey, r"(^|/)(?!test|conftest)\w+\.py$")
     if flask and (variable := _variable_that_decides(code)):
         migrates = "flask_migrate" in code and any(path.endswith("migrations/env.py") for path in survey.files)

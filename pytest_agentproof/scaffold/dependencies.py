@@ -25,7 +25,7 @@ _LOCKED = {
 
 
 def for_python(survey: ProjectSurvey) -> tuple[list[str], str | None]:
-    """The commands, and the interpreter that they install into, if it is not the one on PATH."""
+    """Return the commands that install Python packages, and their interpreter if it is not the one on PATH."""
     if not any(path.endswith(".py") for path in survey.files):
         return [], None
     holders = {

@@ -10,7 +10,7 @@ PORT = "${{ port }}"
 @dataclass(frozen=True)
 class Proposal:
     kind: str
-    """With its article and its evidence: `a Flask app (shop.py)`."""
+    """The kind of project, with its article and its evidence: `a Flask app (shop.py)`."""
     name: str
     """The first contract's id."""
     contract: dict[str, Any]

@@ -44,7 +44,7 @@ class ProjectSurvey:
 
     @cached_property
     def files(self) -> list[str]:
-        """What both sides of a proof will have, the shallowest first."""
+        """The files that both sides of a proof will have, the shallowest first."""
         installed = tuple(self.unignored_installations)
         listed = self.git.unignored() if self.top else self._walk()
         kept = {path for path in listed if not path.startswith(installed)}

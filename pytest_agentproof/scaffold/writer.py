@@ -15,7 +15,7 @@ class Draft:
     advice: list[str] = field(default_factory=list)
 
     def write(self) -> dict[Path, bool]:
-        """Whether each file was written. One that exists is kept, as is a link that leads nowhere."""
+        """Write the files, and return whether each was written. An existing file or a dangling link is kept."""
         return {path: not os.path.lexists(path) and _create(path, text) for path, text in self.files.items()}
 
 

@@ -37,10 +37,10 @@ class Audit:
     tree: str
     claims: tuple[Marked, ...]
     invented: frozenset[str] = frozenset()
-    """What is cited as an id, and is not even part of one that a stored proof has."""
+    """The cited ids that match no id in a stored proof, not even in part."""
 
     def only_invented(self) -> "Audit | None":
-        """Return the claims of success that cite such an id."""
+        """Return the claims of success that cite an invented id."""
         claims = [each for each in self.claims if each.claim.says_it_works and self.invented & each.evidence.keys()]
         return Audit(self.tree, tuple(claims)) if claims else None
 

@@ -1,4 +1,4 @@
-"""Whether an agent may stop. The same for every agent: `clients` puts it in each one's words."""
+"""Decides whether an agent may stop. `clients` puts the decision into each agent's hook protocol."""
 
 import hashlib
 import os
@@ -35,13 +35,13 @@ class Decision:
     notice: str = ""
     """The message for the person."""
     needs_a_person: bool = False
-    """The notice is more than news."""
+    """The notice asks the person to act, so it must reach them."""
 
 
 @dataclass(frozen=True)
 class _Proof:
     failure: str = ""
-    """The short report, if it is the agent's to fix."""
+    """The short report of a failed proof. Empty unless the agent must fix something."""
     signature: str = ""
     """A key that is equal for two failures with no progress between them."""
     otherwise: Decision = Decision()

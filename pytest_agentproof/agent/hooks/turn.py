@@ -14,14 +14,14 @@ from pytest_agentproof.record.base import Record
 
 class Turn(Record):
     tree: str = ""
-    """The files as the turn found them. Between turns, as the last one left them."""
+    """The working tree at the turn's start. Between turns, the tree at the last turn's end."""
     commit: str = ""
     """HEAD when the turn began."""
     is_open: bool = False
     blocks: tuple[str, ...] = ()
     """A digest of the failure for each time that the agent was sent back."""
     reminded: tuple[str, ...] = ()
-    """The names of the reminders that it was sent back with. Each is given once."""
+    """The names of the reminders that the agent was sent back with. Each is given once."""
 
     @classmethod
     def recall(cls, root: Path, session: str) -> Self:

@@ -19,7 +19,7 @@ def _read(log: LogFile) -> Iterator[Event]:
     if isinstance(agent, dict):
         yield RunInfo(session, text_of(agent.get("name")), text_of(agent.get("model_name")))
     yield from tolerantly(_step, log.items("steps.item"))
-    # Only those that the file embeds: a `trajectory_path` could name any file or address.
+    # Only embedded subagents are read: a `trajectory_path` could name any file or address.
     if log.mentions("subagent_trajectories"):
         yield from tolerantly(_subagent, log.items("subagent_trajectories.item"))
 

@@ -113,7 +113,7 @@ def _outcome(side: SideRecord | None) -> str:
 
 
 def _worst(cases: list[SideRecord | None]) -> SideRecord | None:
-    """A contract with cases passes when they all do."""
+    """Return the worst run among a contract's cases, since it passes only when they all do."""
     return max(cases, key=lambda side: (PASSED, FLAKY, ERROR, FAILED).index(_outcome(side)))
 
 

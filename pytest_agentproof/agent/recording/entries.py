@@ -45,7 +45,7 @@ class Started(Record):
     time: float
     tool: str = ""
     command: tuple[str, ...] = ()
-    """Empty for an agent that was started elsewhere."""
+    """The agent's command. Empty for an agent that was started elsewhere."""
     tops: Annotated[tuple[str, ...], Field(min_length=1)]
     """The checkout's absolute path, then other ways in which the agent may have spelled it."""
     folder: str = ""

@@ -25,7 +25,7 @@ class ModelRequest:
     target: str
     """The path and the query."""
     headers: dict[str, str] = field(default_factory=dict)
-    """Names are in lower case."""
+    """The headers, by name in lower case."""
     body: Object = field(default_factory=dict)
     sha256: str = ""
     """The hash of a body that is no JSON object. `body` is then empty."""
@@ -119,7 +119,7 @@ class Exchange:
     tree: str | None = None
     """The files as they were when the request was made."""
     reply: ModelReply | None = None
-    """None for the call that was in flight when the recorder died."""
+    """The reply. None for the call that was in flight when the recorder died."""
     ending: Ending = "whole"
     first_byte: float | None = None
     answered: float | None = None

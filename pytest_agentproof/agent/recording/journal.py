@@ -75,7 +75,7 @@ class Recording:
     keys: frozenset[str]
     """The environment variables from which the agent took its credentials."""
     ended: Ended | None
-    """None if the recorder was killed."""
+    """The journal's closing entry. None if the recorder was killed."""
     proved: Proved | None
 
     @property

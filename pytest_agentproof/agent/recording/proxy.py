@@ -114,7 +114,7 @@ class _Proxy:
         return await _send(incoming, await visit.recorded(upstream))
 
     async def _play(self, player: Player, visit: _ProxiedRequest, raw: bytes) -> web.StreamResponse:
-        """A live reply is held until it is whole, since a path that must be moved can lie across two pieces."""
+        """Answer in a replay or fork. A live reply is held until it is whole, since a path may span two pieces."""
         if (reply := player.answer(visit.request)) is None:
             body = player.for_upstream(visit.request)
             async with self._forwarded(visit, raw if body is None else json.dumps(body).encode()) as upstream:
@@ -184,7 +184,7 @@ class _Download:
     def __init__(self, upstream: aiohttp.ClientResponse) -> None:
         self.upstream = upstream
         self.chunks: asyncio.Queue[bytes] = asyncio.Queue()
-        """An empty chunk marks the end."""
+        """The body's chunks as they arrive. An empty chunk marks the end."""
         self._received = bytearray()
         self.reading = asyncio.create_task(self._read())
 

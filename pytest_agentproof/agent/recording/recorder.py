@@ -25,7 +25,7 @@ class Recorder:
     def __init__(self, folder: Path, keeper: CheckpointStore, secrets: Secrets) -> None:
         self.folder = folder
         self.exit_code: int | None = None
-        """The agent's, once it has ended."""
+        """The agent's exit code, once it has ended."""
         self._keeper = keeper
         self._secrets = secrets
         self._history = RequestHistory()

@@ -9,13 +9,13 @@ from pytest_agentproof.agent.timeline import Step
 @dataclass(frozen=True, slots=True)
 class Finding:
     fact: str
-    """Only what the log shows."""
+    """What the log shows, without any guess."""
     calls: Sequence[Step]
-    """The calls that it is about."""
+    """The calls that the finding is about."""
     explanations: tuple[str, ...]
     suggestion: str
     context: Sequence[Step] = ()
-    """Other events that show it: the last check, the recovery, the message."""
+    """Other events that support the finding: the last check, the recovery, the message."""
 
     @property
     def events(self) -> list[int]:

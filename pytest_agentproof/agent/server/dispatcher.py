@@ -30,7 +30,7 @@ TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (*_PROOF, *_WORK)}
 
 
 class Dispatcher:
-    """One at a time, so that the tree in the log is the tree that a request saw."""
+    """Answers tool calls one at a time, so that the tree in the log is the tree that a call saw."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._home = workspace

@@ -1,4 +1,4 @@
-"""The tools behind the official SDK. Its low-level server, because invalid requests too must reach the log."""
+"""The MCP server. It uses the official SDK's low-level server, because invalid requests too must reach the log."""
 
 import base64
 import inspect

@@ -1,4 +1,4 @@
-"""The project as the tools may touch it."""
+"""The project that the MCP tools work in, and which of its paths they may touch."""
 
 import os
 import sys

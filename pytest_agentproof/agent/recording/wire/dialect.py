@@ -1,4 +1,4 @@
-"""A conversation in terms that all the model APIs share, and what each API must say about its own."""
+"""The types for a conversation that all model APIs share, and `Dialect`, which each API implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
