@@ -96,7 +96,7 @@ class PythonRunner(SuiteRunner):
             return None
         if not (warm := copy.spec.warm.of(self.suite.folder)):
             warm = copy.spec.warm.add(self.suite.folder, self.python_in(copy), copy.plain_environment() | env)
-            if warm and checks.whole and self.files.source_changes:  # the base will run, so get ready meanwhile
+            if warm and self.files.source_changes:  # the base is likely to run, so get ready meanwhile
                 warm.start()
             return None
         is_own_command = self.is_whole(checks) and copy.tree == self.patch.after.tree.id
