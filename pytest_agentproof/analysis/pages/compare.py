@@ -74,6 +74,8 @@ class _Comparison:
         skipped += [f"{contract.id}: the base shows {before[it].url}, and the patch {after[it].url}" for it in apart]
         cut = [after[spot].url for spot in spots if not after[spot].page.is_whole]
         skipped += [f"{url} has too many elements, so its end is left out" for url in cut]
+        busy = [after[spot].url for spot in spots if after[spot].page.untested_controls and after[spot].page.is_whole]
+        skipped += [f"{url} has too many controls, so its last ones may be covered unnoticed" for url in busy]
         yield Pages(compared=len(spots), skipped=tuple(skipped))
         yield from self._damage(visitor, contract, differing, before, after)
         yield Pages(found=tuple(steady_changes(visitor, contract, differing, before, after, self._sources)))

@@ -191,7 +191,8 @@
         }
       };
       walk(root, -1, "");
-      for (const [node, number] of [...numbers].filter(([, number]) => elements[number].is_control).slice(0, MOST_HIT_TESTS)) {
+      const controls = [...numbers].filter(([, number]) => elements[number].is_control);
+      for (const [node, number] of controls.slice(0, MOST_HIT_TESTS)) {
         elements[number].covered_by = numbers.get(lineage(coverOf(node)).find((each) => numbers.has(each))) ?? -1;
       }
       scrollBack();
@@ -202,6 +203,7 @@
       return JSON.stringify({
         elements, width: page.clientWidth, is_whole: elements.length < MOST_ELEMENTS, paper: isDark ? [18, 18, 18] : [255, 255, 255],
         styles: [...styles.keys()].map((values) => Object.fromEntries(values.split("\n").map((value, n) => [STYLES[n], value]))),
+        untested_controls: Math.max(0, controls.length - MOST_HIT_TESTS),
         characters: document.body?.textContent.length ?? 0,
         scrolls: styleOf(document.body ?? root).direction === "rtl" ? [spare, 0] : [0, spare],
       });

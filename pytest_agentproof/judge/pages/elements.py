@@ -148,6 +148,8 @@ class Survey:
     """The colour behind everything."""
     is_whole: bool = True
     """False for a page with too many elements."""
+    untested_controls: int = 0
+    """How many controls, at the end of a page with very many, were not tested for being covered."""
     characters: int = 0
     """The length of all its text, hidden or not. Two states that look alike at one width may differ at another."""
 

@@ -232,3 +232,11 @@ def test_pixels_are_compared_with_the_base_and_a_cdn_is_answered_from_files(work
     assert "pixels differ" in edit["new"]
     [note] = run.contract("looks")["notes"]
     assert "lacked the stylesheet https://cdn.example/fonts.css," in note["message"]
+
+
+def test_controls_past_the_limit_are_said_to_be_untested(site):
+    site.write({"site/index.html": PAGE.format("<button>Buy</button>" * 401)}).commit()
+    pages = (
+        site.write({"site/style.css": f"{STYLE}button {{ color: navy; }}"}).check_here("--strength=off").report["pages"]
+    )
+    assert pages["skipped"] == ["/ has too many controls, so its last ones may be covered unnoticed"]
