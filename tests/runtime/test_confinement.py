@@ -10,6 +10,7 @@ import pytest
 from pytest_agentproof.runtime.commands import Line, run_command
 from pytest_agentproof.runtime.confinement import why_unavailable
 from pytest_agentproof.runtime.confinement.refusal import CONNECTS, SIGNALS, WRITES
+from pytest_agentproof.runtime.probing import NO_OUTER_PROBES
 from pytest_agentproof.runtime.processes import Supervisor
 
 pytestmark = needs_confinement = pytest.mark.skipif(bool(why_unavailable()), reason=why_unavailable())
@@ -27,7 +28,7 @@ class Confined:
         supervisor.confinement = self.confinement = Confinement([self.own], self.own, self.own / "caches")
 
     def shell(self, line):
-        env = {"PATH": "/usr/bin:/bin", "THEIRS": str(self.theirs)}
+        env = {"PATH": "/usr/bin:/bin", "THEIRS": str(self.theirs), **NO_OUTER_PROBES}
         return run_command(self._supervisor, Line(line, ""), cwd=self.own, env=env, timeout=60)
 
     def python(self, code):
