@@ -51,7 +51,9 @@ class ContractJudged(Record):
     builds: dict[str, tuple[Output, ...]] = {}
     browser: str = ""
     lines: tuple[str, ...] | None = None
-    """Notes of the changed lines that it ran on the patch. None if an earlier run stood in for that."""
+    """Notes of the changed lines of Python that it ran on the patch. None if an earlier run stood in for that."""
+    page_lines: tuple[str, ...] = ()
+    """The same for its page's scripts and style sheets, as far as they were counted."""
 
 
 class Finished(Record):

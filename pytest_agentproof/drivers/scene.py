@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
@@ -59,6 +59,8 @@ class Scene:
     crash: Crash | None = None
     """Set by the current action if its result may come from a crash."""
     needs_touch: bool = False
+    counted: Collection[str] = ()
+    """Whether the page's lines are counted for `script`, for `style`, or for both."""
     will_open_page: bool = False
     cookies_given: set[str] = field(default_factory=set)
     """The names in `given.cookies` that HTTP steps have put into the jar."""

@@ -67,7 +67,7 @@ class Session:
     def prover(self) -> "Prover":
         from pytest_agentproof.proof.contracts.prover import Prover
 
-        return Prover(self.contracts, self.key, self.events)
+        return Prover(self.contracts, self.key, self.events, counts_lines=self.depth.strength != "off")
 
     @property
     def all_cases(self) -> Mapping[str, Case]:

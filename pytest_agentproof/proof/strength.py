@@ -53,7 +53,7 @@ def _contracts(session: Session, proved: Sequence[ContractJudged], records: Mapp
                 name,
                 flipped=records[name].verdict in PROOFS,
                 loaded=frozenset(item.source for item in (*after.loaded, *after.inherited) if item.source),
-                used=frozenset(each.lines or ()),
+                used=frozenset((*(each.lines or ()), *each.page_lines)),
                 watched=each.lines is not None,
                 uses_page=session.contracts.cases[name].contract.uses_page,
             )

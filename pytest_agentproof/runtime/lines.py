@@ -1,4 +1,4 @@
-"""Which changed lines of Python ran: the plan that probes/python_lines.py follows, and the flags that it sets."""
+"""Notes of the changed lines that ran. For Python, the plan that probes/python_lines.py follows, and its flags."""
 
 import marshal
 import re
@@ -19,6 +19,10 @@ COVERAGE_VARIABLE = "AGENTPROOF_COVERAGE"
 """A folder. It is set for a run that only measures, where slower means are in order."""
 UNWATCHED = 0
 """In place of a line's number: the file ran, and nobody saw which of its lines did."""
+SEEN = -1
+"""In place of a line's number: a page had this script or style sheet, and its lines were counted."""
+COMPLETE = -2
+"""In place of a line's number: the check ran no line of this script or style sheet besides those in its notes."""
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -40,15 +44,21 @@ class WatchedLines:
         return {path: lines for path in paths if (lines := frozenset(added_lines(diffs.get(path, ""))))}
 
     @cached_property
+    def _prefixes(self) -> dict[str, str]:
+        return {c.path: f"line:{c.path}:{c.old.blob[:12]}{c.new.blob[:12]}:" for c in self._patch.code_changes}
+
+    def note(self, path: str, line: int) -> str:
+        return f"{self._prefixes[path]}{line}"
+
+    @cached_property
     def _rows(self) -> list[tuple[str, str, int, frozenset[int], dict[tuple[int, ...], int]]]:
         """Each file's path, the beginning of its notes, its first flag, its changed lines and their parts' flags."""
-        blobs = {change.path: change.old.blob[:12] + change.new.blob[:12] for change in self._patch.code_changes}
         rows, start = [], 0
         for path, content in self._patch.after.tree.read(p for p in self.changed if p.endswith(".py")).items():
             root, first_part = parse(path, content), start + first_part_number(content)
             parts = parts_in(root, self.changed[path]) if root and not root.has_error else []
             flags = {_span(each): flag for flag, each in enumerate(parts, first_part)}
-            rows.append((path, f"line:{path}:{blobs[path]}:", start, self.changed[path], flags))
+            rows.append((path, self._prefixes[path], start, self.changed[path], flags))
             start = first_part + len(parts)
         return [*rows, ("", "", start, frozenset(), {})]
 
@@ -81,7 +91,7 @@ class WatchedLines:
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        return {prefix: path for path, prefix, *_ in self._rows}
+        return {prefix: path for path, prefix in self._prefixes.items()}
 
 
 def first_part_number(content: bytes) -> int:

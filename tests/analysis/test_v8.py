@@ -1,6 +1,7 @@
 import base64
 import json
 import string
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -55,8 +56,12 @@ def test_a_bundle_is_followed_to_its_source(tmp_path, form):
     assert run.lines(source_of(ORIGINAL, path="src/other.ts")) is None
 
 
+def tree_with_bundle(text):
+    return SimpleNamespace(named=lambda name: [name], read=lambda names: dict.fromkeys(names, text.encode()))
+
+
 def test_a_bundle_without_a_map_may_hide_any_file(tmp_path):
     run, source = counted(tmp_path, BUNDLE), source_of(ORIGINAL, path="src/m.ts")
     assert run.lines(source) is None
-    assert run.may_hide(source, is_tracked=lambda *_: False)
-    assert not run.may_hide(source, is_tracked=lambda *_: True)
+    assert run.may_hide(source, tree_with_bundle("another();"))
+    assert not counted(tmp_path, BUNDLE).may_hide(source, tree_with_bundle(BUNDLE))

@@ -11,7 +11,7 @@ from pytest_agentproof.analysis.strength.anchors import Anchors
 from pytest_agentproof.analysis.strength.clock import Clock
 from pytest_agentproof.analysis.strength.mutants import Mutant, mutants_of
 from pytest_agentproof.analysis.strength.reach import Passed, Reach
-from pytest_agentproof.analysis.strength.source import LONGEST_LINE, Source, Statement
+from pytest_agentproof.analysis.strength.source import LONGEST_LINE, Source, Statement, read_sources
 from pytest_agentproof.analysis.strength.special_cases import SpecialCases, Stated
 from pytest_agentproof.analysis.strength.suspects import Suspect, aware_of_tests
 from pytest_agentproof.analysis.strength.trials import FateOf, Trials
@@ -22,12 +22,10 @@ from pytest_agentproof.places import LIKE_A_TEST
 from pytest_agentproof.record.strength import ChangedLine, Gap, Strength
 from pytest_agentproof.record.verdicts import Verdict
 from pytest_agentproof.runners.checks import Checks
-from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.syntax import SCRIPTS, parse, text
+from pytest_agentproof.syntax import SCRIPTS, text
 
 MOST_MUTANTS = 20
 _MOST_SUSPECTS = 10
-_LARGEST_FILE = 2**20
 _MEASURED = (".py", ".go", ".css", *SCRIPTS)
 _OTHER_CODE = re.compile(
     r"\.(rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|pyx|exs?|sh|sql|lua|dart"
@@ -121,15 +119,8 @@ def _sources(checks: Checks, paths: Sequence[str], loaded: frozenset[str]) -> tu
     unmeasured = {
         p: f"Lines of {found[0]} files cannot be measured." for p in paths if (found := _OTHER_CODE.search(p))
     }
-    sources, old = [], patch.before.tree.read(wanted)
-    for path, content in sorted(patch.after.tree.read(wanted).items()):
-        if len(content) > _LARGEST_FILE:
-            unmeasured[path] = "A file of more than 1 MB is not measured."
-        elif (root := parse(path, content)) is None or (root.has_error and not path.endswith(".css")):
-            unmeasured[path] = "Its syntax could not be read."
-        elif (source := Source(path, content, root, changed[path], text_of(old.get(path, b"")))).statements:
-            sources.append(source)
-    return sources, unmeasured
+    sources, unreadable = read_sources(patch, checks.pool.lines, wanted)
+    return sources, unmeasured | unreadable
 
 
 def _suspicious(sources: Sequence[Source], flips: Mapping[str, Flip], trials: Trials) -> Iterator[Gap]:

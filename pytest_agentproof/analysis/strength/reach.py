@@ -1,8 +1,8 @@
 """Which passing checks ran each changed line.
 
-Lines of Python are flagged during the proof's own runs. A check that nobody watched is run again, and only while
-a line that it may reach has not been seen to run: one that was reused, or that runs JavaScript or Go, which
-counting would slow.
+Lines of Python are flagged during the proof's own runs, and those of a page are counted then. A check that nobody
+watched is run again, and only while a line that it may reach has not been seen to run: one that was reused, that went
+from page to page, or that runs Node or Go, which counting would slow.
 """
 
 import posixpath
@@ -21,7 +21,7 @@ from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.go.packages import ANYTHING
 from pytest_agentproof.runners.python.journal import PROCESS
 from pytest_agentproof.runners.runner import Selection
-from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, UNWATCHED
+from pytest_agentproof.runtime.lines import COMPLETE, COVERAGE_VARIABLE, SEEN, UNWATCHED
 from pytest_agentproof.syntax import SCRIPTS
 
 _NO_TIME = "The time for measuring ran out. `strength: require` takes as long as it needs."
@@ -64,7 +64,6 @@ class Reach:
         """The files in which a line may have run unseen, each with the reason."""
         self._ran_by: dict[tuple[str, int], list[frozenset[str]]] = defaultdict(list)
         self._rerun: set[str] = set()
-        self._seen: set[str] = set()
         self._loaded = loaded
         sharing = defaultdict[frozenset[str], list[str]](list)
         for each in passed:
@@ -72,6 +71,8 @@ class Reach:
             sharing[each.shared].append(each.id)
         for notes, ids in sharing.items():
             self._credit(self._watched.lines_in(notes), ids)
+        self._seen = {path for path, line in self._ran_by if line == SEEN}
+        self._complete = {(path, *ids) for (path, line), by in self._ran_by.items() if line == COMPLETE for ids in by}
 
     def _credit(self, lines: Iterable[tuple[str, int]], ids: Sequence[str]) -> None:
         group = frozenset(ids)
@@ -93,7 +94,7 @@ class Reach:
         ]
 
     def _may_run_unseen(self, check: Passed, source: Source, statement: Statement) -> bool:
-        if check.id in self._rerun:
+        if check.id in self._rerun or (source.path, check.id) in self._complete:
             return False
         trace = check.used if check.is_test else None
         if source.is_python:
@@ -162,10 +163,5 @@ class Reach:
                 self.unmeasured.setdefault(source.path, _ONLY_IMPORTS)
             elif source.path not in self._seen and counted.is_blind:
                 self.unmeasured.setdefault(source.path, _PAGE_UNWATCHED)
-            elif source.path not in self._seen and counted.may_hide(source, self._is_tracked):
+            elif source.path not in self._seen and counted.may_hide(source, self._patch.after.tree):
                 self.unmeasured.setdefault(source.path, _NO_STYLE_MAP if source.is_style else _NO_MAP)
-
-    def _is_tracked(self, name: str, script: str) -> bool:
-        tree = self._patch.after.tree
-        alike = tree.read(tree.named(name.rpartition("/")[2])).values() if name else ()
-        return any("".join(each.decode("utf-8-sig", "replace").split()) in "".join(script.split()) for each in alike)

@@ -3,14 +3,16 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pytest_agentproof.git.patch import Patch
+from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runtime.line_parts import parts_in
-from pytest_agentproof.runtime.lines import first_part_number
-from pytest_agentproof.syntax import text, walk
+from pytest_agentproof.runtime.lines import WatchedLines, first_part_number
+from pytest_agentproof.syntax import parse, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -40,6 +42,7 @@ _PYTHON_CLAUSES = (
 )
 _DOES_NOTHING = re.compile(r"(pass|global|nonlocal|try|raise NotImplementedError)\b|\.\.\.$")
 LONGEST_LINE = 500
+_LARGEST_FILE = 2**20
 _MOST_REMOVED = 200
 _ACTING_WORDS = frozenset({"return", "break", "continue", "throw", "yield"})
 
@@ -153,6 +156,19 @@ class Source:
     @property
     def _blank(self) -> tuple[str, ...]:
         return ("", "#") if self.is_python else ("",)
+
+
+def read_sources(patch: Patch, lines: WatchedLines, paths: Sequence[str]) -> tuple[list[Source], dict[str, str]]:
+    """Return those of these changed files that have a changed statement, and why some cannot be measured."""
+    sources, unmeasured, old = [], {}, patch.before.tree.read(paths)
+    for path, content in sorted(patch.after.tree.read(paths).items()):
+        if len(content) > _LARGEST_FILE:
+            unmeasured[path] = "A file of more than 1 MB is not measured."
+        elif (root := parse(path, content)) is None or (root.has_error and not path.endswith(".css")):
+            unmeasured[path] = "Its syntax could not be read."
+        elif (source := Source(path, content, root, lines.changed[path], text_of(old.get(path, b"")))).statements:
+            sources.append(source)
+    return sources, unmeasured
 
 
 def line_of(node: "Node") -> int:

@@ -10,7 +10,8 @@ Both write JSON files into one folder:
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -20,22 +21,25 @@ from urllib.parse import unquote, urlsplit
 
 from pytest_agentproof.analysis.strength import sourcemaps
 from pytest_agentproof.analysis.strength.source import Part, Source
+from pytest_agentproof.git.tree import Tree
 
 _WORD = re.compile(r"""[\w$"'`]+""")
 _LEAST_TO_RECOGNISE = 40
 _Point: TypeAlias = tuple[int, int]
 """A line from 1, and a column from 0."""
+_Ranges: TypeAlias = list[dict[str, int]]
 
 
-@dataclass
-class _Script:
+@dataclass(eq=False)
+class Script:
     url: str
     source: str
     map: str
     kind: str = "script"
     inline: bool = False
     """Whether the script is written inside a page."""
-    counts: list[list[dict[str, int]]] = field(default_factory=list)
+    _places: dict[Source, list[tuple[int, _Point]] | None] = field(default_factory=dict)
+    _is_tracked: bool | None = None
 
     @cached_property
     def text(self) -> str:
@@ -49,9 +53,9 @@ class _Script:
     def name(self) -> str:
         return unquote(urlsplit(self.url).path)
 
-    def ran(self, offsets: set[int]) -> set[int]:
+    def ran(self, offsets: set[int], counts: Sequence[_Ranges]) -> set[int]:
         found = set()
-        for ranges in self.counts:
+        for ranges in counts:
             covered = bytearray(len(self.text) + 1)
             # An inner range overrules the one around it.
             for each in sorted(ranges, key=lambda each: (each["startOffset"], -each["endOffset"])):
@@ -62,6 +66,11 @@ class _Script:
 
     def places(self, source: Source) -> list[tuple[int, _Point]] | None:
         """Return offsets in this script, each with its place in the file. None if it was not made from that file."""
+        if source not in self._places:
+            self._places[source] = self._find(source)
+        return self._places[source]
+
+    def _find(self, source: Source) -> list[tuple[int, _Point]] | None:
         content = source.content.decode("utf-8-sig", errors="replace")
         with contextlib.suppress(KeyError, TypeError):  # a map that is none
             if self.source_map and (mapped := sourcemaps.places(self.source_map, source.path, content)):
@@ -84,16 +93,25 @@ class _Script:
     def _is_named_like(self, source: Source) -> bool:
         return self.name.rpartition("/")[2] == source.path.rpartition("/")[2]
 
+    def is_a_file_of(self, tree: Tree) -> bool:
+        if self._is_tracked is None:
+            alike = tree.read(tree.named(self.name.rpartition("/")[2])).values() if self.name else ()
+            own = "".join(self.source.split())
+            self._is_tracked = any("".join(each.decode("utf-8-sig", "replace").split()) in own for each in alike)
+        return self._is_tracked
+
 
 class Counted:
     """What one run left in a folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self.is_blind = (folder / "blind").exists()
-        self._scripts = {name: _Script(**facts) for name, facts in _read(folder, "*.script")}
+    def __init__(self, folder: Path, scripts: dict[str, Script] | None = None) -> None:
+        """`scripts` has those of earlier runs by their keys, and gets this run's."""
+        self.is_blind, scripts = (folder / "blind").exists(), {} if scripts is None else scripts
+        scripts |= {name: Script(**facts) for name, facts in _read(folder, "*.script", known=scripts)}
+        self._counts = defaultdict[Script, list[_Ranges]](list)
         for counts in (each for _, taken in _read(folder, "*.counts") for each in taken):
-            if script := self._scripts.get(counts["script"]):
-                script.counts.append(counts["ranges"])
+            if script := scripts.get(counts["script"]):
+                self._counts[script].append(counts["ranges"])
 
     def lines(self, source: Source) -> set[int] | None:
         """Return the numbers of the lines and parts that ran. None if nothing that ran was made from this file."""
@@ -102,7 +120,7 @@ class Counted:
             return None
         points = set[_Point]()
         for script, places in found:
-            offsets = script.ran({offset for offset, _ in places})
+            offsets = script.ran({offset for offset, _ in places}, self._counts[script])
             points |= {point for offset, point in places if offset in offsets}
         missed = {point for _, places in found for _, point in places} - points
         ran = {line for line, _ in points}
@@ -113,13 +131,13 @@ class Counted:
         inlined = (each.line for each in source.statements if not each.function and known.isdisjoint(each.lines))
         return ran if source.is_style else ran.union(inlined)
 
-    def may_hide(self, source: Source, is_tracked: Callable[[str, str], bool]) -> bool:
-        """Whether something ran that was made of who knows what. `is_tracked` is given its name and text."""
+    def may_hide(self, source: Source, tree: Tree) -> bool:
+        """Whether something ran that was made of who knows what."""
         unmapped = (each for each in self._of_its_kind(source) if not each.source_map and not each.inline)
-        return any("/@" not in it.name and any(it.counts) and not is_tracked(it.name, it.source) for it in unmapped)
+        return any("/@" not in it.name and any(self._counts[it]) and not it.is_a_file_of(tree) for it in unmapped)
 
-    def _of_its_kind(self, source: Source) -> list[_Script]:
-        return [each for each in self._scripts.values() if (each.kind == "style") == source.is_style]
+    def _of_its_kind(self, source: Source) -> list[Script]:
+        return [each for each in self._counts if (each.kind == "style") == source.is_style]
 
 
 def _has(part: Part, points: set[_Point], source: Source) -> bool:
@@ -130,8 +148,8 @@ def _has(part: Part, points: set[_Point], source: Source) -> bool:
     return any(start <= point < end for point in points)
 
 
-def _read(folder: Path, pattern: str) -> Iterator[tuple[str, Any]]:
-    for file in folder.glob(pattern):
+def _read(folder: Path, pattern: str, known: Container[str] = ()) -> Iterator[tuple[str, Any]]:
+    for file in (file for file in folder.glob(pattern) if file.stem not in known):
         with contextlib.suppress(ValueError):  # its process was killed as it wrote
             yield file.stem, json.loads(file.read_bytes())
 

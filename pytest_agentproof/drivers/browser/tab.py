@@ -60,6 +60,7 @@ class Tab:
         self._router = Router(session, session.start.routes)
         self.traffic = Traffic(session, self._router)
         self._coverage: Coverage | None = None
+        self._counting: Coverage | None = None
         self.can_swipe = False
         self.was_driven = self._is_closing = False
         self.accepts_dialogs = False
@@ -119,8 +120,22 @@ class Tab:
                 [{"name": n, "value": v, "url": session.url} for n, v in start.cookies.items()]
             )
         if coverage_folder:
-            self._coverage = Coverage(self.context, Path(coverage_folder), session.on_app)
-            await self._coverage.start()
+            self._coverage = Coverage(Path(coverage_folder), session.on_app)
+            await self._coverage.follow(self.page)
+        elif session.counted:
+            self._counting = Coverage(session.instance.log.with_name("counts"), session.on_app, session.counted)
+            for earlier in self._counting.folder.glob("*.counts"):  # of the app's last contract
+                earlier.unlink()
+            await self._counting.watch(self.page)
+
+    def finish_counting(self) -> tuple[Path, bool] | None:
+        """Return the folder with the page's counts, and whether they are of all that it showed. None if that fails."""
+        with contextlib.suppress(ActionFailed, SideError):
+            if (counting := self._counting) and self.do(counting.finish(), 30):
+                self._counting = None
+                is_alone = self.traffic.documents == 1 and not self.tabs.had_several
+                return counting.folder, is_alone and self._session.on_app(self.page.url)
+        return None
 
     async def _listen(self) -> None:
         self._handlers += self.traffic.handlers(read_bodies=self._interceptor is None)
@@ -307,7 +322,7 @@ class Tab:
         capture, trace, video = self._session.capture, None, None
         try:
             if self._coverage:
-                await self._coverage.save()
+                await self._coverage.finish()
             if capture.trace:
                 path, trace = capture.file("trace.zip")
                 await asyncio.wait_for(self.context.tracing.stop(path=path), 20)
@@ -326,6 +341,7 @@ class Tab:
         self._is_closing = True
         # A reply that is still to come could set a cookie.
         is_plain = not (traffic.may_leave_traces or traffic.unanswered or self.tabs.had_several or self.tabs.downloads)
+        is_plain = is_plain and not self._counting
         if is_plain and instance.has_app and await self._taken.empty(network.origin_of(instance.url)):
             while self._handlers:
                 self.context.remove_listener(*self._handlers.pop())

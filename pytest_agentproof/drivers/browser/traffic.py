@@ -34,6 +34,8 @@ class Traffic:
         self.foreign_address: str | None = None
         self.may_leave_traces = False
         """It loaded a document of another origin, or met HTTP authentication, which a browser remembers."""
+        self.documents = 0
+        """How many documents its pages and frames asked for."""
         self._asked: set[str] = set()
 
     def handlers(self, *, read_bodies: bool) -> list[tuple[str, Callable[..., Any]]]:
@@ -50,6 +52,7 @@ class Traffic:
     def _requested(self, request: Request) -> None:
         self._asked.add(request.url.partition("#")[0])
         self.unanswered.add(request)
+        self.documents += request.resource_type == "document" and not request.redirected_from
         is_foreign_document = request.resource_type == "document" and not self.session.on_app(request.url)
         self.may_leave_traces |= is_foreign_document or "@" in urlsplit(request.url).netloc
         self._called(request.url, request.method)

@@ -1,7 +1,9 @@
 """A case's attempts on the two sides: the first, those that confirm a flip, and one for screenshots."""
 
+import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,13 +11,14 @@ from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import SIDES
 from pytest_agentproof.judge.schedule import Rerun, RunHistory
-from pytest_agentproof.proof.confirming import Outcomes, Wanted
+from pytest_agentproof.proof.confirming import Outcomes, Wanted, confirm
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status, media_of
 from pytest_agentproof.runners.contracts.case_run import CaseRun
-from pytest_agentproof.runners.contracts.execution import Execution
+from pytest_agentproof.runners.contracts.execution import Counter, Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
 _HEAD_START_SECONDS = 0.3
+_LONG_WAIT_SECONDS = 2
 
 
 class Sides(NamedTuple):
@@ -25,15 +28,39 @@ class Sides(NamedTuple):
 
 class BothSides:
     def __init__(
-        self, case_run: CaseRun, runner: ContractRunner, recalled: tuple[SideRecord | None, SideRecord | None]
+        self,
+        case_run: CaseRun,
+        runner: ContractRunner,
+        recalled: tuple[SideRecord | None, SideRecord | None],
+        counter: Callable[[], Counter | None],
     ) -> None:
-        """Make the first attempt on each side that is not recalled from an earlier proof."""
+        """Make the first attempt on each side that is not recalled. `counter` gives one for an attempt on the patch."""
         self.case_run = case_run
         self.runner = runner
         self._confirm = runner.patch.policy.confirm
         self.patched = self._first_attempt("after")
+        self.patched.counter = counter()
         self._early: dict[SideName, Future[SideRecord]] = {}
         self.sides = self._first(*recalled)
+        if self.patched.was_counted and self.sides.after.outcome is not Outcome.PASSED and self._blames(counter):
+            self.drop_early_runs()
+            self._discard(self.sides.after)
+            self.patched = self._first_attempt("after")
+            self.sides = self.sides._replace(after=self.patched.run())
+
+    def _blames(self, counter: Callable[[], Counter | None]) -> bool:
+        """Whether the patch fails only while its lines are counted. The run without that can also confirm a flip."""
+
+        def run(rerun: Rerun, _wanted: Wanted) -> Outcomes:
+            if rerun is Rerun.PLAIN:
+                record = self._start_early("after").result()
+            else:
+                record = replace(self.case_run.on(self.patched.running, fresh=True), counter=counter()).run()
+            return {"after": {"": record.outcome}}
+
+        history = RunHistory(after=self.sides.after.outcome, is_red=True, has_neighbours=False)
+        confirm({"": history}, run)
+        return history.blames_instruments
 
     def history(self, *, is_flip: bool) -> RunHistory:
         """The case's runs so far, for the schedule. A reused side may have been confirmed already."""
@@ -46,11 +73,12 @@ class BothSides:
     def _first_attempt(self, side: SideName) -> Execution:
         attempt = self.case_run.on(self.runner.side(side), side)
         attempt.onlooker = self.runner.onlooker_of(self.case_run.case, side)
+        attempt.is_urgent = False
         return attempt
 
     def _first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
         if recalled_before:
-            return Sides(recalled_before, recalled_after or self.patched.run())
+            return Sides(recalled_before, recalled_after or self._together(self.patched)[0])
         if self.runner.patch.is_empty and not self.runner.options.url:
             once = self.patched.run()
             return Sides(once, once)
@@ -61,22 +89,35 @@ class BothSides:
         # Two threads take longer over runs this short than one does, since they fight for the interpreter.
         brief = base.running.is_quick and self.patched.running.is_quick and not case.contract.uses_page
         if not (case.compares_with_base or self.runner.take_turns or brief):
-            return self._together(base)
+            return Sides(*self._together(base, self.patched))
         before = base.run()
         self.case_run.memory.complete = True
         return Sides(before, self.patched.run())
 
-    def _together(self, base: Execution) -> Sides:
-        runs = {in_background(each.run): each for each in (base, self.patched)}
-        done, running = wait(runs, return_when=FIRST_COMPLETED)
+    def _together(self, *attempts: Execution) -> list[SideRecord]:
+        """Make the attempts at once. While one waits out a check, start the runs that its failure would call for."""
+        if self.runner.take_turns or (len(attempts) == 1 and not self.patched.counter):
+            return [each.run() for each in attempts]
+        runs = {in_background(each.run): each for each in attempts}
         may_flip = self._confirm and not self.case_run.case.contract.pending
-        while may_flip and running and all(run.result().outcome is Outcome.PASSED for run in done):
-            # One side passed and the other is waiting out a check, which its confirming run can do at the same time.
-            waiting = any(runs[run].is_waiting for run in running)
-            if (running := wait(running, _HEAD_START_SECONDS).not_done) and waiting:
-                self._early = {name: in_background(partial(self._again, name, first=True)) for name in SIDES}
-                break
-        return Sides(*(run.result() for run in runs))
+        done, running = wait(runs, _HEAD_START_SECONDS, FIRST_COMPLETED)
+        while running:
+            has_passed = bool(done) and all(run.result().outcome is Outcome.PASSED for run in done)
+            waiting = {runs[run].running.side: runs[run].waiting_since for run in running if runs[run].waiting_since}
+            # The sooner a flip shows, the more of its confirmation overlaps with other contracts.
+            self.patched.is_urgent = bool(waiting or (done and not has_passed))
+            done, running = wait(runs, _HEAD_START_SECONDS, ALL_COMPLETED if done else FIRST_COMPLETED)
+            if running and waiting and has_passed and may_flip:
+                for name in SIDES:
+                    self._start_early(name)
+            elif running and self.patched.counter and _is_long_ago(waiting.get("after")):
+                self._start_early("after")
+        return [run.result() for run in runs]
+
+    def _start_early(self, name: SideName) -> Future[SideRecord]:
+        if name not in self._early:
+            self._early[name] = in_background(partial(self._again, name, first=True))
+        return self._early[name]
 
     def again(self, _rerun: Rerun, wanted: Wanted) -> Outcomes:
         """Run again to confirm a flip. A contract runs alone and untraced, so no other kind of rerun applies."""
@@ -136,3 +177,7 @@ class BothSides:
     def _discard(self, record: SideRecord) -> None:
         for name in media_of(record):
             (self.case_run.folder / name).unlink(missing_ok=True)
+
+
+def _is_long_ago(moment: float | None) -> bool:
+    return moment is not None and time.monotonic() - moment > _LONG_WAIT_SECONDS

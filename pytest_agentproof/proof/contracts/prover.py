@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
 
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.diff import FieldChange
@@ -27,15 +28,19 @@ from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
+if TYPE_CHECKING:
+    from pytest_agentproof.proof.contracts.page_lines import PageCounter
+
 _AHEAD_OF_QUICK = 2
+_AHEAD_OF_SLOW = 8
 _QUICK_SECONDS = 0.05
 
 
 class Prover:
-    most_ahead = 8
-    """How many upcoming cases may start while one runs."""
+    most_ahead = 40
+    """How many upcoming cases may start while one runs, if they open pages. Those wait for slots of their own."""
 
-    def __init__(self, runner: ContractRunner, environment: str | None, events: Channel) -> None:
+    def __init__(self, runner: ContractRunner, environment: str | None, events: Channel, *, counts_lines: bool) -> None:
         """`environment` is a hash of all that a result depends on besides the trees. None disables the cache."""
         self.runner = runner
         self.patch = runner.patch
@@ -44,6 +49,11 @@ class Prover:
         self._names = {case: name for name, case in runner.cases.items()}
         self._results = ContractCache(runner, environment) if environment and not self.patch.is_empty else None
         self._started: dict[Case, Future[ContractJudged]] = {}
+        self._page_lines = None
+        if counts_lines and any(case.contract.uses_page for case in self._names):
+            from pytest_agentproof.proof.contracts.page_lines import PageLines  # slow to import
+
+            self._page_lines = PageLines(runner)
 
     def is_new(self, case: Case) -> bool:
         return case.contract not in self.history.on_base and not self.runner.is_held_out(case)
@@ -69,7 +79,9 @@ class Prover:
         running = self._started.pop(case, None) or in_background(partial(self._judge, case, fixtures))
         if upcoming and not self.runner.take_turns:
             self._start(upcoming[:_AHEAD_OF_QUICK])
-            self._start(upcoming if wait([running], _QUICK_SECONDS).not_done else ())
+            if wait([running], _QUICK_SECONDS).not_done:
+                self._start(upcoming[:_AHEAD_OF_SLOW])
+                self._start(takewhile(lambda each: each.contract.uses_page, upcoming[_AHEAD_OF_SLOW:]))
         judged = yield from self._events.until(running)
         yield judged
 
@@ -81,7 +93,10 @@ class Prover:
         case_run.tolerated = self._unchanged_on_the_base(case)
         results = None if case_run.held_out_in else self._results
         key = results.key(case, fixtures) if results else None
-        both = BothSides(case_run, self.runner, results.recall(key, case) if results and key else (None, None))
+        old, new, page_lines = results.recall(key, case) if results and key else (None, None, ())
+        both = BothSides(case_run, self.runner, (old, new), partial(self._counter_for, case))
+        if not new and both.patched.counter:
+            page_lines = both.patched.counter.notes(both.sides.after)
         originals = self._originals(case_run, both.sides.after)
         drift = self._drift(case, both.patched)
         facts = Facts(
@@ -101,7 +116,7 @@ class Prover:
         worth_screenshots = case.contract.uses_page and judged not in (Verdict.HELD, Verdict.PENDING)
         before, after = both.with_screenshots() if worth_screenshots and not case_run.held_out_in else both.sides
         if results and key:
-            results.keep(key, before, after)
+            results.keep(key, before, after, page_lines)
         advised = advice.about(self.patch, case, judged, before, after, both.patched.absent)
         notes = tuple(Note(kind=kind, message=message) for kind, message in advised)
         return ContractJudged(
@@ -112,7 +127,11 @@ class Prover:
             builds=self.runner.pool.builds,
             browser=self.runner.browser_version,
             lines=both.patched.lines,
+            page_lines=page_lines,
         )
+
+    def _counter_for(self, case: Case) -> "PageCounter | None":
+        return self._page_lines.counter_for(case) if self._page_lines else None
 
     def record(
         self, case: Case, judged: Verdict, before: SideRecord | None, after: SideRecord | None, notes: tuple[Note, ...]

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.model import Case
@@ -27,11 +27,16 @@ from pytest_agentproof.runtime.stamps import size_and_time
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
 
+class _Kept(NamedTuple):
+    record: SideRecord
+    page_lines: tuple[str, ...]
+
+
 class ContractCache:
     def __init__(self, runner: ContractRunner, environment: str) -> None:
         self._runner = runner
         self._patch = patch = runner.patch
-        self._cache = Cache[SideRecord](patch, environment)
+        self._cache = Cache[_Kept](patch, environment)
         timeouts = patch.after.settings.config.timeouts.model_dump()
         self._before_tree = patch.with_data(patch.before, patch.after.expectations)
         self._how = {
@@ -62,22 +67,23 @@ class ContractCache:
         found = executable()
         return found and size_and_time(Path(found))
 
-    def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None]:
-        """Return the reusable runs of the before side and of the after side."""
+    def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None, tuple[str, ...]]:
+        """Return the reusable runs of the before side and of the after side, with the lines that its page ran."""
         before = self._cache.recall((self._how["before"], key), self._before_tree)
         after = None if self._runner.options.url else self._cache.recall((self._how["after"], key))
         # What was harmless then may be the patch's version of a file now.
-        if before and self._runner.versions.borrowed_by("before", before.result.loaded):
+        if before and self._runner.versions.borrowed_by("before", before.result.record.loaded):
             before = None
         if after and not self._still_holds(after, case):
             after = None
-        return self._reused((self._how["before"], key), before), self._reused((self._how["after"], key), after)
+        old, new = self._reused((self._how["before"], key), before), self._reused((self._how["after"], key), after)
+        return old, new, after.result.page_lines if after and new else ()
 
-    def _reused(self, subject: object, kept: Cached[SideRecord] | None) -> SideRecord | None:
-        is_whole = kept and _copied_media(kept.result, self._media_folder(subject), self._runner.folder)
-        return kept.result.model_copy(update={"reused": True}) if kept and is_whole else None
+    def _reused(self, subject: object, kept: Cached[_Kept] | None) -> SideRecord | None:
+        is_whole = kept and _copied_media(kept.result.record, self._media_folder(subject), self._runner.folder)
+        return kept.result.record.model_copy(update={"reused": True}) if kept and is_whole else None
 
-    def keep(self, key: str, before: SideRecord, after: SideRecord) -> None:
+    def keep(self, key: str, before: SideRecord, after: SideRecord, page_lines: tuple[str, ...]) -> None:
         # Whoever works on a failure wants to see it happen.
         passed = after.outcome is Outcome.PASSED and not self._runner.options.url
         for subject, tree, record, is_usable in (
@@ -87,12 +93,12 @@ class ContractCache:
             if record.unstable or not is_usable:
                 self._cache.keep(subject, tree, None)
             elif not record.reused and _copied_media(record, self._runner.folder, self._media_folder(subject)):
-                self._cache.keep(subject, tree, record)
+                self._cache.keep(subject, tree, _Kept(record, page_lines if record is after else ()))
 
     def _media_folder(self, subject: object) -> Path:
         return self._cache.file_of(subject).with_suffix("")
 
-    def _still_holds(self, kept: Cached[SideRecord], case: Case) -> bool:
+    def _still_holds(self, kept: Cached[_Kept], case: Case) -> bool:
         patch = self._patch
         try:
             changes = patch.repository.changes(kept.tree, patch.after.tree.id)
@@ -101,7 +107,7 @@ class ContractCache:
         changes = [change for change in changes if patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
         return not changes or (
             _sees_all_reads(case, patch.after)
-            and not any(_may_be_affected(kept.result, c, case, patch.after) for c in changes)
+            and not any(_may_be_affected(kept.result.record, c, case, patch.after) for c in changes)
         )
 
 
@@ -139,14 +145,23 @@ def _may_be_affected(record: SideRecord, change: Change, case: Case, side: Side)
         return True
     if any(item.source == change.path or (not item.source and _may_be(item.name, name)) for item in loaded):
         return True
-    starts = case.contract.needs_app and any(spec.start for spec in side.settings.processes.values())
-    if not starts and not any(step.action.runs_in_copy for step in case.contract.steps):
+    if not _runs_programs(case, side):
         return False  # only files were served, and each of those is seen
-    modules = [item.name for item in loaded if item.kind == "module"]
-    others = [spec for spec in side.settings.config.services.values() if spec.start]
-    all_python = bool(modules) and all(module.endswith(".py") for module in modules) and not (starts and others)
     # Every import is seen. Any other file may have been opened by a compiled library, which is not.
-    return record.loaded_is_incomplete or not (all_python and name.endswith(".py"))
+    return may_run_other_programs(record, case, side) or not name.endswith(".py")
+
+
+def _runs_programs(case: Case, side: Side) -> bool:
+    starts = case.contract.needs_app and any(spec.start for spec in side.settings.processes.values())
+    return starts or any(step.action.runs_in_copy for step in case.contract.steps)
+
+
+def may_run_other_programs(record: SideRecord, case: Case, side: Side) -> bool:
+    """Whether an attempt may have run a program that is not Python."""
+    modules = [item.name for item in (*record.loaded, *record.inherited) if item.kind == "module"]
+    has_services = case.contract.needs_app and any(spec.start for spec in side.settings.config.services.values())
+    all_python = bool(modules) and all(module.endswith(".py") for module in modules) and not has_services
+    return _runs_programs(case, side) and (record.loaded_is_incomplete or not all_python)
 
 
 def _may_be(address: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Making one attempt at one contract on one copy."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -44,6 +45,16 @@ class Onlooker(Protocol):
         """Called once the attempt's record is complete, so it may disturb the page."""
 
 
+class Counter(Protocol):
+    """Takes the counts of the lines that an attempt's page ran, if the attempt passes."""
+
+    kinds: set[str]
+
+    def take(self, folder: Path, *, is_whole: bool) -> None: ...
+
+    def notes(self, record: SideRecord) -> tuple[str, ...]: ...
+
+
 @dataclass
 class Execution:
     case: Case
@@ -56,12 +67,17 @@ class Execution:
     hurried_at: str | None = None
     data_folder: Path | None = None
     onlooker: Onlooker | None = None
+    counter: Counter | None = None
+    is_urgent: bool = True
+    """The attempt goes ahead of others that wait for a slot. This may change while it waits."""
+    was_counted: bool = False
+    """Set by `run`: a page ran with its lines being counted."""
     absent: tuple[str, ...] = ()
     """Set by `run`: the ignored files of the checkout that an import looked for."""
     lines: tuple[str, ...] | None = None
     """Set by `run`: notes of the changed lines that ran."""
-    is_waiting: bool = False
-    """The attempt has had to wait for a check, which may well fail."""
+    waiting_since: float | None = None
+    """When the attempt first had to wait for a check, which may well fail."""
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -71,10 +87,11 @@ class Execution:
 
     def run(self) -> SideRecord:
         for_page = self.case.contract.uses_page and not self._runs_in_copy
-        with self.running.turn(), self.running.slot(for_page=for_page) as give_up_slot:
+        slot = self.running.slot_for_page(lambda: self.is_urgent) if for_page else self.running.slot()
+        with self.running.turn(), slot as give_up_slot:
 
             def waiting() -> None:
-                self.is_waiting = True
+                self.waiting_since = self.waiting_since or time.monotonic()
                 give_up_slot()
 
             while True:
@@ -140,6 +157,7 @@ class Execution:
 
     def _on(self, instance: Instance, done: list[StepRecord], waiting: Callable[[], None]) -> dict[str, Any]:
         scene = self._scene(instance)
+        scene.counted = self.counter.kinds if self.counter else ()
         ports = {str(port): f"<{name} port>" for name, port in instance.ports.items()}
         self.baselines.places = {
             str(instance.state): "<state>",
@@ -155,12 +173,16 @@ class Execution:
         except _UNKNOWABLE as problem:
             facts["error"] = _in_words(problem)
         else:
-            if self.onlooker and scene.opened_tab:
+            if (self.onlooker or self.counter) and scene.opened_tab:
                 facts = self._facts(scene, done, waiting, "")
-                if not facts["error"]:
+                # The counts come first, since an onlooker makes the page run more.
+                if self.counter and _outcome(done) is Outcome.PASSED and (ended := scene.opened_tab.finish_counting()):
+                    self.counter.take(ended[0], is_whole=ended[1])
+                if self.onlooker and not facts["error"]:
                     self.onlooker.at_end(done, facts["loaded"], scene)
         finally:
             if scene.opened_tab:
+                self.was_counted = bool(self.counter)
                 facts["trace"], facts["video"] = scene.opened_tab.close()
         return facts if "loaded" in facts else facts | self._facts(scene, done, waiting, facts["error"])
 

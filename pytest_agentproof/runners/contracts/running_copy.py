@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.git.patch import Patch, SideName
+from pytest_agentproof.runners.contracts.page_slots import PageSlots
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.instances import Instances
 from pytest_agentproof.runtime.provenance import Versions
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 _CORES = os.cpu_count() or 2
 _QUICK_SECONDS = 0.02
-_PAGES = threading.Semaphore(_CORES + 1)
+_PAGES = PageSlots(_CORES + 1)
 """Shared by the sides, so that one can have all the cores. One more, since a page often waits for its next frame."""
 
 
@@ -43,14 +44,20 @@ class RunningCopy:
         return self.instances.copy
 
     @contextmanager
-    def slot(self, *, for_page: bool) -> Iterator[Callable[[], None]]:
+    def slot_for_page(self, is_urgent: Callable[[], bool]) -> Iterator[Callable[[], None]]:
+        with _PAGES.slot(self.side, is_urgent) as give_up:
+            self.browser()  # this raises if the proof was stopped meanwhile, before an app is started in vain
+            self.is_quick = False
+            yield give_up
+
+    @contextmanager
+    def slot(self) -> Iterator[Callable[[], None]]:
         """Wait for a free slot. Yields a function that gives it up early, for an attempt that is only waiting."""
-        slots = _PAGES if for_page else self._slots
-        held, began = [slots.acquire()], time.monotonic()
+        held, began = [self._slots.acquire()], time.monotonic()
 
         def give_up() -> None:
             if held and held.pop():
-                slots.release()
+                self._slots.release()
 
         try:
             yield give_up
