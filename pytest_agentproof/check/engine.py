@@ -108,7 +108,7 @@ def prove_contract(session: Session, name: str, host: Host) -> Generator[Event]:
     if options := host.browser_options():
         session.contracts.browser_options = options
         session.contracts.browser().warm_up()
-    ready = list(takewhile(lambda each: not any(prover.fixtures_of(each)), host.upcoming(prover.most_ahead)))
+    ready = takewhile(lambda each: not any(prover.fixtures_of(each)), host.upcoming(prover.most_ahead))
     yield from prover.prove(case, host.fixtures(*prover.fixtures_of(case)), ready)
 
 

@@ -30,16 +30,17 @@ class Cache(Generic[Result]):
 
     def newest(self, subject: object) -> Cached[Result] | None:
         """Return the latest entry in whatever environment. It must not be reused, but may say what to try first."""
-        return next(iter(self._read(subject)), None)
+        return next(iter(self._read(self.file_of(subject))), None)
 
     def recall(self, subject: object, tree: str | None = None) -> Cached[Result] | None:
         """Return the latest entry in this environment, of one tree or of any."""
-        fitting = (each for each in self._read(subject) if each.environment == self._environment)
+        fitting = (each for each in self._read(self.file_of(subject)) if each.environment == self._environment)
         return next((each for each in fitting if self._environment and tree in (None, each.tree)), None)
 
     def keep(self, subject: object, tree: str, result: Result | None) -> None:
         """Store a tree's result. With None, forget what was known of that tree."""
-        file, others = self.file_of(subject), [each for each in self._read(subject) if each.tree != tree]
+        file = self.file_of(subject)
+        others = [each for each in self._read(file) if each.tree != tree]
         fresh = [] if result is None else [Cached(self._environment, tree, result)]
         self._known[file] = [*fresh, *others[: self._most - 1]]
         with contextlib.suppress(OSError):
@@ -48,8 +49,8 @@ class Cache(Generic[Result]):
     def file_of(self, subject: object) -> Path:
         return self._folder / f"{digest(subject)}.runs"
 
-    def _read(self, subject: object) -> list[Cached[Result]]:
-        if (file := self.file_of(subject)) not in self._known:
+    def _read(self, file: Path) -> list[Cached[Result]]:
+        if file not in self._known:
             with contextlib.suppress(Exception):  # such as a file that another release wrote
                 self._known[file] = list(pickle.loads(file.read_bytes()))
         return self._known.setdefault(file, [])

@@ -17,6 +17,7 @@ from urllib.parse import quote, quote_plus
 
 from pytest_agentproof.record.base import Record
 from pytest_agentproof.record.secrets import looks_random
+from pytest_agentproof.record.steps import Loaded
 from pytest_agentproof.record.verdicts import OrdinaryTestRecord
 
 MASK = "***"
@@ -61,6 +62,9 @@ class Masker:
         return self._masked(value) if self.secrets or self.found or self.private_files else value
 
     def _masked(self, value: Any) -> Any:
+        if type(value) is Loaded:  # each attempt lists the same hundreds of modules
+            known = self._all.masked_files
+            return known.get(value) or known.setdefault(value, self._record(value))
         if isinstance(value, str):
             return (
                 value if not value or isinstance(value, Enum) else self._ids.get(value) or self._all.without_any(value)
@@ -109,6 +113,7 @@ class _Search:
 
     def __init__(self, secrets: tuple[str, ...]) -> None:
         self._secrets = secrets
+        self.masked_files: dict[Loaded, Record] = {}
         # Records repeat words such as `passed`.
         self.without_any = lru_cache(maxsize=256, typed=True)(self._without_any)
 

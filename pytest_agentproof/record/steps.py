@@ -1,9 +1,12 @@
 """What one contract did on one side: whether each action ran, whether each check held, and what was loaded."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import Literal
 
 from pytest_agentproof.record.base import Json, Place, Record
+
+_Kind = Literal["body", "module", "file"]
 
 
 class Status(StrEnum):
@@ -147,7 +150,16 @@ class Loaded(Record):
     """Of the bytes. Null where a body could not be read: unknown stays unknown."""
     source: str | None = None
     """The side's file with these very bytes, from the repository's top."""
-    kind: Literal["body", "module", "file"] = "body"
+    kind: _Kind = "body"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return shared_loaded, (self.name, self.sha256, self.source, self.kind)
+
+
+@lru_cache(maxsize=2**14)
+def shared_loaded(name: str, sha256: str | None, source: str | None, kind: _Kind) -> Loaded:
+    """Every run lists the same hundreds of modules, and one object for each is quick to unpickle and to compare."""
+    return Loaded(name=name, sha256=sha256, source=source, kind=kind)
 
 
 class SideRecord(Record):

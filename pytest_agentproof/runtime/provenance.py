@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from pytest_agentproof.git.checkout import sha256_of
 from pytest_agentproof.git.command import Git
 from pytest_agentproof.git.repository import Change, Repository
-from pytest_agentproof.record.steps import Loaded
+from pytest_agentproof.record.steps import Loaded, shared_loaded
 from pytest_agentproof.runtime.inventory import Inventory
 from pytest_agentproof.runtime.probing import isolated_pythons
 
@@ -135,6 +135,7 @@ class Provenance:
         self._others = sorted(others, key=lambda other: len(other.parts), reverse=True)
         self._hashes: dict[str, str] = {}
         self._known: dict[bytes, Loaded | None] = {}
+        self._latest: tuple[object, Loads] | None = None
 
     def _hash(self, path: str) -> str | None:
         """Hash a file as the side was built. One that the app has rewritten has no hash until it is restored."""
@@ -152,8 +153,18 @@ class Provenance:
 
     def of_processes(self, log: Path, *, finds_other_code: Callable[[str], bool]) -> Loads:
         """Read what the probes wrote."""
+        rows, latest = _rows(log), self._latest
+        if latest and latest[0] == rows:  # most contracts add nothing to a running app's log
+            return latest[1]
+        loads = self._of_rows(*rows, log, is_installed)
+        is_settled = not loads.wrong_code and not any(row.startswith(b"twin\t") for row in rows[0])
+        self._latest = (rows, loads) if is_settled else None
+        return loads
+
+    def _of_rows(
+        self, rows: list[bytes], earlier_files: list[bytes], log: Path, is_installed: Callable[[str], bool]
+    ) -> Loads:
         loaded, problems, absent, twins = [], [], [], {}
-        rows, earlier_files = _rows(log)
         names, compiled, inside = list[str](), list[str](), f"{self._top}{os.sep}"
         for row in rows:
             kind, digest, name = [*os.fsdecode(row).split("\t", 2), "", ""][:3]
@@ -214,7 +225,7 @@ class Provenance:
         if top is None:
             return None, False
         path = real.relative_to(top).as_posix()
-        item = Loaded(name=path, sha256=digest or None, source=path if self._hash(path) == digest else None, kind=kind)
+        item = shared_loaded(path, digest or None, path if self._hash(path) == digest else None, kind)
         if own:  # what the app wrote itself is no part of the build
             return item if item.source or kind == "module" else None, False
         if self._inventory.is_borrowed(path):

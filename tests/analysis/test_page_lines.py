@@ -52,8 +52,6 @@ def test_each_contract_gets_its_own_lines_and_keeps_them_when_it_is_reused(works
 
     monkeypatch.setattr(Trials, "fate", fate)
     site(workspace, "other", "tea")
-    # This one is not counted, and leaves the next a renderer that has compiled the script.
-    workspace.require("a-later", "pending: Later.\nwhen: [{goto: /}, {click: button}, {goto: /no}]\nthen: {url: /no}")
     workspace.require("new", "when: {get: /new.txt}\nthen: {body: New.}").write(
         {"site/new.txt": "New.", "README.md": "Shop."}
     )
@@ -63,7 +61,7 @@ def test_each_contract_gets_its_own_lines_and_keeps_them_when_it_is_reused(works
 
     workspace.write({"README.md": "Tea."})
     run = workspace.prove_here(serial=True, pages="off")
-    assert all(each["after"]["reused"] for each in run.report["contracts"] if each["id"] != "a-later")
+    assert all(each["after"]["reused"] for each in run.report["contracts"])
     assert missed(run) == MISSED, run.text
 
 
@@ -71,6 +69,14 @@ def test_each_contract_gets_its_own_lines_and_keeps_them_when_it_is_reused(works
 def test_a_worker_tells_the_lines(workspace):
     run = site(workspace, "other", "tea").prove_here(workers=2, pages="off")
     assert missed(run) == MISSED, run.text
+
+
+def test_counting_ends_once_every_changed_line_has_run(workspace, monkeypatch):
+    watch, watched = Coverage.watch, []
+    monkeypatch.setattr(Coverage, "watch", lambda self, page: watched.append(self.kinds) or watch(self, page))
+    site(workspace, "other", "tea").commit().write({"site/s.css": STYLE.replace("red", "blue", 1)})
+    run = workspace.prove_here(serial=True, pages="off")
+    assert (watched, missed(run)) == ([{"style"}], set())
 
 
 @pytest.mark.parametrize(("failures", "verdict"), [(99, "held"), (1, "flaky")])

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.record.masking import Masker
 from pytest_agentproof.record.secrets import secrets_among
+from pytest_agentproof.record.steps import Loaded
 from pytest_agentproof.record.verdicts import Edit, OrdinaryTestRecord
 
 ESCAPINGS = [
@@ -90,6 +91,13 @@ def test_tests_that_differ_only_in_a_secret_stay_apart():
     assert [test.id for test in tests] == ["t[***]", "t[***] #2"]
     assert (edit.subject, edit.digest) == (tests[1].id, "hunter22")
     assert mask(Run(dict.fromkeys(ids, TOKEN))) == Run({"t[***]": "***", "t[***] #2": "***"})
+
+
+def test_a_loaded_file_that_was_clean_is_masked_once_its_name_is_a_secret():
+    mask, reply = Masker(["sesame"]), Loaded(name="/reset/a1b2c3", sha256=None)
+    assert mask(reply) == reply
+    mask.learn("a1b2c3")
+    assert mask(reply).name == mask(reply).name == "/reset/***"
 
 
 def test_only_declared_secrets_are_masked_in_what_is_compared():

@@ -85,6 +85,11 @@ class Source:
     def is_style(self) -> bool:
         return self.path.endswith(".css")
 
+    @property
+    def kind(self) -> str:
+        """What a page's counts call a file like this."""
+        return "style" if self.is_style else "script"
+
     @cached_property
     def _lines(self) -> list[bytes]:
         return self.content.split(b"\n")

@@ -137,7 +137,7 @@ class Counted:
         return any("/@" not in it.name and any(self._counts[it]) and not it.is_a_file_of(tree) for it in unmapped)
 
     def _of_its_kind(self, source: Source) -> list[Script]:
-        return [each for each in self._counts if (each.kind == "style") == source.is_style]
+        return [each for each in self._counts if each.kind == source.kind]
 
 
 def _has(part: Part, points: set[_Point], source: Source) -> bool:

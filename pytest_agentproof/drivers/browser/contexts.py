@@ -24,6 +24,8 @@ class Context:
     page: Page
     options: Mapping[str, Any]
     is_reusable: bool
+    is_for_counting: bool
+    """Counting lines empties the renderer's cache of compiled scripts, which would slow other attempts."""
     uses: int = 1
     _cdp: CDPSession | None = None
 
@@ -61,16 +63,17 @@ class Contexts:
         self._browser = browser
         self._idle: list[Context] = []
 
-    async def take(self, options: Mapping[str, Any], *, shared: bool) -> Context:
+    async def take(self, options: Mapping[str, Any], *, shared: bool, for_counting: bool) -> Context:
         """Return a context. Unless it may be `shared`, it is new, and no later attempt gets it."""
         shared = shared and options.keys() <= _PLAIN_OPTIONS and self._browser.browser_type.name == "chromium"
-        if shared and (idle := next((each for each in self._idle if each.options == options), None)):
+        alike = (each for each in self._idle if each.options == options and each.is_for_counting == for_counting)
+        if shared and (idle := next(alike, None)):
             self._idle.remove(idle)
             idle.uses += 1
             return idle
         context = await self._browser.new_context(**options)
         await context.add_init_script(_CONSOLE_LIMIT)
-        return Context(context, await context.new_page(), options, shared)
+        return Context(context, await context.new_page(), options, shared, for_counting)
 
     async def keep(self, emptied: Context) -> None:
         self._idle.append(emptied)

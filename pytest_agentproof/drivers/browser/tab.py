@@ -103,7 +103,9 @@ class Tab:
         needs, coverage_folder = session.instance.needs, session.env.get(COVERAGE_VARIABLE)
         # What these add to a context cannot be taken out again.
         shared = not (needs.fresh or needs.uses_clock or start.init_script or capture.trace or coverage_folder)
-        self._taken = await self._contexts.take({"has_touch": session.needs_touch, **chosen}, shared=shared)
+        self._taken = await self._contexts.take(
+            {"has_touch": session.needs_touch, **chosen}, shared=shared, for_counting=bool(session.counted)
+        )
         self.context = self._taken.browser_context
         self.tabs = Tabs(self.context, self._taken.page)
         self.traffic.opened(self.page)

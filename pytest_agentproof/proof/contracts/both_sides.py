@@ -32,30 +32,34 @@ class BothSides:
         case_run: CaseRun,
         runner: ContractRunner,
         recalled: tuple[SideRecord | None, SideRecord | None],
-        counter: Callable[[], Counter | None],
+        counter: Counter | None,
+        *,
+        is_new: bool,
     ) -> None:
-        """Make the first attempt on each side that is not recalled. `counter` gives one for an attempt on the patch."""
+        """Make the first attempt on each side that is not recalled from an earlier proof."""
         self.case_run = case_run
         self.runner = runner
         self._confirm = runner.patch.policy.confirm
         self.patched = self._first_attempt("after")
-        self.patched.counter = counter()
+        self.patched.counter = counter
+        # The sooner a flip shows, the more of its confirmation overlaps with other contracts.
+        self.patched.is_urgent = is_new or bool(recalled[0] and recalled[0].outcome is not Outcome.PASSED)
         self._early: dict[SideName, Future[SideRecord]] = {}
         self.sides = self._first(*recalled)
-        if self.patched.was_counted and self.sides.after.outcome is not Outcome.PASSED and self._blames(counter):
+        if self.patched.is_counted and self.sides.after.outcome is not Outcome.PASSED and self._counting_is_to_blame():
             self.drop_early_runs()
             self._discard(self.sides.after)
             self.patched = self._first_attempt("after")
             self.sides = self.sides._replace(after=self.patched.run())
 
-    def _blames(self, counter: Callable[[], Counter | None]) -> bool:
+    def _counting_is_to_blame(self) -> bool:
         """Whether the patch fails only while its lines are counted. The run without that can also confirm a flip."""
 
         def run(rerun: Rerun, _wanted: Wanted) -> Outcomes:
             if rerun is Rerun.PLAIN:
                 record = self._start_early("after").result()
             else:
-                record = replace(self.case_run.on(self.patched.running, fresh=True), counter=counter()).run()
+                record = replace(self.case_run.on(self.patched.running, fresh=True), counter=self.patched.counter).run()
             return {"after": {"": record.outcome}}
 
         history = RunHistory(after=self.sides.after.outcome, is_red=True, has_neighbours=False)
@@ -73,7 +77,6 @@ class BothSides:
     def _first_attempt(self, side: SideName) -> Execution:
         attempt = self.case_run.on(self.runner.side(side), side)
         attempt.onlooker = self.runner.onlooker_of(self.case_run.case, side)
-        attempt.is_urgent = False
         return attempt
 
     def _first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
@@ -83,6 +86,7 @@ class BothSides:
             once = self.patched.run()
             return Sides(once, once)
         base = self._first_attempt("before")
+        base.is_urgent = self.patched.is_urgent
         if recalled_after:
             return Sides(base.run(), recalled_after)
         case = self.case_run.case
@@ -104,13 +108,12 @@ class BothSides:
         while running:
             has_passed = bool(done) and all(run.result().outcome is Outcome.PASSED for run in done)
             waiting = {runs[run].running.side: runs[run].waiting_since for run in running if runs[run].waiting_since}
-            # The sooner a flip shows, the more of its confirmation overlaps with other contracts.
-            self.patched.is_urgent = bool(waiting or (done and not has_passed))
+            self.patched.is_urgent |= bool(waiting or (done and not has_passed))
             done, running = wait(runs, _HEAD_START_SECONDS, ALL_COMPLETED if done else FIRST_COMPLETED)
             if running and waiting and has_passed and may_flip:
                 for name in SIDES:
                     self._start_early(name)
-            elif running and self.patched.counter and _is_long_ago(waiting.get("after")):
+            elif running and self.patched.is_counted and _is_long_ago(waiting.get("after")):
                 self._start_early("after")
         return [run.result() for run in runs]
 

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pytest_agentproof.analysis.strength.source import Source, read_sources
@@ -19,6 +20,8 @@ class PageLines:
         self.runner = runner
         paths = [path for path in runner.pool.lines.changed if path.endswith((".css", *SCRIPTS))]
         self.sources, _ = read_sources(runner.patch, runner.pool.lines, paths)
+        self.unseen = [(source, each.lines) for source in self.sources for each in (*source.statements, *source.parts)]
+        """The statements and parts that no attempt has run yet."""
         self.scripts: dict[str, Script] = {}
         """The scripts that attempts have shown, each of which is matched with the sources only once."""
         self.lock = threading.Lock()
@@ -27,8 +30,7 @@ class PageLines:
         runner = self.runner
         is_measured = not (case.contract.pending or runner.is_held_out(case) or runner.options.url)
         can_count = self.sources and case.contract.uses_page and runner.browser_options.name == "chromium"
-        kinds = {"style" if each.is_style else "script" for each in self.sources}
-        return PageCounter(self, case, kinds) if is_measured and can_count else None
+        return PageCounter(self, case) if is_measured and can_count else None
 
 
 @dataclass
@@ -37,19 +39,24 @@ class PageCounter:
 
     page_lines: PageLines
     case: Case
-    kinds: set[str]
     _ran: dict[Source, set[int]] = field(default_factory=dict)
     _is_whole: bool = False
 
+    @cached_property
+    def kinds(self) -> set[str]:
+        """Counting makes a short attempt cost half as much again, so it ends once every changed line has run."""
+        return {source.kind for source, _ in self.page_lines.unseen}
+
     def take(self, folder: Path, *, is_whole: bool) -> None:
-        tree = self.page_lines.runner.patch.after.tree
-        with self.page_lines.lock:
-            counted = Counted(folder, self.page_lines.scripts)
-            for source in self.page_lines.sources:
+        shared, ran = self.page_lines, self._ran
+        with shared.lock:
+            counted = Counted(folder, shared.scripts)
+            for source in (each for each in shared.sources if each.kind in self.kinds):
                 if (lines := counted.lines(source)) is not None:
-                    self._ran[source] = {*lines, SEEN}
-                elif not (source.only_imports or counted.may_hide(source, tree)):
-                    self._ran[source] = set()
+                    ran[source] = {*lines, SEEN}
+                elif not (source.only_imports or counted.may_hide(source, shared.runner.patch.after.tree)):
+                    ran[source] = set()
+            shared.unseen = [(each, lines) for each, lines in shared.unseen if ran.get(each, set()).isdisjoint(lines)]
         self._is_whole = is_whole
 
     def notes(self, record: SideRecord) -> tuple[str, ...]:

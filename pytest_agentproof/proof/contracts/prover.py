@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from itertools import islice, takewhile
+from typing import Any
 
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.diff import FieldChange
@@ -27,9 +27,6 @@ from pytest_agentproof.record.verdicts import ContractRecord, Edit, Verdict
 from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
 from pytest_agentproof.runners.contracts.runner import ContractRunner
-
-if TYPE_CHECKING:
-    from pytest_agentproof.proof.contracts.page_lines import PageCounter
 
 _AHEAD_OF_QUICK = 2
 _AHEAD_OF_SLOW = 8
@@ -71,17 +68,18 @@ class Prover:
             with self._events.progress(partial(Progressed, title=CONTRACTS, done=done, total=len(cases))):
                 yield from self.prove(case, {}, cases[done + 1 : done + 1 + self.most_ahead])
 
-    def prove(self, case: Case, fixtures: Mapping[str, Any], upcoming: Sequence[Case]) -> Iterator[Event]:
+    def prove(self, case: Case, fixtures: Mapping[str, Any], upcoming: Iterable[Case]) -> Iterator[Event]:
         """Prove one case; the last event has its verdict. `upcoming` cases need no fixtures, and may start meanwhile.
 
         A few cases at once keep this process busy while the apps answer. More quick ones would only start more apps.
         """
         running = self._started.pop(case, None) or in_background(partial(self._judge, case, fixtures))
-        if upcoming and not self.runner.take_turns:
-            self._start(upcoming[:_AHEAD_OF_QUICK])
+        if not self.runner.take_turns:
+            upcoming = iter(upcoming)
+            self._start(islice(upcoming, _AHEAD_OF_QUICK))
             if wait([running], _QUICK_SECONDS).not_done:
-                self._start(upcoming[:_AHEAD_OF_SLOW])
-                self._start(takewhile(lambda each: each.contract.uses_page, upcoming[_AHEAD_OF_SLOW:]))
+                self._start(islice(upcoming, _AHEAD_OF_SLOW - _AHEAD_OF_QUICK))
+                self._start(takewhile(lambda each: each.contract.uses_page, upcoming))
         judged = yield from self._events.until(running)
         yield judged
 
@@ -94,7 +92,8 @@ class Prover:
         results = None if case_run.held_out_in else self._results
         key = results.key(case, fixtures) if results else None
         old, new, page_lines = results.recall(key, case) if results and key else (None, None, ())
-        both = BothSides(case_run, self.runner, (old, new), partial(self._counter_for, case))
+        counter = self._page_lines.counter_for(case) if self._page_lines else None
+        both = BothSides(case_run, self.runner, (old, new), counter, is_new=self.is_new(case))
         if not new and both.patched.counter:
             page_lines = both.patched.counter.notes(both.sides.after)
         originals = self._originals(case_run, both.sides.after)
@@ -129,9 +128,6 @@ class Prover:
             lines=both.patched.lines,
             page_lines=page_lines,
         )
-
-    def _counter_for(self, case: Case) -> "PageCounter | None":
-        return self._page_lines.counter_for(case) if self._page_lines else None
 
     def record(
         self, case: Case, judged: Verdict, before: SideRecord | None, after: SideRecord | None, notes: tuple[Note, ...]

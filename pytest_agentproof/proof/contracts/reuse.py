@@ -29,7 +29,7 @@ _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
 class _Kept(NamedTuple):
     record: SideRecord
-    page_lines: tuple[str, ...]
+    page_lines: tuple[str, ...] = ()
 
 
 class ContractCache:
@@ -40,7 +40,8 @@ class ContractCache:
         timeouts = patch.after.settings.config.timeouts.model_dump()
         self._before_tree = patch.with_data(patch.before, patch.after.expectations)
         self._how = {
-            side.name: digest(side.name, side.commit, how_it_runs(side.settings), timeouts) for side in patch.sides
+            side.name: digest(side.name, side.commit, how_it_runs(side.settings), timeouts, _Kept._fields)
+            for side in patch.sides
         }
         """For each side, a hash of how its contracts are run."""
 
@@ -80,23 +81,32 @@ class ContractCache:
         return old, new, after.result.page_lines if after and new else ()
 
     def _reused(self, subject: object, kept: Cached[_Kept] | None) -> SideRecord | None:
-        is_whole = kept and _copied_media(kept.result.record, self._media_folder(subject), self._runner.folder)
+        is_whole = kept and self._copied_media(kept.result.record, subject, to_cache=False)
         return kept.result.record.model_copy(update={"reused": True}) if kept and is_whole else None
 
     def keep(self, key: str, before: SideRecord, after: SideRecord, page_lines: tuple[str, ...]) -> None:
         # Whoever works on a failure wants to see it happen.
         passed = after.outcome is Outcome.PASSED and not self._runner.options.url
-        for subject, tree, record, is_usable in (
-            ((self._how["before"], key), self._before_tree, before, before.outcome is not Outcome.ERROR),
-            ((self._how["after"], key), self._patch.after.tree.id, after, passed),
+        for subject, tree, kept, is_usable in (
+            ((self._how["before"], key), self._before_tree, _Kept(before), before.outcome is not Outcome.ERROR),
+            ((self._how["after"], key), self._patch.after.tree.id, _Kept(after, page_lines), passed),
         ):
-            if record.unstable or not is_usable:
+            if kept.record.unstable or not is_usable:
                 self._cache.keep(subject, tree, None)
-            elif not record.reused and _copied_media(record, self._runner.folder, self._media_folder(subject)):
-                self._cache.keep(subject, tree, _Kept(record, page_lines if record is after else ()))
+            elif not kept.record.reused and self._copied_media(kept.record, subject, to_cache=True):
+                self._cache.keep(subject, tree, kept)
 
-    def _media_folder(self, subject: object) -> Path:
-        return self._cache.file_of(subject).with_suffix("")
+    def _copied_media(self, record: SideRecord, subject: object, *, to_cache: bool) -> bool:
+        """Copy a run's screenshots and traces into the cache or out of it, and return whether all were there."""
+        try:
+            for name in media_of(record):
+                places = (self._runner.folder / name, self._cache.file_of(subject).with_suffix("") / name)
+                source, target = places if to_cache else reversed(places)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, target)
+        except OSError:
+            return False
+        return True
 
     def _still_holds(self, kept: Cached[_Kept], case: Case) -> bool:
         patch = self._patch
@@ -109,17 +119,6 @@ class ContractCache:
             _sees_all_reads(case, patch.after)
             and not any(_may_be_affected(kept.result.record, c, case, patch.after) for c in changes)
         )
-
-
-def _copied_media(record: SideRecord, source: Path, target: Path) -> bool:
-    """Copy a run's screenshots and traces, and return whether all were there."""
-    try:
-        for name in media_of(record):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, target / name)
-    except OSError:
-        return False
-    return True
 
 
 def _sees_all_reads(case: Case, side: Side) -> bool:

@@ -48,7 +48,8 @@ class Onlooker(Protocol):
 class Counter(Protocol):
     """Takes the counts of the lines that an attempt's page ran, if the attempt passes."""
 
-    kinds: set[str]
+    @property
+    def kinds(self) -> set[str]: ...
 
     def take(self, folder: Path, *, is_whole: bool) -> None: ...
 
@@ -70,8 +71,8 @@ class Execution:
     counter: Counter | None = None
     is_urgent: bool = True
     """The attempt goes ahead of others that wait for a slot. This may change while it waits."""
-    was_counted: bool = False
-    """Set by `run`: a page ran with its lines being counted."""
+    is_counted: bool = False
+    """Set by `run`: the lines of its page are counted."""
     absent: tuple[str, ...] = ()
     """Set by `run`: the ignored files of the checkout that an import looked for."""
     lines: tuple[str, ...] | None = None
@@ -158,6 +159,7 @@ class Execution:
     def _on(self, instance: Instance, done: list[StepRecord], waiting: Callable[[], None]) -> dict[str, Any]:
         scene = self._scene(instance)
         scene.counted = self.counter.kinds if self.counter else ()
+        self.is_counted = bool(scene.counted)
         ports = {str(port): f"<{name} port>" for name, port in instance.ports.items()}
         self.baselines.places = {
             str(instance.state): "<state>",
@@ -173,7 +175,7 @@ class Execution:
         except _UNKNOWABLE as problem:
             facts["error"] = _in_words(problem)
         else:
-            if (self.onlooker or self.counter) and scene.opened_tab:
+            if (self.onlooker or scene.counted) and scene.opened_tab:
                 facts = self._facts(scene, done, waiting, "")
                 # The counts come first, since an onlooker makes the page run more.
                 if self.counter and _outcome(done) is Outcome.PASSED and (ended := scene.opened_tab.finish_counting()):
@@ -182,7 +184,6 @@ class Execution:
                     self.onlooker.at_end(done, facts["loaded"], scene)
         finally:
             if scene.opened_tab:
-                self.was_counted = bool(self.counter)
                 facts["trace"], facts["video"] = scene.opened_tab.close()
         return facts if "loaded" in facts else facts | self._facts(scene, done, waiting, facts["error"])
 

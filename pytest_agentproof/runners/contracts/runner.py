@@ -1,6 +1,7 @@
 """Contracts on any copy: the browser, the running instances of each copy, and whose turn it is."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
 
 _STATUSES = {Outcome.PASSED: Status.PASSED, Outcome.ERROR: Status.ERROR}
 _ONE_BY_ONE = 4
-"""Contracts of a further run. After that many, pages run two at a time, which is worth starting a second app."""
+"""Contracts of a further run. Each time that many have run, one more page runs at once, with an app of its own."""
+_MOST_AHEAD = os.cpu_count() or 2
 
 
 class ContractRunner:
@@ -83,8 +85,9 @@ class ContractRunner:
         with copy.with_variables(checks.env):
             try:
                 for number, name in enumerate(names):
-                    is_long = number >= _ONE_BY_ONE and self.cases[name].contract.uses_page and not self.take_turns
-                    for each in names[number : number + 1 + is_long] if time.monotonic() <= deadline else ():
+                    may_overlap = self.cases[name].contract.uses_page and not self.take_turns
+                    ahead = min(number // _ONE_BY_ONE, _MOST_AHEAD) if may_overlap else 0
+                    for each in names[number : number + 1 + ahead] if time.monotonic() <= deadline else ():
                         if each not in started:
                             case_run = self.case_run(self.cases[each], self.fixtures.get(each, {}))
                             started[each] = in_background(partial(self.attempt, case_run, running))

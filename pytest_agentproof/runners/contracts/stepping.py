@@ -41,7 +41,11 @@ def check_ids(step_id: str, checks: tuple[Check, ...]) -> list[str]:
 
 
 def not_run(step_id: str, step: Step, case: Case) -> StepRecord:
-    checks = [
+    return _record_of(step_id, step, status=Status.NOT_RUN, checks=_checks_not_run(step_id, step, case))
+
+
+def _checks_not_run(step_id: str, step: Step, case: Case) -> tuple[CheckRecord, ...]:
+    return tuple(
         CheckRecord(
             id=name,
             subject=check.label,
@@ -51,16 +55,13 @@ def not_run(step_id: str, step: Step, case: Case) -> StepRecord:
             at=place(check.at),
         )
         for name, check in zip(check_ids(step_id, step.checks), step.checks, strict=True)
-    ]
+    )
+
+
+def _record_of(step_id: str, step: Step, **outcome: Any) -> StepRecord:
     scripted = step.action.key == "evaluate" or any(check.subject == "js" for check in step.stated)
     return StepRecord(
-        id=step_id,
-        action=step.action.key,
-        title=step.title[:300],
-        status=Status.NOT_RUN,
-        checks=tuple(checks),
-        at=place(step.at),
-        scripted=scripted,
+        id=step_id, action=step.action.key, title=step.title[:300], at=place(step.at), scripted=scripted, **outcome
     )
 
 
@@ -87,13 +88,13 @@ class Stepper:
         if hurried:
             scene.timeout, check_timeout = min(scene.timeout, 1.5), min(check_timeout, 0.2)
         scene.evidence = None
-        record = not_run(step_id, step, self.case)
         try:
             checks = self._attempts(step_id, step, action, options, check_timeout, 0 if hurried else options.eventually)
             outcome: dict[str, Any] = {"status": Status.COMPLETED, "checks": checks}
         except ActionFailed as failure:
-            outcome = {"status": Status.FAILED, "error": str(failure)[:4000]}
-        record = record.model_copy(update=outcome | {"seconds": round(time.monotonic() - began, 3)})
+            checks = _checks_not_run(step_id, step, self.case)
+            outcome = {"status": Status.FAILED, "checks": checks, "error": str(failure)[:4000]}
+        record = _record_of(step_id, step, **outcome, seconds=round(time.monotonic() - began, 3))
         return self._with_evidence(record, step, last=last)
 
     def _usual_timeout(self, action: Action) -> float:
