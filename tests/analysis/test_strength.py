@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_agentproof.runners.checks import Checks
 from tests import prices
 from tests.runners.support import needs_go
 from tests.runtime.test_confinement import needs_confinement
@@ -174,6 +175,28 @@ def test_a_pages_mutant_reaches_only_the_runs_own_servers(project):
         assert fates(run) == {2: "untried", 3: "killed"}, run.text
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_contracts_that_held_need_a_control_only_if_they_fail_on_a_mutant(project, monkeypatch):
+    run_confined, runs = Checks.run_confined, []
+
+    def noting(self, ids, tree, side, *how, **options):
+        runs.append((tuple(ids), "control" if tree == side.tree.id else "mutant"))
+        return run_confined(self, ids, tree, side, *how, **options)
+
+    monkeypatch.setattr(Checks, "run_confined", noting)
+    code = "def fee(n):\n    return n + 1\ndef tax(n):\n    return n + 2\n"
+    project.write({"sums.py": code.replace("n + 1", "1 + n").replace("n + 2", "2 + n")})
+    for name, call, then in (
+        ("loose", "fee", "{$type: number}"),
+        ("near", "tax", "{$type: number}"),
+        ("tax", "tax", 7),
+    ):
+        project.require(name, f"when: {{call: 'sums:{call}', args: [5]}}\nthen: {{returns: {then}}}")
+    project.commit().write({"sums.py": code, "new.txt": "New."})
+    run = project.require("new", "when: {run: cat new.txt}\nthen: {stdout: New.}").check_here("--strength=require")
+    assert fates(run) == {2: "survived", 4: "killed"}, run.text
+    assert runs == [(("loose",), "mutant"), (("near", "tax"), "mutant"), (("tax",), "control")]
 
 
 def test_suspects_that_cannot_be_confined_are_shown_as_unconfirmed(project):

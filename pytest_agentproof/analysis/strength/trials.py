@@ -83,7 +83,8 @@ class Trials:
         is_quick = len(ids) <= _FEW and all(self._passed[name].is_test for name in ids)
         result = _SURVIVED
         for some in filter(None, [ids] if is_quick else [flips, [name for name in ids if name not in flips]]):
-            trial = self._fate(self._group(some, path), _Variant(path, content))
+            group, mutant = self._group(some, path), _Variant(path, content)
+            trial = self._fate_before_a_control(group, mutant) or self._fate(group, mutant)
             if trial == _KILLED:
                 return trial
             result = trial if result == _SURVIVED else result
@@ -93,6 +94,23 @@ class Trials:
         config = self._patch.after.settings.config
         is_loaded_as_it_is = all(path in self._passed[name].loaded for name in ids)
         return _Group(tuple(ids), rebuild=bool(config.build or config.setup) and not is_loaded_as_it_is)
+
+    def _fate_before_a_control(self, group: _Group, mutant: _Variant) -> MutantResult | None:
+        """Try contracts that held on the mutant first. None if that does not settle its fate.
+
+        They may be many. Each has its own start state and timeouts, so only one that fails needs a control.
+        """
+        steady, checks = self._steady[group.rebuild], [self._passed[name] for name in group.ids]
+        are_held_contracts = not any(each.is_test or each.flipped for each in checks)
+        if not are_held_contracts or steady.issuperset(group.ids) or self._clock.left <= 0:
+            return None
+        ran, _ = self._run(group, mutant, Selection(stop_at=TROUBLE, timeout=self._clock.left))
+        if self._flaw(ran):
+            return None
+        if failed := tuple(each.test.id for each in _red(ran) if each.status is not Status.NOT_RUN):
+            control = self._control(group._replace(ids=failed), self._longest)
+            return _KILLED if control.passed == failed else None
+        return _SURVIVED if len(ran.passed) == len(group.ids) else None
 
     def _fate(self, group: _Group, mutant: _Variant) -> MutantResult:
         if not self._steady[group.rebuild].issuperset(group.ids) and (trial := self._if_unsteady(group, mutant)):

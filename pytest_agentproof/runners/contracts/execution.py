@@ -88,8 +88,7 @@ class Execution:
 
     def run(self) -> SideRecord:
         for_page = self.case.contract.uses_page and not self._runs_in_copy
-        slot = self.running.slot_for_page(lambda: self.is_urgent) if for_page else self.running.slot()
-        with self.running.turn(), slot as give_up_slot:
+        with self.running.turn(), self.running.slot(lambda: self.is_urgent, for_page=for_page) as give_up_slot:
 
             def waiting() -> None:
                 self.waiting_since = self.waiting_since or time.monotonic()

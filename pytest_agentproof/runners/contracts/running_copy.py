@@ -1,7 +1,6 @@
 """A copy as contracts use it: its instances, and how many contracts may run there at once."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pytest_agentproof.git.patch import Patch, SideName
-from pytest_agentproof.runners.contracts.page_slots import PageSlots
+from pytest_agentproof.runners.contracts.slots import Slots
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.instances import Instances
 from pytest_agentproof.runtime.provenance import Versions
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 _CORES = os.cpu_count() or 2
 _QUICK_SECONDS = 0.02
-_PAGES = PageSlots(_CORES + 1)
+_PAGES = Slots(_CORES + 1)
 """Shared by the sides, so that one can have all the cores. One more, since a page often waits for its next frame."""
 
 
@@ -37,30 +36,17 @@ class RunningCopy:
     is_quick: bool = False
     """The latest attempt here took almost no time."""
     # Half of the cores, since the other side runs too. More would slow pages towards their timeouts.
-    _slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(max(1, _CORES // 2)))
+    _slots: Slots = field(default_factory=lambda: Slots(max(1, _CORES // 2)))
 
     @property
     def copy(self) -> Copy:
         return self.instances.copy
 
     @contextmanager
-    def slot_for_page(self, is_urgent: Callable[[], bool]) -> Iterator[Callable[[], None]]:
-        with _PAGES.slot(self.side, is_urgent) as give_up:
-            self.browser()  # this raises if the proof was stopped meanwhile, before an app is started in vain
-            self.is_quick = False
+    def slot(self, is_urgent: Callable[[], bool], *, for_page: bool) -> Iterator[Callable[[], None]]:
+        with (_PAGES if for_page else self._slots).slot(self.side, is_urgent) as give_up:
+            if for_page:
+                self.browser()  # this raises if the proof was stopped meanwhile, before an app is started in vain
+            began = time.monotonic()
             yield give_up
-
-    @contextmanager
-    def slot(self) -> Iterator[Callable[[], None]]:
-        """Wait for a free slot. Yields a function that gives it up early, for an attempt that is only waiting."""
-        held, began = [self._slots.acquire()], time.monotonic()
-
-        def give_up() -> None:
-            if held and held.pop():
-                self._slots.release()
-
-        try:
-            yield give_up
-        finally:
-            give_up()
             self.is_quick = time.monotonic() - began < _QUICK_SECONDS

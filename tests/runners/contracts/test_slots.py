@@ -2,8 +2,7 @@ import time
 from contextlib import ExitStack
 
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.runners.contracts import page_slots
-from pytest_agentproof.runners.contracts.page_slots import PageSlots
+from pytest_agentproof.runners.contracts.slots import Slots
 
 
 def queue(slots, order, name, side, is_urgent=bool):
@@ -18,7 +17,7 @@ def queue(slots, order, name, side, is_urgent=bool):
 
 
 def order_beside(holder):
-    slots, order, urgent = PageSlots(2), [], []
+    slots, order, urgent = Slots(2), [], []
     with slots.slot(holder, bool), slots.slot("after", bool) as give_up:
         attempts = [queue(slots, order, side, side) for side in ("after", "before")]
         attempts.append(queue(slots, order, "urgent", "after", lambda: bool(urgent)))
@@ -35,8 +34,8 @@ def test_the_base_goes_first_but_leaves_the_patch_a_slot_and_an_urgent_attempt_o
 
 
 def test_only_so_many_attempts_wait_without_a_slot(monkeypatch):
-    monkeypatch.setattr(page_slots, "_MOST_WAITING", 1)
-    slots, order = PageSlots(1), []
+    monkeypatch.setattr("pytest_agentproof.runners.contracts.slots._MOST_WAITING", 1)
+    slots, order = Slots(1), []
     with ExitStack() as held:
         for _ in range(2):
             held.enter_context(slots.slot("before", bool))()

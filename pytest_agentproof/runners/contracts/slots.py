@@ -1,4 +1,4 @@
-"""How many pages may run at once, and whose turn is next."""
+"""How many attempts may run at once, and whose turn is next."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pytest_agentproof.git.patch import SideName
 
 _MOST_WAITING = 16
-"""Attempts that have given up their slots. Each still holds a page and an app."""
+"""Attempts that have given up their slots. Each still holds an app, and perhaps a page."""
 
 
 @dataclass(eq=False)
@@ -18,8 +18,8 @@ class _Claim:
     granted: threading.Event = field(default_factory=threading.Event)
 
 
-class PageSlots:
-    """The base gets all slots but one, and so runs ahead.
+class Slots:
+    """Where the sides share slots, the base gets all but one, and so runs ahead.
 
     A fix fails there only once a timeout has passed, and that time is then filled by the patch's attempts.
     """
