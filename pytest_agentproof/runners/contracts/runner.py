@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 _STATUSES = {Outcome.PASSED: Status.PASSED, Outcome.ERROR: Status.ERROR}
 _ONE_BY_ONE = 4
-"""Contracts of a further run. Each time that many have run, one more page runs at once, with an app of its own."""
+"""Contracts of a further run. Each time that many have run, one more page at once is worth starting another app."""
 _MOST_AHEAD = os.cpu_count() or 2
 
 
@@ -82,11 +82,12 @@ class ContractRunner:
         running, deadline = self._start(copy, copy.spec.side), time.monotonic() + checks.timeout
         names = [name for name in self.cases if checks.only is None or name in checks.only]
         started: dict[str, Future[SideRecord]] = {}
+        stride = _ONE_BY_ONE if any(spec.start for spec in copy.settings.processes.values()) else 1
         with copy.with_variables(checks.env):
             try:
                 for number, name in enumerate(names):
                     may_overlap = self.cases[name].contract.uses_page and not self.take_turns
-                    ahead = min(number // _ONE_BY_ONE, _MOST_AHEAD) if may_overlap else 0
+                    ahead = min(number // stride, _MOST_AHEAD) if may_overlap else 0
                     for each in names[number : number + 1 + ahead] if time.monotonic() <= deadline else ():
                         if each not in started:
                             case_run = self.case_run(self.cases[each], self.fixtures.get(each, {}))
