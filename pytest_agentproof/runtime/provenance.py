@@ -156,13 +156,13 @@ class Provenance:
         rows, latest = _rows(log), self._latest
         if latest and latest[0] == rows:  # most contracts add nothing to a running app's log
             return latest[1]
-        loads = self._of_rows(*rows, log, is_installed)
+        loads = self._of_rows(*rows, log, finds_other_code)
         is_settled = not loads.wrong_code and not any(row.startswith(b"twin\t") for row in rows[0])
         self._latest = (rows, loads) if is_settled else None
         return loads
 
     def _of_rows(
-        self, rows: list[bytes], earlier_files: list[bytes], log: Path, is_installed: Callable[[str], bool]
+        self, rows: list[bytes], earlier_files: list[bytes], log: Path, finds_other_code: Callable[[str], bool]
     ) -> Loads:
         loaded, problems, absent, twins = [], [], [], {}
         names, compiled, inside = list[str](), list[str](), f"{self._top}{os.sep}"
