@@ -92,3 +92,12 @@ def test_a_failure_is_excused_only_if_counting_always_causes_it(workspace, monke
     run = site(workspace, "tea").prove_here(pages="off")
     assert run.verdicts == {"tea": verdict}, run.text
     assert not run.report["strength"]["gaps"]
+
+
+def test_a_line_that_runs_as_a_pop_up_opens_is_not_said_never_to_have_run(workspace):
+    page = '<!doctype html><script src="s.js"></script><a href="/?new" target="_blank">Open</a>'
+    script = "if (location.search)\n  document.title = 'Tae';\n"
+    workspace.write({"contracts/agentproof.yaml": "app: {static: site}", "site/index.html": page, "site/s.js": script})
+    workspace.require("opens", "when: [{goto: /}, {click: a}]\nthen: {element: a, count: 1}").commit()
+    run = workspace.edit("site/s.js", "Tae", "Tea").prove_here(pages="off")
+    assert (run.verdicts, run.report["strength"]["gaps"]) == ({"opens": "held"}, [])

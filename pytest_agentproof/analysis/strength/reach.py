@@ -28,7 +28,7 @@ _NO_TIME = "The time for measuring ran out. `strength: require` takes as long as
 _UNSTEADY = "A check that may run this file failed when it was repeated to measure its lines."
 _NO_MAP = "Built code ran, and it has no source map. Have the build write source maps."
 _NO_STYLE_MAP = "It may be part of a style sheet that has no source map. Some bundlers write none for CSS."
-_PAGE_UNWATCHED = "The browser could not tell what ran in one of the pages."
+_PAGE_UNWATCHED = "The browser could not tell all that ran in one of the pages, such as a pop-up."
 _TRACED = "It ran as a script or through a loader of its own, under another tool's trace function."
 _ONLY_IMPORTS = "It holds only imports and types, of which a build may leave nothing."
 _IN_A_PROGRAM = "A check may start it as a program, and Go's lines are seen only in `go test` itself."
@@ -159,9 +159,9 @@ class Reach:
             if (lines := counted.lines(source)) is not None:
                 self._seen.add(source.path)
                 self._credit(((source.path, line) for line in lines), ids)
-            elif source.path not in self._seen and source.only_imports:
+            if source.path not in self._seen and source.only_imports:
                 self.unmeasured.setdefault(source.path, _ONLY_IMPORTS)
-            elif source.path not in self._seen and counted.is_blind:
+            elif counted.is_blind:
                 self.unmeasured.setdefault(source.path, _PAGE_UNWATCHED)
             elif source.path not in self._seen and counted.may_hide(source, self._patch.after.tree):
                 self.unmeasured.setdefault(source.path, _NO_STYLE_MAP if source.is_style else _NO_MAP)

@@ -36,7 +36,12 @@ class Coverage:
         """
         await page.context.add_init_script(_STOP_AS_IT_IS_LEFT)
         await self.watch(page, stops=True)
-        page.context.on("page", lambda opened: self.watch(opened, stops=True))
+        page.context.on("page", self._watch_late)
+
+    async def _watch_late(self, opened: Page) -> None:
+        """Count in a pop-up, whose first scripts have run by now."""
+        (self.folder / "blind").touch()
+        await self.watch(opened, stops=True)
 
     async def watch(self, page: Page, *, stops: bool = False) -> None:
         """Count in one page. Unless it `stops`, only its last document is seen."""
