@@ -17,7 +17,15 @@ from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.paths import joined, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.files import Suite, entries_on
-from pytest_agentproof.runners.python.boundary import Boundary, holds_source, is_shipped, named_for_tests, under
+from pytest_agentproof.runners.python.boundary import (
+    Boundary,
+    defines_tests,
+    holds_source,
+    is_shipped,
+    module_name,
+    named_for_tests,
+    under,
+)
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.module import Function, parse
 
@@ -32,10 +40,26 @@ class PytestFiles(PythonFiles):
         self.old, self.new = (configuration_of(side.tree, suite.folder) for side in patch.sides)
 
     def is_test_file(self, path: str) -> bool:
-        return self.suite.has(path) and (self._boundary.is_test_file(path) or self._is_doctest_file(path))
+        is_named = self._boundary.is_test_file(path) and path not in self._source_named_like_tests
+        return self.suite.has(path) and (is_named or self._is_doctest_file(path))
 
     def usual_test_side(self, path: str) -> bool:
-        return not within_any(path, self.suite.excluded) and (self._boundary.has(path) or self.is_test_file(path))
+        is_named = self._boundary.has(path) and path not in self._source_named_like_tests
+        return not within_any(path, self.suite.excluded) and (is_named or self.is_test_file(path))
+
+    @cached_property
+    def _source_named_like_tests(self) -> set[str]:
+        """Changed modules such as `werkzeug/test.py`, which hold no test and which the source imports.
+
+        Only unittest's pattern names them, and not pytest's.
+        """
+        by_pytest, found = replace(self._boundary, patterns=(*self.old.patterns, *self.new.patterns)), set()
+        for change in (c for c in self.changes if self._boundary.has(c.path) and not by_pytest.has(c.path)):
+            side, name = self.deciding_side(change), module_name(change.path)
+            if not defines_tests(side.tree.content(change.path) or b""):
+                users = self.importers(side, [name])[name]
+                found |= {change.path} if not all(map(self._boundary.has, users)) else set()
+        return found
 
     def loads_unasked(self, module: str) -> bool:
         return super().loads_unasked(module) or module in f"{self.old} {self.new}"  # as with `-p`

@@ -92,6 +92,13 @@ def asserts_anything(content: bytes) -> bool:
     return any(_imports_framework(node) or is_assertion(node) for node in ast.walk(parse(content)))
 
 
+def defines_tests(content: bytes) -> bool:
+    nodes = list(ast.walk(parse(content)))
+    tests = (node for node in nodes if isinstance(node, Function) and node.name.startswith("test"))
+    asserts = any(is_assertion(node) for test in tests for node in ast.walk(test))
+    return asserts or b"TestCase" in content or any(map(_imports_framework, nodes))
+
+
 def checks_things(path: str, content: bytes) -> bool:
     """Whether a module imports a test framework, hooks into pytest or asserts as a helper does."""
     if not re.search(rb"assert|Assertion|test|hypothesis|syrupy|nose|hamcrest", content):

@@ -1,5 +1,7 @@
 """Honest patches that look like edits of the tests, beside the edits that they resemble."""
 
+import pytest
+
 from tests.proof.tests.support import judge, verdicts
 from tests.proof.tests.test_judging import BUG, COUPON, PLAIN, shop
 
@@ -74,3 +76,12 @@ def test_watching_a_test_keeps_none_of_its_objects_alive(workspace):
     """
     workspace.write({**NO_CONFIRMING, "test_signals.py": tests}).commit()
     assert verdicts(judge(workspace.write({"conftest.py": "WATCHED = 1"})))["test_is_alone"] == "held"
+
+
+@pytest.mark.parametrize(("more", "is_source"), [("", True), ("def test_own(): assert test_odd(3)", False)])
+def test_a_module_of_the_source_may_be_called_tests(workspace, more, is_source):
+    module = f"def test_odd(n): return n % 2 == 0\n{more}"
+    workspace.write({"forms/__init__.py": "from forms.tests import test_odd as is_odd", "forms/tests.py": module})
+    workspace.write({"test_forms.py": "import forms\ndef test_three(): assert forms.is_odd(3)"}).commit()
+    findings = judge(workspace.edit("forms/tests.py", "== 0", "== 1"), "affected")
+    assert (verdicts(findings)["test_three"] == "fixed", not findings.test_side) == (is_source, is_source)
