@@ -118,7 +118,7 @@ class PythonFiles(SuiteFiles):
     def unchanged_tests(self) -> list[str]:
         """The ids of the tests in changed files that the patch leaves as they are, with all that they use.
 
-        There are none if it takes a statement from any test, since that may have cleared up after them.
+        There are none if it moves a test or does more than extend one, since that test may have cleared up after them.
         """
         paths, found = [change.path for change in self.test_changes], []
         if self.support or set(paths) != set(self.changed_scope):
@@ -127,9 +127,11 @@ class PythonFiles(SuiteFiles):
             return []
         for path in paths:
             old, new = (self.file(side, path) for side in self.sides)
+            if list(filter(old.defines, new.tests())) != old.tests():
+                return []
             for name in old.tests():
                 was, now = old.code(name), replace(new.code(name), line=old.code(name).line)
-                if not set(was.body.split("\n")) <= set(now.body.split("\n")):
+                if not f"{now.body}\n".startswith(f"{was.body}\n"):
                     return []
                 found += [self.test_in(path, name).id] if was == now else []
         return found

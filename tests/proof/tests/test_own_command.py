@@ -204,6 +204,19 @@ def test_what_an_unchanged_test_leaves_behind_makes_no_other_run_again(shop, old
     assert log.read_text() == "." * runs
 
 
+@pytest.mark.parametrize("order", [("clears", "sets"), ("sets", "leaves_early")], ids=["moved", "cut short"])
+def test_a_test_that_no_longer_clears_up_cannot_turn_an_old_one_green(shop, order):
+    tests = {
+        "sets": "def test_sets():\n    os.environ['DUE'] = '15'\n",
+        "clears": "def test_clears():\n    os.environ.pop('DUE', 0)\n",
+        "leaves_early": "def test_clears():\n    return\n    os.environ.pop('DUE', 0)\n",
+    }
+    old = "import os\ndef test_due(): assert 'DUE' in os.environ"
+    shop.write({"tests/test_a.py": f"import os\n{tests['sets']}{tests['clears']}", "tests/test_plain.py": old}).commit()
+    shop.write({"tests/test_a.py": "import os\n" + "".join(map(tests.get, order))})
+    assert edited(judge(shop, "affected")) == {"test_due": "changed"}
+
+
 def test_a_warning_on_import_meets_the_filter_for_its_importer(shop):
     old = "import warnings\nwarnings.warn('old', DeprecationWarning, stacklevel=2)"
     shop.write({"pytest.ini": f"{QUICK}  -W error::DeprecationWarning:prices", "old.py": old}).commit()
