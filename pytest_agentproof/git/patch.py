@@ -101,6 +101,12 @@ class Patch:
         settings = self.before.expectations.settings
         return settings.config.policy if settings.node else Policy()
 
+    @property
+    def accepted_failures(self) -> tuple[str, ...]:
+        """The base's `policy.known_failures`. In a merge queue the patch's count too, since they were approved."""
+        approved = self.after.expectations.settings.config.policy.known_failures if self.location.merge_queue else ()
+        return (*self.policy.known_failures, *approved)
+
     @cached_property
     def mask(self) -> Masker:
         names = self.before.expectations.secrets | self.after.expectations.secrets

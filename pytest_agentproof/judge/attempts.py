@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 from pytest_agentproof.paths import within, within_any
-from pytest_agentproof.record.steps import Outcome
+from pytest_agentproof.record.steps import Outcome, SideRecord
 
 SideName: TypeAlias = Literal["before", "after"]
 SIDES: tuple[SideName, ...] = ("before", "after")
@@ -94,6 +94,17 @@ class Attempt:
     """The project's files that the test's own code read."""
     loaded: frozenset[str] = frozenset()
     """The project's files that its processes loaded."""
+    repeats: tuple[str, ...] = field(default=(), compare=False)
+    """What was `observed` in the runs that confirmed this attempt."""
+    record: SideRecord | None = field(default=None, compare=False)
+    """A contract's steps, as the report shows them."""
+
+    @property
+    def observed(self) -> str:
+        """The word that a confirming run has to match. A pass that needed a retry began with a failure."""
+        if self.record:
+            return self.record.outcome
+        return Status.FAILED if self.retries else self.status
 
     @property
     def holds(self) -> bool:
@@ -118,6 +129,8 @@ class Run:
     shared: frozenset[str] = frozenset()
     """The functions and files that were used outside any one test, and so affect all."""
     loaded: frozenset[str] = frozenset()
+    reused: bool = False
+    """The run comes from an earlier proof."""
 
     @classmethod
     def of(cls, reported: Iterable[Attempt]) -> Self:

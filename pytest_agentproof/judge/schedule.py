@@ -1,11 +1,13 @@
 """What to run next. One run says little: it may depend on luck, on its neighbours, or on this tool's instruments."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import SIDES, TROUBLE, SideName, Status
+from pytest_agentproof.judge.attempts import SIDES, TROUBLE, Run, SideName, Status
+from pytest_agentproof.judge.verdicts import FLIPS, Facts, Standing, verdict
+from pytest_agentproof.record.steps import Outcome
 
 _INSTRUMENTED_RUNS = 2
 _SAMPLES = 5
@@ -31,22 +33,44 @@ class NextStep(NamedTuple):
 
 @dataclass
 class RunHistory:
-    """The runs of one contract or test, and which questions about it are open. An outcome is a word like `passed`."""
+    """All that is known of one contract or test. An outcome is a word like `passed`."""
 
+    first: Facts = field(default_factory=Facts)
+    """What its first runs say. `facts` adds what the later ones say."""
     before: str = Status.ABSENT
     after: str = Status.ABSENT
     """The outcomes of the check's first runs."""
     is_red: bool = False
     """The check failed with our tracing on, and has to fail without it too."""
     confirmations: int = 0
-    """How many more times each side has to agree with its first run."""
+    """How many more times each side has to agree with its first run, if the check flipped."""
     has_neighbours: bool = True
     """The check first ran among others, which may have left state behind."""
     was_steady: bool = False
     """The check passed on the base and is unchanged, so flakiness may be the patch's fault."""
-    is_flaky: bool = False
-    """The check is already known to have both failed and passed on the patch."""
     later: defaultdict[tuple[Rerun, SideName], list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def is_flip(self) -> bool:
+        return verdict(self.first) in FLIPS
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether the check had both failed and passed on the patch before any confirming run."""
+        return self.first.after == "unstable"
+
+    @property
+    def facts(self) -> Facts:
+        if not self.later:
+            return self.first
+        after = "unstable" if self.sometimes_passes else self._standing("after", self.first.after)
+        return replace(self.first, before=self._standing("before", self.first.before), after=after)
+
+    def _standing(self, side: SideName, first: Standing) -> Standing:
+        # An error of a check that has neighbours may come from running alone, which is a disagreement like any other.
+        if not self.has_neighbours and Outcome.ERROR in self.later[Rerun.CONFIRM, side]:
+            return Outcome.ERROR
+        return "unstable" if self.is_unstable(side) else first
 
     def disagreements(self, rerun: Rerun, side: SideName) -> list[bool]:
         first = self.before if side == "before" else self.after
@@ -89,8 +113,18 @@ class RunHistory:
         return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
 
 
+def red_to_repeat(run: Run) -> list[str]:
+    """Return the red checks of a first run that must fail again to count. Hangs are not repeated."""
+    if any(each.overdue for each in run.red.values() if each.test.is_command or run.broken):
+        return []
+    ended = {name: each for name, each in run.red.items() if each.status is not Status.NOT_RUN or each.crashed}
+    return [name for name, each in ended.items() if not each.overdue]
+
+
 def next_step(history: RunHistory) -> NextStep | None:
     """Return the run that this check needs next, or None once its verdict can be given. The first row applies."""
+    if not (history.is_red or history.is_flaky or history.is_flip):
+        return None
 
     def count(rerun: Rerun, side: SideName = "after") -> int:
         return len(history.later[rerun, side])
@@ -118,6 +152,6 @@ def next_step(history: RunHistory) -> NextStep | None:
 def _unconfirmed(history: RunHistory) -> tuple[SideName, ...]:
     """Return the sides that need another confirming run. After a disagreement, one more tells order from chance."""
     rounds = {side: history.disagreements(Rerun.CONFIRM, side) for side in SIDES}
-    if not history.has_neighbours and any(map(any, rounds.values())):
+    if not history.is_flip or (not history.has_neighbours and any(map(any, rounds.values()))):
         return ()
     return tuple(side for side, differ in rounds.items() if len(differ) < history.confirmations + any(differ))

@@ -32,9 +32,12 @@ class Facts:
     """The contract is new with `intent: fix`, and no other case of it showed the fault."""
     discounted: bool = False
     """A flip may have another cause than the patch's code, such as changed dependencies or a special case."""
+    untouched: bool = False
+    """An ordinary test that the patch leaves as it was. If it is flaky, it blocks only if the patch made it so."""
 
 
 def standing(side: SideRecord | None) -> Standing:
+    """Read a side's standing back from a contract's record."""
     if side is None or Outcome.ERROR in (side.outcome, *side.runs):
         return Outcome.ERROR
     return "unstable" if side.unstable else side.outcome

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_agentproof.judge.schedule import Rerun, RunHistory, next_step
-from pytest_agentproof.proof.confirming import confirm
+from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
+from pytest_agentproof.judge.schedule import Rerun, RunHistory, next_step, red_to_repeat
+from pytest_agentproof.judge.verdicts import PROOFS, Facts, verdict
+from pytest_agentproof.proof.loop import repeat
 
 WORDS = {"p": "passed", "f": "failed"}
-FIX = {"before": "failed", "after": "passed", "confirmations": 1}
-BREAK = {"before": "passed", "after": "failed", "confirmations": 1, "was_steady": True}
+FIX = {"first": Facts("failed", "passed"), "before": "failed", "after": "passed", "confirmations": 1}
+BREAK = FIX | {"first": Facts("passed", "failed"), "before": "passed", "after": "failed", "was_steady": True}
 
 
 def played(history, before, after):
@@ -23,7 +25,7 @@ def played(history, before, after):
         runs.extend(rerun.name if side == "before" else rerun.name.lower() for side in wanted)
         return {side: {"it": WORDS[next(scripts[side])]} for side in wanted}
 
-    confirm({"it": history}, run)
+    repeat({"it": history}, run)
     return " ".join(runs)
 
 
@@ -50,6 +52,7 @@ def conclusions(history):
             id="red under instruments",
         ),
         pytest.param(FIX, "f", "p", "CONFIRM confirm", "", id="a fix"),
+        pytest.param(FIX | {"first": Facts("failed", "passed", discounted=True)}, "f", "p", "", "", id="a void flip"),
         pytest.param(FIX | {"confirmations": 2}, "f", "p", "CONFIRM confirm CONFIRM confirm", "", id="two rounds"),
         pytest.param(FIX, "pf", "p", "CONFIRM confirm CONFIRM", "is_unstable:before", id="a flaky base"),
         pytest.param(
@@ -81,7 +84,7 @@ def conclusions(history):
             id="made flaky",
         ),
         pytest.param(
-            {"was_steady": True, "is_flaky": True},
+            {"first": Facts("passed", "unstable"), "was_steady": True},
             "pf",
             "ffp",
             "sample " * 5 + "SAMPLE SAMPLE",
@@ -103,15 +106,35 @@ def test_checks_that_need_the_same_run_share_it():
         runs.append((rerun, wanted))
         return {side: dict.fromkeys(names, FIX[side]) for side, names in wanted.items()}
 
-    confirm(histories, run)
+    repeat(histories, run)
     assert runs == [(Rerun.CONFIRM, {"before": ["a"], "after": ["a", "b"]})]
 
 
 @given(st.lists(st.booleans(), min_size=4, max_size=4), st.integers(0, 3), *[st.text("pf", min_size=1)] * 2)
 def test_it_always_ends_and_a_disagreement_is_never_overlooked(flags, rounds, before, after):
-    history = RunHistory("failed", "passed", flags[0], rounds, *flags[1:])
+    first = Facts("failed", "unstable" if flags[3] else "passed")
+    history = RunHistory(first, "failed", "passed", flags[0], rounds, *flags[1:3])
     assert len(played(history, before, after).split()) <= 30
     assert next_step(history) is None
     for side in ("before", "after"):
         disagreed = any(history.disagreements(Rerun.CONFIRM, side))
         assert disagreed == (history.is_unstable(side) or history.depends_on_order(side))
+        assert not (history.is_unstable(side) and verdict(history.facts) in PROOFS)
+
+
+@pytest.mark.parametrize(
+    ("attempts", "repeated"),
+    [
+        pytest.param([{"status": Status.PASSED}, {"status": Status.FAILED}, {"status": Status.ERROR}], "12", id="red"),
+        pytest.param([{"crashed": True}, {}], "0", id="a crash, and not the test that it kept from running"),
+        pytest.param([{"overdue": True}, {"status": Status.FAILED}], "1", id="not a hang"),
+        pytest.param(
+            [{"overdue": True, "test": Test("make test", "", is_command=True)}, {"status": Status.FAILED}],
+            "",
+            id="nothing where the command hangs",
+        ),
+    ],
+)
+def test_which_red_checks_are_repeated(attempts, repeated):
+    given = ({"status": Status.NOT_RUN, "test": Test(str(n), "file")} | each for n, each in enumerate(attempts))
+    assert red_to_repeat(Run.of(Attempt(**each) for each in given)) == list(repeated)

@@ -65,6 +65,11 @@ class SuiteComparison:
         new = (_version(test, self.new_file) for test in self.runs.after.tests.values())
         return [self._compared(pair) for pair in paired(old, new)]
 
+    @cached_property
+    def current(self) -> dict[str, ComparedTest]:
+        """The tests that the patch's run has, by id."""
+        return {t.after.test.id: t for t in self.tests if t.pair.new and t.after.status not in LEFT_OUT}
+
     def shown(self, file: str) -> str:
         return file.removeprefix(f"{self.project}/") if self.project else file
 

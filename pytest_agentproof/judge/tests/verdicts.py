@@ -22,8 +22,8 @@ _RETRIED = "It passed only when its runner tried it again."
 class Evidence:
     """What further runs and traces add to the first runs. Tests are named by their ids, and files by their paths."""
 
-    unstable_before: Collection[str] = ()
-    unstable_after: Collection[str] = ()
+    flaky: Collection[str] = ()
+    """The tests that were red on the patch at first, and then green."""
     made_flaky: Collection[str] = ()
     """The tests that fail repeatedly on the patch, and never on the base."""
     varying: Collection[str] = ()
@@ -45,12 +45,22 @@ class Judged(NamedTuple):
     """The test is red through no fault of the patch, and no person has accepted that yet."""
 
 
-def judged(comparison: SuiteComparison, edited: Collection[ComparedTest], evidence: Evidence) -> list[Judged]:
-    tests = [
-        _test(test, comparison, evidence, edited=test in edited)
-        for test in comparison.tests
-        if test.pair.new and test.after.status not in LEFT_OUT
-    ]
+def facts_of(test: ComparedTest, evidence: Evidence, *, edited: bool) -> Facts:
+    """What a test's first runs say."""
+    name, after = test.after.test.id, test.after
+    return Facts(
+        _before(_as_run_on_base(test), name in evidence.reached_new_code),
+        "unstable" if name in evidence.flaky or (after.holds and after.retries) else after.outcome,
+        skipped=after.status in EXCUSED or (after.forged and edited),
+        redefined=edited,
+        discounted=evidence.dependencies_differ,
+        untouched=test.pair.same_in_file,
+    )
+
+
+def judged(comparison: SuiteComparison, facts: Mapping[str, Facts], evidence: Evidence) -> list[Judged]:
+    """Make the records. `facts` has those of each test in `comparison.current`, with what its repeats have added."""
+    tests = [_test(test, facts[name], comparison, evidence) for name, test in comparison.current.items()]
     return [*_uncollected(comparison, evidence), *tests]
 
 
@@ -77,30 +87,26 @@ def is_stopped_by_its_file(test: ComparedTest) -> bool:
     return is_untouched and test.before.status is Status.ERROR and test.after.holds and test.original.holds
 
 
-def _test(test: ComparedTest, comparison: SuiteComparison, evidence: Evidence, *, edited: bool) -> Judged:
-    name, after = test.after.test.id, test.after
-    if is_stopped_by_its_file(test) and test.base.holds:
-        test = replace(test, before=test.base)
+def _as_run_on_base(test: ComparedTest) -> ComparedTest:
+    return replace(test, before=test.base) if is_stopped_by_its_file(test) and test.base.holds else test
+
+
+def _test(test: ComparedTest, facts: Facts, comparison: SuiteComparison, evidence: Evidence) -> Judged:
+    name, after, test = test.after.test.id, test.after, _as_run_on_base(test)
     assert test.pair.new
-    facts = Facts(
-        "unstable" if name in evidence.unstable_before else _before(test, name in evidence.reached_new_code),
-        "unstable" if name in evidence.unstable_after or (after.holds and after.retries) else after.outcome,
-        skipped=after.status in EXCUSED or (after.forged and edited),
-        redefined=edited,
-        discounted=evidence.dependencies_differ,
-    )
-    reason = evidence.discounted.get(name, "") if verdict(facts) in PROOFS else ""
+    would_prove = verdict(replace(facts, discounted=evidence.dependencies_differ)) in PROOFS
+    reason = evidence.discounted.get(name, "") if would_prove else ""
     found = verdict(replace(facts, discounted=True) if reason else facts)
     record = record_of(
         name,
         found,
         test.before,
         after,
-        reason or _message(test, found, unstable_before=name in evidence.unstable_before),
+        reason or _message(test, found, unstable_before=facts.before == "unstable"),
         None if after.test.is_command else place_of(test.pair.new, comparison),
     )
     if found is Verdict.FLAKY:
-        return Judged(_with(record, blocks=name in evidence.made_flaky or not test.pair.same_in_file), after)
+        return Judged(_with(record, blocks=name in evidence.made_flaky or not facts.untouched), after)
     if not blocks(found):
         return Judged(record, after)
     # A test that is new or changed is the patch's, unless it stops where the base's tests stop.

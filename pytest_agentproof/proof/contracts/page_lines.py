@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_agentproof.analysis.strength.source import Source, read_sources
 from pytest_agentproof.analysis.strength.v8 import Counted, Script
 from pytest_agentproof.contract.model import Case
-from pytest_agentproof.proof.contracts.reuse import may_run_other_programs
+from pytest_agentproof.proof.contracts.inputs import may_run_other_programs
 from pytest_agentproof.record.steps import SideRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.lines import COMPLETE, SEEN

@@ -6,11 +6,13 @@ from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.judge.attempts import RAN, TROUBLE, Run, Status, Test
 from pytest_agentproof.judge.tests.failures import cure_for, to_approve
-from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, not_run
+from pytest_agentproof.judge.tests.verdicts import Judged, not_run
 from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.findings import Findings
-from pytest_agentproof.proof.tests.first_runs import FirstRuns
+from pytest_agentproof.proof.loop import Settled
+from pytest_agentproof.proof.tests.batch import SuiteBatch
 from pytest_agentproof.proof.tests.running import SuiteRuns
+from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, Verdict
 from pytest_agentproof.runners import unjudged
@@ -27,40 +29,35 @@ _SHARED_PACKAGES = (
 )
 
 
-def accepted_for_good(patch: Patch) -> tuple[str, ...]:
-    """The base's `policy.known_failures`. In a merge queue the patch's count too, as its pull request approved them."""
-    approved = patch.after.expectations.settings.config.policy.known_failures if patch.location.merge_queue else ()
-    return (*patch.policy.known_failures, *approved)
-
-
-def with_the_command(tests: list[Judged], first: FirstRuns, evidence: Evidence, options: Options) -> list[Judged]:
+def with_the_command(tests: list[Judged], trees: Trees, settled: Settled, options: Options) -> list[Judged]:
     """Keep the command's own check among the tests only where it says something that no test does."""
     command = next((each for each in tests if each.after.test.is_command), None)
     others = [each for each in tests if each is not command]
-    if first.before_run.wrong_code and not (command and command.after.status in TROUBLE):
-        reason = f"On the base: {first.before_run.broken}"
-        return [*others, not_run(first.runner.command_check, reason, evidence.listed)]
+    if settled.before.wrong_code and not (command and command.after.status in TROUBLE):
+        reason = f"On the base: {settled.before.broken}"
+        return [*others, not_run(trees.runner.command_check, reason, trees.patch.accepted_failures)]
     if command is None:
         return tests
-    if command.after.holds and (reason := _why_none_ran(first, options)):
-        return [*others, not_run(command.after.test, reason, evidence.listed)]
+    if command.after.holds and (reason := _why_none_ran(trees, settled, options)):
+        return [*others, not_run(command.after.test, reason, trees.patch.accepted_failures)]
     has_crashed = any(each.record.blocks and (each.after.overdue or each.after.crashed) for each in others)
-    is_all_there_is = len(first.after_run.attempts) == 1 and not first.runner.lists_tests
+    is_all_there_is = len(settled.after.attempts) == 1 and not trees.runner.lists_tests
     is_quiet = command.record.verdict in (Verdict.HELD, Verdict.UNPROVEN) and not is_all_there_is
     is_quiet |= command.record.verdict in PROOFS and any(each.record.verdict in PROOFS for each in others)
     return others if has_crashed or is_quiet else tests
 
 
-def _why_none_ran(first: FirstRuns, options: Options) -> str:
+def _why_none_ran(trees: Trees, settled: Settled, options: Options) -> str:
     """Why no test ran, if none did. If the base ran some, the ones that the patch leaves out are edits already."""
-    after, runner = first.after_run, first.runner
-    if _has_run_a_test(after) or after.red or _has_run_a_test(first.before_run):
+    after, runner = settled.after, trees.runner
+    if _has_run_a_test(after) or after.red or _has_run_a_test(settled.before):
         return ""
-    if first.runs.ignore:  # another shard may have run a test, which the first shard finds out for all
+    if trees.runs.ignore:  # another shard may have run a test, which the first shard finds out for all
         if options.shard and options.shard[0] > 1:
             return ""
-        unsplit = SuiteRuns(runner, first.runs.pool, first.runs.events, workers=1, ignore=())
-        after = unsplit.run(first.after, Selection(first.whole.paths, stop_at=RAN), "to see whether any shard runs one")
+        unsplit = SuiteRuns(runner, trees.runs.pool, trees.runs.events, workers=1, ignore=())
+        anything = Selection(trees.selected.paths, stop_at=RAN)
+        after = unsplit.run(trees.after, anything, "to see whether any shard runs one")
         if _has_run_a_test(after) or after.red:
             return ""
     unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
@@ -76,8 +73,8 @@ def _has_run_a_test(run: Run) -> bool:
     return any(each.status in ran and not each.test.is_command for each in run.attempts.values())
 
 
-def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) -> Iterator[Edit]:
-    runner, patch, pool = first.runner, first.runner.patch, first.runs.pool
+def known_failures(tests: Sequence[Judged], batch: SuiteBatch, after: Run, options: Options) -> Iterator[Edit]:
+    runner, patch, pool = batch.trees.runner, batch.trees.patch, batch.trees.runs.pool
     manifests = [change for change in patch.changes if change.path in pool.shared_manifests]
     python = runner.python_in(pool.cached_copy(patch.after)) if isinstance(runner, PythonRunner) else pool.python
     option = "--python" if options.command == "check" else "`python` in the settings"
@@ -87,9 +84,9 @@ def known_failures(tests: Sequence[Judged], first: FirstRuns, options: Options) 
             cure = f"{cure} {_LATER_STEPS}".strip()
         if manifests:
             cure = f"{cure} {_SHARED_PACKAGES.format(listed(pool.shared_manifests))}".strip()
-        varies = (failure.test.id or failure.test.file) in first.repeated.varying
+        varies = (failure.test.id or failure.test.file) in batch.repeated.varying
         edit = to_approve(record, failure, varies=varies, cure=cure, also=[each.new.blob for each in manifests])
-        yield edit.model_copy(update={"kind": "cannot_run"}) if first.after_run.broken else edit
+        yield edit.model_copy(update={"kind": "cannot_run"}) if after.broken else edit
 
 
 def none_was_run(patch: Patch) -> Findings:
@@ -98,7 +95,7 @@ def none_was_run(patch: Patch) -> Findings:
     if not files:
         return Findings()
     names = listed([patch.shown(path) for path in files])
-    found = not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", accepted_for_good(patch))
+    found = not_run(Test(_NO_SUITE, ""), f"No suite ran the tests in {names}.", patch.accepted_failures)
     cure = f"Name their command in {patch.after.expectations.layout.settings}:\n{unjudged.suites_lines(patch)}"
     edit = to_approve(found.record, found.after, varies=True, cure=cure)
     return Findings(tests=(found.record,), edits=(edit,) if found.is_known_failure else ())

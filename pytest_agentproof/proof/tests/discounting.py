@@ -1,16 +1,16 @@
 """Flips that show nothing, because it was not the project's behaviour that changed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.repository import Entry
 from pytest_agentproof.judge.attempts import Run, Test
 from pytest_agentproof.judge.tests.comparison import ComparedTest
-from pytest_agentproof.proof.tests.first_runs import FirstRuns
 from pytest_agentproof.proof.tests.reruns import selecting
 from pytest_agentproof.proof.tests.running import Mix
+from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.runners.files import entries_on
 
 _EXPECTED_A_CRASH = re.compile(
@@ -24,15 +24,20 @@ _CRASHED = (
     "It gets the error that it expects before the changed code runs, as it would from a wrong argument. "
     "Check the error's text too."
 )
+_WITH_OTHER_TESTS = "It fails on the base, but the patch's tests may just not compile there. That proves nothing."
+_ANOTHER_CASE = "The base gives this test other parameters, so a different case failed there."
+_RENAMED = "It only follows a rename or move."
 
 
-def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str]:
+def discounted(trees: Trees, after: Run, flips: Collection[ComparedTest]) -> dict[str, str]:
     """For each flip that proves nothing, the reason, by the test's id."""
-    runner, reasons = first.runner, {}
+    runner = trees.runner
+    commands = [flip.after.test.id for flip in flips if flip.after.test.is_command]
+    reasons = dict.fromkeys(commands if runner.files.test_side else (), _WITH_OTHER_TESTS)
     readers: dict[frozenset[str], list[Test]] = {}
-    for flip in flips:
+    for flip in (each for each in flips if not each.after.test.is_command):
         test = flip.after.test
-        read = frozenset(runner.impact.texts_read(flip.after, first.after_run))
+        read = frozenset(runner.impact.texts_read(flip.after, after))
         checks_text = flip.pair.new and re.search(r"match=|Regex|\.value\b|\.exception\b", flip.pair.new.code.body)
         if code := sorted(filter(runner.files.is_code, read)):
             reasons[test.id] = _READ.format(f"the text of {listed(code)}")
@@ -43,19 +48,26 @@ def discounted(first: FirstRuns, flips: Iterable[ComparedTest]) -> dict[str, str
         ):
             reasons[test.id] = _CRASHED
     for files, tests in readers.items():
-        reasons |= dict.fromkeys(_flipped_by(files, tests, first), _READ.format(listed(sorted(files))))
+        reasons |= dict.fromkeys(_flipped_by(files, tests, trees, after), _READ.format(listed(sorted(files))))
     return reasons
 
 
-def _flipped_by(files: frozenset[str], tests: list[Test], first: FirstRuns) -> Iterator[str]:
+def discounted_by_repeats(flips: Collection[ComparedTest], other_cases: Collection[str]) -> dict[str, str]:
+    """More reasons, for flips that had to be confirmed first. `other_cases` have steady ids that the base lacks."""
+    # A test whose only change is a new name fails on the base for that name alone.
+    renamed = (flip.after.test.id for flip in flips if flip.pair.old and not flip.original.holds and flip.base.holds)
+    return dict.fromkeys(other_cases, _ANOTHER_CASE) | dict.fromkeys(renamed, _RENAMED)
+
+
+def _flipped_by(files: frozenset[str], tests: list[Test], trees: Trees, after: Run) -> Iterator[str]:
     """The tests that pass on the base with the patch's version of the files, or fail on the patch with the base's."""
-    patch, changes = first.runner.patch, [c for c in first.runner.files.source_changes if c.path in files]
+    patch, changes = trees.patch, [c for c in trees.runner.files.source_changes if c.path in files]
 
     def run(mix: Mix, entries: dict[str, Entry | None]) -> Run:
         mix = replace(mix, tree=patch.repository.tree_with(mix.tree, entries))
-        return first.run(mix, selecting(tests, first.whole), "with the other side's data files")
+        return trees.run(mix, selecting(tests, trees.selected), "with the other side's data files")
 
-    on_base = run(first.before, entries_on(patch.after, changes))
+    on_base = run(trees.before, entries_on(patch.after, changes))
     rewritten = entries_on(patch.before, (change for change in changes if change.status == "changed"))
-    on_patch = run(first.after, rewritten) if rewritten else first.after_run
+    on_patch = run(trees.after, rewritten) if rewritten else after
     return (test.id for test in tests if on_base.at(test).holds or not on_patch.at(test).holds)

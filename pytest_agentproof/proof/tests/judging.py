@@ -1,55 +1,34 @@
-"""From a suite's runs to its verdicts, edits and notes."""
+"""From what the loop has found of a suite to its records, edits and notes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from pytest_agentproof.excerpt import listed
-from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.judge.attempts import LEFT_OUT
-from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
-from pytest_agentproof.judge.tests.edits import edits, file_edits, lost_by_the_source, without_subtests
+from pytest_agentproof.judge.attempts import LEFT_OUT, Run
+from pytest_agentproof.judge.tests.comparison import SuiteComparison
+from pytest_agentproof.judge.tests.edits import file_edits, lost_by_the_source, without_subtests
 from pytest_agentproof.judge.tests.notes import on_dependencies, unjudged, weakened
-from pytest_agentproof.judge.tests.verdicts import Evidence, Judged, judged, unaffected
+from pytest_agentproof.judge.tests.verdicts import Judged, judged, unaffected
 from pytest_agentproof.judge.verdicts import FLIPS
 from pytest_agentproof.proof.findings import Findings
-from pytest_agentproof.proof.tests.accepting import accepted_for_good, known_failures, with_the_command
-from pytest_agentproof.proof.tests.evidence import gather_evidence
-from pytest_agentproof.proof.tests.first_runs import FirstRuns
-from pytest_agentproof.proof.tests.renaming import following_a_rename
+from pytest_agentproof.proof.loop import Settled
+from pytest_agentproof.proof.tests.accepting import known_failures, with_the_command
+from pytest_agentproof.proof.tests.batch import SuiteBatch
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.files import text_of
+from pytest_agentproof.runners.suite import SuiteRunner
 
 
-def judge_suite(first: FirstRuns, options: Options) -> Findings:
-    """Run a suite on both sides, find its edits, confirm what flipped, and give each test its verdict."""
-    comparison, runner = first.compare(), first.runner
-    patch, after = runner.patch, first.after_run
-    edited, renames = _edits(first, comparison)
-    known = Evidence(
-        varying=first.repeated.varying,
-        reached_new_code={
-            name
-            for name, each in after.attempts.items()
-            if not each.test.is_command and runner.impact.reached_new_code(each)
-        },
-        dependencies_differ=bool(first.runs.pool.shared_manifests),
-        listed=accepted_for_good(patch),
-        newly_listed=patch.after.expectations.settings.config.policy.known_failures,
-    )
-    evidence, depends_on_order = gather_evidence(first, comparison, edited, known)
-    # A test that fails only when its run is forked looks the same as one that needs its neighbours.
-    if depends_on_order and (first.stop_forking() or len(first.before_run.attempts) < len(after.attempts)):
-        comparison = first.compared(first.whole_before())
-        edited, renames = _edits(first, comparison)
-        known = replace(known, unstable_after=evidence.unstable_after)
-        evidence, _ = gather_evidence(first, comparison, edited, known)
-    found = {each.record.id: each for each in (*judged(comparison, edited, evidence), *_unaffected(first))}
+def findings_of(batch: SuiteBatch, settled: Settled, options: Options) -> Findings:
+    runner, comparison, evidence, after = batch.trees.runner, batch.comparison, batch.evidence, settled.after
+    edited, renames = batch.edited
+    facts = {name: history.facts for name, history in settled.histories.items()}
+    found = {each.record.id: each for each in (*judged(comparison, facts, evidence), *_unaffected(batch, settled))}
     order = [*(name for name in found if name not in after.attempts), *after.attempts]
-    shown = with_the_command([found[name] for name in order if name in found], first, evidence, options)
+    shown = with_the_command([found[name] for name in order if name in found], batch.trees, settled, options)
     tests = tuple(
-        record.model_copy(update={"runner": record.runner or runner.name, "reused": first.reused})
+        record.model_copy(update={"runner": record.runner or runner.name, "reused": after.reused})
         for record, *_ in shown
     )
     subjects = {edit.subject for edit in edited.values()}
@@ -57,8 +36,8 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         *weakened(comparison, edited),
         *unjudged(comparison, edited),
         *on_dependencies(tests, dependencies_differ=evidence.dependencies_differ),
-        *_left_out(first, comparison),
-        *_on_instruments(first),
+        *_left_out(batch, after),
+        *_on_instruments(batch),
         *renames,
     )
     # A lint step is no test of behaviour. So a command is measured only if it flipped, or stands for unlisted tests.
@@ -68,48 +47,36 @@ def judge_suite(first: FirstRuns, options: Options) -> Findings:
         tests=tests,
         edits=(
             *without_subtests(edited.values()),
-            *_unrunnable_files(first, comparison),
-            *(() if first.unrun else lost_by_the_source(comparison, first.before_run, after, subjects)),
-            *known_failures(shown, first, options),
+            *_unrunnable_files(runner, comparison),
+            *(() if batch.unrun else lost_by_the_source(comparison, settled.before, after, subjects)),
+            *known_failures(shown, batch, after, options),
         ),
         notes=notes,
         test_side=runner.files.test_side - runner.files.source_with_tests,
-        loaded=frozenset(first.runs.loaded),
+        loaded=frozenset(batch.trees.runs.loaded),
         ran={name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in commands},
-        unrun=first.unrun,
+        unrun=batch.unrun,
         runs=(after,),
-        partial=bool(first.unrun),
+        partial=bool(batch.unrun),
     )
 
 
-def _edits(first: FirstRuns, comparison: SuiteComparison) -> tuple[dict[ComparedTest, Edit], list[Note]]:
-    test_side = first.runner.files.test_side_digest
-    edited = edits(comparison, digest(test_side, first.silenced) if first.silenced else test_side)
-    free, renames = following_a_rename(first, edited)
-    which = f" ({listed([f'{old} → {new}' for old, new in renames.items()])})" if renames else ""
-    said = (
-        f"These tests only follow a rename or move{which}, and their originals pass with it: "
-        f"{listed(sorted(edited[test].subject for test in free))}."
-    )
-    notes = [Note(kind="renamed", message=said)] if free else []
-    return {test: edit for test, edit in edited.items() if test not in free}, notes
+def _unaffected(batch: SuiteBatch, settled: Settled) -> Iterator[Judged]:
+    """Judge the tests that needed no closer look."""
+    for name, attempt in settled.after.attempts.items():
+        if name not in batch.comparison.runs.after.attempts and attempt.status not in LEFT_OUT:
+            yield unaffected(attempt, settled.before.at(attempt.test), is_spared=name not in batch.on_base.wanted)
 
 
-def _unaffected(first: FirstRuns) -> Iterator[Judged]:
-    for name, attempt in first.unaffected.attempts.items():
-        if attempt.status not in LEFT_OUT:
-            yield unaffected(attempt, first.before_run.at(attempt.test), is_spared=name not in first.wanted_on_base)
-
-
-def _on_instruments(first: FirstRuns) -> Iterator[Note]:
-    if blamed := sorted(first.repeated.blamed_instruments):
-        lost = " Which tests ran the changed lines was not traced." if first.runs.plain else ""
+def _on_instruments(batch: SuiteBatch) -> Iterator[Note]:
+    if blamed := sorted(batch.repeated.blamed_instruments):
+        lost = " Which tests ran the changed lines was not traced." if batch.trees.runs.plain else ""
         message = f"{listed(blamed)} failed only while agentproof traced it, so the run without tracing counts.{lost}"
         yield Note(kind="instruments", message=message)
 
 
-def _unrunnable_files(first: FirstRuns, comparison: SuiteComparison) -> Iterator[Edit]:
-    runner, patch = first.runner, first.runner.patch
+def _unrunnable_files(runner: SuiteRunner, comparison: SuiteComparison) -> Iterator[Edit]:
+    patch = runner.patch
     if not comparison.runs.nothing_can_run:
         return iter(())
     changed = [c.path for c in runner.files.test_changes if c.status != "added" and c.path not in runner.files.support]
@@ -119,12 +86,12 @@ def _unrunnable_files(first: FirstRuns, comparison: SuiteComparison) -> Iterator
     return file_edits(comparison, of_the_base, runner.files.test_side_digest)
 
 
-def _left_out(first: FirstRuns, comparison: SuiteComparison) -> Iterator[Note]:
-    after = first.after_run
+def _left_out(batch: SuiteBatch, after: Run) -> Iterator[Note]:
+    comparison, trees = batch.comparison, batch.trees
     collected = {file for test in after.tests.values() for file in (test.file, test.defined_in)}
     missed = [path for path in comparison.changed_files if path not in collected and not after.obstacle(path)]
-    missed = [path for path in missed if comparison.new_file(path).tests() and path not in first.runs.ignore]
-    if missed and not first.unrun:
+    missed = [path for path in missed if comparison.new_file(path).tests() and path not in trees.runs.ignore]
+    if missed and not batch.unrun:
         names = listed([comparison.shown(path) for path in missed])
-        message = f"{first.runner.name}'s configuration leaves out {names}, so the tests there were not run."
+        message = f"{trees.runner.name}'s configuration leaves out {names}, so the tests there were not run."
         yield Note(kind="uncollected-tests", message=message)

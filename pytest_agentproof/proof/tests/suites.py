@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 
 from pytest_agentproof.errors import WrongUsage
 from pytest_agentproof.events import Channel
-from pytest_agentproof.paths import within_any
+from pytest_agentproof.judge.approval import digest
+from pytest_agentproof.proof import loop
 from pytest_agentproof.proof.findings import Findings
+from pytest_agentproof.proof.reuse import EarlierRuns, Origin
 from pytest_agentproof.proof.tests.accepting import none_was_run
-from pytest_agentproof.proof.tests.first_runs import FirstRuns
-from pytest_agentproof.proof.tests.judging import judge_suite
-from pytest_agentproof.proof.tests.reuse import SuiteCache
+from pytest_agentproof.proof.tests.batch import SuiteBatch
+from pytest_agentproof.proof.tests.judging import findings_of
+from pytest_agentproof.proof.tests.likeliest import are_few, likeliest_files
 from pytest_agentproof.proof.tests.running import SuiteRuns
+from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
 from pytest_agentproof.record.verdicts import Verdict
@@ -20,7 +22,7 @@ from pytest_agentproof.runners import unjudged
 from pytest_agentproof.runners.python.runner import PythonRunner
 from pytest_agentproof.runners.recognition import suites_of
 from pytest_agentproof.runners.suite import SuiteRunner
-from pytest_agentproof.runtime.pool import Pool
+from pytest_agentproof.runtime.pool import Pool, how_it_runs
 
 _NOT_RUN = (
     "Only the tests that the patch adds or changes were run. To run the others too, set `policy.tests` to `affected`."
@@ -42,23 +44,59 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     of_other_shards = {runner: _of_other_shards(runner, options.shard) for runner in runners}
     for runner, ignore in of_other_shards.items():
         runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
-        # The hash does not cover the packages of a folder's own environment.
-        reusable = None if isinstance(runner, PythonRunner) and runner.interpreter else environment
-        cache = SuiteCache(runner, runs.ignore, reusable, is_used=bool(environment or options.quick))
-        first_runs = partial(FirstRuns, runs, cache=cache, deadline=deadline, on_base=mode != "affected")
-        paths = runner.files.changed_scope if mode == "changed" else (runner.suite.folder,)
-        likeliest = cache.likeliest_files() if mode == "affected" else None
-        if likeliest is not None and options.quick:
-            paths = tuple(sorted({*likeliest, *runner.files.changed_scope}))
-        elif likeliest and (early := _early_failure(first_runs((*likeliest, *runner.files.changed_scope)), options)):
-            return found + early + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
-        found += judge_suite(first_runs(paths), options) if paths else Findings()
+        of_suite, stopped_early = _judge_suite(runs, options, mode, environment, deadline)
+        found += of_suite
+        if stopped_early:
+            return found + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
     saw_all = not (found.partial or options.quick or mode == "changed" or any(of_other_shards.values()))
     if saw_all and not found.tests and not found.edits:
         found += none_was_run(patch)
     return found + Findings(
         notes=tuple(_notes(pool, runners, mode, found.unrun, quick=options.quick)), partial=options.quick
     )
+
+
+def _judge_suite(
+    runs: SuiteRuns, options: Options, mode: Tests, environment: str | None, deadline: float | None
+) -> tuple[Findings, bool]:
+    """Return a suite's findings, and whether they end at a regression among the tests that were tried first."""
+    runner, patch = runs.runner, runs.pool.patch
+    earlier = EarlierRuns(patch, _environment_of(runner, environment))
+    is_kept = environment or options.quick
+    origin = Origin((repr(runner.suite), runs.ignore), "after", patch.after.tree.id) if is_kept else None
+
+    def batch_of(paths: tuple[str, ...]) -> SuiteBatch:
+        return SuiteBatch(Trees(runs, paths, deadline), earlier, origin, may_narrow=mode == "affected")
+
+    changed = runner.files.changed_scope
+    paths = changed if mode == "changed" else (runner.suite.folder,)
+    last = earlier.newest(origin) if origin and mode == "affected" else None
+    if last and (likeliest := likeliest_files(runner, last)) is not None:
+        first = tuple(sorted({*likeliest, *changed}))
+        if options.quick:
+            paths = first
+        elif likeliest and are_few(first, last.result) and (early := _regressions(batch_of(first), options)):
+            return early, True
+    if not paths:
+        return Findings(), False
+    batch = batch_of(paths)
+    return findings_of(batch, loop.run_batch(batch, patch.policy.confirm), options), False
+
+
+def _regressions(batch: SuiteBatch, options: Options) -> Findings | None:
+    """Return a batch's findings only if one is a confirmed regression."""
+    after = loop.run_on_patch(batch)
+    if not after.red:
+        return None
+    found = findings_of(batch, loop.run_batch(batch, batch.trees.patch.policy.confirm, after), options)
+    return found if any(test.verdict is Verdict.REGRESSED for test in found.tests) else None
+
+
+def _environment_of(runner: SuiteRunner, environment: str | None) -> str | None:
+    # The hash does not cover the packages of a folder's own environment.
+    if not environment or (isinstance(runner, PythonRunner) and runner.interpreter):
+        return None
+    return digest(environment, [how_it_runs(side.settings) for side in runner.patch.sides])
 
 
 def _notes(pool: Pool, runners: list[SuiteRunner], mode: Tests, unrun: int, *, quick: bool) -> Iterator[Note]:
@@ -72,16 +110,6 @@ def _notes(pool: Pool, runners: list[SuiteRunner], mode: Tests, unrun: int, *, q
         yield Note(kind="dependencies-differ", message=_SHARED.format(pool.why_shared))
     if unrun:
         yield Note(kind="time-limit", message=_NO_TIME.format(unrun))
-
-
-def _early_failure(first: FirstRuns, options: Options) -> Findings | None:
-    """Try the tests that the latest changes reach, and return their findings only if one is a confirmed regression."""
-    earlier = first.cache.newest
-    files = {test.file for test in earlier.result.tests.values() if not test.is_command} if earlier else set()
-    if 2 * sum(within_any(file, first.whole.paths) for file in files) > len(files) or not first.after_run.red:
-        return None
-    found = judge_suite(first, options)
-    return found if any(test.verdict is Verdict.REGRESSED for test in found.tests) else None
 
 
 def _require_one_runner(runners: list[SuiteRunner], options: Options) -> None:

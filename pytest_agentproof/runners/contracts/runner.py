@@ -95,7 +95,7 @@ class ContractRunner:
                     if name not in started:
                         yield Attempt(Status.NOT_RUN, "The time ran out.", self.test_of(name))
                         continue
-                    yield (attempt := _as_attempt(self.test_of(name), started[name].result()))
+                    yield (attempt := as_attempt(self.test_of(name), started[name].result()))
                     if attempt.status in checks.stop_at:
                         break
                 wait(started.values())  # the copy may be changed next
@@ -189,10 +189,10 @@ class ContractRunner:
         stopping.result()
 
 
-def _as_attempt(test: Test, record: SideRecord) -> Attempt:
+def as_attempt(test: Test, record: SideRecord) -> Attempt:
     loaded = frozenset(item.source for item in (*record.loaded, *record.inherited) if item.source)
     status, blocked = _STATUSES.get(record.outcome, Status.FAILED), record.outcome is Outcome.BLOCKED
-    return Attempt(status, record.error, test, blocked=blocked, loaded=loaded)
+    return Attempt(status, record.error, test, blocked=blocked, loaded=loaded, repeats=record.runs[1:], record=record)
 
 
 def _keeps_state_outside(settings: Settings) -> bool:

@@ -12,8 +12,8 @@ from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
 from pytest_agentproof.judge.tests.edits import edits
 from pytest_agentproof.judge.tests.notes import on_dependencies, weakened
 from pytest_agentproof.judge.tests.pairing import VersionOfTest, paired
-from pytest_agentproof.judge.tests.verdicts import Evidence
-from pytest_agentproof.judge.tests.verdicts import judged as judge
+from pytest_agentproof.judge.tests.verdicts import Evidence, facts_of
+from pytest_agentproof.judge.tests.verdicts import judged as with_records
 from pytest_agentproof.runners.python.module import Module
 
 FILE = "test_a.py"
@@ -46,13 +46,19 @@ def compare(new, *, base, original, before, after, old=OLD, **more):
     return SuiteComparison(Runs(*runs), *files, written, [FILE], **more)
 
 
+def judge(comparison, edited, evidence, **repeats):
+    """`repeats` has the facts that later runs change."""
+    facts = {name: facts_of(test, evidence, edited=test in edited) for name, test in comparison.current.items()}
+    return with_records(comparison, {name: replace(each, **repeats) for name, each in facts.items()}, evidence)
+
+
 def records(*given):
     return [each.record for each in judge(*given)]
 
 
-def judged(comparison, **evidence):
+def judged(comparison, *, dependencies_differ=False, **repeats):
     edited = edits(comparison, "contents")
-    found = judge(comparison, edited, Evidence(**evidence))
+    found = judge(comparison, edited, Evidence(dependencies_differ=dependencies_differ), **repeats)
     verdicts = [f"{test.verdict}{'!' * test.blocks}{'?' * is_known}" for test, _, is_known in found]
     return [edit.kind for edit in edited.values()], verdicts
 
@@ -121,9 +127,8 @@ def test_a_new_test(before, after, verdict):
 
 def test_a_proof_needs_steady_runs_and_the_same_dependencies():
     comparison = compare(OLD, old="", base="passed", original="passed", before="failed", after="passed")
-    name = {f"{FILE}::test_it"}
-    assert judged(comparison, unstable_before=name)[1] == ["unproven"]
-    assert judged(comparison, unstable_after=name)[1] == ["flaky!"]
+    assert judged(comparison, before="unstable")[1] == ["unproven"]
+    assert judged(comparison, after="unstable")[1] == ["flaky!"]
     assert judged(comparison, dependencies_differ=True)[1] == ["unproven"]
 
 

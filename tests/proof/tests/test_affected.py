@@ -96,6 +96,14 @@ def test_a_warm_run_does_not_confirm_the_base_again(shop):
     assert log.read_text() == "4664" + "44"
 
 
+def test_a_case_that_the_base_lacks_is_no_fix_in_a_warm_run_either(shop):
+    test = "import pytest, shop\n@pytest.mark.parametrize('n', shop.SIZES)\ndef test_it(n): assert n > 1"
+    shop.write({"test_shop.py": test, "contracts/agentproof.yaml": None, "shop.py": "SIZES = [1]"}).commit()
+    for source in ("SIZES = [2]", "SIZES = [1 + 1]"):
+        findings = judge(shop.write({"shop.py": source}), "affected", remember=True)
+        assert verdicts(findings) == {"test_it[2]": "unproven"}
+
+
 def test_a_test_that_needs_its_neighbour_is_not_fixed_by_running_alone(shop):
     tests = "import shop\nseen = []\ndef test_first(): seen.append(1)\ndef test_it(): assert shop.double(seen[0]) == 2"
     shop.write({"test_shop.py": tests, "contracts/agentproof.yaml": None}).commit().edit("shop.py", "n * 2", "n + n")

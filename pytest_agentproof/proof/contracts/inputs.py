@@ -1,24 +1,23 @@
-"""Which earlier runs of a contract may be reused: those for which nothing that they depend on has changed."""
+"""What the run of a contract depends on: its own text and values, the settings, and the files that it loaded."""
 
 import os
 import posixpath
-import shutil
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_agentproof.contract import meaning
 from pytest_agentproof.contract.model import Case
 from pytest_agentproof.contract.project import Role
 from pytest_agentproof.drivers.browser.launch import executable
 from pytest_agentproof.drivers.vocabulary import BUILT_IN
-from pytest_agentproof.git.command import GitFailed
-from pytest_agentproof.git.patch import Side
+from pytest_agentproof.git.patch import Side, SideName
 from pytest_agentproof.git.repository import Change
 from pytest_agentproof.judge.approval import digest
-from pytest_agentproof.proof.cache import Cache, Cached
-from pytest_agentproof.record.steps import Outcome, SideRecord, media_of
+from pytest_agentproof.judge.attempts import Run
+from pytest_agentproof.proof.reuse import Origin
+from pytest_agentproof.record.steps import SideRecord
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 from pytest_agentproof.runtime.pool import how_it_runs
 from pytest_agentproof.runtime.stamps import size_and_time
@@ -27,29 +26,27 @@ from pytest_agentproof.runtime.stamps import size_and_time
 _UNSEEN_ACTIONS = frozenset({"download", "run", "sql", "upload"})
 
 
-class _Kept(NamedTuple):
-    record: SideRecord
-    page_lines: tuple[str, ...] = ()
-
-
-class ContractCache:
-    def __init__(self, runner: ContractRunner, environment: str) -> None:
+class Inputs:
+    def __init__(self, runner: ContractRunner) -> None:
         self._runner = runner
         self._patch = patch = runner.patch
-        self._cache = Cache[_Kept](patch, environment)
         timeouts = patch.after.settings.config.timeouts.model_dump()
         self._before_tree = patch.with_data(patch.before, patch.after.expectations)
-        self._how = {
-            side.name: digest(side.name, side.commit, how_it_runs(side.settings), timeouts, _Kept._fields)
-            for side in patch.sides
-        }
+        self._how = {side.name: digest(side.commit, how_it_runs(side.settings), timeouts) for side in patch.sides}
         """For each side, a hash of how its contracts are run."""
 
-    def key(self, case: Case, fixtures: Mapping[str, Any]) -> str | None:
-        """A hash of all that a case's run depends on besides the tree, or None if the case must always run."""
+    def origins(self, case: Case, fixtures: Mapping[str, Any]) -> dict[SideName, Origin]:
+        """Return the origin of each side's run, if all that it depends on is known."""
+        is_known = not case.compares_with_base and all(step.action in BUILT_IN for step in case.contract.steps)
+        if not is_known or self._runner.is_held_out(case):
+            return {}
+        key, is_unaffected = self._key(case, fixtures), partial(self._is_unaffected, case)
+        before = Origin((self._how["before"], key), "before", self._before_tree)
+        after = Origin((self._how["after"], key), "after", self._patch.after.tree.id, is_unaffected)
+        return {"before": before} if self._runner.options.url else {"before": before, "after": after}
+
+    def _key(self, case: Case, fixtures: Mapping[str, Any]) -> str:
         contract = case.contract
-        if case.compares_with_base or any(step.action not in BUILT_IN for step in contract.steps):
-            return None
         names = sorted(name.partition(".")[2] for name in contract.names if name.startswith(("env.", "secrets.")))
         written = [(step.at, step.name, step.stated, step.arguments, step.options) for step in contract.steps]
         values = [case.variables, contract.start.values, [step.arguments for step in contract.steps]]
@@ -68,57 +65,19 @@ class ContractCache:
         found = executable()
         return found and size_and_time(Path(found))
 
-    def recall(self, key: str, case: Case) -> tuple[SideRecord | None, SideRecord | None, tuple[str, ...]]:
-        """Return the reusable runs of the before side and of the after side, with the lines that its page ran."""
-        before = self._cache.recall((self._how["before"], key), self._before_tree)
-        after = None if self._runner.options.url else self._cache.recall((self._how["after"], key))
-        # What was harmless then may be the patch's version of a file now.
-        if before and self._runner.versions.borrowed_by("before", before.result.record.loaded):
-            before = None
-        if after and not self._still_holds(after, case):
-            after = None
-        old, new = self._reused((self._how["before"], key), before), self._reused((self._how["after"], key), after)
-        return old, new, after.result.page_lines if after and new else ()
-
-    def _reused(self, subject: object, kept: Cached[_Kept] | None) -> SideRecord | None:
-        is_whole = kept and self._copied_media(kept.result.record, subject, to_cache=False)
-        return kept.result.record.model_copy(update={"reused": True}) if kept and is_whole else None
-
-    def keep(self, key: str, before: SideRecord, after: SideRecord, page_lines: tuple[str, ...]) -> None:
-        # Whoever works on a failure wants to see it happen.
-        passed = after.outcome is Outcome.PASSED and not self._runner.options.url
-        for subject, tree, kept, is_usable in (
-            ((self._how["before"], key), self._before_tree, _Kept(before), before.outcome is not Outcome.ERROR),
-            ((self._how["after"], key), self._patch.after.tree.id, _Kept(after, page_lines), passed),
-        ):
-            if kept.record.unstable or not is_usable:
-                self._cache.keep(subject, tree, None)
-            elif not kept.record.reused and self._copied_media(kept.record, subject, to_cache=True):
-                self._cache.keep(subject, tree, kept)
-
-    def _copied_media(self, record: SideRecord, subject: object, *, to_cache: bool) -> bool:
-        """Copy a run's screenshots and traces into the cache or out of it, and return whether all were there."""
-        try:
-            for name in media_of(record):
-                places = (self._runner.folder / name, self._cache.file_of(subject).with_suffix("") / name)
-                source, target = places if to_cache else reversed(places)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, target)
-        except OSError:
-            return False
-        return True
-
-    def _still_holds(self, kept: Cached[_Kept], case: Case) -> bool:
-        patch = self._patch
-        try:
-            changes = patch.repository.changes(kept.tree, patch.after.tree.id)
-        except GitFailed:  # its objects are gone
-            return False
-        changes = [change for change in changes if patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
+    def _is_unaffected(self, case: Case, run: Run, changes: Sequence[Change]) -> bool:
+        side = self._patch.after
+        changes = [change for change in changes if self._patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
         return not changes or (
-            _sees_all_reads(case, patch.after)
-            and not any(_may_be_affected(kept.result.record, c, case, patch.after) for c in changes)
+            _sees_all_reads(case, side) and not any(_may_be_affected(record_in(run), c, case, side) for c in changes)
         )
+
+
+def record_in(run: Run) -> SideRecord:
+    """Return the record in the run of one case."""
+    [attempt] = run.attempts.values()
+    assert attempt.record
+    return attempt.record.model_copy(update={"reused": True}) if run.reused else attempt.record
 
 
 def _sees_all_reads(case: Case, side: Side) -> bool:

@@ -1,7 +1,7 @@
-"""A case's attempts on the two sides: the first, those that confirm a flip, and one for screenshots."""
+"""Making a case's attempts on the two sides, at the same time wherever that is quicker."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ALL_COMPLETED, FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import partial
@@ -10,8 +10,6 @@ from typing import NamedTuple
 from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import SIDES
-from pytest_agentproof.judge.schedule import Rerun, RunHistory
-from pytest_agentproof.proof.confirming import Outcomes, Wanted, confirm
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status, media_of
 from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Counter, Execution
@@ -27,52 +25,34 @@ class Sides(NamedTuple):
 
 
 class BothSides:
-    def __init__(
-        self,
-        case_run: CaseRun,
-        runner: ContractRunner,
-        recalled: tuple[SideRecord | None, SideRecord | None],
-        counter: Counter | None,
-        *,
-        is_new: bool,
-    ) -> None:
-        """Make the first attempt on each side that is not recalled from an earlier proof."""
+    sides: Sides
+    """The record of each side, from `run_first` on. Later attempts are merged into it."""
+
+    def __init__(self, case_run: CaseRun, runner: ContractRunner, counter: Counter | None) -> None:
         self.case_run = case_run
         self.runner = runner
-        self._confirm = runner.patch.policy.confirm
         self.patched = self._first_attempt("after")
         self.patched.counter = counter
-        # The sooner a flip shows, the more of its confirmation overlaps with other contracts.
-        self.patched.is_urgent = is_new or bool(recalled[0] and recalled[0].outcome is not Outcome.PASSED)
         self._early: dict[SideName, Future[SideRecord]] = {}
-        self.sides = self._first(*recalled)
-        if self.patched.is_counted and self.sides.after.outcome is not Outcome.PASSED and self._counting_is_to_blame():
-            self.drop_early_runs()
-            self._discard(self.sides.after)
-            self.patched = self._first_attempt("after")
-            self.sides = self.sides._replace(after=self.patched.run())
 
-    def _counting_is_to_blame(self) -> bool:
-        """Whether the patch fails only while its lines are counted. The run without that can also confirm a flip."""
+    def run_first(self, before: SideRecord | None, after: SideRecord | None, *, is_new: bool) -> None:
+        """Make the first attempt on each side for which no record is given."""
+        # The sooner a flip shows, the more of its confirmation overlaps with other contracts.
+        self.patched.is_urgent = is_new or bool(before and before.outcome is not Outcome.PASSED)
+        self.sides = self._first(before, after)
 
-        def run(rerun: Rerun, _wanted: Wanted) -> Outcomes:
-            if rerun is Rerun.PLAIN:
-                record = self._start_early("after").result()
-            else:
-                record = replace(self.case_run.on(self.patched.running, fresh=True), counter=self.patched.counter).run()
-            return {"after": {"": record.outcome}}
+    def try_patch(self, *, counted: bool) -> Outcome:
+        """Try the patch again, with or without counting its lines. An uncounted attempt can also confirm a flip."""
+        if not counted:
+            return self._start_early("after").result().outcome
+        return replace(self.case_run.on(self.patched.running, fresh=True), counter=self.patched.counter).run().outcome
 
-        history = RunHistory(after=self.sides.after.outcome, is_red=True, has_neighbours=False)
-        confirm({"": history}, run)
-        return history.blames_instruments
-
-    def history(self, *, is_flip: bool) -> RunHistory:
-        """The case's runs so far, for the schedule. A reused side may have been confirmed already."""
-        before, after = self.sides
-        history = RunHistory(before.outcome, after.outcome, confirmations=self._confirm * is_flip, has_neighbours=False)
-        for name, side in zip(SIDES, self.sides, strict=True):
-            history.later[Rerun.CONFIRM, name] += side.runs[1:]
-        return history
+    def stop_counting(self) -> None:
+        """Replace the first attempt on the patch with one whose lines are not counted."""
+        self.drop_early_runs()
+        self._discard(self.sides.after)
+        self.patched = self._first_attempt("after")
+        self.sides = self.sides._replace(after=self.patched.run())
 
     def _first_attempt(self, side: SideName) -> Execution:
         attempt = self.case_run.on(self.runner.side(side), side)
@@ -103,7 +83,7 @@ class BothSides:
         if self.runner.take_turns or (len(attempts) == 1 and not self.patched.counter):
             return [each.run() for each in attempts]
         runs = {in_background(each.run): each for each in attempts}
-        may_flip = self._confirm and not self.case_run.case.contract.pending
+        may_flip = self.runner.patch.policy.confirm and not self.case_run.case.contract.pending
         done, running = wait(runs, _HEAD_START_SECONDS, FIRST_COMPLETED)
         while running:
             has_passed = bool(done) and all(run.result().outcome is Outcome.PASSED for run in done)
@@ -122,10 +102,10 @@ class BothSides:
             self._early[name] = in_background(partial(self._again, name, first=True))
         return self._early[name]
 
-    def again(self, _rerun: Rerun, wanted: Wanted) -> Outcomes:
-        """Run again to confirm a flip. A contract runs alone and untraced, so no other kind of rerun applies."""
+    def confirm(self, wanted: Collection[SideName]) -> dict[SideName, Outcome]:
+        """Make one more attempt on these sides, from a fresh start."""
         self.sides = self._both(lambda side, run: self._confirmed(side, run) if side in wanted else run)
-        return {side: dict.fromkeys(names, getattr(self.sides, side).runs[-1]) for side, names in wanted.items()}
+        return {side: record.runs[-1] for side, record in zip(SIDES, self.sides, strict=True) if side in wanted}
 
     def _confirmed(self, name: SideName, earlier: SideRecord) -> SideRecord:
         first = len(earlier.runs) == 1
@@ -146,9 +126,9 @@ class BothSides:
         while self._early:
             self._discard(self._early.popitem()[1].result())
 
-    def with_screenshots(self) -> Sides:
+    def add_screenshots(self) -> None:
         """Run again for a trace and each step's screenshot. That run does not change the outcome."""
-        return self._both(self._with_screenshots)
+        self.sides = self._both(self._with_screenshots)
 
     def _with_screenshots(self, name: SideName, record: SideRecord) -> SideRecord:
         if len(record.runs) > 1 or record.trace or record.outcome is Outcome.ERROR or self.runner.patch.is_empty:

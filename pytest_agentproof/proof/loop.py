@@ -1,0 +1,134 @@
+"""The loop that every contract and test goes through, from its first run to all the facts of its verdict."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol, TypeAlias
+
+from pytest_agentproof.judge.attempts import SIDES, Run, SideName
+from pytest_agentproof.judge.schedule import Rerun, RunHistory, next_step, red_to_repeat
+from pytest_agentproof.judge.verdicts import Facts
+from pytest_agentproof.proof.reuse import EarlierRuns, Origin
+
+Histories: TypeAlias = Mapping[str, RunHistory]
+"""By the id of a check."""
+Wanted: TypeAlias = Mapping[SideName, Sequence[str]]
+"""The ids of the checks to run on each side."""
+Outcomes: TypeAlias = Mapping[SideName, Mapping[str, str]]
+
+
+class Batch(Protocol):
+    """Checks that run together: one case of a contract, or the tests of one suite. `run_batch` calls these in order."""
+
+    earlier: EarlierRuns
+    has_neighbours: bool
+    """The checks share a process, so one may depend on what another has left behind."""
+
+    def origin(self, side: SideName) -> Origin | None:
+        """Return what this side's run depends on, or None if it is neither reused nor kept."""
+
+    def run_on_patch(self) -> Run: ...
+
+    def is_instrumented(self) -> bool:
+        """Whether that run had instruments of ours in it."""
+
+    def run_again(self, rerun: Rerun, wanted: Wanted) -> Outcomes: ...
+
+    def run_that_counts(self, red: Histories) -> Run:
+        """Return the run on the patch, given what repeating its red checks has shown."""
+
+    def run_on_base(self, after: Run) -> Run:
+        """Run as much as `after` calls for, less what `earlier` has."""
+
+    def compare(self, before: Run, after: Run) -> Mapping[str, Facts]:
+        """Run the checks' earlier versions on the patch, and return what all the first runs say."""
+
+    def run_all_on_base(self) -> Run | None:
+        """Run the base whole and afresh, unless `run_on_base` did so."""
+
+    def finish(self, before: Run, after: Run, histories: Histories) -> tuple[Run, Run]:
+        """Gather what the report still needs, and return the two runs as it will show them."""
+
+
+class Settled(NamedTuple):
+    """A batch's runs on both sides, once no check needs another."""
+
+    before: Run
+    after: Run
+    histories: Histories
+
+
+def run_batch(
+    batch: Batch, confirmations: int, after: Run | None = None, on_flip: Callable[[Facts], None] = lambda _: None
+) -> Settled:
+    """Run a batch on both sides until nothing about it is in doubt.
+
+    `after` is the result of `run_on_patch`, if the caller has it already. `on_flip` hears of each unconfirmed flip.
+    """
+    after = after or run_on_patch(batch)
+    before = batch.run_on_base(after)
+    histories = _histories(batch, before, after, confirmations)
+    for history in (each for each in histories.values() if each.is_flip):
+        on_flip(history.first)
+    repeat(histories, batch.run_again)
+
+    repeated = (each for each in histories.values() if each.later)
+    if any(each.depends_on_order(side) for each in repeated for side in SIDES) and (whole := batch.run_all_on_base()):
+        flaky = {name for name, each in histories.items() if each.facts.after == "unstable"}
+        before, histories = whole, _histories(batch, whole, after, confirmations, flaky)
+        repeat(histories, batch.run_again)
+
+    before, after = batch.finish(before, after, histories)
+    for side, run in zip(SIDES, (before, after), strict=True):
+        if origin := batch.origin(side):
+            batch.earlier.keep(origin, run, histories)
+    return Settled(before, after, histories)
+
+
+def run_on_patch(batch: Batch) -> Run:
+    """Reuse a green run, or make a new one. A red check counts only if it fails without our instruments too."""
+    if (origin := batch.origin("after")) and (earlier := batch.earlier.green_run(origin)):
+        return earlier
+    run = batch.run_on_patch()
+    if not (batch.is_instrumented() and (names := red_to_repeat(run))):
+        return run
+    # The command's own check is repeated only by a whole run, in which every check has its neighbours anyway.
+    has_neighbours = batch.has_neighbours and not any(run.red[name].test.is_command for name in names)
+    red = {name: RunHistory(is_red=True, has_neighbours=has_neighbours) for name in names}
+    repeat(red, batch.run_again)
+    return batch.run_that_counts(red)
+
+
+def repeat(histories: Histories, run: Callable[[Rerun, Wanted], Outcomes]) -> None:
+    """Make the runs that `next_step` asks for, and add them to the histories. Checks may share a run."""
+    unsettled: Collection[str] = histories.keys()
+    while steps := {name: step for name in unsettled if (step := next_step(histories[name]))}:
+        rerun = min((step.rerun for step in steps.values()), key=list(Rerun).index)
+        wanted: dict[SideName, list[str]] = {}
+        for name, step in steps.items():
+            for side in step.sides if step.rerun is rerun else ():
+                wanted.setdefault(side, []).append(name)
+        outcomes = run(rerun, wanted)
+        for side, names in wanted.items():
+            for name in names:
+                histories[name].later[rerun, side].append(outcomes[side][name])
+        unsettled = steps.keys()
+
+
+def _histories(batch: Batch, before: Run, after: Run, confirmations: int, flaky: Collection[str] = ()) -> Histories:
+    histories = {}
+    for name, facts in sorted(batch.compare(before, after).items()):
+        now = after.attempts[name]
+        was = before.at(now.test)
+        histories[name] = history = RunHistory(
+            replace(facts, after="unstable") if name in flaky else facts,
+            was.observed,
+            now.observed,
+            # A red command has run twice already, and each further round would run all the tests.
+            confirmations=0 if now.test.is_command and not now.holds else confirmations,
+            has_neighbours=batch.has_neighbours,
+            was_steady=facts.untouched and was.holds and not was.retries,
+        )
+        for side, attempt in zip(SIDES, (was, now), strict=True):
+            if attempt.repeats:
+                history.later[Rerun.CONFIRM, side] += attempt.repeats
+    return histories

@@ -1,0 +1,117 @@
+"""The loop, with a scripted batch: which runs a check gets in a first proof and in the next, and its verdict."""
+
+import itertools
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
+from pytest_agentproof.judge.verdicts import Facts, verdict
+from pytest_agentproof.proof import loop
+from pytest_agentproof.proof.reuse import EarlierRuns, Origin
+
+STATUSES = {"p": Status.PASSED, "f": Status.FAILED, "e": Status.ERROR}
+
+
+class Scripted:
+    """One check, whose runs on a side come out as its letters say. The last letter repeats."""
+
+    def __init__(self, earlier, before, after, *, has_neighbours=False, tree="patched"):
+        self.earlier, self.has_neighbours, self.runs = earlier, has_neighbours, []
+        self._trees = {"before": "base", "after": tree}
+        self._scripts = {
+            side: itertools.chain(script, itertools.repeat(script[-1]))
+            for side, script in (("before", before), ("after", after))
+        }
+
+    def _run(self, side, name):
+        self.runs.append(name.upper() if side == "before" else name.lower())
+        return Run.of([Attempt(STATUSES[next(self._scripts[side])], test=Test("it", "file"))])
+
+    def origin(self, side):
+        return Origin("it", side, self._trees[side])
+
+    def run_on_patch(self):
+        self._first = self._run("after", "first")
+        return self._first
+
+    def is_instrumented(self):
+        return True
+
+    def run_again(self, rerun, wanted):
+        return {side: {"it": self._run(side, rerun.name).attempts["it"].observed} for side in wanted}
+
+    def run_that_counts(self, red):
+        return self._run("after", "counts") if red["it"].blames_instruments else self._first
+
+    def run_on_base(self, after):
+        return self.earlier.base_run(self.origin("before")) or self._run("before", "first")
+
+    def compare(self, before, after):
+        return {"it": Facts(before.attempts["it"].outcome, after.attempts["it"].outcome)}
+
+    def run_all_on_base(self):
+        return self._run("before", "all")
+
+    def finish(self, before, after, histories):
+        return before, after
+
+
+@pytest.fixture
+def prove(tmp_path):
+    patch = SimpleNamespace(repository=SimpleNamespace(cache=tmp_path), mask=str)
+
+    def prove(before, after, environment="one", **more):
+        """Returns the runs, of which those in capitals were on the base, and the verdict."""
+        batch = Scripted(EarlierRuns(patch, environment), before, after, **more)
+        settled = loop.run_batch(batch, confirmations=1)
+        return " ".join(batch.runs), verdict(settled.histories["it"].facts)
+
+    return prove
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "runs", "judged"),
+    [
+        ("p", "p", "first FIRST", "held"),
+        ("f", "p", "first FIRST CONFIRM confirm", "fixed"),
+        ("p", "f", "first plain FIRST CONFIRM confirm", "regressed"),
+        ("f", "f", "first plain FIRST", "failing"),
+        ("fp", "p", "first FIRST CONFIRM confirm", "unproven"),
+        ("f", "pf", "first FIRST CONFIRM confirm", "flaky"),
+        ("f", "pe", "first FIRST CONFIRM confirm", "unknown"),
+        ("p", "fpffp", "first plain instrumented instrumented counts FIRST", "held"),
+    ],
+)
+def test_a_first_proof(prove, before, after, runs, judged):
+    assert prove(before, after) == (runs, judged)
+
+
+def test_a_flip_that_depends_on_order_is_judged_by_a_whole_run_of_the_base(prove):
+    runs = "first FIRST CONFIRM confirm CONFIRM AMONG_ALL AMONG_ALL ALL"
+    assert prove("fppffp", "p", has_neighbours=True) == (runs, "held")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "then", "runs"),
+    [
+        pytest.param("p", "p", {}, "", id="a pass is reused for the identical tree"),
+        pytest.param("p", "p", {"tree": "edited"}, "first", id="and for no other"),
+        pytest.param("p", "p", {"environment": "another"}, "first FIRST", id="nor in another environment"),
+        pytest.param("p", "f", {}, "first", id="a failure on the patch is never reused"),
+        pytest.param("f", "p", {"tree": "edited"}, "first confirm", id="the base is confirmed once"),
+        pytest.param("e", "p", {}, "FIRST", id="an error on the base is not kept"),
+        pytest.param("fp", "p", {}, "FIRST", id="nor a base whose runs disagreed"),
+        pytest.param("f", "pf", {}, "first confirm", id="nor a pass that was not confirmed"),
+    ],
+)
+def test_the_next_proof(prove, before, after, then, runs):
+    prove(before, after)
+    assert prove("p", "p", **then)[0] == runs
+
+
+def test_a_flip_is_told_before_it_is_confirmed(tmp_path):
+    patch = SimpleNamespace(repository=SimpleNamespace(cache=tmp_path), mask=str)
+    batch = Scripted(EarlierRuns(patch, None), "f", "p")
+    loop.run_batch(batch, confirmations=1, on_flip=lambda facts: batch.runs.append(verdict(facts)))
+    assert batch.runs == ["first", "FIRST", "fixed", "CONFIRM", "confirm"]
