@@ -1,6 +1,5 @@
 """A proof from top to bottom, as a stream of events. Closing the stream stops the proof."""
 
-import shutil
 import time
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import wait
@@ -22,9 +21,9 @@ from pytest_agentproof.git.location import Location, conftests, locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.interpreter import importing_meanwhile, in_background
-from pytest_agentproof.proof.approving import decided
+from pytest_agentproof.proof.approving import with_approvals
 from pytest_agentproof.proof.comparing import comparisons_of
-from pytest_agentproof.proof.runs import new_run
+from pytest_agentproof.proof.run_folders import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.runtime.pruning import prune
@@ -36,7 +35,10 @@ _STOPPING_SECONDS = 10
 
 
 def prove(request: ProofRequest) -> Generator[Event]:
-    """End with `Finished`, or raise a `Refusal`. pytest is started only if it may have fixtures to supply."""
+    """Prove the contracts, and then the rest. The stream ends with `Finished`, or raises a `Refusal`.
+
+    If a conftest, an extension or a contract's fixtures need pytest, the same two steps run in a child pytest.
+    """
     options = request.options
     repository, location = request.located or _locate(request)
     has_plugins = extension_modules(repository.top if request.is_sealed else None)
@@ -49,7 +51,7 @@ def prove(request: ProofRequest) -> Generator[Event]:
                 if request.warm:
                     request.warm.lend_to(session)
                 proved = yield from _prove_contracts(session, request)
-                yield from finish(session, request, proved)
+                yield from prove_the_rest(session, request, proved)
                 return
     from pytest_agentproof.check.in_pytest import prove_in_pytest
 
@@ -71,8 +73,8 @@ def _contracts_in(paths: Sequence[Path], patch: Patch) -> tuple[str, ...]:
 
 
 def _prove_contracts(session: Session, request: ProofRequest) -> Generator[Event, None, dict[str, ContractJudged]]:
-    if session.reviewed:
-        return session.reviewed_contracts
+    if session.earlier_reports.approved:
+        return session.earlier_reports.approved_contracts
     if not session.cases:
         return {}
     from pytest_agentproof.check.workers import prove_in_workers
@@ -101,45 +103,58 @@ class Host(Protocol):
 
 def prove_contract(session: Session, name: str, host: Host) -> Generator[Event]:
     """Prove one case when its host asks for it. The last event has its verdict."""
-    if session.reviewed:
-        yield session.reviewed_contracts[name]
+    if session.earlier_reports.approved:
+        yield session.earlier_reports.approved_contracts[name]
         return
     prover, case = session.prover, session.all_cases[name]
     if options := host.browser_options():
-        session.contracts.browser_options = options
-        session.contracts.browser().warm_up()
+        session.contract_runner.browser_options = options
+        session.contract_runner.browser().warm_up()
     ready = takewhile(lambda each: not any(prover.fixtures_of(each)), host.upcoming(prover.most_ahead))
     yield from prover.prove(case, host.fixtures(*prover.fixtures_of(case)), ready)
 
 
-def finish(session: Session, request: ProofRequest, found: Mapping[str, ContractJudged | str]) -> Generator[Event]:
-    """Do all that follows the contracts: the other checks, subprojects, approvals and evidence.
+def prove_the_rest(
+    session: Session, request: ProofRequest, found: Mapping[str, ContractJudged | str]
+) -> Generator[Event]:
+    """Do all that follows the contracts: the ordinary tests, analyses, subprojects, approvals and evidence.
 
     `found` has each case's last event, or the reason why it did not run.
     """
-    options, patch = session.options, session.patch
+    options = session.options
     proved = [
         session.prover.not_run(session.all_cases[name], each) if isinstance(each, str) else each
         for name, each in found.items()
     ]
-    if reusable := session.reusable_run(proved):
-        earlier, report = reusable
-        shutil.copytree(earlier, session.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("report.*", ".lock"))
-        report = report.as_reused()
+    if len(proved) >= len(session.cases) and (earlier := session.earlier_reports.reusable(proved)):
+        report = earlier.copied_to(session.folder)
     else:
-        from pytest_agentproof.proof.pipeline import conclude
-
-        work = in_background(partial(conclude, session, proved))
-        try:
-            with importing_meanwhile("pytest_agentproof.report.store"):
-                report = yield from session.events.until(work)
-        finally:
-            session.close()  # if the stream was closed, this ends the work's processes
-            wait([work], _STOPPING_SECONDS)
+        report = yield from _new_report(session, proved)
         if not report.partial or options.shard:
             report = yield from _with_subprojects(report, session, request.start)
+    report = _with_this_run(report, session, request)
+    report = with_approvals(report, options.approve, ask_forge=options.command == "check")
+    yield Finished(report=report, folder=session.folder, problem=_store(report, session.folder))
+
+
+def _new_report(session: Session, proved: Sequence[ContractJudged]) -> Generator[Event, None, Report]:
+    """Run the tests and analyses in a thread, and yield their events meanwhile. This closes the session."""
+    from pytest_agentproof.proof.pipeline import run_tests_and_analyses
+
+    work = in_background(partial(run_tests_and_analyses, session, proved))
+    try:
+        with importing_meanwhile("pytest_agentproof.report.store"):
+            return (yield from session.events.until(work))
+    finally:
+        session.close()  # if the stream was closed, this ends the work's processes
+        wait([work], _STOPPING_SECONDS)
+
+
+def _with_this_run(report: Report, session: Session, request: ProofRequest) -> Report:
+    """Add what belongs to this run even if the rest of the report is reused."""
+    options, patch = session.options, session.patch
     scope = (note for note in scope_notes(patch, request.start) if note not in report.notes)
-    facts = {
+    fields = {
         "run": session.folder.name,
         "started": session.started.isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - session.clock, 2),
@@ -148,8 +163,7 @@ def finish(session: Session, request: ProofRequest, found: Mapping[str, Contract
         "comparisons": comparisons_of(patch.root, report.before, report.after),
         "agent": patch.mask(request.diagnosis),
     }
-    report = decided(report.model_copy(update=facts), options.approve, ask_forge=options.command == "check")
-    yield Finished(report=report, folder=session.folder, problem=_store(report, session.folder))
+    return report.model_copy(update=fields)
 
 
 def _with_subprojects(report: Report, session: Session, start: Path) -> Generator[Event, None, Report]:

@@ -25,7 +25,7 @@ from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.installation import require_extra
 from pytest_agentproof.paths import joined
 from pytest_agentproof.proof.contracts.edits import conftest_amendment, digest_of
-from pytest_agentproof.proof.runs import EVIDENCE
+from pytest_agentproof.proof.run_folders import EVIDENCE
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.runtime.copy_folder import CopyFolder

@@ -20,11 +20,11 @@ class Warm:
         if any(case.contract.uses_page for case in session.cases.values()):
             from pytest_agentproof.drivers.browser.shared_browser import SharedBrowser
 
-            self._browser = self._browser or SharedBrowser(session.contracts.browser_options)
-            session.contracts.borrow(self._browser)
+            self._browser = self._browser or SharedBrowser(session.contract_runner.browser_options)
+            session.contract_runner.borrow(self._browser)
         side = session.patch.before
         tree = session.patch.with_data(side, session.patch.after.expectations)
-        key = (session.key, tree, side.commit, side.settings.config, side.settings.reset)
+        key = (session.environment_key, tree, side.commit, side.settings.config, side.settings.reset)
         if key != self._base_key:
             self.drop_base()
         # `prepare` runs in each proof, and would meet what it wrote into the copy in the last.

@@ -4,7 +4,7 @@ import click
 
 from pytest_agentproof.files import remove
 from pytest_agentproof.git.location import on_disk
-from pytest_agentproof.proof.runs import EVIDENCE, remove_runs
+from pytest_agentproof.proof.run_folders import EVIDENCE, remove_runs
 from pytest_agentproof.runtime import pruning
 
 

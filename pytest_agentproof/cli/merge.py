@@ -9,7 +9,7 @@ from pytest_agentproof.cli.publishing import echoing, publish
 from pytest_agentproof.files import withdraw_output
 from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.proof.merging import merge
-from pytest_agentproof.proof.runs import new_run
+from pytest_agentproof.proof.run_folders import new_run
 from pytest_agentproof.report import terminal
 from pytest_agentproof.report.store import store
 

@@ -9,7 +9,7 @@ import click
 
 from pytest_agentproof.cli.output import deliver, format_of
 from pytest_agentproof.git.location import on_disk
-from pytest_agentproof.proof.runs import stored_runs
+from pytest_agentproof.proof.run_folders import stored_runs
 from pytest_agentproof.report.stored import FORMATS, StoredRun, listing
 
 

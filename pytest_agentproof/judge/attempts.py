@@ -94,10 +94,12 @@ class Attempt:
     """The project's files that the test's own code read."""
     loaded: frozenset[str] = frozenset()
     """The project's files that its processes loaded."""
-    repeats: tuple[str, ...] = field(default=(), compare=False)
+    confirming_outcomes: tuple[str, ...] = field(default=(), compare=False)
     """What was `observed` in the runs that confirmed this attempt."""
     record: SideRecord | None = field(default=None, compare=False)
     """A contract's steps, as the report shows them."""
+    page_lines: tuple[str, ...] = ()
+    """Notes of the changed lines that a contract's page ran."""
 
     @property
     def observed(self) -> str:

@@ -1,13 +1,12 @@
 """What to run next. One run says little: it may depend on luck, on its neighbours, or on this tool's instruments."""
 
-from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
 from pytest_agentproof.judge.attempts import SIDES, TROUBLE, Run, SideName, Status
-from pytest_agentproof.judge.verdicts import FLIPS, Facts, Standing, verdict
-from pytest_agentproof.record.steps import Outcome
+from pytest_agentproof.judge.verdicts import FLIPS, Facts, Standing, standing_of, verdict
 
 _INSTRUMENTED_RUNS = 2
 _SAMPLES = 5
@@ -33,61 +32,72 @@ class NextStep(NamedTuple):
 
 @dataclass
 class RunHistory:
-    """All that is known of one contract or test. An outcome is a word like `passed`."""
+    """What the first runs of one contract or test say, and how its repeats came out, in words like `passed`."""
 
-    first: Facts = field(default_factory=Facts)
-    """What its first runs say. `facts` adds what the later ones say."""
-    before: str = Status.ABSENT
-    after: str = Status.ABSENT
-    """The outcomes of the check's first runs."""
-    is_red: bool = False
-    """The check failed with our tracing on, and has to fail without it too."""
+    first_facts: Facts = field(default_factory=Facts)
+    first_before: str = Status.ABSENT
+    first_after: str = Status.ABSENT
+    """The outcomes that confirming runs have to match."""
+    needs_plain_run: bool = False
+    """The check failed with our tracing on, and has to fail without it too. Nothing else is known of it yet."""
     confirmations: int = 0
     """How many more times each side has to agree with its first run, if the check flipped."""
     has_neighbours: bool = True
     """The check first ran among others, which may have left state behind."""
     was_steady: bool = False
     """The check passed on the base and is unchanged, so flakiness may be the patch's fault."""
-    later: defaultdict[tuple[Rerun, SideName], list[str]] = field(default_factory=lambda: defaultdict(list))
+    _repeats: dict[tuple[Rerun, SideName], list[str]] = field(default_factory=dict)
+
+    def add(self, rerun: Rerun, side: SideName, outcomes: Iterable[str]) -> None:
+        for outcome in outcomes:
+            self._repeats.setdefault((rerun, side), []).append(outcome)
+
+    def outcomes(self, rerun: Rerun, side: SideName = "after") -> Sequence[str]:
+        return self._repeats.get((rerun, side), ())
+
+    @property
+    def was_repeated(self) -> bool:
+        return bool(self._repeats)
 
     @property
     def is_flip(self) -> bool:
-        return verdict(self.first) in FLIPS
+        return verdict(self.first_facts) in FLIPS
 
     @property
     def is_flaky(self) -> bool:
         """Whether the check had both failed and passed on the patch before any confirming run."""
-        return self.first.after == "unstable"
+        return self.first_facts.after == "unstable"
 
     @property
     def facts(self) -> Facts:
-        if not self.later:
-            return self.first
-        after = "unstable" if self.sometimes_passes else self._standing("after", self.first.after)
-        return replace(self.first, before=self._standing("before", self.first.before), after=after)
+        """The first facts, corrected by the repeats. The verdict is given on these."""
+        first = self.first_facts
+        if not self.was_repeated:
+            return first
+        after = "unstable" if self.sometimes_passes else self._standing("after", first.after)
+        return replace(first, before=self._standing("before", first.before), after=after)
 
     def _standing(self, side: SideName, first: Standing) -> Standing:
-        # An error of a check that has neighbours may come from running alone, which is a disagreement like any other.
-        if not self.has_neighbours and Outcome.ERROR in self.later[Rerun.CONFIRM, side]:
-            return Outcome.ERROR
-        return "unstable" if self.is_unstable(side) else first
+        if self.has_neighbours:  # a repeat runs without them, which may explain a disagreement, or even an error
+            return "unstable" if self.is_unstable(side) else first
+        return standing_of(first, self.outcomes(Rerun.CONFIRM, side))
 
     def disagreements(self, rerun: Rerun, side: SideName) -> list[bool]:
-        first = self.before if side == "before" else self.after
-        return [outcome != first for outcome in self.later[rerun, side]]
+        first = self.first_before if side == "before" else self.first_after
+        return [outcome != first for outcome in self.outcomes(rerun, side)]
 
     @property
     def passes_alone(self) -> bool:
-        return Status.PASSED in self.later[Rerun.PLAIN, "after"]
+        return Status.PASSED in self.outcomes(Rerun.PLAIN)
 
     @property
     def has_recovered(self) -> bool:
         """Whether the check was red, and then passed without tracing among the same other checks."""
-        return self.passes_alone and all(each == Status.PASSED for each in self.later[Rerun.PLAIN_AMONG_ALL, "after"])
+        return self.passes_alone and all(each == Status.PASSED for each in self.outcomes(Rerun.PLAIN_AMONG_ALL))
 
     @property
     def blames_instruments(self) -> bool:
-        return self.has_recovered and Status.PASSED not in self.later[Rerun.INSTRUMENTED, "after"]
+        return self.has_recovered and Status.PASSED not in self.outcomes(Rerun.INSTRUMENTED)
 
     def depends_on_order(self, side: SideName) -> bool:
         """Whether the check always comes out one way alone, and the other way among the other checks."""
@@ -100,16 +110,16 @@ class RunHistory:
 
     @property
     def failed_samples(self) -> int:
-        return sum(outcome in TROUBLE for outcome in self.later[Rerun.SAMPLE, "after"])
+        return sum(outcome in TROUBLE for outcome in self.outcomes(Rerun.SAMPLE))
 
     @property
     def sometimes_passes(self) -> bool:
-        return self.failed_samples < len(self.later[Rerun.SAMPLE, "after"])
+        return self.failed_samples < len(self.outcomes(Rerun.SAMPLE))
 
     @property
     def was_made_flaky(self) -> bool:
         """Whether the check fails repeatedly on the patch, and never on the base."""
-        on_base = self.later[Rerun.SAMPLE, "before"]
+        on_base = self.outcomes(Rerun.SAMPLE, "before")
         return self.failed_samples >= _OFTEN and all(outcome == Status.PASSED for outcome in on_base)
 
 
@@ -123,11 +133,11 @@ def red_to_repeat(run: Run) -> list[str]:
 
 def next_step(history: RunHistory) -> NextStep | None:
     """Return the run that this check needs next, or None once its verdict can be given. The first row applies."""
-    if not (history.is_red or history.is_flaky or history.is_flip):
+    if not (history.needs_plain_run or history.is_flaky or history.is_flip):
         return None
 
     def count(rerun: Rerun, side: SideName = "after") -> int:
-        return len(history.later[rerun, side])
+        return len(history.outcomes(rerun, side))
 
     unconfirmed = _unconfirmed(history)
     ordered = tuple(
@@ -138,7 +148,7 @@ def next_step(history: RunHistory) -> NextStep | None:
     is_in_doubt = history.was_steady and (history.is_flaky or any(map(history.is_unstable, SIDES)))
     only_alone = history.passes_alone and history.has_neighbours and not count(Rerun.PLAIN_AMONG_ALL)
     table = (
-        (history.is_red and not count(Rerun.PLAIN), NextStep(Rerun.PLAIN)),
+        (history.needs_plain_run and not count(Rerun.PLAIN), NextStep(Rerun.PLAIN)),
         (only_alone, NextStep(Rerun.PLAIN_AMONG_ALL)),
         (history.blames_instruments and count(Rerun.INSTRUMENTED) < _INSTRUMENTED_RUNS, NextStep(Rerun.INSTRUMENTED)),
         (unconfirmed, NextStep(Rerun.CONFIRM, unconfirmed)),

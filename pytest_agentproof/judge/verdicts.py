@@ -1,6 +1,6 @@
 """The verdict table, and the result of a run."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -36,11 +36,16 @@ class Facts:
     """An ordinary test that the patch leaves as it was. If it is flaky, it blocks only if the patch made it so."""
 
 
+def standing_of(first: Standing, repeats: Collection[str]) -> Standing:
+    """Return what the runs of a check that runs alone say together."""
+    if Outcome.ERROR in (first, *repeats):
+        return Outcome.ERROR
+    return first if all(each == first for each in repeats) else "unstable"
+
+
 def standing(side: SideRecord | None) -> Standing:
     """Read a side's standing back from a contract's record."""
-    if side is None or Outcome.ERROR in (side.outcome, *side.runs):
-        return Outcome.ERROR
-    return "unstable" if side.unstable else side.outcome
+    return standing_of(side.outcome, side.runs) if side else Outcome.ERROR
 
 
 def verdict(facts: Facts) -> Verdict:

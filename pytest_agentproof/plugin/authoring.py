@@ -15,7 +15,7 @@ from pytest_agentproof.plugin.items import ContractFailed, ContractFile, Contrac
 from pytest_agentproof.plugin.options import ENVIRON
 from pytest_agentproof.plugin.snapshots import SparingSnapshots
 from pytest_agentproof.proof.contracts.authoring import Update, try_out
-from pytest_agentproof.proof.runs import evidence_folder
+from pytest_agentproof.proof.run_folders import evidence_folder
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.steps import media_of
 from pytest_agentproof.record.verdicts import Verdict

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_agentproof.check.console import Console, summary
-from pytest_agentproof.check.engine import finish
+from pytest_agentproof.check.engine import prove_the_rest
 from pytest_agentproof.check.handover import relay
 from pytest_agentproof.check.request import ProofRequest
 from pytest_agentproof.check.running import INTERRUPTED
@@ -152,7 +152,7 @@ class Concluding:
             write_line or print, is_terminal=self.config.get_terminal_writer().hasmarkup and sys.stdout.isatty()
         )
         try:
-            with closing(console), closing(finish(proving.session, request, proved)) as events:
+            with closing(console), closing(prove_the_rest(proving.session, request, proved)) as events:
                 for event in events:
                     self._relay(event)
                     if write_line:

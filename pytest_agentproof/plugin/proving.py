@@ -21,7 +21,7 @@ from pytest_agentproof.plugin import common, workers
 from pytest_agentproof.plugin.items import ContractFailed, ContractFile, ContractItem, by_file
 from pytest_agentproof.plugin.lookahead import Lookahead
 from pytest_agentproof.plugin.options import ENVIRON, CommandLine
-from pytest_agentproof.proof.runs import new_run
+from pytest_agentproof.proof.run_folders import new_run
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Verdict
@@ -125,7 +125,7 @@ class Proving:
         self.root = Path(self.handover.rootdir) if self.handover else patch.root
         named = [(self.absolute(path).resolve(), name) for path, _, name in (p.partition("::") for p in self.paths)]
         self.cases = dict(self.session.cases)
-        own = {name: case for name, case in self.cases.items() if not self.session.contracts.is_held_out(case)}
+        own = {name: case for name, case in self.cases.items() if not self.session.contract_runner.is_held_out(case)}
         self.files = by_file(self.root, own)
         self._folders = {folder for file in self.files for folder in file.parents}
         if named and not self.handover:
@@ -152,7 +152,8 @@ class Proving:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        if hidden := {name: case for name, case in self.cases.items() if self.session.contracts.is_held_out(case)}:
+        hidden = {name: case for name, case in self.cases.items() if self.session.contract_runner.is_held_out(case)}
+        if hidden:
             file = ContractFile.from_parent(
                 session, path=self.config.rootpath / HELD_OUT, cases=hidden, runner=self._run
             )
@@ -165,7 +166,7 @@ class Proving:
         self.needs_browser = any(item.case.contract.uses_page for item in items)
         # A worker does not know its next items, and a run that may stop should not work ahead.
         may_work_ahead = items and not (workers.is_worker(self.config) or self.config.option.maxfail)
-        if may_work_ahead and not self.session.contracts.take_turns:
+        if may_work_ahead and not self.session.contract_runner.take_turns:
             self.lookahead.follow(session.items)
 
     def _run(self, item: ContractItem, request: pytest.FixtureRequest) -> None:

@@ -13,7 +13,7 @@ from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.location import Location
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.plugin.options import ENVIRON
-from pytest_agentproof.proof.runs import evidence_folder
+from pytest_agentproof.proof.run_folders import evidence_folder
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.steps import media_of
 

@@ -10,7 +10,7 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.report import Report
 
 
-def decided(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Report:
+def with_approvals(report: Report, digests: Sequence[str], *, ask_forge: bool) -> Report:
     """Return the report with its approvals applied, and with the result that follows."""
     report = with_edits(report)
     for_all = approval_of(report.edits)

@@ -1,4 +1,4 @@
-"""The results of earlier proofs, kept in the cache folder. If that cannot be used, only speed is lost."""
+"""The results of earlier proofs, kept in the cache folder. If the folder cannot be used, only speed is lost."""
 
 import contextlib
 import pickle
@@ -38,9 +38,11 @@ class Cache(Generic[Result]):
         return next((each for each in fitting if self._environment and tree in (None, each.tree)), None)
 
     def keep(self, subject: object, tree: str, result: Result | None) -> None:
-        """Store a tree's result. With None, forget what was known of that tree."""
+        """Store a tree's result. With None, forget that tree's, and the oldest if there are `most` others."""
         file = self.file_of(subject)
         others = [each for each in self._read(file) if each.tree != tree]
+        if result is None and not self._known[file]:
+            return
         fresh = [] if result is None else [Cached(self._environment, tree, result)]
         self._known[file] = [*fresh, *others[: self._most - 1]]
         with contextlib.suppress(OSError):

@@ -15,7 +15,7 @@ from pytest_agentproof.errors import Refusal, WrongUsage
 from pytest_agentproof.files import write_atomically
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.proof.runs import EVIDENCE, evidence_folder
+from pytest_agentproof.proof.run_folders import EVIDENCE, evidence_folder
 from pytest_agentproof.proof.session import Session
 from pytest_agentproof.record.comparisons import Comparison, Comparisons
 from pytest_agentproof.record.options import Options
@@ -69,10 +69,11 @@ def _comparisons(session: Session, inputs: Inputs) -> Iterator[Comparison]:
     if inputs.steps:
         from pytest_agentproof.analysis.comparisons.steps import Steps
 
-        lists = [Steps(session.contracts, text, inputs.use) for text in inputs.steps]  # so a mistake is told at once
+        # The steps are read first, so that a mistake in them is told at once.
+        lists = [Steps(session.contract_runner, text, inputs.use) for text in inputs.steps]
     copies = [session.pool.cached_copy(side) for side in (patch.before, patch.after)]
     # Commands could meet at a port or a file that the settings give to both sides.
-    take_turns = session.has_contracts and session.contracts.take_turns
+    take_turns = session.has_contracts and session.contract_runner.take_turns
 
     def ask(language: programs.Language, codes: Sequence[str], seed: int) -> list[list[Answer]]:
         on_base = in_background(partial(programs.ask, copies[0], language, codes, seed))

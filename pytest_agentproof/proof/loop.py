@@ -1,4 +1,4 @@
-"""The loop that every contract and test goes through, from its first run to all the facts of its verdict."""
+"""The loop that every contract and test goes through, from its first run to the facts for its verdict."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,10 @@ Outcomes: TypeAlias = Mapping[SideName, Mapping[str, str]]
 
 
 class Batch(Protocol):
-    """Checks that run together: one case of a contract, or the tests of one suite. `run_batch` calls these in order."""
+    """Checks that run together: one case of a contract, or the tests of one suite.
+
+    The methods are in the order in which `run_batch` first calls them, and each may rely on those before it.
+    """
 
     earlier: EarlierRuns
     has_neighbours: bool
@@ -26,24 +29,25 @@ class Batch(Protocol):
     def origin(self, side: SideName) -> Origin | None:
         """Return what this side's run depends on, or None if it is neither reused nor kept."""
 
-    def run_on_patch(self) -> Run: ...
+    def first_run(self) -> Run:
+        """Run the checks on the patch. A batch may make its run on the base at the same time."""
 
     def is_instrumented(self) -> bool:
-        """Whether that run had instruments of ours in it."""
+        """Whether the first run was traced, or had its lines counted."""
 
     def run_again(self, rerun: Rerun, wanted: Wanted) -> Outcomes: ...
 
-    def run_that_counts(self, red: Histories) -> Run:
-        """Return the run on the patch, given what repeating its red checks has shown."""
+    def settle_red(self, red: Histories) -> Run:
+        """Return the run on the patch that counts, given how its red checks came out again."""
 
-    def run_on_base(self, after: Run) -> Run:
-        """Run as much as `after` calls for, less what `earlier` has."""
+    def base_run(self, after: Run) -> Run:
+        """Return the base's results for the checks that the patch can affect. Only those not yet known are run."""
 
     def compare(self, before: Run, after: Run) -> Mapping[str, Facts]:
-        """Run the checks' earlier versions on the patch, and return what all the first runs say."""
+        """Run the checks' earlier versions on the patch, and return the facts of each check that is in any doubt."""
 
-    def run_all_on_base(self) -> Run | None:
-        """Run the base whole and afresh, unless `run_on_base` did so."""
+    def whole_base_run(self, before: Run) -> Run | None:
+        """Run all checks on the base in a fresh process, or return None if `before` is such a run."""
 
     def finish(self, before: Run, after: Run, histories: Histories) -> tuple[Run, Run]:
         """Gather what the report still needs, and return the two runs as it will show them."""
@@ -65,14 +69,14 @@ def run_batch(
     `after` is the result of `run_on_patch`, if the caller has it already. `on_flip` hears of each unconfirmed flip.
     """
     after = after or run_on_patch(batch)
-    before = batch.run_on_base(after)
+    before = batch.base_run(after)
     histories = _histories(batch, before, after, confirmations)
     for history in (each for each in histories.values() if each.is_flip):
-        on_flip(history.first)
+        on_flip(history.first_facts)
     repeat(histories, batch.run_again)
 
-    repeated = (each for each in histories.values() if each.later)
-    if any(each.depends_on_order(side) for each in repeated for side in SIDES) and (whole := batch.run_all_on_base()):
+    # If the order of checks matters, a flip may only come from those that the base left out. So start over with all.
+    if _depends_on_order(histories) and (whole := batch.whole_base_run(before)):
         flaky = {name for name, each in histories.items() if each.facts.after == "unstable"}
         before, histories = whole, _histories(batch, whole, after, confirmations, flaky)
         repeat(histories, batch.run_again)
@@ -80,7 +84,7 @@ def run_batch(
     before, after = batch.finish(before, after, histories)
     for side, run in zip(SIDES, (before, after), strict=True):
         if origin := batch.origin(side):
-            batch.earlier.keep(origin, run, histories)
+            batch.earlier.store_or_forget(origin, run, histories)
     return Settled(before, after, histories)
 
 
@@ -88,14 +92,16 @@ def run_on_patch(batch: Batch) -> Run:
     """Reuse a green run, or make a new one. A red check counts only if it fails without our instruments too."""
     if (origin := batch.origin("after")) and (earlier := batch.earlier.green_run(origin)):
         return earlier
-    run = batch.run_on_patch()
-    if not (batch.is_instrumented() and (names := red_to_repeat(run))):
-        return run
-    # The command's own check is repeated only by a whole run, in which every check has its neighbours anyway.
-    has_neighbours = batch.has_neighbours and not any(run.red[name].test.is_command for name in names)
-    red = {name: RunHistory(is_red=True, has_neighbours=has_neighbours) for name in names}
-    repeat(red, batch.run_again)
-    return batch.run_that_counts(red)
+    run = batch.first_run()
+    if batch.is_instrumented() and (names := red_to_repeat(run)):
+        # The command's own check is repeated only by a whole run, in which every check has its neighbours anyway.
+        has_neighbours = batch.has_neighbours and not any(run.red[name].test.is_command for name in names)
+        red = {name: RunHistory(needs_plain_run=True, has_neighbours=has_neighbours) for name in names}
+        repeat(red, batch.run_again)
+        run = batch.settle_red(red)
+    if origin := batch.origin("after"):  # now, since the proof may be stopped before its end
+        batch.earlier.store_or_forget(origin, run, {})
+    return run
 
 
 def repeat(histories: Histories, run: Callable[[Rerun, Wanted], Outcomes]) -> None:
@@ -110,7 +116,7 @@ def repeat(histories: Histories, run: Callable[[Rerun, Wanted], Outcomes]) -> No
         outcomes = run(rerun, wanted)
         for side, names in wanted.items():
             for name in names:
-                histories[name].later[rerun, side].append(outcomes[side][name])
+                histories[name].add(rerun, side, [outcomes[side][name]])
         unsettled = steps.keys()
 
 
@@ -128,7 +134,10 @@ def _histories(batch: Batch, before: Run, after: Run, confirmations: int, flaky:
             has_neighbours=batch.has_neighbours,
             was_steady=facts.untouched and was.holds and not was.retries,
         )
-        for side, attempt in zip(SIDES, (was, now), strict=True):
-            if attempt.repeats:
-                history.later[Rerun.CONFIRM, side] += attempt.repeats
+        history.add(Rerun.CONFIRM, "before", was.confirming_outcomes)
+        history.add(Rerun.CONFIRM, "after", now.confirming_outcomes)
     return histories
+
+
+def _depends_on_order(histories: Histories) -> bool:
+    return any(each.depends_on_order(side) for each in histories.values() if each.was_repeated for side in SIDES)

@@ -11,7 +11,7 @@ from pytest_agentproof.judge import differences
 from pytest_agentproof.judge.approval import approve
 from pytest_agentproof.judge.pages import damage
 from pytest_agentproof.judge.strength import combined
-from pytest_agentproof.proof.approving import decided
+from pytest_agentproof.proof.approving import with_approvals
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.record.steps import Outcome, media_of
 from pytest_agentproof.record.verdicts import Edit
@@ -52,7 +52,7 @@ def merge(files: Sequence[Path], approvals: Sequence[str], folder: Path) -> Repo
         "strength": combined([report.strength for report in reports]),
         "notes": tuple(note for report in reports for note in report.notes),
     }
-    return decided(first.model_copy(update=joined), approvals, ask_forge=True)
+    return with_approvals(first.model_copy(update=joined), approvals, ask_forge=True)
 
 
 def _require_one_whole_run(shards: Sequence[tuple[Report, Path]]) -> None:

@@ -19,9 +19,7 @@ from pytest_agentproof.record.verdicts import ContractRecord
 
 def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages | None, Findings]:
     """Return what was found, and the damage that needs approval."""
-    if not proved:
-        return None, Findings()
-    runner, patch = session.contracts, session.patch
+    runner, patch = session.contract_runner, session.patch
     contracts = [each.contract for each in proved if runner.cases[each.contract.id].contract.uses_page]
     if not session.glances or not contracts:
         return None, Findings()
@@ -35,13 +33,12 @@ def pages_of(session: Session, proved: Sequence[ContractJudged]) -> tuple[Pages 
     attempts = [FirstAttempts(each.id, each.before, each.after) for each in contracts if each.before and each.after]
     # A comparison holds for the very attempts that it followed, on the very same trees.
     sides = [side for each in attempts for side in (each.before, each.after)]
-    key = digest(session.key, patch.before.commit, patch.after.tree.id, [_timeline(side) for side in sides])
+    key = digest(session.environment_key, patch.before.commit, patch.after.tree.id, [_timeline(side) for side in sides])
     kept = patch.repository.cache / "results" / f"{digest(patch.project)}.pages" / f"{key}.json"
     if not (pages := _recall(kept, session.folder) if all(side.reused for side in sides) else None):
-        runner.fixtures = {each.contract.id: each.fixtures for each in proved}
         pages = patch.mask(compare(session.glances, attempts))
         # What could not be seen may have met a busy machine, so it is tried again.
-        if session.key and not pages.skipped and all(each.images for each in pages.found if each.damage):
+        if session.environment_key and not pages.skipped and all(each.images for each in pages.found if each.damage):
             _keep(pages, kept, session.folder)
     return pages, Findings(edits=to_approve(pages.found) if session.depth.pages == "require" else ())
 

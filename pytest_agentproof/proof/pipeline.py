@@ -1,4 +1,4 @@
-"""From the contracts' verdicts to the report: ordinary tests, strength, explanations and differences."""
+"""From the contracts' verdicts to the report: pages, ordinary tests, strength, explanations and differences."""
 
 from collections.abc import Sequence
 
@@ -20,16 +20,19 @@ from pytest_agentproof.runners.checks import Checks
 from pytest_agentproof.runners.python.runner import PythonRunner
 
 
-def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
-    """Do all that follows the contracts' own runs. The report's result is that with no edit approved."""
+def run_tests_and_analyses(session: Session, proved: Sequence[ContractJudged]) -> Report:
+    """Make the report, given the contracts' verdicts. Its result is that with no edit approved."""
     patch, options, announce = session.patch, session.options, session.events.announce
     narrowed = bool(options.only) or len(proved) < len(session.cases)
     is_first_shard = (options.shard or (1, 1))[0] == 1
-    pages, damage = pages_of(session, proved)  # first, while the contracts' apps still run
-    found = Findings(partial=narrowed)
+    found, pages, damage = Findings(partial=narrowed), None, Findings()
     if session.has_contracts:
+        session.contract_runner.fixtures = {each.contract.id: each.fixtures for each in proved}  # for every further run
+        pages, damage = pages_of(session, proved)  # first, while the contracts' apps still run
         found += session.prover.findings(proved, with_removed=is_first_shard and not narrowed)
-    tests = judge_tests(session.pool, options, "off" if narrowed else session.depth.tests, session.key, session.events)
+        session.contract_runner.stop_instances()  # the suites run in the same copies
+    mode = "off" if narrowed else session.depth.tests
+    tests = judge_tests(session.pool, options, mode, session.environment_key, session.events)
     found += tests + damage
 
     # Further questions, each of which runs those checks on other trees.
@@ -41,7 +44,7 @@ def conclude(session: Session, proved: Sequence[ContractJudged]) -> Report:
         from pytest_agentproof.analysis.differences.compare import compare
 
         differences, unpinned = compare(
-            checks, session.contracts, found.judged, found.runs, changes, session.depth, announce
+            checks, session.contract_runner, found.judged, found.runs, changes, session.depth, announce
         )
         found += Findings(edits=tuple(unpinned))
 

@@ -1,4 +1,8 @@
-"""Which runs of earlier proofs may stand for a new one. A saving of time may bring bad news sooner, never good news."""
+"""Which runs of earlier proofs may stand for a new one.
+
+A run on the patch is reused only if it was green and nothing that it depends on has changed. A run on the base is
+reused only for the identical tree.
+"""
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,6 +28,8 @@ class Origin(NamedTuple):
     tree: str
     is_unaffected: Callable[[Run, Sequence[Change]], bool] | None = None
     """Whether a run on another tree was seen to use none of these changes. Without it, the trees must be identical."""
+    is_same_on_both_sides: bool = False
+    """The run does not depend on its side, so that of a patch can serve when its tree has become the base."""
 
     @property
     def key(self) -> object:
@@ -46,25 +52,27 @@ class EarlierRuns:
 
     def base_run(self, origin: Origin) -> Run | None:
         kept = self._cache.recall(origin.key, origin.tree)
+        if not kept and origin.is_same_on_both_sides:
+            kept = self._cache.recall(origin._replace(side="after").key, origin.tree)
         return self._reused(origin, kept) if kept else None
 
     def newest(self, origin: Origin) -> Cached[Run] | None:
         """Return the latest run on any tree, in any environment. It only says what to try first."""
         return self._cache.newest(origin.key)
 
-    def keep(self, origin: Origin, run: Run, histories: Mapping[str, RunHistory]) -> None:
-        """Store a run for later proofs, or forget its tree's if this one cannot be trusted."""
-        repeated = {name: each for name, each in histories.items() if each.later}
-        is_trusted = not (run.broken or any(each.is_unstable(origin.side) for each in repeated.values()))
-        if origin.side == "before":
-            is_trusted &= not any(each.status in UNFINISHED for each in run.red.values())
-            if confirmed := list(_newly_confirmed(run, repeated)):
-                run = replace(run.updated(confirmed), reused=False)
-        if not is_trusted:
+    def store_or_forget(self, origin: Origin, run: Run, histories: Mapping[str, RunHistory]) -> None:
+        """Store a run for later proofs. If it cannot serve them, forget what is stored for its tree."""
+        if not _can_serve(origin, run, histories):
             self._cache.keep(origin.key, origin.tree, None)
-        elif not run.reused:
-            is_kept = not self._holds_a_secret(run) and self._copied_media(origin, run, to_cache=True)
-            self._cache.keep(origin.key, origin.tree, run if is_kept else None)
+            return
+        if origin.side == "before" and (confirmed := list(_newly_confirmed(run, histories))):
+            run = replace(run.updated(confirmed), reused=False)
+        if run.reused or ((stored := self.newest(origin)) and stored.result is run):
+            return
+        is_safe = not self._holds_a_secret(run) and self._copy_media(origin, run, to_cache=True)
+        self._cache.keep(origin.key, origin.tree, run if is_safe else None)
+        if origin.side == "after" and origin.is_same_on_both_sides:  # an older run as the base is now out of date
+            self._cache.keep(origin._replace(side="before").key, origin.tree, None)
 
     def _still_holds(self, origin: Origin, kept: Cached[Run]) -> bool:
         if kept.tree == origin.tree:
@@ -76,9 +84,9 @@ class EarlierRuns:
         return bool(origin.is_unaffected and origin.is_unaffected(kept.result, changes))
 
     def _reused(self, origin: Origin, kept: Cached[Run]) -> Run | None:
-        return replace(kept.result, reused=True) if self._copied_media(origin, kept.result, to_cache=False) else None
+        return replace(kept.result, reused=True) if self._copy_media(origin, kept.result, to_cache=False) else None
 
-    def _copied_media(self, origin: Origin, run: Run, *, to_cache: bool) -> bool:
+    def _copy_media(self, origin: Origin, run: Run, *, to_cache: bool) -> bool:
         """Copy a run's screenshots and traces into the cache or out of it, and return whether all were there."""
         if not self._evidence:
             return True
@@ -99,9 +107,18 @@ class EarlierRuns:
         return self._patch.mask(text) != text
 
 
+def _can_serve(origin: Origin, run: Run, histories: Mapping[str, RunHistory]) -> bool:
+    if run.broken or any(getattr(each.facts, origin.side) == "unstable" for each in histories.values()):
+        return False
+    if origin.side == "before":
+        return not any(each.status in UNFINISHED for each in run.red.values())
+    return not run.red or origin.is_same_on_both_sides
+
+
 def _newly_confirmed(base: Run, histories: Mapping[str, RunHistory]) -> Iterator[Attempt]:
     """Yield the base's attempts with the repeats that agreed, so that a flip's base side is confirmed only once."""
     for name, history in histories.items():
-        attempt, repeats = base.attempts.get(name), tuple(history.later[Rerun.CONFIRM, "before"])
-        if attempt and repeats != attempt.repeats and not any(history.disagreements(Rerun.CONFIRM, "before")):
-            yield replace(attempt, repeats=repeats)
+        attempt, outcomes = base.attempts.get(name), tuple(history.outcomes(Rerun.CONFIRM, "before"))
+        is_new = attempt and outcomes != attempt.confirming_outcomes
+        if attempt and is_new and not any(history.disagreements(Rerun.CONFIRM, "before")):
+            yield replace(attempt, confirming_outcomes=outcomes)

@@ -10,7 +10,7 @@ from pytest_agentproof.excerpt import printable
 from pytest_agentproof.git.base import choose_base
 from pytest_agentproof.git.command import GitFailed
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.proof.runs import complete_runs
+from pytest_agentproof.proof.run_folders import complete_runs
 from pytest_agentproof.record.report import Report, Result
 from pytest_agentproof.record.verdicts import Verdict
 

@@ -39,7 +39,7 @@ def strength_of(
     did_not_start = any(run.red and not run.ran for run in found.runs)
     all_ran = not did_not_start and not any(each.verdict is Verdict.UNKNOWN for each in found.tests)
     # A required answer is never taken from an earlier proof.
-    fates = Fates(session.patch, None if session.depth.strength == "require" else session.key, passed)
+    fates = Fates(session.patch, None if session.depth.strength == "require" else session.environment_key, passed)
     return measure(
         checks, paths, passed, flips, clock, session.events, mutate=mutate, all_ran=all_ran, fate_of=fates.of
     )
@@ -55,7 +55,7 @@ def _contracts(session: Session, proved: Sequence[ContractJudged], records: Mapp
                 loaded=frozenset(item.source for item in (*after.loaded, *after.inherited) if item.source),
                 used=frozenset((*(each.lines or ()), *each.page_lines)),
                 watched=each.lines is not None,
-                uses_page=session.contracts.cases[name].contract.uses_page,
+                uses_page=session.contract_runner.cases[name].contract.uses_page,
             )
 
 
@@ -75,7 +75,7 @@ def _as_written(session: Session, found: Findings, record: _Record) -> str:
         assert isinstance(runner, SuiteRunner)
         code = runner.files.file(session.patch.after, test.defined_in or test.file).code(test.function)
         return "\n".join([code.body, test.case, *code.context, record.message])
-    case = session.contracts.cases[record.id]
+    case = session.contract_runner.cases[record.id]
     written = [step.arguments for step in case.contract.steps]
     values = [check.expected for step in (record.after.steps if record.after else ()) for check in step.checks]
     before = [check for step in (record.before.steps if record.before else ()) for check in step.checks]

@@ -11,7 +11,7 @@ from pytest_agentproof.errors import Refusal, WrongUsage
 from pytest_agentproof.git.location import Location, locate
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.interpreter import in_background
-from pytest_agentproof.proof.runs import EVIDENCE
+from pytest_agentproof.proof.run_folders import EVIDENCE
 
 Save = tuple[Repository, Location] | Refusal
 _QUIET_MS = 10

@@ -5,7 +5,7 @@ import pytest
 from pytest_agentproof.agent.hooks import gate
 from pytest_agentproof.agent.hooks.clients import answer
 from pytest_agentproof.agent.hooks.events import EVENTS, IDENTICAL_BLOCKS
-from pytest_agentproof.proof.runs import stored_runs
+from pytest_agentproof.proof.run_folders import stored_runs
 from pytest_agentproof.record.report import Report
 from tests.agent.logs import claude, write_lines
 from tests.harness import Workspace

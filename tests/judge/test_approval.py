@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_agentproof.judge.approval import approval_of, approve, digest
-from pytest_agentproof.proof.approving import decided
+from pytest_agentproof.proof.approving import with_approvals
 from pytest_agentproof.record.verdicts import Edit
 from tests.report import samples
 
@@ -30,7 +30,7 @@ def test_an_edits_own_digest_approves_it_alone():
 
 def test_a_digest_typed_in_capitals_approves_its_edit_and_is_not_called_stale():
     report = samples.report("needs_approval", edits=(edit(1), edit(2)))
-    found = decided(report, [edit(1).digest.upper()], ask_forge=False)
+    found = with_approvals(report, [edit(1).digest.upper()], ask_forge=False)
     assert ([each.approved for each in found.edits], found.notes) == ([True, False], ())
 
 

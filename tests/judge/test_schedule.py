@@ -12,8 +12,13 @@ from pytest_agentproof.judge.verdicts import PROOFS, Facts, verdict
 from pytest_agentproof.proof.loop import repeat
 
 WORDS = {"p": "passed", "f": "failed"}
-FIX = {"first": Facts("failed", "passed"), "before": "failed", "after": "passed", "confirmations": 1}
-BREAK = FIX | {"first": Facts("passed", "failed"), "before": "passed", "after": "failed", "was_steady": True}
+FIX = {"first_facts": Facts("failed", "passed"), "first_before": "failed", "first_after": "passed", "confirmations": 1}
+BREAK = FIX | {
+    "first_facts": Facts("passed", "failed"),
+    "first_before": "passed",
+    "first_after": "failed",
+    "was_steady": True,
+}
 
 
 def played(history, before, after):
@@ -40,11 +45,13 @@ def conclusions(history):
     ("facts", "before", "after", "runs", "concluded"),
     [
         pytest.param({}, "p", "p", "", "", id="no flip"),
-        pytest.param({"is_red": True}, "p", "f", "plain", "", id="red each time"),
-        pytest.param({"is_red": True}, "p", "pf", "plain plain_among_all", "", id="red among its neighbours"),
-        pytest.param({"is_red": True}, "p", "p", "plain plain_among_all instrumented", "has_recovered", id="bad luck"),
+        pytest.param({"needs_plain_run": True}, "p", "f", "plain", "", id="red each time"),
+        pytest.param({"needs_plain_run": True}, "p", "pf", "plain plain_among_all", "", id="red among its neighbours"),
         pytest.param(
-            {"is_red": True, "has_neighbours": False},
+            {"needs_plain_run": True}, "p", "p", "plain plain_among_all instrumented", "has_recovered", id="bad luck"
+        ),
+        pytest.param(
+            {"needs_plain_run": True, "has_neighbours": False},
             "p",
             "pf",
             "plain instrumented instrumented",
@@ -52,7 +59,9 @@ def conclusions(history):
             id="red under instruments",
         ),
         pytest.param(FIX, "f", "p", "CONFIRM confirm", "", id="a fix"),
-        pytest.param(FIX | {"first": Facts("failed", "passed", discounted=True)}, "f", "p", "", "", id="a void flip"),
+        pytest.param(
+            FIX | {"first_facts": Facts("failed", "passed", discounted=True)}, "f", "p", "", "", id="a void flip"
+        ),
         pytest.param(FIX | {"confirmations": 2}, "f", "p", "CONFIRM confirm CONFIRM confirm", "", id="two rounds"),
         pytest.param(FIX, "pf", "p", "CONFIRM confirm CONFIRM", "is_unstable:before", id="a flaky base"),
         pytest.param(
@@ -84,7 +93,7 @@ def conclusions(history):
             id="made flaky",
         ),
         pytest.param(
-            {"first": Facts("passed", "unstable"), "was_steady": True},
+            {"first_facts": Facts("passed", "unstable"), "was_steady": True},
             "pf",
             "ffp",
             "sample " * 5 + "SAMPLE SAMPLE",
@@ -100,11 +109,11 @@ def test_the_runs_that_a_check_is_given(facts, before, after, runs, concluded):
 
 def test_checks_that_need_the_same_run_share_it():
     histories, runs = {"a": RunHistory(**FIX), "b": RunHistory(**FIX), "held": RunHistory()}, []
-    histories["b"].later[Rerun.CONFIRM, "before"].append("failed")
+    histories["b"].add(Rerun.CONFIRM, "before", ["failed"])
 
     def run(rerun, wanted):
         runs.append((rerun, wanted))
-        return {side: dict.fromkeys(names, FIX[side]) for side, names in wanted.items()}
+        return {side: dict.fromkeys(names, FIX[f"first_{side}"]) for side, names in wanted.items()}
 
     repeat(histories, run)
     assert runs == [(Rerun.CONFIRM, {"before": ["a"], "after": ["a", "b"]})]

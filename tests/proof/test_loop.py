@@ -16,9 +16,9 @@ STATUSES = {"p": Status.PASSED, "f": Status.FAILED, "e": Status.ERROR}
 class Scripted:
     """One check, whose runs on a side come out as its letters say. The last letter repeats."""
 
-    def __init__(self, earlier, before, after, *, has_neighbours=False, tree="patched"):
+    def __init__(self, earlier, before, after, *, has_neighbours=False, tree="patched", base="base"):
         self.earlier, self.has_neighbours, self.runs = earlier, has_neighbours, []
-        self._trees = {"before": "base", "after": tree}
+        self._trees = {"before": base, "after": tree}
         self._scripts = {
             side: itertools.chain(script, itertools.repeat(script[-1]))
             for side, script in (("before", before), ("after", after))
@@ -29,9 +29,9 @@ class Scripted:
         return Run.of([Attempt(STATUSES[next(self._scripts[side])], test=Test("it", "file"))])
 
     def origin(self, side):
-        return Origin("it", side, self._trees[side])
+        return Origin("it", side, self._trees[side], is_same_on_both_sides=True)
 
-    def run_on_patch(self):
+    def first_run(self):
         self._first = self._run("after", "first")
         return self._first
 
@@ -41,16 +41,16 @@ class Scripted:
     def run_again(self, rerun, wanted):
         return {side: {"it": self._run(side, rerun.name).attempts["it"].observed} for side in wanted}
 
-    def run_that_counts(self, red):
+    def settle_red(self, red):
         return self._run("after", "counts") if red["it"].blames_instruments else self._first
 
-    def run_on_base(self, after):
+    def base_run(self, after):
         return self.earlier.base_run(self.origin("before")) or self._run("before", "first")
 
     def compare(self, before, after):
         return {"it": Facts(before.attempts["it"].outcome, after.attempts["it"].outcome)}
 
-    def run_all_on_base(self):
+    def whole_base_run(self, before):
         return self._run("before", "all")
 
     def finish(self, before, after, histories):
@@ -108,6 +108,23 @@ def test_a_flip_that_depends_on_order_is_judged_by_a_whole_run_of_the_base(prove
 def test_the_next_proof(prove, before, after, then, runs):
     prove(before, after)
     assert prove("p", "p", **then)[0] == runs
+
+
+def test_a_newer_run_of_the_base_as_a_patch_replaces_what_was_known_of_it(prove):
+    assert prove("f", "p")[1] == "fixed"
+    prove("p", "p", tree="base", base="its parent")
+    assert prove("p", "p") == ("", "held")
+
+
+def test_a_run_is_kept_although_the_proof_is_stopped_after_it(prove):
+    with pytest.raises(KeyError):
+        prove("?", "p")
+    assert prove("p", "p") == ("FIRST", "held")
+
+
+def test_a_pass_that_was_not_confirmed_is_not_kept_after_a_whole_run_of_the_base_either(prove):
+    assert prove("fppffp", "pfp", has_neighbours=True)[1] == "flaky"
+    assert prove("p", "p")[0] == "first"
 
 
 def test_a_flip_is_told_before_it_is_confirmed(tmp_path):

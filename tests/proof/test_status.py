@@ -6,7 +6,7 @@ import time
 import pytest
 
 from pytest_agentproof.errors import WrongUsage
-from pytest_agentproof.proof.runs import KEPT_RUNS, new_run, stored_runs
+from pytest_agentproof.proof.run_folders import KEPT_RUNS, new_run, stored_runs
 from pytest_agentproof.proof.status import status
 from pytest_agentproof.runtime import pruning
 from tests.runtime.sides import sides

@@ -12,7 +12,7 @@ from pytest_agentproof.agent.claims.reading import Claim, read_report
 from pytest_agentproof.agent.claims.standing import Mark, Standing, standings, worst
 from pytest_agentproof.errors import Unreadable
 from pytest_agentproof.git.repository import Repository
-from pytest_agentproof.proof.runs import stored_runs
+from pytest_agentproof.proof.run_folders import stored_runs
 from pytest_agentproof.record.report import Report
 from pytest_agentproof.report.blocks import Entry, Paragraph
 from pytest_agentproof.report.plain import inert, one_line

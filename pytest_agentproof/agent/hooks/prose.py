@@ -7,7 +7,7 @@ from pytest_agentproof.git.location import on_disk
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.places import LIKE_A_TEST, PROSE
-from pytest_agentproof.proof.runs import complete_runs
+from pytest_agentproof.proof.run_folders import complete_runs
 
 
 def changed_only_prose(root: Path, repository: Repository, old: str, new: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from pytest_agentproof.files import write_atomically
-from pytest_agentproof.proof.runs import evidence_folder
+from pytest_agentproof.proof.run_folders import evidence_folder
 from pytest_agentproof.record.base import Record
 
 

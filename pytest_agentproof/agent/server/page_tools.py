@@ -68,8 +68,8 @@ class _Visit(Tool):
             tempfile.TemporaryDirectory(prefix="agentproof-page-") as scratch,
             Session(patch, Options(strength="off", pages="off", differences="off"), Path(scratch)) as session,
         ):
-            case = case_of(session.contracts, steps, {"use": self.use, "viewport": self.viewport})
-            visited = Visitor(session.contracts, case).visit(self.side, look_at)
+            case = case_of(session.contract_runner, steps, {"use": self.use, "viewport": self.viewport})
+            visited = Visitor(session.contract_runner, case).visit(self.side, look_at)
         if not seen:
             failed = (f"{step.title}: {step.error}" for step in visited.record.steps if step.error)
             why = "\n".join(filter(None, [visited.record.error, *failed, *problems]))

@@ -18,7 +18,7 @@ from pytest_agentproof.git.location import locate
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.git.repository import Repository
 from pytest_agentproof.git.tree import Tree
-from pytest_agentproof.proof.runs import evidence_folder
+from pytest_agentproof.proof.run_folders import evidence_folder
 from pytest_agentproof.runtime.copy import Copy
 from pytest_agentproof.runtime.interpreters import project_interpreter
 from pytest_agentproof.runtime.pool import Pool

@@ -133,11 +133,11 @@ class Visitor:
     ) -> Visited:
         contract, runner, whole = self.case.contract, self.runner, self.runner.cases[self.case.id]
         start = replace(contract.start, steps=self._steps(contract.start.steps))
-        case_run = runner.case_run(whole, runner.fixtures.get(whole.id, {}))
-        case_run.case = self._with(start=start, when=self._steps(contract.when)).case
+        prepared = runner.prepare(whole, runner.fixtures.get(whole.id, {}))
+        prepared.case = self._with(start=start, when=self._steps(contract.when)).case
         if not self.is_patient:
-            case_run.expectations = _less_patient(case_run.expectations)
-        usual = case_run.on(runner.side(side), fresh=fresh)
+            prepared.expectations = _less_patient(prepared.expectations)
+        usual = prepared.on(runner.side(side), fresh=fresh)
         given = {each.name: getattr(usual, each.name) for each in fields(usual) if each.init}
         visit = _Visit(**given, look=look, after_step=after_step, needs_app=whole.contract.needs_app)
         return Visited(side, visit.run(), visit.seen)

@@ -10,7 +10,7 @@ from pytest_agentproof.judge.tests.pairing import Pair, VersionOfTest, paired
 
 
 @dataclass(frozen=True)
-class Runs:
+class FourRuns:
     """Each side's tests on each side's source."""
 
     after: Run
@@ -33,7 +33,7 @@ class Runs:
 
 @dataclass(frozen=True, eq=False)
 class ComparedTest:
-    """A test's old and new version, and how it came out in each of the four `Runs`."""
+    """A test's old and new version, and how it came out in each of the four `FourRuns`."""
 
     pair: Pair
     original: Attempt
@@ -46,7 +46,7 @@ class ComparedTest:
 class SuiteComparison:
     """Pairs the base's tests with the patch's, and holds each pair's runs. Paths are from the repository's top."""
 
-    runs: Runs
+    runs: FourRuns
     old_file: Callable[[str], TestFile]
     new_file: Callable[[str], TestFile]
     test_in: Callable[[str, str], Test]

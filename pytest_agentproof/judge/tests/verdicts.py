@@ -94,9 +94,9 @@ def _as_run_on_base(test: ComparedTest) -> ComparedTest:
 def _test(test: ComparedTest, facts: Facts, comparison: SuiteComparison, evidence: Evidence) -> Judged:
     name, after, test = test.after.test.id, test.after, _as_run_on_base(test)
     assert test.pair.new
+    found = verdict(facts)
     would_prove = verdict(replace(facts, discounted=evidence.dependencies_differ)) in PROOFS
     reason = evidence.discounted.get(name, "") if would_prove else ""
-    found = verdict(replace(facts, discounted=True) if reason else facts)
     record = record_of(
         name,
         found,

@@ -9,8 +9,8 @@ from pytest_agentproof.proof.contracts.edits import as_edit
 from pytest_agentproof.proof.contracts.lineage import Amendment, History, Lineage
 from pytest_agentproof.record.steps import Outcome, SideRecord
 from pytest_agentproof.record.verdicts import Edit
-from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Execution
+from pytest_agentproof.runners.contracts.prepared_case import PreparedCase
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
 
@@ -22,11 +22,11 @@ class Amended:
     def is_new(self, case: Case) -> bool:
         return case.contract not in self.history.on_base and not self._runner.is_held_out(case)
 
-    def run_originals(self, case_run: CaseRun, after: SideRecord) -> dict[str, SideRecord]:
+    def run_originals(self, prepared: PreparedCase, after: SideRecord) -> dict[str, SideRecord]:
         """Run a case's earlier versions on the patch. The results are by their lineage's key."""
         return {
-            lineage.key(earlier): self._run(lineage, earlier, case_run)
-            for lineage, earlier in self.history.originals(case_run.case)
+            lineage.key(earlier): self._run(lineage, earlier, prepared)
+            for lineage, earlier in self.history.originals(prepared.case)
             if after.outcome is Outcome.PASSED or not all(each.difference.addition for each in lineage.amendments)
         }
 
@@ -34,16 +34,16 @@ class Amended:
         """Run the cases that the patch removes, on the patch."""
         return {lineage.key(old): self._run(lineage, old, None) for lineage, old in self.history.originals(None)}
 
-    def _run(self, lineage: Lineage, earlier: Case, successor: CaseRun | None) -> SideRecord:
+    def _run(self, lineage: Lineage, earlier: Case, successor: PreparedCase | None) -> SideRecord:
         """Run an earlier version of a contract on the patched code, with that version's settings and data."""
         runner, version, after = self._runner, lineage.version, self._runner.patch.after
-        case_run = runner.case_run(earlier, successor.fixtures if successor else {}, version.expectations)
+        prepared = runner.prepare(earlier, successor.fixtures if successor else {}, version.expectations)
         if successor:  # a snapshot that came later is free
-            case_run = replace(case_run, snapshots=successor.expectations.snapshots_of(successor.case))
+            prepared = replace(prepared, snapshots=successor.expectations.snapshots_of(successor.case))
         own = version.expectations.settings
         side = replace(after, settings=own) if own.node or version.on_base else after
         copy = runner.pool.cached_copy(side, runner.patch.with_data(after, version.expectations))
-        record = runner.attempt(case_run, runner.running(copy), f"original-{version.commit[:7]}")
+        record = runner.attempt(prepared, runner.running(copy), f"original-{version.commit[:7]}")
         return SideRecord(outcome=record.outcome) if record.outcome is Outcome.PASSED else record
 
     def checks_as_on_base(self, case: Case) -> frozenset[str]:

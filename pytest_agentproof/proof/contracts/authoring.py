@@ -40,7 +40,7 @@ def try_out(
     asked = runner.browser_options
     # There is no second run here in which to record a failure.
     recording = replace(asked, tracing=_on_unless_off(asked.tracing), video=_on_unless_off(asked.video))
-    execution = replace(runner.case_run(case, fixtures), options=recording).on(runner.side("after"), "after")
+    execution = replace(runner.prepare(case, fixtures), options=recording).on(runner.side("after"), "after")
     stored = {Path(name).stem for name in execution.baselines.stored}
     execution.baselines.updating = frozenset(case.snapshots - (stored if update == "new" else set()) if update else ())
     after = execution.run()

@@ -66,18 +66,11 @@ class Inputs:
         return found and size_and_time(Path(found))
 
     def _is_unaffected(self, case: Case, run: Run, changes: Sequence[Change]) -> bool:
-        side = self._patch.after
+        side, records = self._patch.after, [each.record for each in run.attempts.values() if each.record]
         changes = [change for change in changes if self._patch.role(change) not in (Role.CONTRACT, Role.SNAPSHOT)]
-        return not changes or (
-            _sees_all_reads(case, side) and not any(_may_be_affected(record_in(run), c, case, side) for c in changes)
-        )
-
-
-def record_in(run: Run) -> SideRecord:
-    """Return the record in the run of one case."""
-    [attempt] = run.attempts.values()
-    assert attempt.record
-    return attempt.record.model_copy(update={"reused": True}) if run.reused else attempt.record
+        if changes and not _sees_all_reads(case, side):
+            return False
+        return not any(_may_be_affected(record, change, case, side) for record in records for change in changes)
 
 
 def _sees_all_reads(case: Case, side: Side) -> bool:

@@ -82,9 +82,9 @@ class Prover:
         self._started |= {c: in_background(partial(self._judge, c, {})) for c in cases if c not in self._started}
 
     def _judge(self, case: Case, fixtures: Mapping[str, Any]) -> ContractJudged:
-        case_run = self.runner.case_run(case, fixtures)
-        case_run.tolerated = self._amended.checks_as_on_base(case)
-        both = BothSides(case_run, self.runner, self._page_lines.counter_for(case) if self._page_lines else None)
+        prepared = self.runner.prepare(case, fixtures)
+        prepared.tolerated = self._amended.checks_as_on_base(case)
+        both = BothSides(prepared, self.runner, self._page_lines.counter_for(case) if self._page_lines else None)
         origins = self._inputs.origins(case, fixtures) if self._inputs else {}
         batch = CaseBatch(both, self._amended, self._earlier, origins)
 
@@ -92,7 +92,8 @@ class Prover:
             so_far = self._record(case, verdict(facts), *both.sides, ())
             self._events.send(ContractJudged(contract=so_far, is_final=False))
 
-        judged = verdict(loop.run_batch(batch, self.patch.policy.confirm, on_flip=on_flip).histories[case.id].facts)
+        settled = loop.run_batch(batch, self.patch.policy.confirm, on_flip=on_flip)
+        judged = verdict(settled.histories[case.id].facts)
         advised = advice.about(self.patch, case, judged, *both.sides, both.patched.absent)
         notes = tuple(Note(kind=kind, message=message) for kind, message in advised)
         return ContractJudged(
@@ -103,7 +104,7 @@ class Prover:
             builds=self.runner.pool.builds,
             browser=self.runner.browser_version,
             lines=both.patched.lines,
-            page_lines=tuple(sorted(batch.page_lines)),
+            page_lines=settled.after.attempts[case.id].page_lines,
         )
 
     def _record(
@@ -137,8 +138,6 @@ class Prover:
         contracts = self._with_vacuous_families(each.contract for each in judged)
         originals = {key: run for each in judged for key, run in each.originals.items()}
         originals |= self._amended.run_removed() if with_removed else {}
-        self.runner.fixtures = {each.contract.id: each.fixtures for each in judged}
-        self.runner.stop_instances()
         edits = edits_of(self._amended.history, originals, self.runner.folder)
         return Findings(
             contracts=contracts,

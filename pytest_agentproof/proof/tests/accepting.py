@@ -11,7 +11,7 @@ from pytest_agentproof.judge.verdicts import PROOFS
 from pytest_agentproof.proof.findings import Findings
 from pytest_agentproof.proof.loop import Settled
 from pytest_agentproof.proof.tests.batch import SuiteBatch
-from pytest_agentproof.proof.tests.running import SuiteRuns
+from pytest_agentproof.proof.tests.running import SuiteLauncher
 from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.verdicts import Edit, Verdict
@@ -52,12 +52,12 @@ def _why_none_ran(trees: Trees, settled: Settled, options: Options) -> str:
     after, runner = settled.after, trees.runner
     if _has_run_a_test(after) or after.red or _has_run_a_test(settled.before):
         return ""
-    if trees.runs.ignore:  # another shard may have run a test, which the first shard finds out for all
+    if trees.launcher.ignore:  # another shard may have run a test, which the first shard finds out for all
         if options.shard and options.shard[0] > 1:
             return ""
-        unsplit = SuiteRuns(runner, trees.runs.pool, trees.runs.events, workers=1, ignore=())
+        unsplit = SuiteLauncher(runner, trees.launcher.pool, trees.launcher.events, workers=1, ignore=())
         anything = Selection(trees.selected.paths, stop_at=RAN)
-        after = unsplit.run(trees.after, anything, "to see whether any shard runs one")
+        after = unsplit.run(trees.new_tests_on_patch, anything, "to see whether any shard runs one")
         if _has_run_a_test(after) or after.red:
             return ""
     unrun = [each for each in (*after.attempts.values(), *after.uncollected.values()) if not each.test.is_command]
@@ -74,7 +74,7 @@ def _has_run_a_test(run: Run) -> bool:
 
 
 def known_failures(tests: Sequence[Judged], batch: SuiteBatch, after: Run, options: Options) -> Iterator[Edit]:
-    runner, patch, pool = batch.trees.runner, batch.trees.patch, batch.trees.runs.pool
+    runner, patch, pool = batch.trees.runner, batch.trees.patch, batch.trees.launcher.pool
     manifests = [change for change in patch.changes if change.path in pool.shared_manifests]
     python = runner.python_in(pool.cached_copy(patch.after)) if isinstance(runner, PythonRunner) else pool.python
     option = "--python" if options.command == "check" else "`python` in the settings"
@@ -84,7 +84,7 @@ def known_failures(tests: Sequence[Judged], batch: SuiteBatch, after: Run, optio
             cure = f"{cure} {_LATER_STEPS}".strip()
         if manifests:
             cure = f"{cure} {_SHARED_PACKAGES.format(listed(pool.shared_manifests))}".strip()
-        varies = (failure.test.id or failure.test.file) in batch.repeated.varying
+        varies = (failure.test.id or failure.test.file) in batch.red_repeats.varying
         edit = to_approve(record, failure, varies=varies, cure=cure, also=[each.new.blob for each in manifests])
         yield edit.model_copy(update={"kind": "cannot_run"}) if after.broken else edit
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
+from typing import NamedTuple
 
 from pytest_agentproof.judge.attempts import Run, SideName, Status
 from pytest_agentproof.judge.schedule import Rerun
-from pytest_agentproof.judge.tests.comparison import SuiteComparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import Evidence, facts_of
 from pytest_agentproof.judge.verdicts import PROOFS, Facts, verdict
 from pytest_agentproof.proof.loop import Histories, Outcomes, Wanted
@@ -16,30 +16,43 @@ from pytest_agentproof.proof.tests.discounting import discounted, discounted_by_
 from pytest_agentproof.proof.tests.evidence import first_evidence, made_flaky
 from pytest_agentproof.proof.tests.on_base import OnBase
 from pytest_agentproof.proof.tests.originals import Originals
-from pytest_agentproof.proof.tests.renaming import Edited, edited_tests
-from pytest_agentproof.proof.tests.reruns import Repeated, Reruns
+from pytest_agentproof.proof.tests.reruns import RedRepeats, Reruns
 from pytest_agentproof.proof.tests.trees import Trees
+from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.verdicts import Edit
 
 # The share of a time limit that the run on the patch may use. The rest is for the base.
 _SHARE_OF_THE_PATCH = 0.6
+
+
+class Compared(NamedTuple):
+    """What comparing a suite across the patch has found, besides each test's facts."""
+
+    comparison: SuiteComparison
+    edits: dict[ComparedTest, Edit]
+    notes: list[Note]
+    proofs: list[ComparedTest]
+    """The tests whose first runs would prove a fix or an addition."""
+    evidence: Evidence
 
 
 class SuiteBatch:
     """See `Batch` in proof/loop.py for what each method does."""
 
     has_neighbours = True
+    _reruns: Reruns
+    """Repeats tests of the run on the patch. Set by `first_run`, and by `compare` for the run that counts."""
     on_base: OnBase
-    """Set by `run_on_base`."""
-    comparison: SuiteComparison
-    edited: Edited
-    evidence: Evidence
-    """Set by `compare`, as are the two above."""
+    _originals: Originals
+    """Both are set by `base_run`."""
+    compared: Compared
+    """Set by `compare`, and added to by `finish`."""
 
     def __init__(self, trees: Trees, earlier: EarlierRuns, origin: Origin | None, *, may_narrow: bool) -> None:
         """`origin` is that of a whole run on the patch. With `may_narrow`, the base runs only the affected tests."""
         self.trees, self.earlier = trees, earlier
         self._origin, self._may_narrow = origin, may_narrow
-        self.repeated = Repeated()
+        self.red_repeats = RedRepeats()
         self.unrun = 0
         """How many tests the time limit left unknown."""
 
@@ -47,14 +60,16 @@ class SuiteBatch:
         if side == "after":
             return self._origin if self.trees.selected.whole and not self.unrun else None
         # Kept under the patch's ids, a case with other parameters would pass for the same case in the next proof.
-        is_own_run = self.trees.before.tree != self.trees.after.tree and not self.on_base.renamed_cases
-        return self._origin_on_base("before") if is_own_run else None
+        is_own_run = (
+            self.trees.new_tests_on_base.tree != self.trees.new_tests_on_patch.tree and not self.on_base.renamed_cases
+        )
+        return self._origin_on_base if is_own_run else None
 
-    def run_on_patch(self) -> Run:
+    def first_run(self) -> Run:
         trees, now = self.trees, time.monotonic()
         deadline = trees.deadline and now + max(1, (trees.deadline - now) * _SHARE_OF_THE_PATCH)
         why = "all of them" if trees.selected.whole else "some of them"
-        run = trees.runs.run(trees.after, replace(trees.selected, trace=True), why, deadline=deadline)
+        run = trees.launcher.run(trees.new_tests_on_patch, replace(trees.selected, trace=True), why, deadline=deadline)
         if deadline and time.monotonic() >= deadline:
             run = self._without_the_unrun(run)
         self._reruns = Reruns(trees, run)
@@ -66,47 +81,46 @@ class SuiteBatch:
     def run_again(self, rerun: Rerun, wanted: Wanted) -> Outcomes:
         return {side: self._reruns.run(rerun, side, wanted[side]) for side in sorted(wanted, reverse=True)}
 
-    def run_that_counts(self, red: Histories) -> Run:
-        run, self.repeated = self._reruns.settle(red)
-        self.trees.runs.plain = bool(self.repeated.blamed_instruments - {self.trees.runner.command_check.id})
+    def settle_red(self, red: Histories) -> Run:
+        run, self.red_repeats = self._reruns.settle(red)
+        self.trees.launcher.plain = bool(self.red_repeats.blamed_instruments - {self.trees.runner.command_check.id})
         return run
 
-    def run_on_base(self, after: Run) -> Run:
-        trees, runner = self.trees, self.trees.runner
-        trees.runs.loaded |= after.loaded
-        if expectations := frozenset(runner.impact.expectations_in(after)):
-            trees.runs.runner = type(runner)(replace(runner.suite, expectations=expectations), trees.patch)
-        scope = self._scope(after)
-        self._originals = Originals(trees, after, scope, self.repeated.depends_on_order)
+    def base_run(self, after: Run) -> Run:
+        self.trees.learn_from(after)
+        trees, origin = self.trees, self._origin_on_base
+        scope, cached = self._scope(after), self.earlier.base_run(origin) if origin else None
+        self._originals = Originals(trees, after, scope, self.red_repeats.depends_on_order)
         self.on_base = OnBase(
-            trees, after, self.repeated, scope, self._earlier_on_base(), self._may_narrow, bool(self.unrun)
+            trees, after, self.red_repeats, scope, cached or Run(), self._may_narrow, bool(self.unrun)
         )
-        self._before = self.on_base.run()
-        return self._before
+        return self.on_base.run()
 
     def compare(self, before: Run, after: Run) -> Mapping[str, Facts]:
         self._reruns = Reruns(self.trees, after)
-        self.comparison = self._originals.compare(before)
-        self.edited = edited_tests(self.trees, self.comparison, self._originals.silenced)
-        known, tests = first_evidence(self.trees, after, self.repeated), self.comparison.current
-        facts = {name: facts_of(test, known, edited=test in self.edited.edits) for name, test in tests.items()}
-        self._proofs = [tests[name] for name, each in facts.items() if verdict(each) in PROOFS]
-        self.evidence = replace(known, discounted=discounted(self.trees, after, self._proofs))
-        return facts | {name: replace(facts[name], discounted=True) for name in self.evidence.discounted}
+        comparison = self._originals.compare(before)
+        edits, notes = self._originals.edits(comparison)
+        evidence = first_evidence(self.trees, after, self.red_repeats)
+        facts = {name: facts_of(test, evidence, edited=test in edits) for name, test in comparison.current.items()}
+        proofs = [comparison.current[name] for name, each in facts.items() if verdict(each) in PROOFS]
+        reasons = discounted(self.trees, after, proofs)
+        self.compared = Compared(comparison, edits, notes, proofs, replace(evidence, discounted=reasons))
+        return facts | {name: replace(facts[name], discounted=True) for name in reasons}
 
-    def run_all_on_base(self) -> Run | None:
+    def whole_base_run(self, before: Run) -> Run | None:
         # A test that fails only when its run is forked looks the same as one that needs its neighbours.
-        if self.trees.stop_forking() or len(self._before.attempts) < len(self.on_base.after.attempts):
+        if self.trees.stop_forking() or len(before.attempts) < len(self.on_base.after.attempts):
             return self.on_base.run_all()
         return None
 
     def finish(self, before: Run, after: Run, histories: Histories) -> tuple[Run, Run]:
-        other_cases = self.on_base.renamed_cases & self._reruns.seen_again
-        self.evidence = replace(
-            self.evidence,
-            made_flaky=made_flaky(self.trees, after, self.repeated, histories),
-            discounted={**self.evidence.discounted, **discounted_by_repeats(self._proofs, other_cases)},
-        )
+        evidence, other_cases = self.compared.evidence, self.on_base.renamed_cases & self._reruns.seen_again
+        reasons = discounted_by_repeats(self.compared.proofs, other_cases)
+        for history in (histories[name] for name in reasons):
+            history.first_facts = replace(history.first_facts, discounted=True)
+        blamed = made_flaky(self.trees, after, self.red_repeats, histories)
+        evidence = replace(evidence, made_flaky=blamed, discounted={**evidence.discounted, **reasons})
+        self.compared = self.compared._replace(evidence=evidence)
         return before, after
 
     def _without_the_unrun(self, run: Run) -> Run:
@@ -123,12 +137,8 @@ class SuiteBatch:
         scope = runner.files.changed_scope
         return selected.paths if scope and selected.whole and runner.impact.leaves_state(after) else scope
 
-    def _origin_on_base(self, side: SideName) -> Origin | None:
-        """`side` is the side that the base's tree was in the proof that ran it."""
+    @property
+    def _origin_on_base(self) -> Origin | None:
         if not self._origin or self.trees.patch.changed_dependencies:  # the base may run with the patch's packages
             return None
-        return self._origin._replace(side=side, tree=self.trees.before.tree)
-
-    def _earlier_on_base(self) -> Run:
-        origins = filter(None, [self._origin_on_base("after"), self._origin_on_base("before")])
-        return reduce(Run.joined, filter(None, map(self.earlier.base_run, origins)), Run())
+        return self._origin._replace(side="before", tree=self.trees.new_tests_on_base.tree)

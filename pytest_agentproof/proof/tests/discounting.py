@@ -56,7 +56,8 @@ def discounted_by_repeats(flips: Collection[ComparedTest], other_cases: Collecti
     """More reasons, for flips that had to be confirmed first. `other_cases` have steady ids that the base lacks."""
     # A test whose only change is a new name fails on the base for that name alone.
     renamed = (flip.after.test.id for flip in flips if flip.pair.old and not flip.original.holds and flip.base.holds)
-    return dict.fromkeys(other_cases, _ANOTHER_CASE) | dict.fromkeys(renamed, _RENAMED)
+    others = (flip.after.test.id for flip in flips if flip.after.test.id in other_cases)
+    return dict.fromkeys(others, _ANOTHER_CASE) | dict.fromkeys(renamed, _RENAMED)
 
 
 def _flipped_by(files: frozenset[str], tests: list[Test], trees: Trees, after: Run) -> Iterator[str]:
@@ -67,7 +68,7 @@ def _flipped_by(files: frozenset[str], tests: list[Test], trees: Trees, after: R
         mix = replace(mix, tree=patch.repository.tree_with(mix.tree, entries))
         return trees.run(mix, selecting(tests, trees.selected), "with the other side's data files")
 
-    on_base = run(trees.before, entries_on(patch.after, changes))
+    on_base = run(trees.new_tests_on_base, entries_on(patch.after, changes))
     rewritten = entries_on(patch.before, (change for change in changes if change.status == "changed"))
-    on_patch = run(trees.after, rewritten) if rewritten else after
+    on_patch = run(trees.new_tests_on_patch, rewritten) if rewritten else after
     return (test.id for test in tests if on_base.at(test).holds or not on_patch.at(test).holds)

@@ -21,8 +21,8 @@ from pytest_agentproof.runners.suite import SuiteRunner
 
 
 def findings_of(batch: SuiteBatch, settled: Settled, options: Options) -> Findings:
-    runner, comparison, evidence, after = batch.trees.runner, batch.comparison, batch.evidence, settled.after
-    edited, renames = batch.edited
+    runner, after = batch.trees.runner, settled.after
+    comparison, edited, renames, _, evidence = batch.compared
     facts = {name: history.facts for name, history in settled.histories.items()}
     found = {each.record.id: each for each in (*judged(comparison, facts, evidence), *_unaffected(batch, settled))}
     order = [*(name for name in found if name not in after.attempts), *after.attempts]
@@ -53,7 +53,7 @@ def findings_of(batch: SuiteBatch, settled: Settled, options: Options) -> Findin
         ),
         notes=notes,
         test_side=runner.files.test_side - runner.files.source_with_tests,
-        loaded=frozenset(batch.trees.runs.loaded),
+        loaded=frozenset(batch.trees.launcher.loaded),
         ran={name: (runner, test) for name, test in after.tests.items() if not test.is_command or name in commands},
         unrun=batch.unrun,
         runs=(after,),
@@ -64,13 +64,13 @@ def findings_of(batch: SuiteBatch, settled: Settled, options: Options) -> Findin
 def _unaffected(batch: SuiteBatch, settled: Settled) -> Iterator[Judged]:
     """Judge the tests that needed no closer look."""
     for name, attempt in settled.after.attempts.items():
-        if name not in batch.comparison.runs.after.attempts and attempt.status not in LEFT_OUT:
+        if name not in batch.compared.comparison.runs.after.attempts and attempt.status not in LEFT_OUT:
             yield unaffected(attempt, settled.before.at(attempt.test), is_spared=name not in batch.on_base.wanted)
 
 
 def _on_instruments(batch: SuiteBatch) -> Iterator[Note]:
-    if blamed := sorted(batch.repeated.blamed_instruments):
-        lost = " Which tests ran the changed lines was not traced." if batch.trees.runs.plain else ""
+    if blamed := sorted(batch.red_repeats.blamed_instruments):
+        lost = " Which tests ran the changed lines was not traced." if batch.trees.launcher.plain else ""
         message = f"{listed(blamed)} failed only while agentproof traced it, so the run without tracing counts.{lost}"
         yield Note(kind="instruments", message=message)
 
@@ -87,10 +87,10 @@ def _unrunnable_files(runner: SuiteRunner, comparison: SuiteComparison) -> Itera
 
 
 def _left_out(batch: SuiteBatch, after: Run) -> Iterator[Note]:
-    comparison, trees = batch.comparison, batch.trees
+    comparison, trees = batch.compared.comparison, batch.trees
     collected = {file for test in after.tests.values() for file in (test.file, test.defined_in)}
     missed = [path for path in comparison.changed_files if path not in collected and not after.obstacle(path)]
-    missed = [path for path in missed if comparison.new_file(path).tests() and path not in trees.runs.ignore]
+    missed = [path for path in missed if comparison.new_file(path).tests() and path not in trees.launcher.ignore]
     if missed and not batch.unrun:
         names = listed([comparison.shown(path) for path in missed])
         message = f"{trees.runner.name}'s configuration leaves out {names}, so the tests there were not run."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_agentproof.judge.attempts import TROUBLE, Run
 from pytest_agentproof.judge.tests import selection
-from pytest_agentproof.proof.tests.reruns import Repeated
+from pytest_agentproof.proof.tests.reruns import RedRepeats
 from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.pool import how_it_runs
@@ -15,11 +15,11 @@ from pytest_agentproof.runtime.pool import how_it_runs
 class OnBase:
     trees: Trees
     after: Run
-    repeated: Repeated
+    red_repeats: RedRepeats
     scope: tuple[str, ...]
     """The files and folders whose tests the patch has changed."""
-    earlier: Run
-    """What earlier proofs know of this tree."""
+    cached: Run
+    """What earlier proofs have run on this tree."""
     may_narrow: bool
     is_short_of_time: bool
     wanted: set[str] = field(default_factory=set)
@@ -28,7 +28,7 @@ class OnBase:
     """The tests that had another id on the base."""
 
     def run(self) -> Run:
-        pool, announce = self.trees.runs.pool, self.trees.runs.events.announce
+        pool, announce = self.trees.launcher.pool, self.trees.launcher.events.announce
         # The base's own packages can change a verdict if nothing else differs, or if it fails with the patch's.
         if pool.shared_manifests and not self._changes_code():
             pool.give_base_its_packages(announce)
@@ -43,7 +43,7 @@ class OnBase:
         return before
 
     def run_all(self, why: str = "since tests may depend on each other") -> Run:
-        return self._with_the_patchs_ids(self.trees.run_all(self.trees.before, f"all of them, {why}"))
+        return self._with_the_patchs_ids(self.trees.run_all(self.trees.new_tests_on_base, f"all of them, {why}"))
 
     def _changes_code(self) -> bool:
         files = self.trees.runner.files
@@ -53,13 +53,13 @@ class OnBase:
         trees, after, patch = self.trees, self.after, self.trees.patch
         settings_differ = how_it_runs(patch.before.settings) != how_it_runs(patch.after.settings)
         settings_differ |= bool(patch.changed_dependencies)
-        if trees.before.tree == trees.after.tree and not settings_differ:
+        if trees.new_tests_on_base.tree == trees.new_tests_on_patch.tree and not settings_differ:
             return after
         is_command_red = bool(after.command and after.command.status in TROUBLE)
-        can_narrow = self.may_narrow and not (settings_differ or is_command_red or self.repeated.depends_on_order)
+        can_narrow = self.may_narrow and not (settings_differ or is_command_red or self.red_repeats.depends_on_order)
         affected = trees.runner.impact.affected(after) if can_narrow else None
         # A test that is red on both sides must be seen to fail in the same way now.
-        known = Run() if self.earlier.red.keys() & after.red.keys() else self.earlier
+        known = Run() if self.cached.red.keys() & after.red.keys() else self.cached
         if affected is not None or self.is_short_of_time:
             return self._run_affected(after.attempts.keys() if affected is None else affected, known)
         self.wanted = set(after.attempts)
@@ -76,9 +76,9 @@ class OnBase:
             return self.run_all("since the patch can affect them all")
         paths = tuple(sorted({*missing, *after.uncollected}))
         checks = Selection(paths, without=frozenset(tests.keys() - self.wanted))
-        fresh = trees.run(trees.before, checks, "those that the patch can affect")
+        fresh = trees.run(trees.new_tests_on_base, checks, "those that the patch can affect")
         run = self._with_the_patchs_ids(replace(known.without(missing & files), uncollected={}).joined(fresh))
-        if not self.is_short_of_time and selection.may_be_misread(after, run, self.scope, self.repeated.varying):
+        if not self.is_short_of_time and selection.may_be_misread(after, run, self.scope, self.red_repeats.varying):
             return self.run_all()
         return run
 

@@ -3,12 +3,18 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from pytest_agentproof.excerpt import listed
+from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import RAN, Run
 from pytest_agentproof.judge.tests import selection
-from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
+from pytest_agentproof.judge.tests.comparison import ComparedTest, FourRuns, SuiteComparison
+from pytest_agentproof.judge.tests.edits import edits
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import Files, silenced_gate
+from pytest_agentproof.proof.tests.renaming import following_a_rename
 from pytest_agentproof.proof.tests.trees import Trees
+from pytest_agentproof.record.base import Note
+from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.runner import Selection
 
 
@@ -19,24 +25,38 @@ class Originals:
     scope: tuple[str, ...]
     """The files and folders whose originals must run."""
     depends_on_order: bool
-    silenced: dict[str, tuple[str, str]] = field(default_factory=dict)
+    _silenced: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The old and new text of the configuration, where the command fails under the base's."""
 
     def compare(self, before: Run) -> SuiteComparison:
         """Pair the tests that changed, are red, or came out differently on the base, with all four of their runs."""
         originals = self._on_patch()
         close = replace(self.after, attempts=selection.needing_a_closer_look(self.after, before, originals, self.scope))
-        runs = Runs(close, before, close.without(self.scope).joined(originals))
+        runs = FourRuns(close, before, close.without(self.scope).joined(originals))
         runs = replace(runs, base=self._on_base(self._comparison(runs)))
         return self._comparison(replace(runs, original=self._second_look(self._comparison(runs))))
+
+    def edits(self, comparison: SuiteComparison) -> tuple[dict[ComparedTest, Edit], list[Note]]:
+        """Return the edits to tests that need approval, and a note on those that only follow a rename."""
+        test_side = self.trees.runner.files.test_side_digest
+        edited = edits(comparison, digest(test_side, self._silenced) if self._silenced else test_side)
+        free, renames = following_a_rename(self.trees, edited)
+        which = f" ({listed([f'{old} → {new}' for old, new in renames.items()])})" if renames else ""
+        said = (
+            f"These tests only follow a rename or move{which}, and their originals pass with it: "
+            f"{listed(sorted(edited[test].subject for test in free))}."
+        )
+        notes = [Note(kind="renamed", message=said)] if free else []
+        return {test: edit for test, edit in edited.items() if test not in free}, notes
 
     @cached_property
     def _changed_on_patch(self) -> Run:
         trees, why = self.trees, "to see whether the old expectations hold"
         if trees.runner.suite.folder in self.scope and trees.selected.whole:
-            return trees.run_all(trees.original, why)
+            return trees.run_all(trees.old_tests_on_patch, why)
         added = {change.path for change in trees.runner.files.test_changes if change.status == "added"}
-        return trees.run(trees.original, Selection(tuple(path for path in self.scope if path not in added)), why)
+        changed = Selection(tuple(path for path in self.scope if path not in added))
+        return trees.run(trees.old_tests_on_patch, changed, why)
 
     def _on_patch(self) -> Run:
         """Run the base's changed tests on the patch, and the command under the base's configuration."""
@@ -53,12 +73,12 @@ class Originals:
         trees, patch, command = self.trees, self.trees.patch, self.after.command
 
         def run_with(files: Files) -> Run:
-            mix = replace(trees.original, tree=patch.repository.tree_with(patch.after.tree.id, files))
+            mix = replace(trees.old_tests_on_patch, tree=patch.repository.tree_with(patch.after.tree.id, files))
             return trees.run_all(mix, "under the base's configuration")
 
         if not (command and command.holds) or not (gate := silenced_gate(trees.runner, self.after, run_with)):
             return originals
-        self.silenced = gate.texts
+        self._silenced = gate.texts
         return originals.updated([gate.command])
 
     def _on_base(self, comparison: SuiteComparison) -> Run:
@@ -66,38 +86,39 @@ class Originals:
 
         That tells an old failure from a new one, and stands in where one side's tests cannot be imported.
         """
-        trees, runs, why = self.trees, comparison.runs, "to see what was wrong already"
+        trees, runs = self.trees, comparison.runs
+        mix, why = trees.old_tests_on_base, "to see what was wrong already"
         troubled = selection.needing_the_base_alone(comparison)
         files = tuple(sorted({*(test.file for test in troubled), *runs.after.uncollected}))
         is_whole = any(test.is_command for test in troubled) or bool(files and self.depends_on_order)
-        is_whole |= trees.has_run_all(trees.base)
-        base = trees.run_all(trees.base, why) if is_whole else trees.run(trees.base, Selection(files), why)
+        base = trees.run_all(mix, why) if is_whole or trees.has_run_all(mix) else trees.run(mix, Selection(files), why)
         if not runs.after.errors or runs.after.ran or base.ran or base.errors:
             return base
         # Nothing has run yet, on either side. Can anything?
         anything = Selection((trees.runner.suite.folder,), stop_at=RAN)
-        return trees.run(trees.base, anything, "to see whether any can run here").joined(base)
+        return trees.run(mix, anything, "to see whether any can run here").joined(base)
 
     def _second_look(self, comparison: SuiteComparison) -> Run:
         """Run again the originals that seem to have been made to pass, to rule out a skip mark or flakiness."""
         trees, original, changed = self.trees, comparison.runs.original, Selection(self.scope)
         skipped, unexplained = selection.made_to_pass(comparison)
         if skipped:
-            again = trees.run(trees.original, replace(changed, only=skipped, unskip=True), "without their skip marks")
+            unskipped = replace(changed, only=skipped, unskip=True)
+            again = trees.run(trees.old_tests_on_patch, unskipped, "without their skip marks")
             original = original.updated(each for name, each in again.attempts.items() if name in skipped)
         for _ in range(trees.patch.policy.confirm if unexplained else 0):
             # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
-            again = trees.run(trees.original, changed, "again, to rule out flakiness")
+            again = trees.run(trees.old_tests_on_patch, changed, "again, to rule out flakiness")
             original = original.updated(
                 each for name, each in again.attempts.items() if name in unexplained and each.holds
             )
         return original
 
-    def _comparison(self, runs: Runs) -> SuiteComparison:
+    def _comparison(self, runs: FourRuns) -> SuiteComparison:
         trees, runner, patch = self.trees, self.trees.runner, self.trees.patch
         places = (*self.scope, *runs.after.uncollected, *(trees.selected.paths if runs.after.broken else ()))
         of_the_base = runner.files.test_files_on(patch.before) if places else ()
-        old_files = [path for path in of_the_base if within_any(path, places) and path not in trees.runs.ignore]
+        old_files = [path for path in of_the_base if within_any(path, places) and path not in trees.launcher.ignore]
         changed = {alias for c in runner.files.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
         patch.before.tree.read({*old_files, *(test.defined_in for test in runs.original.tests.values())})
         patch.after.tree.read({*old_files, *(test.defined_in for test in runs.after.tests.values())})
@@ -108,6 +129,6 @@ class Originals:
             test_in=runner.files.test_in,
             old_files=old_files,
             changed_files=sorted(filter(runner.files.is_test_file, changed)),
-            support={**self.silenced, **runner.files.support},
+            support={**self._silenced, **runner.files.support},
             project=patch.project,
         )

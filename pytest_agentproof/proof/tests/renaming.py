@@ -1,45 +1,20 @@
-"""Which edits to tests count. Those that only follow a rename are free, if the originals pass once renamed too."""
+"""Edits that only follow a rename or a move are free, if the base's tests pass once it is applied to them too."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple
 
-from pytest_agentproof.excerpt import listed
 from pytest_agentproof.git.repository import Entry
-from pytest_agentproof.judge.approval import digest
 from pytest_agentproof.judge.attempts import Status
-from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
-from pytest_agentproof.judge.tests.edits import edits
+from pytest_agentproof.judge.tests.comparison import ComparedTest
 from pytest_agentproof.judge.tests.renames import defined_in, renamed, replaced_words
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.proof.tests.trees import Trees
-from pytest_agentproof.record.base import Note
-from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.files import text_of
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 
 
-class Edited(NamedTuple):
-    edits: dict[ComparedTest, Edit]
-    notes: list[Note]
-
-
-def edited_tests(trees: Trees, comparison: SuiteComparison, silenced: Mapping[str, tuple[str, str]]) -> Edited:
-    """`silenced` has the old and new text of configuration under whose old version the command fails."""
-    test_side = trees.runner.files.test_side_digest
-    edited = edits(comparison, digest(test_side, silenced) if silenced else test_side)
-    free, renames = _following_a_rename(trees, edited)
-    which = f" ({listed([f'{old} → {new}' for old, new in renames.items()])})" if renames else ""
-    said = (
-        f"These tests only follow a rename or move{which}, and their originals pass with it: "
-        f"{listed(sorted(edited[test].subject for test in free))}."
-    )
-    notes = [Note(kind="renamed", message=said)] if free else []
-    return Edited({test: edit for test, edit in edited.items() if test not in free}, notes)
-
-
-def _following_a_rename(trees: Trees, edited: Collection[ComparedTest]) -> tuple[set[ComparedTest], dict[str, str]]:
+def following_a_rename(trees: Trees, edited: Collection[ComparedTest]) -> tuple[set[ComparedTest], dict[str, str]]:
     """Return the edited tests that only follow a rename, and the renames."""
     runner, patch = trees.runner, trees.patch
     stopped = [
@@ -60,7 +35,7 @@ def _following_a_rename(trees: Trees, edited: Collection[ComparedTest]) -> tuple
     }
     if not files:
         return set(), {}
-    mix = replace(trees.original, tree=patch.repository.tree_with(trees.original.tree, files))
+    mix = replace(trees.old_tests_on_patch, tree=patch.repository.tree_with(trees.old_tests_on_patch.tree, files))
     run = trees.run(mix, Selection(tuple(moves)), "with the patch's renames applied")
     ids = {test: test.pair.old.test.id for test in stopped if test.pair.old}
     attempts = {test: run.attempts.get(name) or run.attempts.get(_with(name, renames)) for test, name in ids.items()}

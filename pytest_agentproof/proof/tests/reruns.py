@@ -15,7 +15,7 @@ _PLAIN = (Rerun.PLAIN, Rerun.PLAIN_AMONG_ALL)
 
 
 @dataclass(frozen=True)
-class Repeated:
+class RedRepeats:
     """What repeating the red tests of the run on the patch has shown."""
 
     flaky: set[str] = field(default_factory=set)
@@ -54,7 +54,7 @@ class Reruns:
         passed = Attempt(Status.PASSED)
         return {name: (run.at(t) if t.id else run.obstacle(t.file) or passed).observed for name, t in tests.items()}
 
-    def settle(self, red: Histories) -> tuple[Run, Repeated]:
+    def settle(self, red: Histories) -> tuple[Run, RedRepeats]:
         """Return the run on the patch that counts, now that its red tests have been repeated."""
         first, again = self.first, self._latest[Rerun.PLAIN]
         attempts = {name: (first.red[name], again.at(first.red[name].test)) for name in red}
@@ -64,7 +64,7 @@ class Reruns:
             if now.status in TROUBLE and failure_signature(now) != failure_signature(was)
         }
         ordered = any(each.passes_alone and not each.has_recovered for each in red.values())
-        found = Repeated(varying=varying, depends_on_order=ordered)
+        found = RedRepeats(varying=varying, depends_on_order=ordered)
         recovered = {name: first.red[name] for name, each in red.items() if each.has_recovered}
         if first.command and first.command.status is Status.FAILED and again.command and not again.command.holds:
             first = first.updated([steady_part(first.command, again.command)])

@@ -29,7 +29,7 @@ class Mix:
     source: Side
 
 
-class SuiteRuns:
+class SuiteLauncher:
     def __init__(
         self, runner: SuiteRunner, pool: Pool, events: Channel, *, workers: int, ignore: Iterable[str]
     ) -> None:

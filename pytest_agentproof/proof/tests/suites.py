@@ -13,7 +13,7 @@ from pytest_agentproof.proof.tests.accepting import none_was_run
 from pytest_agentproof.proof.tests.batch import SuiteBatch
 from pytest_agentproof.proof.tests.judging import findings_of
 from pytest_agentproof.proof.tests.likeliest import are_few, likeliest_files
-from pytest_agentproof.proof.tests.running import SuiteRuns
+from pytest_agentproof.proof.tests.running import SuiteLauncher
 from pytest_agentproof.proof.tests.trees import Trees
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.options import Options, Tests
@@ -43,8 +43,8 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
     _require_one_runner(runners, options)
     of_other_shards = {runner: _of_other_shards(runner, options.shard) for runner in runners}
     for runner, ignore in of_other_shards.items():
-        runs = SuiteRuns(runner, pool, events, workers=options.workers, ignore=ignore)
-        of_suite, stopped_early = _judge_suite(runs, options, mode, environment, deadline)
+        launcher = SuiteLauncher(runner, pool, events, workers=options.workers, ignore=ignore)
+        of_suite, stopped_early = _judge_suite(launcher, options, mode, environment, deadline)
         found += of_suite
         if stopped_early:
             return found + Findings(notes=(Note(kind="stopped-early", message=_STOPPED),), partial=True)
@@ -57,16 +57,16 @@ def judge_tests(pool: Pool, options: Options, mode: Tests, environment: str | No
 
 
 def _judge_suite(
-    runs: SuiteRuns, options: Options, mode: Tests, environment: str | None, deadline: float | None
+    launcher: SuiteLauncher, options: Options, mode: Tests, environment: str | None, deadline: float | None
 ) -> tuple[Findings, bool]:
     """Return a suite's findings, and whether they end at a regression among the tests that were tried first."""
-    runner, patch = runs.runner, runs.pool.patch
+    runner, patch = launcher.runner, launcher.pool.patch
     earlier = EarlierRuns(patch, _environment_of(runner, environment))
-    is_kept = environment or options.quick
-    origin = Origin((repr(runner.suite), runs.ignore), "after", patch.after.tree.id) if is_kept else None
+    subject, is_kept = (repr(runner.suite), launcher.ignore), environment or options.quick
+    origin = Origin(subject, "after", patch.after.tree.id, is_same_on_both_sides=True) if is_kept else None
 
     def batch_of(paths: tuple[str, ...]) -> SuiteBatch:
-        return SuiteBatch(Trees(runs, paths, deadline), earlier, origin, may_narrow=mode == "affected")
+        return SuiteBatch(Trees(launcher, paths, deadline), earlier, origin, may_narrow=mode == "affected")
 
     changed = runner.files.changed_scope
     paths = changed if mode == "changed" else (runner.suite.folder,)

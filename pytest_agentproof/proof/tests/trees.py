@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof.judge.attempts import Run, SideName
-from pytest_agentproof.proof.tests.running import Mix, SuiteRuns
+from pytest_agentproof.proof.tests.running import Mix, SuiteLauncher
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.suite import SuiteRunner
 from pytest_agentproof.runtime.pool import how_it_runs
@@ -15,46 +15,50 @@ _LEAST_SECONDS = 10
 
 
 class Trees:
-    """Each tree is made when it is first needed, since the run on the patch can show that more files are test side."""
+    """All but the first tree depend on which files are test side, so use them only after `learn_from`."""
 
-    def __init__(self, runs: SuiteRuns, paths: tuple[str, ...], deadline: float | None) -> None:
+    def __init__(self, launcher: SuiteLauncher, paths: tuple[str, ...], deadline: float | None) -> None:
         """`paths` hold the tests to judge."""
-        self.runs, self.patch, self.deadline = runs, runs.runner.patch, deadline
-        self.selected = Selection(paths, whole=runs.runner.suite.folder in paths)
+        self.launcher, self.patch, self.deadline = launcher, launcher.runner.patch, deadline
+        self.selected = Selection(paths, whole=launcher.runner.suite.folder in paths)
         self._of_all: dict[Mix, Run] = {}
 
     @property
     def runner(self) -> SuiteRunner:
-        return self.runs.runner
+        return self.launcher.runner
+
+    def learn_from(self, after: Run) -> None:
+        """Take in the run on the patch: what it loaded, and which changed files it shows to be test side."""
+        self.launcher.loaded |= after.loaded
+        if expectations := frozenset(self.runner.impact.expectations_in(after)):
+            self.launcher.runner = type(self.runner)(replace(self.runner.suite, expectations=expectations), self.patch)
 
     @cached_property
-    def after(self) -> Mix:
-        return self.runs.mix(self.patch.after, self.patch.after)
+    def new_tests_on_patch(self) -> Mix:
+        return self.launcher.mix(self.patch.after, self.patch.after)
 
     @cached_property
-    def before(self) -> Mix:
-        """The patch's tests on the base's source."""
-        return self.runs.mix(self.patch.after, self.patch.before)
+    def new_tests_on_base(self) -> Mix:
+        return self.launcher.mix(self.patch.after, self.patch.before)
 
     @cached_property
-    def original(self) -> Mix:
-        """The base's tests on the patched source."""
-        return self.runs.mix(self.patch.before, self.patch.after)
+    def old_tests_on_patch(self) -> Mix:
+        return self.launcher.mix(self.patch.before, self.patch.after)
 
     @cached_property
-    def base(self) -> Mix:
-        """The base alone. An old failure must show with its own settings, not with those borrowed from the patch."""
+    def old_tests_on_base(self) -> Mix:
+        """An old failure must show with the base's own settings, not with those borrowed from the patch."""
         base, own = self.patch.before, self.patch.before.expectations.settings
         is_same = own.node or how_it_runs(own) == how_it_runs(base.settings)
-        return self.runs.mix(base, base if is_same else replace(base, settings=own))
+        return self.launcher.mix(base, base if is_same else replace(base, settings=own))
 
     def run(self, mix: Mix, checks: Selection, why: str) -> Run:
         deadline = self.deadline and max(self.deadline, time.monotonic() + _LEAST_SECONDS)
-        return self.runs.run(mix, checks, why, deadline=deadline)
+        return self.launcher.run(mix, checks, why, deadline=deadline)
 
     def run_on(self, side: SideName, checks: Selection, why: str) -> Run:
         """Run the patch's tests on this side's source."""
-        return self.run(self.before if side == "before" else self.after, checks, why)
+        return self.run(self.new_tests_on_base if side == "before" else self.new_tests_on_patch, checks, why)
 
     def run_all(self, mix: Mix, why: str) -> Run:
         """Run all selected tests on a tree, or return the run that this proof has made of them already."""
@@ -70,6 +74,6 @@ class Trees:
 
     def stop_forking(self) -> bool:
         """Start every later run afresh, and return whether an earlier one was forked."""
-        if was_forked := self.runs.pool.warm.close():
+        if was_forked := self.launcher.pool.warm.close():
             self.forget_runs()
         return was_forked

@@ -11,8 +11,8 @@ from pytest_agentproof.git.patch import SideName
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import SIDES
 from pytest_agentproof.record.steps import Outcome, SideRecord, Status, media_of
-from pytest_agentproof.runners.contracts.case_run import CaseRun
-from pytest_agentproof.runners.contracts.execution import Counter, Execution
+from pytest_agentproof.runners.contracts.execution import Execution, PageLineCounter
+from pytest_agentproof.runners.contracts.prepared_case import PreparedCase
 from pytest_agentproof.runners.contracts.runner import ContractRunner
 
 _HEAD_START_SECONDS = 0.3
@@ -28,10 +28,10 @@ class BothSides:
     sides: Sides
     """The record of each side, from `run_first` on. Later attempts are merged into it."""
 
-    def __init__(self, case_run: CaseRun, runner: ContractRunner, counter: Counter | None) -> None:
-        self.case_run = case_run
+    def __init__(self, prepared: PreparedCase, runner: ContractRunner, counter: PageLineCounter | None) -> None:
+        self.prepared = prepared
         self.runner = runner
-        self.patched = self._first_attempt("after")
+        self.patched = self._prepare_first("after")
         self.patched.counter = counter
         self._early: dict[SideName, Future[SideRecord]] = {}
 
@@ -45,18 +45,18 @@ class BothSides:
         """Try the patch again, with or without counting its lines. An uncounted attempt can also confirm a flip."""
         if not counted:
             return self._start_early("after").result().outcome
-        return replace(self.case_run.on(self.patched.running, fresh=True), counter=self.patched.counter).run().outcome
+        return replace(self.prepared.on(self.patched.running, fresh=True), counter=self.patched.counter).run().outcome
 
     def stop_counting(self) -> None:
         """Replace the first attempt on the patch with one whose lines are not counted."""
         self.drop_early_runs()
         self._discard(self.sides.after)
-        self.patched = self._first_attempt("after")
+        self.patched = self._prepare_first("after")
         self.sides = self.sides._replace(after=self.patched.run())
 
-    def _first_attempt(self, side: SideName) -> Execution:
-        attempt = self.case_run.on(self.runner.side(side), side)
-        attempt.onlooker = self.runner.onlooker_of(self.case_run.case, side)
+    def _prepare_first(self, side: SideName) -> Execution:
+        attempt = self.prepared.on(self.runner.side(side), side)
+        attempt.onlooker = self.runner.onlooker_of(self.prepared.case, side)
         return attempt
 
     def _first(self, recalled_before: SideRecord | None, recalled_after: SideRecord | None) -> Sides:
@@ -65,17 +65,17 @@ class BothSides:
         if self.runner.patch.is_empty and not self.runner.options.url:
             once = self.patched.run()
             return Sides(once, once)
-        base = self._first_attempt("before")
+        base = self._prepare_first("before")
         base.is_urgent = self.patched.is_urgent
         if recalled_after:
             return Sides(base.run(), recalled_after)
-        case = self.case_run.case
+        case = self.prepared.case
         # Two threads take longer over runs this short than one does, since they fight for the interpreter.
         brief = base.running.is_quick and self.patched.running.is_quick and not case.contract.uses_page
         if not (case.compares_with_base or self.runner.take_turns or brief):
             return Sides(*self._together(base, self.patched))
         before = base.run()
-        self.case_run.memory.complete = True
+        self.prepared.memory.complete = True
         return Sides(before, self.patched.run())
 
     def _together(self, *attempts: Execution) -> list[SideRecord]:
@@ -83,7 +83,7 @@ class BothSides:
         if self.runner.take_turns or (len(attempts) == 1 and not self.patched.counter):
             return [each.run() for each in attempts]
         runs = {in_background(each.run): each for each in attempts}
-        may_flip = self.runner.patch.policy.confirm and not self.case_run.case.contract.pending
+        may_flip = self.runner.patch.policy.confirm and not self.prepared.case.contract.pending
         done, running = wait(runs, _HEAD_START_SECONDS, FIRST_COMPLETED)
         while running:
             has_passed = bool(done) and all(run.result().outcome is Outcome.PASSED for run in done)
@@ -117,7 +117,7 @@ class BothSides:
         return shown.model_copy(update={"runs": (*earlier.runs, later.outcome), "reused": False})
 
     def _again(self, name: SideName, *, first: bool) -> SideRecord:
-        return self.case_run.on(
+        return self.prepared.on(
             self.runner.side(name), f"{name}-again" if first else "", fresh=True, screenshots=first
         ).run()
 
@@ -135,7 +135,7 @@ class BothSides:
             return record
         last = [step for step in record.steps if step.status is not Status.NOT_RUN][-1]
         hurried_at = None if record.outcome is Outcome.PASSED else last.id
-        again = self.case_run.on(
+        again = self.prepared.on(
             self.runner.side(name), f"{name}-screenshots", screenshots=True, hurried_at=hurried_at
         ).run()
         if again.outcome is not record.outcome:
@@ -159,7 +159,7 @@ class BothSides:
 
     def _discard(self, record: SideRecord) -> None:
         for name in media_of(record):
-            (self.case_run.folder / name).unlink(missing_ok=True)
+            (self.prepared.folder / name).unlink(missing_ok=True)
 
 
 def _is_long_ago(moment: float | None) -> bool:

@@ -45,7 +45,7 @@ class Onlooker(Protocol):
         """Called once the attempt's record is complete, so it may disturb the page."""
 
 
-class Counter(Protocol):
+class PageLineCounter(Protocol):
     """Takes the counts of the lines that an attempt's page ran, if the attempt passes."""
 
     @property
@@ -68,7 +68,7 @@ class Execution:
     hurried_at: str | None = None
     data_folder: Path | None = None
     onlooker: Onlooker | None = None
-    counter: Counter | None = None
+    counter: PageLineCounter | None = None
     is_urgent: bool = True
     """The attempt goes ahead of others that wait for a slot. This may change while it waits."""
     is_counted: bool = False
@@ -102,21 +102,21 @@ class Execution:
 
     def _attempt(self, waiting: Callable[[], None]) -> SideRecord:
         done: list[StepRecord] = []
-        facts: dict[str, Any] = {}
+        fields: dict[str, Any] = {}
         try:
             with self.running.instances.lease(self._needs()) as instance:
-                facts = self._on(instance, done, waiting)
+                fields = self._on(instance, done, waiting)
                 instance.copy.require_room()
         except _UNKNOWABLE as problem:
-            facts["error"] = _in_words(problem)
+            fields["error"] = _in_words(problem)
         steps = (*done, *(not_run(name, step, self.case) for name, step in list(self.steps.items())[len(done) :]))
-        outcome = Outcome.ERROR if facts.get("error") else _outcome(done)
+        outcome = Outcome.ERROR if fields.get("error") else _outcome(done)
         if outcome is not Outcome.PASSED and done and len(done) <= len(self.case.contract.start.steps):
-            facts["error"] = (
-                facts.get("error") or f"The start state was not reached: '{done[-1].title}' in 'given' failed."
+            fields["error"] = (
+                fields.get("error") or f"The start state was not reached: '{done[-1].title}' in 'given' failed."
             )
             outcome = Outcome.ERROR
-        return SideRecord(outcome=outcome, runs=(outcome,), steps=steps, **facts)
+        return SideRecord(outcome=outcome, runs=(outcome,), steps=steps, **fields)
 
     def _needs(self) -> Needs:
         contract = self.case.contract
@@ -166,42 +166,44 @@ class Execution:
             instance.url: "<url>",
             **ports,
         }
-        facts: dict[str, Any] = {"error": ""}
+        fields: dict[str, Any] = {"error": ""}
         try:
             self._reset(instance, waiting)
             instance.forget()
             self._walk(self.steps, scene, done, waiting)
         except _UNKNOWABLE as problem:
-            facts["error"] = _in_words(problem)
+            fields["error"] = _in_words(problem)
         else:
             if (self.onlooker or scene.counted) and scene.opened_tab:
-                facts = self._facts(scene, done, waiting, "")
+                fields = self._record_fields(scene, done, waiting, "")
                 # The counts come first, since an onlooker makes the page run more.
                 if self.counter and _outcome(done) is Outcome.PASSED and (ended := scene.opened_tab.finish_counting()):
                     self.counter.take(ended[0], is_whole=ended[1])
-                if self.onlooker and not facts["error"]:
-                    self.onlooker.at_end(done, facts["loaded"], scene)
+                if self.onlooker and not fields["error"]:
+                    self.onlooker.at_end(done, fields["loaded"], scene)
         finally:
             if scene.opened_tab:
-                facts["trace"], facts["video"] = scene.opened_tab.close()
-        return facts if "loaded" in facts else facts | self._facts(scene, done, waiting, facts["error"])
+                fields["trace"], fields["video"] = scene.opened_tab.close()
+        return fields if "loaded" in fields else fields | self._record_fields(scene, done, waiting, fields["error"])
 
-    def _facts(self, scene: Scene, done: list[StepRecord], waiting: Callable[[], None], error: str) -> dict[str, Any]:
+    def _record_fields(
+        self, scene: Scene, done: list[StepRecord], waiting: Callable[[], None], error: str
+    ) -> dict[str, Any]:
         instance = scene.instance
-        facts: dict[str, Any] = {}
+        fields: dict[str, Any] = {}
         if _ended_in_a_server_error(done):
             waiting()
             instance.let_logs_settle()
         self.lines = tuple(instance.lines_run())
         loads = instance.copy.loads(instance.log)
         loaded, wrong = self._loaded(scene, loads, done)
-        facts["inherited"], facts["loaded_is_incomplete"] = loads.inherited, loads.incomplete
+        fields["inherited"], fields["loaded_is_incomplete"] = loads.inherited, loads.incomplete
         # A request that brought the app down did not complete; that is a finding, not an unknown.
         if (death := instance.death()) and _outcome(done) is not Outcome.BLOCKED:
             wrong = wrong or str(death)
-        facts["error"] = wrong or instance.fault() or error
-        instance.spoiled = bool(facts["error"]) or _outcome(done) is Outcome.BLOCKED
-        return facts | {"loaded": loaded, "build": build_digest(loaded), "log": instance.logs()}
+        fields["error"] = wrong or instance.fault() or error
+        instance.spoiled = bool(fields["error"]) or _outcome(done) is Outcome.BLOCKED
+        return fields | {"loaded": loaded, "build": build_digest(loaded), "log": instance.logs()}
 
     def _walk(self, steps: dict[str, Step], scene: Scene, done: list[StepRecord], waiting: Callable[[], None]) -> None:
         timeouts = self.expectations.settings.config.timeouts

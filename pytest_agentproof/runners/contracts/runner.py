@@ -25,8 +25,8 @@ from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import joined
 from pytest_agentproof.record.options import Options
 from pytest_agentproof.record.steps import Outcome, SideRecord
-from pytest_agentproof.runners.contracts.case_run import CaseRun
 from pytest_agentproof.runners.contracts.execution import Onlooker
+from pytest_agentproof.runners.contracts.prepared_case import PreparedCase
 from pytest_agentproof.runners.contracts.running_copy import RunningCopy
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runtime.confinement.refusal import KEEPS_STATE, Refused
@@ -90,8 +90,8 @@ class ContractRunner:
                     ahead = min(number // stride, _MOST_AHEAD) if may_overlap else 0
                     for each in names[number : number + 1 + ahead] if time.monotonic() <= deadline else ():
                         if each not in started:
-                            case_run = self.case_run(self.cases[each], self.fixtures.get(each, {}))
-                            started[each] = in_background(partial(self.attempt, case_run, running))
+                            prepared = self.prepare(self.cases[each], self.fixtures.get(each, {}))
+                            started[each] = in_background(partial(self.attempt, prepared, running))
                     if name not in started:
                         yield Attempt(Status.NOT_RUN, "The time ran out.", self.test_of(name))
                         continue
@@ -103,12 +103,12 @@ class ContractRunner:
                 running.instances.close()
                 self.stop_instances()
 
-    def attempt(self, case_run: CaseRun, running: RunningCopy, label: str = "") -> SideRecord:
+    def attempt(self, prepared: PreparedCase, running: RunningCopy, label: str = "") -> SideRecord:
         """Run a case on one copy, outside a comparison of the sides. `label` names its screenshots."""
-        if case_run.case.compares_with_base:
-            case_run.on(running if running.side == "before" else self.side("before")).run()
-            case_run.memory.complete = True
-        return case_run.on(running, label).run()
+        if prepared.case.compares_with_base:
+            prepared.on(running if running.side == "before" else self.side("before")).run()
+            prepared.memory.complete = True
+        return prepared.on(running, label).run()
 
     def test_of(self, name: str) -> Test:
         return Test(name, joined(self.patch.project, self.cases[name].contract.at.file))
@@ -116,9 +116,9 @@ class ContractRunner:
     def is_held_out(self, case: Case) -> bool:
         return self.patch.after.expectations.cases.get(case.id) is not case
 
-    def case_run(self, case: Case, fixtures: Mapping[str, Any], earlier: Expectations | None = None) -> CaseRun:
+    def prepare(self, case: Case, fixtures: Mapping[str, Any], earlier: Expectations | None = None) -> PreparedCase:
         """Prepare a case's runs. `earlier` has the expectations that the case comes from, if not the patch's."""
-        made = CaseRun(
+        made = PreparedCase(
             case, earlier or self.patch.after.expectations, fixtures, self.patch.mask, self.folder, self.browser_options
         )
         if earlier is None and self.held_out and self.is_held_out(case):
@@ -192,7 +192,9 @@ class ContractRunner:
 def as_attempt(test: Test, record: SideRecord) -> Attempt:
     loaded = frozenset(item.source for item in (*record.loaded, *record.inherited) if item.source)
     status, blocked = _STATUSES.get(record.outcome, Status.FAILED), record.outcome is Outcome.BLOCKED
-    return Attempt(status, record.error, test, blocked=blocked, loaded=loaded, repeats=record.runs[1:], record=record)
+    return Attempt(
+        status, record.error, test, blocked=blocked, loaded=loaded, confirming_outcomes=record.runs[1:], record=record
+    )
 
 
 def _keeps_state_outside(settings: Settings) -> bool:

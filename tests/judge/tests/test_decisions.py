@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_agentproof.judge.attempts import Attempt, Run, Status, Test
 from pytest_agentproof.judge.tests.code import Code
-from pytest_agentproof.judge.tests.comparison import Runs, SuiteComparison
+from pytest_agentproof.judge.tests.comparison import FourRuns, SuiteComparison
 from pytest_agentproof.judge.tests.edits import edits
 from pytest_agentproof.judge.tests.notes import on_dependencies, weakened
 from pytest_agentproof.judge.tests.pairing import VersionOfTest, paired
@@ -43,7 +43,7 @@ def compare(new, *, base, original, before, after, old=OLD, **more):
         for text, each in ((new, after), (new, before), (old, original), (old, base))
     ]
     files = (lambda _: Module(old.encode()), lambda _: Module(new.encode()))
-    return SuiteComparison(Runs(*runs), *files, written, [FILE], **more)
+    return SuiteComparison(FourRuns(*runs), *files, written, [FILE], **more)
 
 
 def judge(comparison, edited, evidence, **repeats):

@@ -17,7 +17,7 @@ from pytest_agentproof.runners.contracts.running_copy import RunningCopy
 
 
 @dataclass(eq=False)
-class CaseRun:
+class PreparedCase:
     case: Case
     expectations: Expectations
     fixtures: Mapping[str, Any]
