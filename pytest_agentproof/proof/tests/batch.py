@@ -114,8 +114,10 @@ class SuiteBatch:
         return None
 
     def finish(self, before: Run, after: Run, histories: Histories) -> tuple[Run, Run]:
-        evidence, other_cases = self.compared.evidence, self.on_base.renamed_cases & self._reruns.seen_again
-        reasons = discounted_by_repeats(self.compared.proofs, other_cases)
+        # A case with another id on the base is the same case only if a repeat shows that its id changes in every run.
+        unrepeated = {name for name, each in histories.items() if each.is_flip and not each.outcomes(Rerun.CONFIRM)}
+        other_cases = self.on_base.renamed_cases & (self._reruns.seen_again | unrepeated)
+        evidence, reasons = self.compared.evidence, discounted_by_repeats(self.compared.proofs, other_cases)
         for history in (histories[name] for name in reasons):
             history.first_facts = replace(history.first_facts, discounted=True)
         blamed = made_flaky(self.trees, after, self.red_repeats, histories)

@@ -53,7 +53,7 @@ def discounted(trees: Trees, after: Run, flips: Collection[ComparedTest]) -> dic
 
 
 def discounted_by_repeats(flips: Collection[ComparedTest], other_cases: Collection[str]) -> dict[str, str]:
-    """More reasons, for flips that had to be confirmed first. `other_cases` have steady ids that the base lacks."""
+    """More reasons, for flips that had to be confirmed first. `other_cases` are the cases that the base lacks."""
     # A test whose only change is a new name fails on the base for that name alone.
     renamed = (flip.after.test.id for flip in flips if flip.pair.old and not flip.original.holds and flip.base.holds)
     others = (flip.after.test.id for flip in flips if flip.after.test.id in other_cases)

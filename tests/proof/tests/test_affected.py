@@ -96,9 +96,10 @@ def test_a_warm_run_does_not_confirm_the_base_again(shop):
     assert log.read_text() == "4664" + "44"
 
 
-def test_a_case_that_the_base_lacks_is_no_fix_in_a_warm_run_either(shop):
+@pytest.mark.parametrize("settings", [None, "policy: {confirm: 0}"])
+def test_a_case_that_the_base_lacks_is_no_fix_in_a_warm_run_either(shop, settings):
     test = "import pytest, shop\n@pytest.mark.parametrize('n', shop.SIZES)\ndef test_it(n): assert n > 1"
-    shop.write({"test_shop.py": test, "contracts/agentproof.yaml": None, "shop.py": "SIZES = [1]"}).commit()
+    shop.write({"test_shop.py": test, "contracts/agentproof.yaml": settings, "shop.py": "SIZES = [1]"}).commit()
     for source in ("SIZES = [2]", "SIZES = [1 + 1]"):
         findings = judge(shop.write({"shop.py": source}), "affected", remember=True)
         assert verdicts(findings) == {"test_it[2]": "unproven"}
