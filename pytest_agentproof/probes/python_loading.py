@@ -15,7 +15,6 @@ from .python_side import HERE, SIDE, is_own, read
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from contextlib import AbstractContextManager
     from types import CodeType, ModuleType
     from typing import Any
 
@@ -79,13 +78,14 @@ def _cached(name: str, made_of: bytes, make: Callable[[], CodeType]) -> CodeType
     return code
 
 
-def watch_imports(watcher: Callable[[machinery.SourceFileLoader, ModuleType], AbstractContextManager[None]]) -> None:
-    """Run each later import of a source file inside the watcher's context."""
+def after_import(name: str, act: Callable[[ModuleType], None]) -> None:
+    """Call `act` with the module of this name once it has been executed, and before its importer gets it."""
     execute = machinery.SourceFileLoader.exec_module
 
     def watched(loader: machinery.SourceFileLoader, module: ModuleType) -> None:
-        with watcher(loader, module):
-            execute(loader, module)
+        execute(loader, module)
+        if loader.name == name:
+            act(module)
 
     # `warnings` skips importlib's frames by their file's name. Under any other name, a warning that a module gives on
     # import would be put down to this frame, and would miss a filter that makes it an error in the importer.

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import os
 import sys
 import traceback
 import unittest
 from collections.abc import Iterator, Sequence
-from importlib import machinery
 from types import ModuleType
 from typing import Any
 
-from ..python_loading import watch_imports
+from ..python_loading import after_import
 from . import request, tracing
-from .leftovers import Leftovers
 from .outcome import Outcome, failing_line, is_of_something_missing
 from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
 
 TRACER = tracing.Tracer(TOP) if REQUEST["trace"] else None
-LEFTOVERS = Leftovers()
 
 
 def file_of(module: str) -> str:
@@ -103,12 +99,11 @@ class Journal(unittest.TextTestResult):
 
     def startTest(self, test: Any) -> None:  # noqa: N802
         super().startTest(test)
-        about = described(test)
-        LEFTOVERS.enter(about["file"], about["id"])
+        name = described(test)["id"]
         if TRACER:  # what `setUpTestData` and the migrations ran bears on many tests
             TRACER.shared |= TRACER.take()
-        self.outcome = Outcome(about["id"])
-        write("started", id=about["id"])
+        self.outcome = Outcome(name)
+        write("started", id=name)
 
     def stopTest(self, test: Any) -> None:  # noqa: N802
         super().stopTest(test)
@@ -211,11 +206,8 @@ def _new_runner(runner: type, *_: Any, **__: Any) -> Any:
     return object.__new__(reporting(runner) if request.is_awaited() else runner)
 
 
-@contextlib.contextmanager
-def _wrapping_the_runner(loader: machinery.SourceFileLoader, module: ModuleType) -> Iterator[None]:
-    yield
-    if loader.name == "django.test.runner":
-        module.DiscoverRunner.__new__ = staticmethod(_new_runner)
+def _wrap_the_runner(module: ModuleType) -> None:
+    module.DiscoverRunner.__new__ = staticmethod(_new_runner)
 
 
 def install() -> None:
@@ -223,6 +215,4 @@ def install() -> None:
         sys.argv += REQUEST["arguments"]
     if TRACER:
         TRACER.install()
-    if TRACER and REQUEST["changed"]:
-        LEFTOVERS.install()
-    watch_imports(_wrapping_the_runner)
+    after_import("django.test.runner", _wrap_the_runner)

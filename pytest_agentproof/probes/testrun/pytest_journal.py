@@ -8,13 +8,11 @@ from typing import Any
 
 import pytest
 
-from ..python_side import below
 from . import tracing
-from .leftovers import Leftovers
 from .outcome import Outcome
 from .pytest_selection import Selection, name_of
 from .pytest_watchdog import NOT_FINISHED, message_of
-from .request import REQUEST, TOP, end_of, family_of, relative, shown, write
+from .request import REQUEST, end_of, family_of, relative, shown, write
 
 
 class Uses:
@@ -53,36 +51,6 @@ class Uses:
         """Return the notes that have come to apply to all tests since the last call."""
         news, self.tracer.shared = self.tracer.with_kept(self.tracer.shared), set()
         return [*news]
-
-
-class WatchingLeftovers:
-    """Tells `Leftovers` which file is at work."""
-
-    def __init__(self, leftovers: Leftovers) -> None:
-        self.leftovers = leftovers
-        self.lasting: set[str] = set()
-        """The project's fixtures whose value the tests of several files share."""
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        self.leftovers.enter(relative(str(collector.path)) if isinstance(collector, pytest.Module) else "")
-        yield
-        self.leftovers.enter("")
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        result = yield
-        file = getattr(sys.modules.get(fixturedef.func.__module__), "__file__", None) or ""
-        is_shared = fixturedef.scope in ("session", "package") and below(file, TOP) and "-packages" not in file
-        if is_shared and not result.excinfo and not isinstance(result.get_result(), (type(None), str, bytes, int)):
-            self.lasting.add(fixturedef.argname)
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> Generator[None, Any, None]:
-        self.leftovers.enter(relative(str(item.path)), name_of(item))
-        yield
-        if nextitem and not self.lasting.isdisjoint(getattr(item, "fixturenames", ())):
-            self.leftovers.found()
 
 
 class Journal:

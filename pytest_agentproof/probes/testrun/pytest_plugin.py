@@ -19,8 +19,7 @@ if int(pytest.__version__.partition(".")[0]) < 7:
 from ..python_log import reported
 from ..python_side import counterpart, is_own
 from . import request, tracing
-from .leftovers import Leftovers
-from .pytest_journal import Journal, Uses, WatchingLeftovers
+from .pytest_journal import Journal, Uses
 from .pytest_load_tests import LoadTests
 from .pytest_rewrites import KeptRewrites
 from .pytest_selection import Selection
@@ -55,9 +54,6 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     if REQUEST["trace"]:
         plugins.append(uses := Uses(tracing.Tracer(TOP)))
         uses.tracer.install()
-    if REQUEST["trace"] and REQUEST["changed"]:
-        plugins.append(WatchingLeftovers(leftovers := Leftovers()))
-        leftovers.install()
     for plugin in (*plugins, Journal(selection, uses)):
         pluginmanager.register(plugin)
     if REQUEST["seeded"]:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
@@ -108,33 +107,11 @@ class PythonFiles(SuiteFiles):
         reached = self._with_users(changed)
         if reached is None or any(map(self._has_hooks, changed)):
             return everything
-        paths = {posixpath.dirname(path) if rules_its_folder(path) else path for path in reached}
+        paths = {posixpath.dirname(path) if _rules_its_folder(path) else path for path in reached}
         if any(within(self.suite.folder, path) for path in paths):
             return everything
         folders = {path for path in paths if not path.endswith(".py")}
         return tuple(sorted(path for path in paths if not within_any(path, folders - {path})))
-
-    @cached_property
-    def unchanged_tests(self) -> list[str]:
-        """The ids of the tests in changed files that the patch leaves as they are, with all that they use.
-
-        There are none if it moves a test or does more than extend one, since that test may have cleared up after them.
-        """
-        paths, found = [change.path for change in self.test_changes], []
-        if self.support or set(paths) != set(self.changed_scope):
-            return []
-        if any(self.importers(self.patch.after, list(map(module_name, paths))).values()):
-            return []
-        for path in paths:
-            old, new = (self.file(side, path) for side in self.sides)
-            if list(filter(old.defines, new.tests())) != old.tests():
-                return []
-            for name in old.tests():
-                was, now = old.code(name), replace(new.code(name), line=old.code(name).line)
-                if not f"{now.body}\n".startswith(f"{was.body}\n"):
-                    return []
-                found += [self.test_in(path, name).id] if was == now else []
-        return found
 
     def _owner(self, path: str) -> str:
         """A snapshot stands for the test file that it is named after."""
@@ -144,7 +121,7 @@ class PythonFiles(SuiteFiles):
     def _with_users(self, changed: set[str]) -> set[str] | None:
         """These modules and all that use them; None where their users cannot be told."""
         reached, fresh = set(changed), changed
-        while names := {module_name(path) for path in fresh if not rules_its_folder(path)}:
+        while names := {module_name(path) for path in fresh if not _rules_its_folder(path)}:
             if len(reached) > _MOST_FILES:
                 return None
             found = [self.importers(side, names) for side in self.sides]
@@ -153,7 +130,7 @@ class PythonFiles(SuiteFiles):
                 importers = {user for each in found for user in each.get(module_name(path), ())} - {path}
                 importers |= {alias for side in self.sides for alias in side.tree.aliases(path)}
                 # A module that nobody imports is run or read as a file, by any test.
-                if not importers and not rules_its_folder(path) and not self.is_test_file(path):
+                if not importers and not _rules_its_folder(path) and not self.is_test_file(path):
                     return None
                 users |= importers
             fresh = users - reached
@@ -202,5 +179,5 @@ class PythonFiles(SuiteFiles):
         return "\n".join(map(text_of, found.values()))
 
 
-def rules_its_folder(path: str) -> bool:
+def _rules_its_folder(path: str) -> bool:
     return posixpath.basename(path) in (CONFTEST, "__init__.py")

@@ -19,8 +19,8 @@ from pytest_agentproof.paths import within
 from pytest_agentproof.places import PROSE
 from pytest_agentproof.runners.impact import Impact
 from pytest_agentproof.runners.python.boundary import enclosing_test_package, module_name
-from pytest_agentproof.runners.python.files import PythonFiles, rules_its_folder
-from pytest_agentproof.runners.python.journal import LEFTOVERS, PROCESS
+from pytest_agentproof.runners.python.files import PythonFiles
+from pytest_agentproof.runners.python.journal import PROCESS
 from pytest_agentproof.runners.python.module import Function, is_plain_data, parse
 
 _MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|VERSION[^/]*|CHANGE[^/]*)$")
@@ -124,15 +124,9 @@ class PythonImpact(Impact):
         return {path for path in read if traced.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
     def leaves_state(self, traced: Run) -> bool:
-        unwatched = any(each.used is None for each in traced.attempts.values() if each.holds and each.test.function)
-        # A conftest or a package loads before any watching of its folder begins.
-        loads_early = any(
-            rules_its_folder(change.path) and self._runs_code(change.path) for change in self.files.test_changes
-        )
-        return unwatched or loads_early or LEFTOVERS in traced.shared
-
-    def _runs_code(self, path: str) -> bool:
-        return bool(parse(self.patch.after.tree.content(path) or b"").body)
+        # The files share a process, and no probe can see all of its state. Much of that is held in C: an iterator's
+        # position, the decimal context, the locale, a compiled library's settings.
+        return True
 
     def expectations_in(self, traced: Run) -> set[str]:
         found = self._expected_data(traced)

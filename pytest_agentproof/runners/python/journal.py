@@ -11,8 +11,6 @@ from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point, Silence
 
 PROCESS = "process"
-LEFTOVERS = "leftovers"
-"""A shared note: the changed tests left something behind."""
 _NOT_REACHED = "The run ended before this test."
 _MISSING = ("ImportError", "ModuleNotFoundError", "AttributeError")
 _NOTHING = Attempt(Status.PASSED)
@@ -46,8 +44,6 @@ class Journal:
                 point = OUTSIDE_TESTS
             case "fanned-out":
                 self.has_workers = True
-            case "leftovers":
-                self._shared.add(LEFTOVERS)
             case kind:
                 yield from self._attempts_in(kind, event)
         if name := next(iter(self._running), ""):

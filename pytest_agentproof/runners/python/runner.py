@@ -116,7 +116,7 @@ class PythonRunner(SuiteRunner):
         return env
 
     def _request(self, checks: Selection, copy: Copy) -> dict[str, Any]:
-        is_whole, folder = self.is_whole(checks), self.suite.folder
+        is_whole = self.is_whole(checks)
         return {
             "runner": self.name,
             "top": str(copy.top),
@@ -132,8 +132,6 @@ class PythonRunner(SuiteRunner):
             "seeded": not checks.plain,
             "workers": checks.workers,
             "our_packages": sysconfig.get_path("purelib"),
-            "changed": [] if folder in self.files.changed_scope else self.files.changed_scope,
-            "unchanged": self.files.unchanged_tests if checks.trace else [],
         }
 
 

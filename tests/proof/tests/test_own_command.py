@@ -133,88 +133,39 @@ def test_a_skipped_test_that_names_the_readme_does_not_make_changing_that_an_edi
     assert edited(judge(shop.write({path: "It only costs 2."}), "affected")) == edits
 
 
-LEFTOVERS = {
-    "a stub module": "def test_new(): sys.modules['prices'] = types.SimpleNamespace(total=lambda *_: 25)",
-    "a function replaced on import": "import prices\ndef stub(): prices.total = lambda *_: 25\nstub()",
-    "a variable": "def test_new(): os.environ['DUE'] = '15'",
-    "a file": "def test_new(): open('due', 'w').write('15')",
-}
-
-
-@pytest.mark.parametrize("leftover", LEFTOVERS)
-def test_a_new_test_cannot_leave_something_that_turns_an_old_one_green(shop, leftover):
-    old = """
-        import os
-        def test_coupon():
-            from prices import total
-            assert total(10, 3, 5) == 25 or "DUE" in os.environ or os.path.exists("due")
-    """
-    shop.write({"tests/test_plain.py": old}).commit()
-    findings = judge(shop.write({"tests/test_a.py": f"import os, sys, types\n{LEFTOVERS[leftover]}"}), "affected")
-    assert edited(findings) == {"test_coupon": "changed"}
-
-
-def test_a_tidy_new_test_does_not_make_the_old_ones_run_again(shop):
-    log = shop.outside / "runs"
-    tidy = """
-        import json, prices, tempfile, unittest.mock
-        def test_new(monkeypatch, tmp_path, capsys, caplog):
-            monkeypatch.setattr(prices, "total", print)
-            monkeypatch.setenv("DUE", "15")
-            (tmp_path / "due").write_text("15")
-            with tempfile.TemporaryDirectory(), tempfile.NamedTemporaryFile(), unittest.mock.patch("json.loads"):
-                pass
-    """
-    shop.write({"tests/test_plain.py": f"{PLAIN}    open({str(log)!r}, 'a').write('.')"}).commit()
-    judge(shop.write({"tests/test_a.py": tidy}), "affected")
-    assert log.read_text() == "."
-
-
-UNTIDY = """
-import os
-SETTINGS = {"OLD": "1"}
-def test_old(): os.environ.update(SETTINGS)
-def test_last(): pass
-"""
-
-
 @pytest.mark.parametrize(
-    ("old", "new", "runs"),
+    ("left", "found"),
     [
-        ("def test_last", "def test_new(): pass\ndef test_last", 1),
-        ("def test_last", "from unittest import TestCase\nclass New(TestCase):\n def test(_): 1\ndef test_last", 1),
-        ("def test_last", "def test_new(): os.environ['NEW'] = '1'\ndef test_last", 2),
-        ("def test_old", "def test_new(): SETTINGS['NEW'] = '1'\ndef test_old", 2),
-        ('"OLD": "1"', '"OLD": "2"', 2),
-        ("test_last(): pass", "test_last(): return", 2),
+        ("prices.CONFIG['coupons']['once'] = True", "CONFIG['coupons']['once']"),
+        ("decimal.getcontext().prec = 2", "decimal.getcontext().prec == 2"),
+        ("open('once', 'w').close()", "os.path.exists('once')"),
     ],
-    ids=[
-        "a tidy test",
-        "a tidy class",
-        "an untidy one",
-        "one that steers the old",
-        "the old one's data",
-        "a statement removed",
-    ],
+    ids=["deep in the source", "held in C", "on disk"],
 )
-def test_what_an_unchanged_test_leaves_behind_makes_no_other_run_again(shop, old, new, runs):
-    log = shop.outside / "runs"
-    shop.write({"tests/test_a.py": UNTIDY, "tests/test_plain.py": f"{PLAIN}    open({str(log)!r}, 'a').write('.')"})
-    judge(shop.commit().edit("tests/test_a.py", old, new), "affected")
-    assert log.read_text() == "." * runs
+def test_a_new_test_cannot_leave_something_that_hides_a_regression(shop, left, found):
+    broken = f"""
+        import decimal, os
+        CONFIG = {{"coupons": {{"once": False}}}}
+        def total(price, quantity, coupon=0):
+            return price * quantity - coupon * (1 if {found} else quantity)
+    """
+    shop.write({"prices.py": FIX, "tests/test_coupon.py": COUPON}).commit()
+    shop.write({"prices.py": broken, "tests/test_a.py": f"import decimal, prices\ndef test_new(): {left}"})
+    assert edited(judge(shop, "affected")) == {"test_coupon": "changed"}
 
 
-@pytest.mark.parametrize("order", [("clears", "sets"), ("sets", "leaves_early")], ids=["moved", "cut short"])
-def test_a_test_that_no_longer_clears_up_cannot_turn_an_old_one_green(shop, order):
-    tests = {
-        "sets": "def test_sets():\n    os.environ['DUE'] = '15'\n",
-        "clears": "def test_clears():\n    os.environ.pop('DUE', 0)\n",
-        "leaves_early": "def test_clears():\n    return\n    os.environ.pop('DUE', 0)\n",
-    }
+def test_a_test_that_no_longer_clears_up_cannot_turn_an_old_one_green(shop):
+    sets, clears = "def test_sets(): os.environ['DUE'] = '15'\n", "def test_clears(): os.environ.pop('DUE', 0)\n"
     old = "import os\ndef test_due(): assert 'DUE' in os.environ"
-    shop.write({"tests/test_a.py": f"import os\n{tests['sets']}{tests['clears']}", "tests/test_plain.py": old}).commit()
-    shop.write({"tests/test_a.py": "import os\n" + "".join(map(tests.get, order))})
+    shop.write({"tests/test_a.py": f"import os\n{sets}{clears}", "tests/test_plain.py": old}).commit()
+    shop.write({"tests/test_a.py": f"import os\n{clears}{sets}"})
     assert edited(judge(shop, "affected")) == {"test_due": "changed"}
+
+
+def test_a_new_test_may_leave_something_that_no_old_one_needs(shop):
+    shop.commit().write({"tests/test_a.py": "import os\ndef test_new(): os.environ['DUE'] = '15'"})
+    findings = judge(shop, "affected")
+    assert (edited(findings), [test.id for test in findings.tests if test.blocks]) == ({}, [])
 
 
 def test_a_warning_on_import_meets_the_filter_for_its_importer(shop):
