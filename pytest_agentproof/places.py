@@ -17,6 +17,8 @@ LIKE_A_TEST = re.compile(
     r"|(^|/)(test_[^/]*|conftest\.py)$|([a-z]Tests?|[._](test|spec))\.\w+$"
 )
 """Tests, their helpers and their data, also by the customs of languages whose runners we do not read."""
+MAY_BE_A_TEST = re.compile(rf"{LIKE_A_TEST.pattern}|(^|/)test([^/]*/|\.)|\.(test|spec)\.")
+"""A wider guess, for where it is cheap to be wrong. It adds names such as `test.js`, `testing/` and `test-d/`."""
 _SAMPLE = re.compile(
     r"\{\{|/(node_modules|_?vendor(ed)?|third[_-]?party|Pods|site-packages|(__)?fixtures(__)?|testdata|templates)/"
 )

@@ -90,13 +90,16 @@ class Tree:
     def real_path(self, path: str) -> str:
         return next((target + path[len(link) :] for link, target in self.links.items() if within(path, link)), path)
 
-    def mentioning(self, words: Iterable[str], folder: str = "", names: Iterable[str] = ("*",)) -> list[str]:
+    def mentioning(
+        self, words: Iterable[str], folder: str = "", names: Iterable[str] = ("*",), *, whole_words: bool = True
+    ) -> list[str]:
         """Return the text files in a folder that match `names` and contain one of the words."""
         patterns = [part for word in words for part in ("-e", word)]
         folder = "".join(f"\\{char}" if char in "*?[\\" else char for char in folder)
         places = [f":(glob){folder}/**/{name}".replace(")/", ")", 1) for name in names]
+        flags = "-IlzwF" if whole_words else "-IlzF"
         try:
-            rows = self.repository.git.records("grep", "-IlzwF", "--no-color", *patterns, self.id, "--", *places)
+            rows = self.repository.git.records("grep", flags, "--no-color", *patterns, self.id, "--", *places)
         except GitFailed as failure:
             if str(failure).endswith("exit code 1"):  # git's way to say that there is none
                 return []

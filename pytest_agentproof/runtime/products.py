@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pytest_agentproof.git.patch import Patch
 from pytest_agentproof.paths import joined, within
-from pytest_agentproof.places import TEST_FILE, TEST_FOLDER
+from pytest_agentproof.places import MAY_BE_A_TEST, TEST_FILE, TEST_FOLDER
 from pytest_agentproof.runtime.borrowing import matching
 from pytest_agentproof.runtime.ignored import Ignored, is_program
 from pytest_agentproof.runtime.packages import Package, packages_in, with_dependencies
@@ -41,7 +41,6 @@ _GENERATED = {
     ".mo": (".po",),
     ".py": (".py.in",),
 }
-_TEST_FILES = ("**/test*/**", "**/__tests__/**", "**/e2e/**", "**/*.test.*", "**/*.spec.*", "**/test.*", "**/*.py")
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,9 +172,9 @@ class Products:
         manifest = self.patch.after.tree.read([path := joined(folder, "package.json")]).get(path, b"")
         if re.search(rf'"(pre)?test[^"]*":\s*"[^"]*\b{re.escape(name)}/', manifest.decode(errors="replace")):
             return False  # the tests are compiled too
-        words = [f"-e{word}" for word in _mentions(name, product.package.name)]
-        paths = [f":(glob){joined(folder, pattern)}" for pattern in _TEST_FILES]
-        return self.patch.repository.git.ask("grep", "-qIF", *words, self.patch.after.tree.id, "--", *paths) is None
+        users = self.patch.after.tree.mentioning(_mentions(name, product.package.name), folder, whole_words=False)
+        # A Python test may serve or start the output, whatever its file is called.
+        return not any(user.endswith(".py") or MAY_BE_A_TEST.search(user.removeprefix(folder)) for user in users)
 
     @cached_property
     def source_times(self) -> dict[str, int]:

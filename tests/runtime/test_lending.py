@@ -11,6 +11,7 @@ import pytest
 from pytest_agentproof.runtime import ignored
 from pytest_agentproof.runtime.confinement import confined, why_unavailable
 from pytest_agentproof.runtime.pool import Pool
+from pytest_agentproof.runtime.products import Products
 from tests.proof.tests.support import patch_of
 from tests.runtime.sides import contents, run
 
@@ -194,3 +195,14 @@ def test_setup_runs_again_after_confined_code_has_changed_its_output(workspace, 
     with sides.after(settings) as side, confined(side):
         assert run(side, "cat", "vendor/library").stdout == "whole"
     assert sides.after(settings).builds == []
+
+
+@pytest.mark.parametrize(
+    ("user", "unused"),
+    [("test.js", []), ("test-d/a.ts", []), ("src/a.spec.ts", []), ("serve.py", []), ("scripts/size.js", ["dist"])],
+)
+def test_outdated_output_is_built_only_if_a_test_names_it(workspace, user, unused):
+    manifest = json.dumps({"main": "dist/index.js", "scripts": {"build": "cp -r src dist"}})
+    workspace.write({".gitignore": "dist", "package.json": manifest, user: "load('./dist/index.js')"})
+    workspace.write(dict.fromkeys(["src/index.js", "dist/index.js"], "1")).commit().write({"src/index.js": "2"})
+    assert Products(patch_of(workspace)).unused == unused
