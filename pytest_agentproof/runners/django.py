@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from pytest_agentproof import pytest_config
@@ -11,8 +12,9 @@ from pytest_agentproof.contract.project import Layout
 from pytest_agentproof.git.tree import Tree
 from pytest_agentproof.judge.attempts import Attempt
 from pytest_agentproof.paths import joined, within
+from pytest_agentproof.pytest_config import DEFAULT_PATTERNS
 from pytest_agentproof.runners.files import text_of
-from pytest_agentproof.runners.python.boundary import CONFTEST, Boundary
+from pytest_agentproof.runners.python.boundary import CONFTEST, UNITTEST_NAMES, Boundary
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.runner import PythonRunner, django_settings, tasks_text
 from pytest_agentproof.runners.runner import Selection
@@ -20,7 +22,7 @@ from pytest_agentproof.runtime.copy import Copy
 
 _MANAGE, _SCRIPT = ["manage.py", "test"], ["runtests.py"]
 _PYTEST = re.compile(r"(?<![\w.-])py\.?test\b")
-_TEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
+_USUAL_PATTERNS = ("test*.py",)
 _TEST_RUNNER = re.compile(r"(?m)^TEST_RUNNER\s*=\s*(\([^)]*\)|.*)\n?")
 
 
@@ -28,17 +30,27 @@ class DjangoFiles(PythonFiles):
     @cached_property
     def _boundary(self) -> Boundary:
         named = re.findall(r"(?:--pattern|-p)[= ](\S+)", self.suite.command)
-        return Boundary(self.suite.folder, tuple(pattern.strip("'\"") for pattern in named) or ("test*.py",))
+        return Boundary(self.suite.folder, tuple(pattern.strip("'\"") for pattern in named) or _USUAL_PATTERNS)
 
     def is_test_file(self, path: str) -> bool:
-        is_settings = "settings" in path.removeprefix(self.suite.folder) and not self._has_tests(path)
-        return self.suite.has(path) and self._boundary.is_test_file(path) and not is_settings
+        is_settings = self._names_settings(path) and not self._has_tests(path)
+        return self._boundary.is_test_file(path) and self.usual_test_side(path) and not is_settings
+
+    def _names_settings(self, path: str) -> bool:
+        return "settings" in path.removeprefix(self.suite.folder)
 
     def _has_tests(self, path: str) -> bool:
         return any(self.file(side, path).tests() for side in self.patch.sides)
 
     def usual_test_side(self, path: str) -> bool:
-        return self.suite.has(path) and self._boundary.has(path)
+        return self.suite.has(path) and self._boundary.has(path) and path not in self._source_named_like_tests
+
+    @cached_property
+    def _source_named_like_tests(self) -> set[str]:
+        """`settings/test.py` is for the tests, even where the other settings import it."""
+        by_unittest, by_pytest = (replace(self._boundary, patterns=each) for each in (UNITTEST_NAMES, DEFAULT_PATTERNS))
+        doubtful = (c for c in self.changes if by_unittest.has(c.path) and not by_pytest.has(c.path))
+        return self._source_among((c for c in doubtful if not self._names_settings(c.path)), self._boundary)
 
     def loads_unasked(self, module: str) -> bool:
         return super().loads_unasked(module) or "runner" in module
@@ -63,7 +75,8 @@ class DjangoRunner(PythonRunner):
         """Folders with a way to start Django's test runner, unless they are set up for pytest."""
         folders = {project, *(posixpath.dirname(path) for path in tree.named("manage.py") if within(path, project))}
         started = (folder for folder in sorted(folders) if _start_in(tree, folder))
-        return [f for f in started if any(map(_TEST_FILE.search, tree.files(f))) and not _uses_pytest(tree, f)]
+        is_test_file = Boundary(project, _USUAL_PATTERNS).is_test_file
+        return [f for f in started if any(map(is_test_file, tree.files(f))) and not _uses_pytest(tree, f)]
 
     @cached_property
     def _start(self) -> list[str]:
@@ -117,7 +130,7 @@ def _uses_pytest(tree: Tree, folder: str) -> bool:
     has_conftest = any(
         within(p, folder) and not f"/{p}".endswith(f"/{Layout().conftest}") for p in tree.named(CONFTEST)
     )
-    return has_conftest or bool(tree.mentioning(["import pytest", "from pytest"], folder, ["test*.py"]))
+    return has_conftest or bool(tree.mentioning(["import pytest", "from pytest"], folder, _USUAL_PATTERNS))
 
 
 def _runner_in(settings: bytes) -> str:

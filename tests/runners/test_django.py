@@ -1,6 +1,7 @@
 import pytest
 
-from tests.proof.tests.support import judge, verdicts
+from pytest_agentproof.runners.recognition import suites_of
+from tests.proof.tests.support import judge, patch_of, verdicts
 from tests.runners.support import ONCE, edits
 
 SITE = {
@@ -114,3 +115,19 @@ def test_a_reusable_app_needs_no_manage_py(workspace, start):
     app = {name.removeprefix("site/"): text for name, text in SITE.items() if name != "site/manage.py"}
     workspace.write(ONCE | app | start).commit().edit("shop/prices.py", "(price - coupon) * n", "price * n - coupon")
     assert verdicts(judge(workspace, "affected"))["test_coupon"] == "fixed"
+
+
+@pytest.mark.parametrize(
+    ("path", "importer", "is_source"),
+    [
+        ("shop/test.py", "from shop.test import is_odd", True),
+        ("shop/test.py", "from . import test", True),
+        ("shop/test.py", "from django.test import Client", False),
+        ("shop/settings/test.py", "from .settings.test import *", False),
+    ],
+    ids=["imported", "imported from beside it", "only a namesake is imported", "settings"],
+)
+def test_a_module_that_holds_no_test_and_that_the_source_imports_is_source(workspace, path, importer, is_source):
+    workspace.write(SITE | {f"site/{path}": "def is_odd(n): return n % 2 == 0", "site/shop/forms.py": importer})
+    [runner] = suites_of(patch_of(workspace.commit().edit(f"site/{path}", "== 0", "== 1")))
+    assert (runner.name, runner.files.source_paths) == ("django", [f"site/{path}"] if is_source else [])

@@ -18,19 +18,16 @@ from pytest_agentproof.paths import joined, within_any
 from pytest_agentproof.pytest_config import Configuration
 from pytest_agentproof.runners.files import Suite, entries_on
 from pytest_agentproof.runners.python.boundary import (
+    UNITTEST_NAMES,
     Boundary,
-    defines_tests,
     holds_source,
     is_shipped,
-    module_name,
     named_for_tests,
     under,
 )
 from pytest_agentproof.runners.python.files import PythonFiles
 from pytest_agentproof.runners.python.module import Function, parse
 
-# Beyond pytest's defaults, the usual names among those that `python -m unittest` finds.
-_UNITTEST_NAMES = ("tests.py", "test.py", "tests_*.py", "test[A-Z0-9]*.py")
 _Owner = ast.Module | ast.ClassDef | Function
 
 
@@ -49,17 +46,10 @@ class PytestFiles(PythonFiles):
 
     @cached_property
     def _source_named_like_tests(self) -> set[str]:
-        """Changed modules such as `werkzeug/test.py`, which hold no test and which the source imports.
-
-        Only unittest's pattern names them, and not pytest's.
-        """
-        by_pytest, found = replace(self._boundary, patterns=(*self.old.patterns, *self.new.patterns)), set()
-        for change in (c for c in self.changes if self._boundary.has(c.path) and not by_pytest.has(c.path)):
-            side, name = self.deciding_side(change), module_name(change.path)
-            if not defines_tests(side.tree.content(change.path) or b""):
-                users = self.importers(side, [name])[name]
-                found |= {change.path} if not all(map(self._boundary.has, users)) else set()
-        return found
+        """A module that pytest's own patterns name is a test in any case."""
+        by_pytest = replace(self._boundary, patterns=(*self.old.patterns, *self.new.patterns))
+        doubtful = (c for c in self.changes if self._boundary.has(c.path) and not by_pytest.has(c.path))
+        return self._source_among(doubtful, self._boundary)
 
     def loads_unasked(self, module: str) -> bool:
         return super().loads_unasked(module) or module in f"{self.old} {self.new}"  # as with `-p`
@@ -79,7 +69,7 @@ class PytestFiles(PythonFiles):
     def _boundary_by(self, *configurations: Configuration) -> Boundary:
         patterns = [pattern for each in configurations for pattern in each.patterns]
         if "python_files" not in self.old.options:
-            patterns += _UNITTEST_NAMES
+            patterns += UNITTEST_NAMES
         by_name = Boundary(self.suite.folder, tuple(dict.fromkeys(patterns)))
         undecided = [change.path for change in self.changes if not by_name.has(change.path)]
         named = {path for each in configurations for path in each.testpaths}

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from pytest_agentproof.contract.project import SNAPSHOTS
-from pytest_agentproof.paths import within
+from pytest_agentproof.paths import joined, within
 from pytest_agentproof.pytest_config import DEDICATED
 from pytest_agentproof.runners.python.module import Function, is_assertion, parse
 
 CONFTEST = "conftest.py"
+UNITTEST_NAMES = ("tests.py", "test.py", "tests_*.py", "test[A-Z0-9]*.py")
+"""Beyond pytest's defaults, the usual names among those that `python -m unittest` finds."""
 _TEST_FOLDERS = frozenset({"tests", "test", SNAPSHOTS})
 _SOURCE_FOLDERS = frozenset({"src", "lib"})
 # Python or pytest loads these unasked, so they can decide how a run goes.
@@ -162,6 +164,24 @@ def module_name(path: str) -> str:
 def imported_names(content: bytes) -> set[str]:
     """Each part of the names that a module imports, or lists in `pytest_plugins`."""
     return {name for node in ast.walk(parse(content)) for name in _imported_by(node)}
+
+
+def imports_file(importer: str, content: bytes, path: str) -> bool:
+    """Whether a module imports this very file. `from django.test import Client` does not import `shop/test.py`."""
+    module = f"/{path.removesuffix('.py')}"
+    for node in ast.walk(parse(content)):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+        else:
+            continue
+        # An absolute import starts at some folder on the import path, and a relative one at a known folder.
+        level = getattr(node, "level", 0)
+        start = posixpath.join(importer, *[".."] * level) if level else ""
+        if any(module.endswith(f"/{joined(start, name.replace('.', '/').lstrip('/'))}") for name in names):
+            return True
+    return False
 
 
 def _imported_by(node: ast.AST) -> list[str]:

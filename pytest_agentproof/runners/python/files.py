@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
@@ -14,10 +14,13 @@ from pytest_agentproof.paths import joined, matches, within, within_any
 from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
 from pytest_agentproof.runners.python.boundary import (
     CONFTEST,
+    Boundary,
     asserts_anything,
     checks_things,
+    defines_tests,
     enclosing_test_package,
     imported_names,
+    imports_file,
     is_shipped,
     module_name,
 )
@@ -48,6 +51,20 @@ class PythonFiles(SuiteFiles):
 
     def is_test_side(self, path: str) -> bool:
         return super().is_test_side(path) and path not in self.shipped_in_test_packages
+
+    def _source_among(self, changes: Iterable[Change], boundary: Boundary) -> set[str]:
+        """Of these modules that are named like tests, those that hold no test and that the source imports.
+
+        `werkzeug/test.py` is one.
+        """
+        found = set()
+        for change in changes:
+            side, name = self.deciding_side(change), module_name(change.path)
+            if not defines_tests(side.tree.content(change.path) or b""):
+                users = side.tree.read(user for user in self.importers(side, [name])[name] if not boundary.has(user))
+                if any(imports_file(user, content, change.path) for user, content in users.items()):
+                    found.add(change.path)
+        return found
 
     @cached_property
     def shipped_in_test_packages(self) -> set[str]:
