@@ -158,3 +158,13 @@ def test_layout_and_comments_are_no_part_of_a_test():
     )
     assert one.code("TestA").body == other.code("TestB").body
     assert "\n{3, 4}\n" in one.code("TestA").body
+
+
+@needs_go
+def test_a_new_test_cannot_leave_something_for_another_file_of_its_package(workspace):
+    source = "package cart\n\nvar rate = 1\n\nfunc Total(n int) int { return n * rate }\n"
+    old = HEAD + "func TestTotal(t *testing.T) { if Total(2) != 2 { t.Fail() } }\n"
+    workspace.write(ONCE | {"go.mod": BASE["go.mod"], "cart.go": source, "cart_test.go": old}).commit()
+    workspace.edit("cart.go", "rate = 1", "rate = 2")
+    workspace.write({"a_test.go": HEAD + "func TestNew(t *testing.T) { rate = 1 }\n"})
+    assert {name: edit[0] for name, edit in edits(judge(workspace, "affected")).items()} == {"TestTotal": "changed"}
