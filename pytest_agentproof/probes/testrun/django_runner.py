@@ -91,7 +91,7 @@ def failure_of(test: Any, raised: Any) -> dict[str, Any]:
     }
 
 
-class Journal(unittest.TextTestResult):
+class JournalingResult(unittest.TextTestResult):
     tests: Sequence[Any] = ()
     outcome: Outcome | None = None
     unexplained = 0
@@ -180,23 +180,23 @@ def reporting(runner: Any) -> type:
             super().__init__(*given, **{**options, "parallel": 0, "failfast": False, "interactive": False})
 
         def build_suite(self, *given: Any, **options: Any) -> Any:
-            Journal.tests = chosen(super().build_suite(*given, **options))
-            for test in Journal.tests if REQUEST["unskip"] else ():
+            JournalingResult.tests = chosen(super().build_suite(*given, **options))
+            for test in JournalingResult.tests if REQUEST["unskip"] else ():
                 unskip(test)
-            return self.test_suite(Journal.tests)
+            return self.test_suite(JournalingResult.tests)
 
         def run_suite(self, *given: Any, **options: Any) -> Any:
             # Only now, so that a database that cannot be made is the whole suite's error.
-            write("collected", tests=[{**described(test), "selected": True} for test in Journal.tests])
+            write("collected", tests=[{**described(test), "selected": True} for test in JournalingResult.tests])
             result = super().run_suite(*given, **options)
             write("finished")
-            if isinstance(result, Journal) and not result.unexplained:
+            if isinstance(result, JournalingResult) and not result.unexplained:
                 # What is left in the exit code is then what no test explains.
                 result.failures, result.errors, result.unexpectedSuccesses = [], [], []
             return result
 
         def get_resultclass(self) -> type:
-            return Journal
+            return JournalingResult
 
     return Reporting
 

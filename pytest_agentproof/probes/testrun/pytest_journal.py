@@ -10,7 +10,7 @@ import pytest
 
 from . import tracing
 from .outcome import Outcome
-from .pytest_selection import Selection, name_of
+from .pytest_selection import Narrowing, name_of
 from .pytest_watchdog import NOT_FINISHED, message_of
 from .request import REQUEST, end_of, family_of, relative, shown, write
 
@@ -53,8 +53,8 @@ class Uses:
         return [*news]
 
 
-class Journal:
-    def __init__(self, selection: Selection, uses: Uses | None) -> None:
+class JournalWriter:
+    def __init__(self, selection: Narrowing, uses: Uses | None) -> None:
         self.selection = selection
         self.uses = uses
         self.names: dict[str, str] = {}

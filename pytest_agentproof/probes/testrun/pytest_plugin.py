@@ -19,10 +19,10 @@ if int(pytest.__version__.partition(".")[0]) < 7:
 from ..python_log import reported
 from ..python_side import counterpart, is_own
 from . import request, tracing
-from .pytest_journal import Journal, Uses
+from .pytest_journal import JournalWriter, Uses
 from .pytest_load_tests import LoadTests
 from .pytest_rewrites import KeptRewrites
-from .pytest_selection import Selection
+from .pytest_selection import Narrowing
 from .pytest_watchdog import Watchdog
 from .request import REQUEST, TOP, write
 
@@ -47,14 +47,14 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     if not IS_WORKER:
         write("began", plugins=plugins_to_preload(pluginmanager))
         request.report_the_exit()
-    selection, uses = Selection(), None
-    plugins: list[object] = [Options(), ExitCode(), KeptRewrites(), selection, Watchdog()]
+    selection, uses = Narrowing(), None
+    plugins: list[object] = [StrictOptions(), ExitCode(), KeptRewrites(), selection, Watchdog()]
     if REQUEST["load_tests"]:
         plugins.append(LoadTests())
     if REQUEST["trace"]:
         plugins.append(uses := Uses(tracing.Tracer(TOP)))
         uses.tracer.install()
-    for plugin in (*plugins, Journal(selection, uses)):
+    for plugin in (*plugins, JournalWriter(selection, uses)):
         pluginmanager.register(plugin)
     if REQUEST["seeded"]:
         random.seed(0)  # parameters that are drawn at random must be the same on each side
@@ -67,7 +67,7 @@ def plugins_to_preload(manager: pytest.PytestPluginManager) -> list[str | None] 
     return [manager.get_name(plugin) for plugin, _ in manager.list_plugin_distinfo()]
 
 
-class Options:
+class StrictOptions:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Generator[None, Any, None]:
         args[:] = [arg for arg in args if arg != "--agent-proof"]

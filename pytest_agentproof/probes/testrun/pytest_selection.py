@@ -12,7 +12,7 @@ import pytest
 from .request import REQUEST, TOP, chosen_ids, ignored, in_project, relative, rootless
 
 
-class Selection:
+class Narrowing:
     """Narrows the project's own collection. Naming files as arguments would overrule what it ignores."""
 
     def __init__(self) -> None:

@@ -77,7 +77,7 @@ class Target:
         return bool(found)
 
 
-class Events:
+class CargoEvents:
     """The output of one `cargo test`, read line by line."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_agentproof.excerpt import listed
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import joined
-from pytest_agentproof.runners.cargo.events import Events, Target
+from pytest_agentproof.runners.cargo.events import CargoEvents, Target
 from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.outcomes import end_of, shortened
 from pytest_agentproof.runners.runner import Selection
@@ -72,8 +72,8 @@ class CargoSession(ToolSession):
             if self._call.exit_code is None or state == (len(self._crashers), self._is_serial):
                 break
 
-    def _cargo_test(self) -> Events:
-        for_tests, events = [*self._for_tests, *self._narrowing()], Events()
+    def _cargo_test(self) -> CargoEvents:
+        for_tests, events = [*self._for_tests, *self._narrowing()], CargoEvents()
         for_tests += ["--include-ignored"] if self._checks.unskip and "ignored" not in "".join(for_tests) else []
         for_tests += [word for name in self._crashers for word in ("--skip", name)]
         for_tests += ["--exact"] if self._crashers and not self._is_filtered and "--exact" not in for_tests else []
@@ -98,7 +98,7 @@ class CargoSession(ToolSession):
             return Point(test.id, test.file, test.id)
         return Point(f"the {'examples' if target.is_doc else 'tests'} of {root}", root)
 
-    def _ran(self, events: Events, *, is_last: bool) -> Iterator[Attempt]:
+    def _ran(self, events: CargoEvents, *, is_last: bool) -> Iterator[Attempt]:
         was_serial = self._is_serial
         for target in events.targets:
             tests = self._tests(target)
@@ -196,7 +196,7 @@ class CargoSession(ToolSession):
                 by_file[self._source(span["file_name"], self._inside(str(self._call.cwd)))][span["line_start"]] = error
         return self._sources.leave_out(by_file)
 
-    def _unbuilt(self, events: Events) -> Attempt:
+    def _unbuilt(self, events: CargoEvents) -> Attempt:
         readable = self._call.launch.readable
         said = [line for line in events.said if not re.match(r" +[A-Z][a-z]+ing |warning", line)]
         errors = dict.fromkeys(error["message"] for error in events.errors if error["spans"])

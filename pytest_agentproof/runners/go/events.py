@@ -44,7 +44,7 @@ class Execution:
         return "".join(self.lines)
 
 
-class Result:
+class PackageResult:
     """The result of one package's test program."""
 
     def __init__(self) -> None:
@@ -121,11 +121,11 @@ class Result:
             self._unfinished = [each for each in self._unfinished if each is not execution]
 
 
-class Events:
+class GoEvents:
     """The events of one `go test`."""
 
     def __init__(self) -> None:
-        self.results: defaultdict[str, Result] = defaultdict(Result)
+        self.results: defaultdict[str, PackageResult] = defaultdict(PackageResult)
         self.complaints: defaultdict[str, str] = defaultdict(str)
         """What the compiler and vet said, by package. What the go command itself said is under the empty name."""
         self.can_skip = False

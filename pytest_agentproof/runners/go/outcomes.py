@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.compiling import Sources
-from pytest_agentproof.runners.go.events import Execution, Result
+from pytest_agentproof.runners.go.events import Execution, PackageResult
 from pytest_agentproof.runners.go.failures import crash_in, failure_in, steady
 from pytest_agentproof.runners.go.file import GoFile
-from pytest_agentproof.runners.go.packages import Package
+from pytest_agentproof.runners.go.packages import GoPackage
 from pytest_agentproof.runners.outcomes import MOST_LINES, MOST_TEXT, end_of, shortened
 
 _MISSING = re.compile(
@@ -21,8 +21,8 @@ _MISSING = re.compile(
 
 @dataclass(frozen=True)
 class Outcomes:
-    package: Package
-    result: Result
+    package: GoPackage
+    result: PackageResult
     sources: Sources[GoFile]
     test_in: Callable[[str, str], Test]
     readable: Callable[[str], str]

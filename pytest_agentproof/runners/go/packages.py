@@ -16,7 +16,7 @@ _REACHING_OUT = frozenset({"os/exec", "plugin", "go/parser", "golang.org/x/tools
 
 
 @dataclass(eq=False)
-class Package:
+class GoPackage:
     name: str
     folder: str = ""
     files: list[str] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Package:
     """Subtests to skip, so that those after them can run."""
 
 
-def packages_in(listing: str, top: Path) -> Iterator[Package]:
+def packages_in(listing: str, top: Path) -> Iterator[GoPackage]:
     """Yield the listed packages. One from outside the copy has no files, so only the exit code shows its failure."""
     listed = [json.loads(each) for each in re.findall(r"(?ms)^\{$.*?^\}$", listing)]
     folders = ((each, Path(each["Dir"]).resolve()) for each in listed if "Dir" in each)
@@ -42,10 +42,10 @@ def packages_in(listing: str, top: Path) -> Iterator[Package]:
         if folder.is_relative_to(top)
     }
     for name in (each["ImportPath"] for each in listed if each.get("Match") and " [" not in each["ImportPath"]):
-        yield _package(own[name], own) if name in own else Package(name)
+        yield _package(own[name], own) if name in own else GoPackage(name)
 
 
-def _package(listed: dict[str, Any], own: dict[str, dict[str, Any]]) -> Package:
+def _package(listed: dict[str, Any], own: dict[str, dict[str, Any]]) -> GoPackage:
     seen, waiting = set[str](), [listed["ImportPath"], *listed.get("TestImports", ()), *listed.get("XTestImports", ())]
     while waiting:
         if (name := waiting.pop().partition(" [")[0]) not in seen:
@@ -54,4 +54,4 @@ def _package(listed: dict[str, Any], own: dict[str, dict[str, Any]]) -> Package:
     imports = {name: own[name]["folder"] for name in sorted(seen & own.keys())}
     used = set(imports.values()) | ({ANYTHING} if seen & _REACHING_OUT else set())
     files = [joined(listed["folder"], file) for key in ("TestGoFiles", "XTestGoFiles") for file in listed.get(key, ())]
-    return Package(listed["ImportPath"], listed["folder"], files, imports, frozenset(used))
+    return GoPackage(listed["ImportPath"], listed["folder"], files, imports, frozenset(used))

@@ -13,11 +13,11 @@ from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.compiling import Sources
 from pytest_agentproof.runners.go.arguments import Arguments
-from pytest_agentproof.runners.go.events import Events, Result
+from pytest_agentproof.runners.go.events import GoEvents, PackageResult
 from pytest_agentproof.runners.go.failures import steady
 from pytest_agentproof.runners.go.file import parsed
 from pytest_agentproof.runners.go.outcomes import Outcomes, obstacle
-from pytest_agentproof.runners.go.packages import FIELDS, Package, packages_in
+from pytest_agentproof.runners.go.packages import FIELDS, GoPackage, packages_in
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS, Point
 from pytest_agentproof.runners.wrapping import ToolCall, ToolSession, WrappedRunner
@@ -59,7 +59,7 @@ class GoSession(ToolSession):
         files = (path for path in self._runner.patch.after.tree.files() if path.endswith(".go"))
         yield Attempt(Status.PASSED, loaded=frozenset(path for path in files if posixpath.dirname(path) in used))
 
-    def _choose_tests(self, package: Package) -> None:
+    def _choose_tests(self, package: GoPackage) -> None:
         package.tests = [
             self._runner.files.test_in(path, name)
             for path in package.files
@@ -76,7 +76,7 @@ class GoSession(ToolSession):
         is_named = checks.only is None or any(f"{name}/".startswith(f"{test.id}/") for name in checks.only)
         return is_named and within_any(test.file, checks.paths) and not within_any(test.file, checks.ignore)
 
-    def _run_all(self, packages: list[Package]) -> Iterator[Attempt]:
+    def _run_all(self, packages: list[GoPackage]) -> Iterator[Attempt]:
         if self._is_whole and all(package.waiting == package.tests for package in packages):
             if packages or self._runner.suite.run:  # a module may hold nothing but a list of tools
                 yield from self._run(packages, self._arguments.packages)
@@ -86,7 +86,7 @@ class GoSession(ToolSession):
             for group in _groups([package for package in packages if package.waiting]):
                 yield from self._run(group) if self._call.exit_code is not None else ()
 
-    def _run(self, packages: Sequence[Package], patterns: Sequence[str] | None = None) -> Iterator[Attempt]:
+    def _run(self, packages: Sequence[GoPackage], patterns: Sequence[str] | None = None) -> Iterator[Attempt]:
         events = self._go_test(packages, patterns)
         exit_code = self._call.exit_code
         for package in packages:
@@ -105,8 +105,8 @@ class GoSession(ToolSession):
         if exit_code and not (failed and failed <= {package.name for package in packages}):
             self._unexplained.append(self._said(events.complaints_about(failed)) or f"go exited with {exit_code}.")
 
-    def _go_test(self, packages: Sequence[Package], patterns: Sequence[str] | None = None) -> Events:
-        arguments, events, by_name = self._arguments, Events(), {package.name: package for package in packages}
+    def _go_test(self, packages: Sequence[GoPackage], patterns: Sequence[str] | None = None) -> GoEvents:
+        arguments, events, by_name = self._arguments, GoEvents(), {package.name: package for package in packages}
         if patterns is None:
             patterns = arguments.packages if "command-line-arguments" in by_name else list(by_name)
         with self._counting_lines(packages) as cover:
@@ -118,7 +118,7 @@ class GoSession(ToolSession):
         return events
 
     @contextlib.contextmanager
-    def _counting_lines(self, packages: Sequence[Package]) -> Iterator[dict[str, str | None]]:
+    def _counting_lines(self, packages: Sequence[GoPackage]) -> Iterator[dict[str, str | None]]:
         """In a run that only measures, yield the flags for a profile of the changed packages, and leave it there."""
         if not (folder := self._checks.env.get(COVERAGE_VARIABLE)):
             yield {}
@@ -132,7 +132,7 @@ class GoSession(ToolSession):
         by_path = (posixpath.join(counted[name], rest) for name, _, rest in blocks if name in counted)
         profile.write_text("\n".join(by_path), "utf-8")
 
-    def _flags(self, packages: Sequence[Package]) -> dict[str, str | None]:
+    def _flags(self, packages: Sequence[GoPackage]) -> dict[str, str | None]:
         flags: dict[str, str | None] = {"json": "true", "failfast": "false"}
         if not self._arguments.get("count") and "-count" not in self._call.env.get("GOFLAGS", ""):
             flags["count"] = "1"  # or else the results may come from Go's cache
@@ -160,10 +160,10 @@ class GoSession(ToolSession):
                 )
         return own
 
-    def _outcomes(self, package: Package, result: Result) -> Outcomes:
+    def _outcomes(self, package: GoPackage, result: PackageResult) -> Outcomes:
         return Outcomes(package, result, self._sources, self._runner.files.test_in, self._call.launch.readable)
 
-    def _waiting_for(self, events: Events, packages: dict[str, Package]) -> Point:
+    def _waiting_for(self, events: GoEvents, packages: dict[str, GoPackage]) -> Point:
         started = [(packages.get(name), each) for name, each in events.results.items() if each.status is Status.NOT_RUN]
         for package, result in started:
             if package and package.files and (running := result.running):
@@ -175,7 +175,7 @@ class GoSession(ToolSession):
                 return Point(f"the tests of {package.name} to {step}", package.files[0])
         return OUTSIDE_TESTS
 
-    def _ran(self, package: Package, result: Result, events: Events) -> Iterator[Attempt]:
+    def _ran(self, package: GoPackage, result: PackageResult, events: GoEvents) -> Iterator[Attempt]:
         outcomes, has_failed = self._outcomes(package, result), result.status in (Status.FAILED, Status.NOT_RUN)
         if self._call.exit_code is None and result.status is Status.NOT_RUN:
             yield from self._cut_short(outcomes)
@@ -233,7 +233,7 @@ class GoSession(ToolSession):
             package.waiting = []
             yield from (Attempt(Status.ERROR, said, Test("", file), overdue=True) for file in package.files)
 
-    def _unbuilt(self, package: Package, complaints: str) -> Iterator[Attempt]:
+    def _unbuilt(self, package: GoPackage, complaints: str) -> Iterator[Attempt]:
         errors = self._leave_out(complaints, package.files) if self._is_mixed else None
         if errors is None:
             said = self._said(complaints)
@@ -261,12 +261,12 @@ class GoSession(ToolSession):
         return self._call.launch.readable(text).replace(_OFFLINE, "not downloaded; run `go mod download`").strip()
 
 
-def _stopped(package: Package, failure: Attempt) -> list[Attempt]:
+def _stopped(package: GoPackage, failure: Attempt) -> list[Attempt]:
     files, package.waiting = {test.file for test in package.waiting}, []
     return [obstacle(failure, Test("", file)) for file in sorted(files)]
 
 
-def _groups(packages: list[Package]) -> list[list[Package]]:
+def _groups(packages: list[GoPackage]) -> list[list[GoPackage]]:
     """Group the packages into commands. Each has one `-run` and one `-skip`, which must start only waiting tests."""
     names = {test.function for package in packages for test in package.waiting}
     unwanted = ({test.function for test in set(package.tests) - set(package.waiting)} for package in packages)

@@ -7,7 +7,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.paths import within
 from pytest_agentproof.places import is_aside
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
-from pytest_agentproof.runners.javascript.invocation import Command, Invocation
+from pytest_agentproof.runners.javascript.invocation import FolderCommand, Invocation
 from pytest_agentproof.runners.javascript.tools import PLAYWRIGHT, TOOLS, Tool, tools_named_in
 
 _RUNS_PACKAGES = re.compile(r"(?<!\S)(-[rwF]|--(recursive|filter|prefix)|(--)?workspaces?|turbo|lerna|nx|cd)\b")
@@ -23,9 +23,9 @@ class Commands:
         self._files, self._side, self._packages = files, side, files.packages(side)
         self._wanted, self._named, self._starts = wanted, named, starts
 
-    def __iter__(self) -> Iterator[Command]:
+    def __iter__(self) -> Iterator[FolderCommand]:
         files, suite = self._files, self._files.suite
-        yield Command(suite.folder, suite.run or files.command_on(self._side))
+        yield FolderCommand(suite.folder, suite.run or files.command_on(self._side))
         if suite.run or self._was_silenced():
             return
         own, *inner = files.folders(self._side)
@@ -35,7 +35,7 @@ class Commands:
             is_due = files.is_touched(folder) or not (ran_tests or is_aside(folder.removeprefix(own)))
             if any(within(path, folder) for path in self._named) if self._named else is_due:
                 if self._packages.manifest(folder).has_test_script and not self._has_run(folder):
-                    yield Command(folder, self._packages.command(folder, "test"))
+                    yield FolderCommand(folder, self._packages.command(folder, "test"))
                 yield from self._for_other_tools(folder)
 
     def tools_seen(self, folder: str = "") -> set[Tool]:
@@ -55,9 +55,9 @@ class Commands:
         old, own = (packages.manifest(folder).text_of("test") for packages in (base, self._packages))
         return old != own and not self.tools_seen() and bool(tools_named_in(old) or _RUNS_PACKAGES.search(old))
 
-    def _for_other_tools(self, folder: str) -> Iterator[Command]:
+    def _for_other_tools(self, folder: str) -> Iterator[FolderCommand]:
         for tool in self._packages.tools(folder):
-            command = Command(folder, self._packages.command_for(folder, tool))
+            command = FolderCommand(folder, self._packages.command_for(folder, tool))
             if self._is_due(tool, folder) and all(start.command != command for start in self._starts):
                 yield command
 

@@ -12,7 +12,7 @@ from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
-from pytest_agentproof.runners.javascript.journal import FileReport, Journal, RunnerProcess
+from pytest_agentproof.runners.javascript.journal import FileReport, ReporterJournal, RunnerProcess
 from pytest_agentproof.runners.javascript.results import Results
 from pytest_agentproof.runners.launch import Launch
 from pytest_agentproof.runners.outcomes import end_of
@@ -45,7 +45,7 @@ _NOT_FOUND = re.compile(
 
 
 @dataclass(frozen=True)
-class Command:
+class FolderCommand:
     folder: str
     line: str | tuple[str, ...]
 
@@ -63,13 +63,15 @@ class Wanted:
 
 
 class Invocation:
-    def __init__(self, files: JavaScriptFiles, side: Side, command: Command, checks: Selection, copy: Copy) -> None:
+    def __init__(
+        self, files: JavaScriptFiles, side: Side, command: FolderCommand, checks: Selection, copy: Copy
+    ) -> None:
         self._files, self._side, self._checks, self._copy = files, side, checks, copy
         self._top = copy.top.resolve()
         self.command = command
         self.launch = Launch(copy, checks)
         self.results = Results(files, side, self._top, self.launch.readable)
-        self.journal = Journal(self.results.path_of, files.is_test_file)
+        self.journal = ReporterJournal(self.results.path_of, files.is_test_file)
 
     def reports(self, wanted: Wanted) -> Iterator[FileReport]:
         """Run the command, and yield each file's report as it is done."""

@@ -62,7 +62,7 @@ class FileReport:
         return is_told or self.process.finished or bool(self.errors) or self.endings >= max(self.runs, 1)
 
 
-class Journal:
+class ReporterJournal:
     def __init__(self, path_of: Callable[[str | None], str], is_test_file: Callable[[str], bool]) -> None:
         self._path_of = path_of
         self._is_test_file = is_test_file

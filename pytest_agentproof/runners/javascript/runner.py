@@ -15,7 +15,7 @@ from pytest_agentproof.runners.javascript.boundary import by_name, holds_tests
 from pytest_agentproof.runners.javascript.commands import Commands
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles, packages_in
 from pytest_agentproof.runners.javascript.impact import JavaScriptImpact
-from pytest_agentproof.runners.javascript.invocation import Command, Invocation, Wanted
+from pytest_agentproof.runners.javascript.invocation import FolderCommand, Invocation, Wanted
 from pytest_agentproof.runners.javascript.journal import FileReport
 from pytest_agentproof.runners.javascript.tools import TOOLS
 from pytest_agentproof.runners.outcomes import keeping_failures, shortened
@@ -97,7 +97,7 @@ class SuiteRun:
             yield self._exit_check(firsts)
         yield from (start.launch.provenance() for start in self._starts)
 
-    def _run(self, command: Command) -> Iterator[Attempt]:
+    def _run(self, command: FolderCommand) -> Iterator[Attempt]:
         """Run a command, and start it again for the files that a crash or a failing step kept from running."""
         for number in range(_RESTARTS):
             start = Invocation(self._runner.files, self._side, command, self._checks, self._copy)
