@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 from functools import cache
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,12 @@ def within_any(path: str, folders: Iterable[str]) -> bool:
 def joined(folder: str, path: str) -> str:
     whole = posixpath.normpath(posixpath.join(folder, path))
     return "" if whole == "." else whole
+
+
+def shared_ending(path: str, other: str) -> int:
+    """Count the last parts that two paths have in common."""
+    pairs = zip(reversed(path.split("/")), reversed(other.split("/")), strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def matches(path: str, patterns: Iterable[str], root: str) -> bool:

@@ -16,7 +16,6 @@ class CommandRunner(SuiteRunner):
 
     def run(self, checks: Selection, copy: Copy) -> Iterator[Attempt]:
         launch = Launch(copy, checks)
-        for _ in launch.events(launch.line(self.suite.run or ""), copy.top / self.suite.folder, {}):
-            pass  # no reporter writes any
+        launch.run(launch.line(self.suite.run or ""), copy.top / self.suite.folder, {})
         yield launch.exit_check(self.command_check)
         yield launch.provenance()

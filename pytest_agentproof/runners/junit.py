@@ -139,8 +139,7 @@ class JUnitRunner(SuiteRunner):
             own = line.command
             more = f"{own.rstrip()} {shlex.join(arguments)}" if isinstance(own, str) else [*own, *arguments]
             line = replace(line, command=more)
-        for _ in launch.events(line, cwd, env):
-            pass  # no reporter writes any
+        launch.run(line, cwd, env)
         files = self._results(cwd)
         if launch.stopped:
             said = f"`{self.command}` did not run to its end. {launch.stopped}"

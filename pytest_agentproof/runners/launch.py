@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import replace
@@ -14,7 +13,7 @@ from pytest_agentproof.contract.variables import Undefined
 from pytest_agentproof.files import remove
 from pytest_agentproof.interpreter import in_background
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
-from pytest_agentproof.runners.outcomes import MOST_LINES, end_of
+from pytest_agentproof.runners.outcomes import MOST_LINES, end_of, without_colours
 from pytest_agentproof.runners.runner import Selection
 from pytest_agentproof.runners.silence import OUTSIDE_TESTS
 from pytest_agentproof.runtime.commands import CommandResult, Line, SideError, as_lines
@@ -24,7 +23,6 @@ from pytest_agentproof.runtime.lines import COVERAGE_VARIABLE, PLAN_VARIABLE
 _KEPT_BYTES = 2**18
 _MOST_BYTES = 2**26
 """Past this, the output file is emptied, so that a test which prints for ever cannot fill the disk."""
-_COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 class Launch:
@@ -77,6 +75,11 @@ class Launch:
         for temporary in self.folder.glob("pytest-of-*"):
             in_background(partial(remove, temporary))  # a large one takes minutes
 
+    def run(self, line: Line, cwd: Path, env: Mapping[str, str]) -> None:
+        """Run a command that has no reporter, and so writes no events."""
+        for _ in self.events(line, cwd, env):
+            pass
+
     def _watch_output(self) -> None:
         size = self._output.stat().st_size
         if size != self._printed and self._checks.silence.point == OUTSIDE_TESTS:
@@ -100,7 +103,7 @@ class Launch:
         """Remove colours from the run's text, and make its paths start at the repository's top."""
         for top in dict.fromkeys([self._copy.top.resolve(), self._copy.top]):
             text = text.replace(f"{top.as_uri()}/", "").replace(f"{top}{os.sep}", "").replace(str(top), ".")
-        return _COLOURS.sub("", text)
+        return without_colours(text)
 
     @property
     def stopped(self) -> str:

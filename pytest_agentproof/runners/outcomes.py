@@ -1,5 +1,7 @@
 """What all runners do to the outcomes that they read: keep the worst of each test, and keep its texts short."""
 
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -10,6 +12,17 @@ _WEIGHT = {Status.SKIPPED: 1, Status.PASSED: 2, Status.NOT_RUN: 3, Status.FAILED
 _MOST_MESSAGE = 2000
 MOST_LINES = 200
 MOST_TEXT = 20_000
+_KEPT_LINES = 2000
+_COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+
+
+def last_lines() -> deque[str]:
+    """An empty buffer for a test's output. It drops the earliest lines, since a test may print for ever."""
+    return deque(maxlen=_KEPT_LINES)
+
+
+def without_colours(text: str) -> str:
+    return _COLOURS.sub("", text)
 
 
 def shortened(message: str) -> str:

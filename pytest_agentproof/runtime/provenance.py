@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import product, takewhile
+from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 from pytest_agentproof.git.checkout import sha256_of
 from pytest_agentproof.git.command import Git
 from pytest_agentproof.git.repository import Change, Repository
+from pytest_agentproof.paths import shared_ending
 from pytest_agentproof.record.steps import Loaded, shared_loaded
 from pytest_agentproof.runtime.inventory import Inventory
 from pytest_agentproof.runtime.probing import isolated_pythons
@@ -109,8 +110,7 @@ def _shared_ending(name: str, path: str) -> int:
     """Count the last parts that a reply's address and a file's path have in common."""
     address = unquote(urlsplit(name).path if "://" in name else name)
     address += "index.html" if address.endswith("/") else ""
-    pairs = zip(reversed(address.split("/")), reversed(path.split("/")), strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return shared_ending(address, path)
 
 
 class Loads(NamedTuple):

@@ -8,13 +8,13 @@ import socketserver
 import ssl
 import threading
 from collections.abc import Callable, Mapping
-from fnmatch import fnmatchcase
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from pytest_agentproof.contract.routes import matching
 from pytest_agentproof.contract.settings import Answer
 from pytest_agentproof.runtime.network import HOST
 
@@ -104,7 +104,8 @@ def serve_stub(
         server: Server
 
         def answer(self) -> None:
-            found = _route(routes, self.command, urlsplit(self.path).path)
+            route = matching(routes, self.command, [urlsplit(self.path).path])
+            found = routes[route] if route else None
             body = self.read_body()
             if self.command == "OPTIONS" and "Access-Control-Request-Method" in self.headers and not found:
                 return self.reply(Answer.model_validate({"status": 204}))
@@ -149,12 +150,3 @@ def serve_stub(
 
     Stub.tls = tls
     return Server(port, Stub)
-
-
-def _route(routes: Mapping[str, Answer], method: str, path: str) -> Answer | None:
-    # Exact paths win over patterns, whatever their order in the file.
-    for route in sorted(routes, key=lambda route: ("*" in route, -len(route), route)):
-        *wanted, pattern = route.split()
-        if wanted in ([], [method], [method.lower()]) and (pattern == path or fnmatchcase(path, pattern)):
-            return routes[route]
-    return None

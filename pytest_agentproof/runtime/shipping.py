@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _NOT_SHIPPED = frozenset(
     {"test", "tests", "testing", "doc", "docs", "examples", "scripts", "tools", "setup", "conftest", "node_modules"}
 )
@@ -16,7 +16,7 @@ _NOT_SHIPPED = frozenset(
 def distributions(top: Path, root: Path) -> dict[str, Path]:
     """Return each distribution's folder, by its name as `.dist-info` spells it. The project's own wins a tie."""
     near = (folder for depth in ("*/", "*/*/") for folder in root.glob(depth))
-    folders = [folder for folder in near if any(os.access(f"{folder}/{name}", os.F_OK) for name in _MANIFESTS)]
+    folders = [folder for folder in near if any(os.access(f"{folder}/{name}", os.F_OK) for name in MANIFESTS)]
     shipped = [folder for folder in sorted(folders) if _NOT_SHIPPED.isdisjoint(folder.relative_to(root).parts)]
     return {name: folder for folder in (*shipped, top, root) if (name := _declared_name(folder))}
 

@@ -7,7 +7,7 @@ import os
 import sys
 import traceback
 import unittest
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..python_loading import after_import
 from . import request, tracing
 from .outcome import Outcome, failing_line, is_of_something_missing
 from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
+from .unittest_suites import tests_in
 
 TRACER = tracing.Tracer(TOP) if REQUEST["trace"] else None
 
@@ -48,11 +49,6 @@ def described(test: Any) -> dict[str, str]:
         "defined_in": file_of(owner.__module__),
         "function": f"{owner.__qualname__}.{written if name.startswith(written) else name}",
     }
-
-
-def tests_in(suite: Any) -> Iterator[Any]:
-    for each in suite:
-        yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
 
 
 def chosen(suite: Any) -> list[Any]:

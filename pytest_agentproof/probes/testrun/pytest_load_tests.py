@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import unittest
-from collections.abc import Iterator
 from typing import Any
 
 import pytest
+
+from .unittest_suites import tests_in
 
 
 class LoadTests:
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: Any) -> list[pytest.Item] | None:
         if name != "load_tests" or not isinstance(collector, pytest.Module) or not callable(obj):
             return None
-        tests = _tests_in(obj(unittest.TestLoader(), unittest.TestSuite(), None) or ())
+        tests = tests_in(obj(unittest.TestLoader(), unittest.TestSuite(), None) or ())
         # pytest collects the classes that the module has in it by itself.
         classes = [each for each in vars(collector.obj).values() if isinstance(each, type)]
         added = (test for test in tests if type(test) not in classes)
@@ -33,8 +34,3 @@ class LoadedTest(pytest.Item):
             pytest.fail("Unexpected success", pytrace=False)
         for _, reason in result.skipped:
             pytest.skip(reason)
-
-
-def _tests_in(suite: Any) -> Iterator[unittest.TestCase]:
-    for each in suite:
-        yield from _tests_in(each) if isinstance(each, unittest.TestSuite) else [each]

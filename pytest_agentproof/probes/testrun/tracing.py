@@ -26,8 +26,8 @@ from typing import Any
 
 from .. import python_loading
 from ..python_log import listen
+from ..python_side import is_standard
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # These read source only to show it, or walk folders only to find tests and modules.
 _ONLOOKERS = frozenset({"_pytest", "coverage", "doctest", "hypothesis", "logging", "traceback", "warnings", "unittest"})
 # These hand over what they read, and keep nothing.
@@ -155,8 +155,8 @@ class Tracer:
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
             if is_lookup and (package in _ONLOOKERS or "importlib._bootstrap" in frame.f_code.co_filename):
                 return
-            standard = frame.f_code.co_filename.startswith((_STANDARD_LIBRARY, "<frozen"))
-            itself = itself and (package in _PARSERS or (standard and "-packages" not in frame.f_code.co_filename))
+            standard = is_standard(frame.f_code.co_filename) or frame.f_code.co_filename.startswith("<frozen")
+            itself = itself and (package in _PARSERS or standard)
             frame = frame.f_back
         if how == "list":
             self.shared.update([f"list:{path}"] if frame else [])

@@ -8,16 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_agentproof.judge.attempts import Status
+from pytest_agentproof.runners.outcomes import last_lines
 
 _STATUS = {"ok": Status.PASSED, "FAILED": Status.FAILED, "ignored": Status.SKIPPED}
 _START = re.compile(r"test (.+?)(?: - (?:should panic|compile|compile fail))? \.\.\. (.*)")
 _OUTCOME = re.compile(r"(ok|FAILED)$|^(ignored)(?:, (.*))?$")
 _SUMMARY = re.compile(r"test result: \w+\. \d+ passed; (\d+) failed; \d+ ignored; \d+ measured; (\d+) filtered out")
-_KEPT_LINES = 2000
-
-
-def _lines() -> deque[str]:
-    return deque(maxlen=_KEPT_LINES)
 
 
 @dataclass
@@ -28,7 +24,7 @@ class Target:
     """The absolute path of its first source file."""
     is_doc: bool = False
     tests: dict[str, Status] = field(default_factory=dict)
-    printed: defaultdict[str, deque[str]] = field(default_factory=lambda: defaultdict(_lines))
+    printed: defaultdict[str, deque[str]] = field(default_factory=lambda: defaultdict(last_lines))
     """What each test printed. Lines that belong to no test are under the empty name."""
     is_running: bool = False
     """The program has announced its tests, and has not printed their summary yet."""
@@ -84,9 +80,9 @@ class CargoEvents:
         self.targets: list[Target] = []
         self.errors: list[dict[str, Any]] = []
         """The compiler's errors, as `rustc --error-format=json` gives them."""
-        self.said = _lines()
+        self.said = last_lines()
         """What Cargo printed before any test program."""
-        self.text = _lines()
+        self.text = last_lines()
         """All the output except the JSON lines."""
         self._programs: dict[str, str] = {}
         self._libraries: dict[str, str] = {}

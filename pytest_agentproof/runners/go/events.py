@@ -11,11 +11,11 @@ from typing import Any
 
 from pytest_agentproof.judge.attempts import Status
 from pytest_agentproof.runners.go.failures import crash_in
+from pytest_agentproof.runners.outcomes import last_lines
 
 _STATUS = {"pass": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(build|setup) failed\]")
 _SUMMARY = re.compile(r"(ok|FAIL|\?)\s*\t|\t\S+\t+coverage:")
-_KEPT_LINES = 2000
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Execution:
     """How many with this name started earlier."""
     status: Status = Status.NOT_RUN
     is_paused: bool = False
-    lines: deque[str] = field(default_factory=lambda: deque(maxlen=_KEPT_LINES))
+    lines: deque[str] = field(default_factory=last_lines)
 
     @property
     def function(self) -> "Execution":

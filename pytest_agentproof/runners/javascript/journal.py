@@ -24,8 +24,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_agentproof.runners.outcomes import without_colours
+
 _IMPORTERS = re.compile(r"(?m)(?:^- |imported from )(.+)$")
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass
@@ -137,7 +138,7 @@ class ReporterJournal:
 
 def message_of(error: str) -> str:
     """An error's message without colours, the stack, and the excerpt that Node prints above an uncaught error."""
-    error = _COLOURS.sub("", error)
+    error = without_colours(error)
     if uncaught := re.search(r"(?m)^\s*\^+\s*\n+(?=\w*Error\b)", error):
         error = error[uncaught.end() :]
     lines = re.sub(r"(?m)^\s+at \S.*$", "", re.split(r"\nRequire stack:|\n+Node\.js v\d", error)[0]).splitlines()
@@ -147,6 +148,6 @@ def message_of(error: str) -> str:
 def frames_of(error: str) -> list[tuple[str, int]]:
     """The files and lines in an error's stack, innermost first."""
     found = re.findall(
-        r"(?m)^\s+at (?:async )?(?:[^(\n]*\()?(?:file://)?(.+?):(\d+):\d+\)?(?: \{)?$", _COLOURS.sub("", error)
+        r"(?m)^\s+at (?:async )?(?:[^(\n]*\()?(?:file://)?(.+?):(\d+):\d+\)?(?: \{)?$", without_colours(error)
     )
     return [(file, int(line)) for file, line in found]

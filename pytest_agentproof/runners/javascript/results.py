@@ -6,14 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Status, Test
-from pytest_agentproof.paths import within
+from pytest_agentproof.paths import shared_ending, within
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES, numbered
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.impact import SHARED_PROCESS
@@ -122,5 +121,4 @@ class Results:
 
 def _fit(path: str, other: str) -> int:
     """How many of their last parts two paths share, whatever their suffixes."""
-    pairs = zip(*(reversed(posixpath.splitext(each)[0].split("/")) for each in (path, other)), strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return shared_ending(posixpath.splitext(path)[0], posixpath.splitext(other)[0])

@@ -26,10 +26,10 @@ from pytest_agentproof.runners.python.boundary import (
 )
 from pytest_agentproof.runners.python.module import Module, is_plain_data
 from pytest_agentproof.runners.python.moves import with_moved_imports
+from pytest_agentproof.runtime.shipping import MANIFESTS
 
 _SNAPSHOT = re.compile(rf"(?P<folder>(.*/)?){SNAPSHOTS}/(?P<module>[^/.]+)")
 _MOST_FILES = 200  # they are named on git's command line
-_PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class PythonFiles(SuiteFiles):
@@ -192,7 +192,7 @@ class PythonFiles(SuiteFiles):
     @cached_property
     def metadata(self) -> str:
         """The text of the base's packaging files."""
-        found = self.patch.before.tree.read(joined(self.suite.folder, name) for name in _PACKAGING)
+        found = self.patch.before.tree.read(joined(self.suite.folder, name) for name in MANIFESTS)
         return "\n".join(map(text_of, found.values()))
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from pytest_agentproof.runtime.confinement import calls
 from pytest_agentproof.runtime.confinement.calls import Effect, SystemCall
+from pytest_agentproof.runtime.libc import checked, libc
 
-_libc = ctypes.CDLL(None, use_errno=True)
 _MACHINE = os.uname().machine
 _SET_NO_NEW_PRIVS = 38
 
@@ -45,7 +45,7 @@ class Notification(NamedTuple):
 
 def restrict_thread(writable: Iterable[str]) -> int:
     """Allow writes only below these paths, and return the descriptor on which watched calls wait for an answer."""
-    _checked(_libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    checked(libc.prctl(_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
     with ruleset(writable) as rules:
         _syscall(_RESTRICT_SELF, rules, 0)
     program = ctypes.create_string_buffer(filter_program())
@@ -116,7 +116,7 @@ def requests(listener: int) -> Iterator[Notification]:
     poll.register(listener, select.POLLIN)
     while poll.poll()[0][1] & select.POLLIN:
         received = ctypes.create_string_buffer(_NOTIFICATION.size)
-        if _libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), received) == 0:  # or else the caller has been killed
+        if libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), received) == 0:  # or else the caller has been killed
             identity, thread, number, *arguments = _NOTIFICATION.unpack(received.raw)
             yield Notification(identity, thread, watched[number], tuple(arguments))
 
@@ -124,14 +124,8 @@ def requests(listener: int) -> Iterator[Notification]:
 def answer(listener: int, request: Notification, error: int) -> None:
     """Fail the call with this error number. With 0, the kernel carries it out."""
     response = struct.pack("=QqiI", request.id, 0, -error, 0 if error else _CONTINUE)
-    _libc.ioctl(listener, ctypes.c_ulong(_RESPOND), response)
+    libc.ioctl(listener, ctypes.c_ulong(_RESPOND), response)
 
 
 def _syscall(*arguments: int | bytes) -> int:
-    return _checked(_libc.syscall(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
-
-
-def _checked(result: int) -> int:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result
+    return checked(libc.syscall(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import psutil
 
+from pytest_agentproof.runtime.libc import checked, libc
 from pytest_agentproof.runtime.shield.privileged import stand_ins
 
-_libc = ctypes.CDLL(None, use_errno=True)
 _NEW_MOUNTS, _NEW_USER = 0x00020000, 0x10000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 
@@ -44,7 +44,7 @@ class Namespace:
         """Runs in a new process, between fork and exec."""
         root, *namespaces = self.descriptors
         for descriptor in namespaces:
-            _checked(_libc.setns(descriptor, 0))
+            checked(libc.setns(descriptor, 0))
         # Entering has led to the namespace's own root, which in a chroot is not ours.
         os.fchdir(root)
         os.chroot(".")
@@ -90,7 +90,7 @@ def _mounts_and_sockets() -> list[Path]:
 def _unshare(overlays: dict[Path, list[Path]], binds: dict[Path, Path]) -> None:
     """Runs in a new process, between fork and exec."""
     user, group = os.geteuid(), os.getegid()
-    _checked(_libc.unshare(_NEW_MOUNTS | (_NEW_USER if user else 0)))
+    checked(libc.unshare(_NEW_MOUNTS | (_NEW_USER if user else 0)))
     if user:
         for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
             Path("/proc/self", name).write_text(text)
@@ -108,9 +108,4 @@ def _unshare(overlays: dict[Path, list[Path]], binds: dict[Path, Path]) -> None:
 
 
 def _mount(source: str, target: Path | str, flags: int, options: str = "") -> None:
-    _checked(_libc.mount(source.encode(), os.fsencode(target), b"overlay", ctypes.c_ulong(flags), options.encode()))
-
-
-def _checked(result: int) -> None:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    checked(libc.mount(source.encode(), os.fsencode(target), b"overlay", ctypes.c_ulong(flags), options.encode()))
