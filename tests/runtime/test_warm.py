@@ -51,6 +51,12 @@ def test_a_test_that_fails_only_in_a_fork_is_not_called_fixed(shop):
     assert (verdicts(done), done.result) == ({"test_total": "held"}, "unproven")
 
 
+def test_a_test_that_fails_only_in_a_fork_is_not_called_edited_beside_a_new_one(shop):
+    picky = "import sys\ndef test_total(): assert 'pytest' in sys.orig_argv"
+    done = shop.write({"test_total.py": picky}).commit().write({"test_new.py": "def test_new(): pass"}).check()
+    assert (done.code, done.report["edits"]) == (0, [])
+
+
 def test_a_green_proof_of_the_same_tree_runs_nothing(shop):
     first, earlier = shop.commit().write({"prices.py": FIX}).prove(), runs_on(shop, "after")
     again = shop.prove()

@@ -99,7 +99,9 @@ class PythonRunner(SuiteRunner):
             if warm and self.files.source_changes:  # the base is likely to run, so get ready meanwhile
                 warm.start()
             return None
-        is_own_command = self.is_whole(checks) and copy.tree == self.patch.after.tree.id
+        # A test that fails only in a fork would look edited if the whole run of the base's tests were forked.
+        is_originals = checks.version == "before" and copy.spec.side == "after"
+        is_own_command = self.is_whole(checks) and (copy.tree == self.patch.after.tree.id or is_originals)
         # xdist gives its workers the import path that it found as it was imported.
         has_workers = warm.has_workers and checks.only is None and not checks.stop_at
         return None if is_own_command or has_workers else warm
