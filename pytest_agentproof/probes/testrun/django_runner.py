@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import os
 import sys
 import traceback
 import unittest
-from collections.abc import Iterator, Sequence
-from importlib import machinery
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from ..python_loading import watch_imports
+from ..python_loading import after_import
 from . import request, tracing
-from .leftovers import Leftovers
 from .outcome import Outcome, failing_line, is_of_something_missing
 from .request import REQUEST, TOP, chosen_ids, end_of, ignored, in_project, relative, repeatable, shown, within, write
+from .unittest_suites import tests_in
 
 TRACER = tracing.Tracer(TOP) if REQUEST["trace"] else None
-LEFTOVERS = Leftovers()
 
 
 def file_of(module: str) -> str:
@@ -52,11 +49,6 @@ def described(test: Any) -> dict[str, str]:
         "defined_in": file_of(owner.__module__),
         "function": f"{owner.__qualname__}.{written if name.startswith(written) else name}",
     }
-
-
-def tests_in(suite: Any) -> Iterator[Any]:
-    for each in suite:
-        yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
 
 
 def chosen(suite: Any) -> list[Any]:
@@ -95,7 +87,7 @@ def failure_of(test: Any, raised: Any) -> dict[str, Any]:
     }
 
 
-class Journal(unittest.TextTestResult):
+class JournalingResult(unittest.TextTestResult):
     tests: Sequence[Any] = ()
     outcome: Outcome | None = None
     unexplained = 0
@@ -103,12 +95,11 @@ class Journal(unittest.TextTestResult):
 
     def startTest(self, test: Any) -> None:  # noqa: N802
         super().startTest(test)
-        about = described(test)
-        LEFTOVERS.enter(about["file"], about["id"])
+        name = described(test)["id"]
         if TRACER:  # what `setUpTestData` and the migrations ran bears on many tests
             TRACER.shared |= TRACER.take()
-        self.outcome = Outcome(about["id"])
-        write("started", id=about["id"])
+        self.outcome = Outcome(name)
+        write("started", id=name)
 
     def stopTest(self, test: Any) -> None:  # noqa: N802
         super().stopTest(test)
@@ -185,23 +176,23 @@ def reporting(runner: Any) -> type:
             super().__init__(*given, **{**options, "parallel": 0, "failfast": False, "interactive": False})
 
         def build_suite(self, *given: Any, **options: Any) -> Any:
-            Journal.tests = chosen(super().build_suite(*given, **options))
-            for test in Journal.tests if REQUEST["unskip"] else ():
+            JournalingResult.tests = chosen(super().build_suite(*given, **options))
+            for test in JournalingResult.tests if REQUEST["unskip"] else ():
                 unskip(test)
-            return self.test_suite(Journal.tests)
+            return self.test_suite(JournalingResult.tests)
 
         def run_suite(self, *given: Any, **options: Any) -> Any:
             # Only now, so that a database that cannot be made is the whole suite's error.
-            write("collected", tests=[{**described(test), "selected": True} for test in Journal.tests])
+            write("collected", tests=[{**described(test), "selected": True} for test in JournalingResult.tests])
             result = super().run_suite(*given, **options)
             write("finished")
-            if isinstance(result, Journal) and not result.unexplained:
+            if isinstance(result, JournalingResult) and not result.unexplained:
                 # What is left in the exit code is then what no test explains.
                 result.failures, result.errors, result.unexpectedSuccesses = [], [], []
             return result
 
         def get_resultclass(self) -> type:
-            return Journal
+            return JournalingResult
 
     return Reporting
 
@@ -211,11 +202,8 @@ def _new_runner(runner: type, *_: Any, **__: Any) -> Any:
     return object.__new__(reporting(runner) if request.is_awaited() else runner)
 
 
-@contextlib.contextmanager
-def _wrapping_the_runner(loader: machinery.SourceFileLoader, module: ModuleType) -> Iterator[None]:
-    yield
-    if loader.name == "django.test.runner":
-        module.DiscoverRunner.__new__ = staticmethod(_new_runner)
+def _wrap_the_runner(module: ModuleType) -> None:
+    module.DiscoverRunner.__new__ = staticmethod(_new_runner)
 
 
 def install() -> None:
@@ -223,6 +211,4 @@ def install() -> None:
         sys.argv += REQUEST["arguments"]
     if TRACER:
         TRACER.install()
-    if TRACER and REQUEST["changed"]:
-        LEFTOVERS.install()
-    watch_imports(_wrapping_the_runner)
+    after_import("django.test.runner", _wrap_the_runner)

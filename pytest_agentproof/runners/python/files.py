@@ -2,8 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
@@ -15,19 +14,22 @@ from pytest_agentproof.paths import joined, matches, within, within_any
 from pytest_agentproof.runners.files import Suite, SuiteFiles, text_of
 from pytest_agentproof.runners.python.boundary import (
     CONFTEST,
+    Boundary,
     asserts_anything,
     checks_things,
+    defines_tests,
     enclosing_test_package,
     imported_names,
+    imports_file,
     is_shipped,
     module_name,
 )
 from pytest_agentproof.runners.python.module import Module, is_plain_data
 from pytest_agentproof.runners.python.moves import with_moved_imports
+from pytest_agentproof.runtime.shipping import MANIFESTS
 
 _SNAPSHOT = re.compile(rf"(?P<folder>(.*/)?){SNAPSHOTS}/(?P<module>[^/.]+)")
 _MOST_FILES = 200  # they are named on git's command line
-_PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class PythonFiles(SuiteFiles):
@@ -49,6 +51,20 @@ class PythonFiles(SuiteFiles):
 
     def is_test_side(self, path: str) -> bool:
         return super().is_test_side(path) and path not in self.shipped_in_test_packages
+
+    def _source_among(self, changes: Iterable[Change], boundary: Boundary) -> set[str]:
+        """Of these modules that are named like tests, those that hold no test and that the source imports.
+
+        `werkzeug/test.py` is one.
+        """
+        found = set()
+        for change in changes:
+            side, name = self.deciding_side(change), module_name(change.path)
+            if not defines_tests(side.tree.content(change.path) or b""):
+                users = side.tree.read(user for user in self.importers(side, [name])[name] if not boundary.has(user))
+                if any(imports_file(user, content, change.path) for user, content in users.items()):
+                    found.add(change.path)
+        return found
 
     @cached_property
     def shipped_in_test_packages(self) -> set[str]:
@@ -108,33 +124,11 @@ class PythonFiles(SuiteFiles):
         reached = self._with_users(changed)
         if reached is None or any(map(self._has_hooks, changed)):
             return everything
-        paths = {posixpath.dirname(path) if rules_its_folder(path) else path for path in reached}
+        paths = {posixpath.dirname(path) if _rules_its_folder(path) else path for path in reached}
         if any(within(self.suite.folder, path) for path in paths):
             return everything
         folders = {path for path in paths if not path.endswith(".py")}
         return tuple(sorted(path for path in paths if not within_any(path, folders - {path})))
-
-    @cached_property
-    def unchanged_tests(self) -> list[str]:
-        """The ids of the tests in changed files that the patch leaves as they are, with all that they use.
-
-        There are none if it moves a test or does more than extend one, since that test may have cleared up after them.
-        """
-        paths, found = [change.path for change in self.test_changes], []
-        if self.support or set(paths) != set(self.changed_scope):
-            return []
-        if any(self.importers(self.patch.after, list(map(module_name, paths))).values()):
-            return []
-        for path in paths:
-            old, new = (self.file(side, path) for side in self.sides)
-            if list(filter(old.defines, new.tests())) != old.tests():
-                return []
-            for name in old.tests():
-                was, now = old.code(name), replace(new.code(name), line=old.code(name).line)
-                if not f"{now.body}\n".startswith(f"{was.body}\n"):
-                    return []
-                found += [self.test_in(path, name).id] if was == now else []
-        return found
 
     def _owner(self, path: str) -> str:
         """A snapshot stands for the test file that it is named after."""
@@ -144,7 +138,7 @@ class PythonFiles(SuiteFiles):
     def _with_users(self, changed: set[str]) -> set[str] | None:
         """These modules and all that use them; None where their users cannot be told."""
         reached, fresh = set(changed), changed
-        while names := {module_name(path) for path in fresh if not rules_its_folder(path)}:
+        while names := {module_name(path) for path in fresh if not _rules_its_folder(path)}:
             if len(reached) > _MOST_FILES:
                 return None
             found = [self.importers(side, names) for side in self.sides]
@@ -153,7 +147,7 @@ class PythonFiles(SuiteFiles):
                 importers = {user for each in found for user in each.get(module_name(path), ())} - {path}
                 importers |= {alias for side in self.sides for alias in side.tree.aliases(path)}
                 # A module that nobody imports is run or read as a file, by any test.
-                if not importers and not rules_its_folder(path) and not self.is_test_file(path):
+                if not importers and not _rules_its_folder(path) and not self.is_test_file(path):
                     return None
                 users |= importers
             fresh = users - reached
@@ -198,9 +192,9 @@ class PythonFiles(SuiteFiles):
     @cached_property
     def metadata(self) -> str:
         """The text of the base's packaging files."""
-        found = self.patch.before.tree.read(joined(self.suite.folder, name) for name in _PACKAGING)
+        found = self.patch.before.tree.read(joined(self.suite.folder, name) for name in MANIFESTS)
         return "\n".join(map(text_of, found.values()))
 
 
-def rules_its_folder(path: str) -> bool:
+def _rules_its_folder(path: str) -> bool:
     return posixpath.basename(path) in (CONFTEST, "__init__.py")

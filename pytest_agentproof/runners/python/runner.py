@@ -99,7 +99,9 @@ class PythonRunner(SuiteRunner):
             if warm and self.files.source_changes:  # the base is likely to run, so get ready meanwhile
                 warm.start()
             return None
-        is_own_command = self.is_whole(checks) and copy.tree == self.patch.after.tree.id
+        # A test that fails only in a fork would look edited if the whole run of the base's tests were forked.
+        is_originals = checks.version == "before" and copy.spec.side == "after"
+        is_own_command = self.is_whole(checks) and (copy.tree == self.patch.after.tree.id or is_originals)
         # xdist gives its workers the import path that it found as it was imported.
         has_workers = warm.has_workers and checks.only is None and not checks.stop_at
         return None if is_own_command or has_workers else warm
@@ -116,7 +118,7 @@ class PythonRunner(SuiteRunner):
         return env
 
     def _request(self, checks: Selection, copy: Copy) -> dict[str, Any]:
-        is_whole, folder = self.is_whole(checks), self.suite.folder
+        is_whole = self.is_whole(checks)
         return {
             "runner": self.name,
             "top": str(copy.top),
@@ -132,8 +134,6 @@ class PythonRunner(SuiteRunner):
             "seeded": not checks.plain,
             "workers": checks.workers,
             "our_packages": sysconfig.get_path("purelib"),
-            "changed": [] if folder in self.files.changed_scope else self.files.changed_scope,
-            "unchanged": self.files.unchanged_tests if checks.trace else [],
         }
 
 
