@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -196,6 +196,14 @@ class Run:
         gone = {file for file in {test.file for test in self.tests.values()} if within_any(file, paths)}
         attempts = {name: attempt for name, attempt in self.attempts.items() if attempt.test.file not in gone}
         uncollected = {path: attempt for path, attempt in self.uncollected.items() if not within_any(path, paths)}
+        return replace(self, attempts=attempts, uncollected=uncollected)
+
+    def within(self, paths: Collection[str]) -> Self:
+        """This run with only its results for the tests of some files and folders."""
+        tests = {name: each for name, each in self.attempts.items() if not each.test.is_command}
+        kept = {file for file in {each.test.file for each in tests.values()} if within_any(file, paths)}
+        attempts = {name: attempt for name, attempt in tests.items() if attempt.test.file in kept}
+        uncollected = {path: attempt for path, attempt in self.uncollected.items() if within_any(path, paths)}
         return replace(self, attempts=attempts, uncollected=uncollected)
 
     def joined(self, later: "Run") -> "Run":

@@ -27,10 +27,6 @@ class Impact:
         """The changed files that count as source by name, and that a run on the patch shows to be test side."""
         return set()
 
-    def leaves_state(self, traced: Run) -> bool:
-        """Whether, in a run on the patch, the changed tests may have left something for the tests of other files."""
-        return False
-
     def texts_read(self, attempt: Attempt, traced: Run) -> set[str]:
         """The changed files of the source that a test's own code read, and that the source itself does not read."""
         return set(attempt.read.intersection(self.files.source_paths))

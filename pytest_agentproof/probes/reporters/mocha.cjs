@@ -86,7 +86,7 @@ function* oneByOne(mocha) {
   const files = [...new Set(mocha.files)].filter(isWanted);
   const { suite } = mocha;
   suite.bail(false);
-  write("files", { files, shared: true });
+  write("files", { files });
   for (const file of files) {
     const [suites, tests] = [suite.suites.length, suite.tests.length];
     write("started", { file });

@@ -46,7 +46,7 @@ export default class Reporter {
         for (const project of vitest.projects) (project.vite ?? project.server).config.server.fs.strict = false;
         const wanted = specifications.filter((each) => isWanted(fileOf(each)));
         if (!wanted.length && specifications.length) config.passWithNoTests = true;
-        write("files", { files: wanted.map(fileOf), shared: vitest.projects.some((project) => project.config.isolate === false) });
+        write("files", { files: wanted.map(fileOf) });
         return super.sort(wanted);
       }
     };

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import Run, SideName, Status
+from pytest_agentproof.judge.attempts import UNFINISHED, Run, SideName, Status
 from pytest_agentproof.judge.schedule import Rerun
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import Evidence, facts_of
@@ -89,8 +89,8 @@ class SuiteBatch:
     def base_run(self, after: Run) -> Run:
         self.trees.learn_from(after)
         trees, origin = self.trees, self._origin_on_base
-        scope, cached = self._scope(after), self.earlier.base_run(origin) if origin else None
-        self._originals = Originals(trees, after, scope, self.red_repeats.depends_on_order)
+        self._originals = self._originals_of(after)
+        scope, cached = self._originals.scope, self.earlier.base_run(origin) if origin else None
         self.on_base = OnBase(
             trees, after, self.red_repeats, scope, cached or Run(), self._may_narrow, bool(self.unrun)
         )
@@ -131,13 +131,13 @@ class SuiteBatch:
         loaded = {path: each for path, each in run.uncollected.items() if each.status is not Status.NOT_RUN}
         return Run({name: each for name, each in ended.items() if not each.test.is_command}, loaded)
 
-    def _scope(self, after: Run) -> tuple[str, ...]:
-        """The files and folders whose originals must run."""
-        runner, selected = self.trees.runner, self.trees.selected
-        if self.unrun:  # or the tests that the run did not get to would look removed
-            return ()
-        scope = runner.files.changed_scope
-        return selected.paths if scope and selected.whole and runner.impact.leaves_state(after) else scope
+    def _originals_of(self, after: Run) -> Originals:
+        """Once the time is up no test counts as changed, since those that a run did not get to would look edited."""
+        trees = self.trees
+        originals = Originals(trees, after, trees.runner.files.changed_scope, self.red_repeats.depends_on_order)
+        if not self.unrun and (run := originals.of_all_files) and trees.deadline and time.monotonic() >= trees.deadline:
+            self.unrun = sum(each.status in UNFINISHED for each in run.red.values())
+        return replace(originals, changed=()) if self.unrun else originals
 
     @property
     def _origin_on_base(self) -> Origin | None:

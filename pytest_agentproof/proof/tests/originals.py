@@ -17,16 +17,37 @@ from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.runner import Selection
 
+_WHY = "to see whether the old expectations hold"
+
 
 @dataclass
 class Originals:
     trees: Trees
     after: Run
-    scope: tuple[str, ...]
-    """The files and folders whose originals must run."""
+    changed: tuple[str, ...]
+    """The files and folders whose tests the patch changes."""
     depends_on_order: bool
     _silenced: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The old and new text of the configuration, where the command fails under the base's."""
+
+    @cached_property
+    def of_all_files(self) -> Run | None:
+        """All originals on the patch, where a whole run has only some changed files.
+
+        A changed test can leave state behind that makes another file's test pass, in memory, on disk or in a server.
+        Only a run without it shows that.
+        """
+        trees, selected = self.trees, self.trees.selected
+        if not (self.changed and selected.whole and self.after.ran) or trees.runner.suite.folder in self.changed:
+            return None
+        return trees.run(trees.old_tests_on_patch, Selection(selected.paths), _WHY)
+
+    @cached_property
+    def scope(self) -> tuple[str, ...]:
+        """The files and folders whose tests are compared with their originals."""
+        if self.of_all_files and selection.affects_other_files(self.after, self.of_all_files, self.changed):
+            return self.trees.selected.paths
+        return self.changed
 
     def compare(self, before: Run) -> SuiteComparison:
         """Pair the tests that changed, are red, or came out differently on the base, with all four of their runs."""
@@ -51,12 +72,14 @@ class Originals:
 
     @cached_property
     def _changed_on_patch(self) -> Run:
-        trees, why = self.trees, "to see whether the old expectations hold"
+        trees = self.trees
         if trees.runner.suite.folder in self.scope and trees.selected.whole:
-            return trees.run_all(trees.old_tests_on_patch, why)
+            return trees.run_all(trees.old_tests_on_patch, _WHY)
+        if self.of_all_files:
+            return self.of_all_files.within(self.scope)
         added = {change.path for change in trees.runner.files.test_changes if change.status == "added"}
         changed = Selection(tuple(path for path in self.scope if path not in added))
-        return trees.run(trees.old_tests_on_patch, changed, why)
+        return trees.run(trees.old_tests_on_patch, changed, _WHY)
 
     def _on_patch(self) -> Run:
         """Run the base's changed tests on the patch, and the command under the base's configuration."""
@@ -106,9 +129,10 @@ class Originals:
             unskipped = replace(changed, only=skipped, unskip=True)
             again = trees.run(trees.old_tests_on_patch, unskipped, "without their skip marks")
             original = original.updated(each for name, each in again.attempts.items() if name in skipped)
+        # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
+        as_before = Selection(trees.selected.paths) if self.of_all_files else changed
         for _ in range(trees.patch.policy.confirm if unexplained else 0):
-            # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
-            again = trees.run(trees.old_tests_on_patch, changed, "again, to rule out flakiness")
+            again = trees.run(trees.old_tests_on_patch, as_before, "again, to rule out flakiness")
             original = original.updated(
                 each for name, each in again.attempts.items() if name in unexplained and each.holds
             )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pytest_agentproof.git.patch import Side
 from pytest_agentproof.judge.attempts import Attempt, Run
+from pytest_agentproof.paths import within_any
 from pytest_agentproof.runners.files import SuiteFiles
 from pytest_agentproof.runners.go.file import GoFile, parsed
 from pytest_agentproof.runners.go.packages import ANYTHING
@@ -45,14 +46,11 @@ class GoFiles(SuiteFiles):
 
     @cached_property
     def changed_scope(self) -> tuple[str, ...]:
-        """The tests to run: all of each changed package, or the whole suite if `testdata` or a helper changed.
-
-        A package's tests share a process, so a changed one can leave state behind for those of another file.
-        """
+        """The tests to run: all of each changed package, or the whole suite if `testdata` or a helper changed."""
         paths = {change.path for change in self.test_changes}
         if not all(map(self.is_test_file, paths)):
             return (self.suite.folder,)
-        packages = set(map(posixpath.dirname, paths))
+        packages = {posixpath.dirname(path) for path in paths if path in self.support}
         others = self.test_files_on(*self.sides) if packages else ()
         return tuple(sorted(paths | {path for path in others if posixpath.dirname(path) in packages}))
 
@@ -69,17 +67,11 @@ class GoImpact(ParsedImpact):
         return {name for name, each in traced.attempts.items() if each.used is None or not notes.isdisjoint(each.used)}
 
     def reached_new_code(self, attempt: Attempt) -> bool:
-        if not self._has_changed_code(attempt.test.file):
+        if not within_any(attempt.test.file, self.files.changed_scope):
             return False
         code = "\n".join(self.lines_of(attempt))
         calls, fields = re.findall(r"(\w+)[({]", code), re.findall(r"(?<=\.)\w+|\w+(?=:)", code)
         return not self.new_names.isdisjoint(calls) or not self._new_fields.isdisjoint(fields)
-
-    def _has_changed_code(self, file: str) -> bool:
-        """Whether the patch changes a file of tests, or a helper that it may use."""
-        folder = posixpath.dirname(file)
-        is_helped = any(posixpath.dirname(p) == folder or not self.files.is_test_file(p) for p in self.files.support)
-        return file in self.files.test_side or is_helped
 
     @cached_property
     def _new_fields(self) -> set[str]:

@@ -14,7 +14,6 @@ from pytest_agentproof.runners.javascript.files import JavaScriptFiles
 from pytest_agentproof.runners.javascript.packages import MANIFEST
 from pytest_agentproof.syntax import SCRIPTS, parse, walk
 
-SHARED_PROCESS = "a process that other files' tests share"
 _ACTIVE = frozenset(
     {"function_declaration", "function_expression", "arrow_function", "method_definition", "class_declaration"}
     | {"generator_function", "generator_function_declaration", "class", "import_statement", "ERROR", "jsx_element"}
@@ -43,10 +42,6 @@ class JavaScriptImpact(ParsedImpact):
         if posixpath.basename(path) == MANIFEST or not all(map(self.files.is_test_side, [*importers, *others])):
             return False
         return any(each != path and not self.files.is_test_side(each) for found in importers.values() for each in found)
-
-    def leaves_state(self, traced: Run) -> bool:
-        files = {each.test.file for each in traced.attempts.values() if SHARED_PROCESS in (each.used or ())}
-        return not files.isdisjoint(self.files.test_side) and len(files) > 1
 
     def reached_new_code(self, attempt: Attempt) -> bool:
         if not self.new_names or not within_any(attempt.test.file, self.files.changed_scope):

@@ -34,8 +34,6 @@ class RunnerProcess:
     runner: str
     folder: str
     """The process's absolute working directory."""
-    is_shared: bool = False
-    """The runner's files share this one process, and can leave state for each other."""
     finished: bool = False
     exit_code: int | None = None
 
@@ -87,7 +85,6 @@ class ReporterJournal:
             case "began":
                 self.processes[run] = RunnerProcess(event["runner"], event["folder"])
             case "files":
-                self.processes[run].is_shared |= bool(event.get("shared"))
                 for file in event["files"]:
                     self._report(run, file).runs += 1
             case "finished":

@@ -15,7 +15,6 @@ from pytest_agentproof.judge.attempts import Attempt, Status, Test
 from pytest_agentproof.paths import shared_ending, within
 from pytest_agentproof.runners.javascript.file import BETWEEN_TITLES, numbered
 from pytest_agentproof.runners.javascript.files import JavaScriptFiles
-from pytest_agentproof.runners.javascript.impact import SHARED_PROCESS
 from pytest_agentproof.runners.javascript.journal import FileReport, frames_of, message_of
 from pytest_agentproof.runners.outcomes import shortened
 from pytest_agentproof.syntax import SCRIPTS
@@ -57,8 +56,7 @@ class Results:
             counts[name + project] += 1
             function = script.function_of(event["titles"], number := counts[name + project])
             test = self.files.test_in(path, numbered(name, number) + project)
-            attempt = self._attempt(replace(test, function=function, runner=report.process.runner), event)
-            yield replace(attempt, used=frozenset({SHARED_PROCESS})) if report.process.is_shared else attempt
+            yield self._attempt(replace(test, function=function, runner=report.process.runner), event)
         if errors:
             # All of them, so that an old error hides no new one.
             message = shortened("\n".join(sorted(set(map(self.message, errors)))))

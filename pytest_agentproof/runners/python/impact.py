@@ -123,11 +123,6 @@ class PythonImpact(Impact):
         read = super().texts_read(attempt, traced)
         return {path for path in read if traced.shared.isdisjoint([f"source read:{path}", f"exec:{path}"])}
 
-    def leaves_state(self, traced: Run) -> bool:
-        # The files share a process, and no probe can see all of its state. Much of that is held in C: an iterator's
-        # position, the decimal context, the locale, a compiled library's settings.
-        return True
-
     def expectations_in(self, traced: Run) -> set[str]:
         found = self._expected_data(traced)
         # Only a module's first import is seen, so the source may import it later.

@@ -191,6 +191,16 @@ def test_only_in_a_new_file_cannot_hide_the_tests_of_another(workspace):
     assert edits(judge(workspace, "affected"))["old"][0] == "deselected"
 
 
+def test_a_new_test_cannot_leave_a_file_that_hides_a_regression_from_another_process(workspace):
+    head = "const it = require('node:test'), fs = require('fs')\n"
+    files = {"package.json": package("node --test --test-concurrency=1"), "rate.js": "module.exports = 1\n"}
+    old = "it('old', () => require('assert').equal(require('./rate'), 1))\n"
+    workspace.write(ONCE | files | {"b.test.js": head + old}).commit()
+    workspace.write({"rate.js": "module.exports = require('fs').existsSync('seeded') ? 1 : 2\n"})
+    workspace.write({"a.test.js": f"{head}it('new', () => fs.writeFileSync('seeded', ''))\n"})
+    assert edits(judge(workspace, "affected"))["old"][0] == "changed"
+
+
 def test_a_script_that_no_longer_starts_the_tests_is_an_edit(workspace):
     files = {"package.json": package("mocha"), "test/a.js": "it('red', () => { throw new Error('no') })\n"}
     install(workspace).write(ONCE | files).commit().write({"package.json": package("echo ok")})
