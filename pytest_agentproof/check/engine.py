@@ -39,23 +39,28 @@ def prove(request: ProofRequest) -> Generator[Event]:
 
     If a conftest, an extension or a contract's fixtures need pytest, the same two steps run in a child pytest.
     """
-    options = request.options
     repository, location = request.located or _locate(request)
-    has_plugins = extension_modules(repository.top if request.is_sealed else None)
-    if not has_plugins and conftests(repository, location) == (None, None):
-        patch = Patch(repository, location, BuiltInActions())
-        patch.require_readable()
-        options = options.model_copy(update={"only": options.only or _contracts_in(request.paths, patch)})
-        with new_run(patch.root) as folder, Session(patch, options, folder) as session:
-            if not any(any(session.prover.fixtures_of(case)) for case in session.cases.values()):
-                if request.warm:
-                    request.warm.lend_to(session)
-                proved = yield from _prove_contracts(session, request)
-                yield from prove_the_rest(session, request, proved)
-                return
-    from pytest_agentproof.check.in_pytest import prove_in_pytest
+    has_extensions = extension_modules(repository.top if request.is_sealed else None)
+    has_conftest = conftests(repository, location) != (None, None)
+    if has_extensions or has_conftest or not (yield from _prove_here(repository, location, request)):
+        from pytest_agentproof.check.in_pytest import prove_in_pytest
 
-    yield from prove_in_pytest(repository, location, request)
+        yield from prove_in_pytest(repository, location, request)
+
+
+def _prove_here(repository: Repository, location: Location, request: ProofRequest) -> Generator[Event, None, bool]:
+    """Run the proof in this process. If a contract names a fixture, run nothing and return False."""
+    patch, options = Patch(repository, location, BuiltInActions()), request.options
+    patch.require_readable()
+    options = options.model_copy(update={"only": options.only or _contracts_in(request.paths, patch)})
+    with new_run(patch.root) as folder, Session(patch, options, folder) as session:
+        if any(any(session.prover.fixtures_of(case)) for case in session.cases.values()):
+            return False
+        if request.warm:
+            request.warm.lend_to(session)
+        proved = yield from _prove_contracts(session, request)
+        yield from prove_the_rest(session, request, proved)
+        return True
 
 
 def _locate(request: ProofRequest) -> tuple[Repository, Location]:

@@ -37,16 +37,22 @@ class Cache(Generic[Result]):
         fitting = (each for each in self._read(self.file_of(subject)) if each.environment == self._environment)
         return next((each for each in fitting if self._environment and tree in (None, each.tree)), None)
 
-    def keep(self, subject: object, tree: str, result: Result | None) -> None:
-        """Store a tree's result. With None, forget that tree's, and the oldest if there are `most` others."""
+    def keep(self, subject: object, tree: str, result: Result) -> None:
+        self._write(subject, [Cached(self._environment, tree, result), *self._others(subject, tree)])
+
+    def forget(self, subject: object, tree: str) -> None:
+        """Drop a tree's result, and the result that a new one would have displaced."""
+        if self.newest(subject):
+            self._write(subject, self._others(subject, tree))
+
+    def _others(self, subject: object, tree: str) -> list[Cached[Result]]:
+        return [each for each in self._read(self.file_of(subject)) if each.tree != tree][: self._most - 1]
+
+    def _write(self, subject: object, entries: list[Cached[Result]]) -> None:
         file = self.file_of(subject)
-        others = [each for each in self._read(file) if each.tree != tree]
-        if result is None and not self._known[file]:
-            return
-        fresh = [] if result is None else [Cached(self._environment, tree, result)]
-        self._known[file] = [*fresh, *others[: self._most - 1]]
+        self._known[file] = entries
         with contextlib.suppress(OSError):
-            write_atomically(file, pickle.dumps(self._known[file]))
+            write_atomically(file, pickle.dumps(entries))
 
     def file_of(self, subject: object) -> Path:
         return self._folder / f"{digest(subject)}.runs"

@@ -26,8 +26,8 @@ class Batch(Protocol):
     has_neighbours: bool
     """The checks share a process, so one may depend on what another has left behind."""
 
-    def origin(self, side: SideName) -> Origin | None:
-        """Return what this side's run depends on, or None if it is neither reused nor kept."""
+    def origin_on_patch(self) -> Origin | None:
+        """Return what the run on the patch depends on, or None if it is neither reused nor stored."""
 
     def first_run(self) -> Run:
         """Run the checks on the patch. A batch may make its run on the base at the same time."""
@@ -51,6 +51,9 @@ class Batch(Protocol):
 
     def finish(self, before: Run, after: Run, histories: Histories) -> tuple[Run, Run]:
         """Gather what the report still needs, and return the two runs as it will show them."""
+
+    def origin_on_base(self) -> Origin | None:
+        """Return what the run on the base depends on, or None if it must not be stored."""
 
 
 class Settled(NamedTuple):
@@ -82,15 +85,15 @@ def run_batch(
         repeat(histories, batch.run_again)
 
     before, after = batch.finish(before, after, histories)
-    for side, run in zip(SIDES, (before, after), strict=True):
-        if origin := batch.origin(side):
+    for origin, run in ((batch.origin_on_base(), before), (batch.origin_on_patch(), after)):
+        if origin:
             batch.earlier.store_or_forget(origin, run, histories)
     return Settled(before, after, histories)
 
 
 def run_on_patch(batch: Batch) -> Run:
     """Reuse a green run, or make a new one. A red check counts only if it fails without our instruments too."""
-    if (origin := batch.origin("after")) and (earlier := batch.earlier.green_run(origin)):
+    if (origin := batch.origin_on_patch()) and (earlier := batch.earlier.green_run(origin)):
         return earlier
     run = batch.first_run()
     if batch.is_instrumented() and (names := red_to_repeat(run)):
@@ -99,7 +102,7 @@ def run_on_patch(batch: Batch) -> Run:
         red = {name: RunHistory(needs_plain_run=True, has_neighbours=has_neighbours) for name in names}
         repeat(red, batch.run_again)
         run = batch.settle_red(red)
-    if origin := batch.origin("after"):  # now, since the proof may be stopped before its end
+    if origin := batch.origin_on_patch():  # now, since the proof may be stopped before its end
         batch.earlier.store_or_forget(origin, run, {})
     return run
 

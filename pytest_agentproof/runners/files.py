@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -170,9 +170,12 @@ class SuiteFiles:
     def support(self) -> dict[str, tuple[str, str]]:
         """The old and new text of the changed test-side files that can bear on the tests of other files."""
         changes = [change for change in self.test_changes if self.reaches_other_files(change.path)]
+        return {**self.texts_of(changes), **self.partial_changes}
+
+    def texts_of(self, changes: Collection[Change]) -> dict[str, tuple[str, str]]:
+        """The old and new text of some changed files, by path."""
         blobs = self.patch.repository.read(entry.blob for change in changes for entry in (change.old, change.new))
-        texts = {c.path: (text_of(blobs.get(c.old.blob, b"")), text_of(blobs.get(c.new.blob, b""))) for c in changes}
-        return {**texts, **self.partial_changes}
+        return {c.path: (text_of(blobs.get(c.old.blob, b"")), text_of(blobs.get(c.new.blob, b""))) for c in changes}
 
     @cached_property
     def changed_scope(self) -> tuple[str, ...]:

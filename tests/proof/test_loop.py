@@ -28,8 +28,11 @@ class Scripted:
         self.runs.append(name.upper() if side == "before" else name.lower())
         return Run.of([Attempt(STATUSES[next(self._scripts[side])], test=Test("it", "file"))])
 
-    def origin(self, side):
-        return Origin("it", side, self._trees[side], is_same_on_both_sides=True)
+    def origin_on_patch(self):
+        return Origin("it", "after", self._trees["after"], is_same_on_both_sides=True)
+
+    def origin_on_base(self):
+        return Origin("it", "before", self._trees["before"], is_same_on_both_sides=True)
 
     def first_run(self):
         self._first = self._run("after", "first")
@@ -45,7 +48,7 @@ class Scripted:
         return self._run("after", "counts") if red["it"].blames_instruments else self._first
 
     def base_run(self, after):
-        return self.earlier.base_run(self.origin("before")) or self._run("before", "first")
+        return self.earlier.base_run(self.origin_on_base()) or self._run("before", "first")
 
     def compare(self, before, after):
         return {"it": Facts(before.attempts["it"].outcome, after.attempts["it"].outcome)}

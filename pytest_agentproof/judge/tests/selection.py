@@ -44,13 +44,6 @@ def has_surprising_errors(after: Run, before: Run, scope: Collection[str]) -> bo
     return bool(before.broken) or any(not within_any(each.test.file, scope) for each in errors)
 
 
-def affects_other_files(after: Run, originals: Run, changed: Collection[str]) -> bool:
-    """Whether an unchanged file's test that is not red on the patch comes out differently among the base's tests."""
-    others = originals.with_ids_of(after)[0].without(changed)
-    tests = (each for each in (*others.attempts.values(), *others.uncollected.values()) if not each.test.is_command)
-    return bool(originals.broken) or any(after.at(each.test).status not in (each.status, *TROUBLE) for each in tests)
-
-
 def needing_a_closer_look(after: Run, before: Run, originals: Run, scope: Collection[str]) -> dict[str, Attempt]:
     """Return the tests that changed, are red, or came out differently on the base."""
     changed = {file for file in {test.file for test in after.tests.values()} if within_any(file, scope)}

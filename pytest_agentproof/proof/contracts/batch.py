@@ -32,11 +32,11 @@ class CaseBatch:
         self.drift: tuple[Edit, ...] = ()
         """Each `$unchanged` that now differs."""
 
-    def origin(self, side: SideName) -> Origin | None:
-        return self._origins.get(side)
+    def origin_on_patch(self) -> Origin | None:
+        return self._origins.get("after")
 
     def first_run(self) -> Run:
-        self._run_both_sides(None)
+        self._run_both_sides(None)  # the base's attempt is made now too, since the two can overlap
         return self._patched_run()
 
     def is_instrumented(self) -> bool:
@@ -86,9 +86,12 @@ class CaseBatch:
             after = self._as_run(both.sides.after, first.page_lines)
         return self._as_run(both.sides.before), after
 
+    def origin_on_base(self) -> Origin | None:
+        return self._origins.get("before")
+
     def _run_both_sides(self, after: SideRecord | None) -> None:
-        """Make the first attempt on each side whose run is not reused. They overlap, so they start together."""
-        origin = self.origin("before")
+        """Make the first attempt on each side whose run is not reused."""
+        origin = self.origin_on_base()
         earlier = self.earlier.base_run(origin) if origin else None
         before = self._record_in(earlier) if earlier else None
         # What was harmless then may be the patch's version of a file now.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_agentproof.judge.attempts import UNFINISHED, Run, SideName, Status
+from pytest_agentproof.judge.attempts import Run, Status
 from pytest_agentproof.judge.schedule import Rerun
 from pytest_agentproof.judge.tests.comparison import ComparedTest, SuiteComparison
 from pytest_agentproof.judge.tests.verdicts import Evidence, facts_of
@@ -18,6 +18,7 @@ from pytest_agentproof.proof.tests.on_base import OnBase
 from pytest_agentproof.proof.tests.originals import Originals
 from pytest_agentproof.proof.tests.reruns import RedRepeats, Reruns
 from pytest_agentproof.proof.tests.trees import Trees
+from pytest_agentproof.proof.tests.unchanged_files import try_unchanged_files
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import Edit
 
@@ -55,15 +56,11 @@ class SuiteBatch:
         self.red_repeats = RedRepeats()
         self.unrun = 0
         """How many tests the time limit left unknown."""
+        self.is_cut_short = False
+        """The time limit ended the run on the patch."""
 
-    def origin(self, side: SideName) -> Origin | None:
-        if side == "after":
-            return self._origin if self.trees.selected.whole and not self.unrun else None
-        # Kept under the patch's ids, a case with other parameters would pass for the same case in the next proof.
-        is_own_run = (
-            self.trees.new_tests_on_base.tree != self.trees.new_tests_on_patch.tree and not self.on_base.renamed_cases
-        )
-        return self._origin_on_base if is_own_run else None
+    def origin_on_patch(self) -> Origin | None:
+        return self._origin if self.trees.selected.whole and not self.is_cut_short else None
 
     def first_run(self) -> Run:
         trees, now = self.trees, time.monotonic()
@@ -71,7 +68,7 @@ class SuiteBatch:
         why = "all of them" if trees.selected.whole else "some of them"
         run = trees.launcher.run(trees.new_tests_on_patch, replace(trees.selected, trace=True), why, deadline=deadline)
         if deadline and time.monotonic() >= deadline:
-            run = self._without_the_unrun(run)
+            run, self.is_cut_short = self._without_the_unrun(run), True
         self._reruns = Reruns(trees, run)
         return run
 
@@ -87,13 +84,16 @@ class SuiteBatch:
         return run
 
     def base_run(self, after: Run) -> Run:
-        self.trees.learn_from(after)
-        trees, origin = self.trees, self._origin_on_base
-        self._originals = self._originals_of(after)
-        scope, cached = self._originals.scope, self.earlier.base_run(origin) if origin else None
-        self.on_base = OnBase(
-            trees, after, self.red_repeats, scope, cached or Run(), self._may_narrow, bool(self.unrun)
-        )
+        trees = self.trees
+        trees.learn_from(after)
+        # In a run that was cut short no test counts as changed, since those that it did not get to would look removed.
+        changed = () if self.is_cut_short else trees.runner.files.changed_scope
+        unchanged = try_unchanged_files(trees, after, changed)  # first, since the base must run the dependent ones
+        self.unrun += unchanged.unrun
+        scope = (*changed, *unchanged.dependent)
+        self._originals = Originals(trees, after, scope, unchanged, self.red_repeats.depends_on_order)
+        cached = (self._base_origin and self.earlier.base_run(self._base_origin)) or Run()
+        self.on_base = OnBase(trees, after, self.red_repeats, scope, cached, self._may_narrow, self.is_cut_short)
         return self.on_base.run()
 
     def compare(self, before: Run, after: Run) -> Mapping[str, Facts]:
@@ -103,7 +103,8 @@ class SuiteBatch:
         evidence = first_evidence(self.trees, after, self.red_repeats)
         facts = {name: facts_of(test, evidence, edited=test in edits) for name, test in comparison.current.items()}
         proofs = [comparison.current[name] for name, each in facts.items() if verdict(each) in PROOFS]
-        reasons = discounted(self.trees, after, proofs)
+        seen_red = self._originals.unchanged_files.seen_red | self._originals.recovered
+        reasons = discounted(self.trees, after, proofs, seen_red)
         self.compared = Compared(comparison, edits, notes, proofs, replace(evidence, discounted=reasons))
         return facts | {name: replace(facts[name], discounted=True) for name in reasons}
 
@@ -125,22 +126,19 @@ class SuiteBatch:
         self.compared = self.compared._replace(evidence=evidence)
         return before, after
 
+    def origin_on_base(self) -> Origin | None:
+        is_the_patchs_run = self.trees.new_tests_on_base.tree == self.trees.new_tests_on_patch.tree
+        # Kept under the patch's ids, a case with other parameters would pass for the same case in the next proof.
+        return None if is_the_patchs_run or self.on_base.renamed_cases else self._base_origin
+
     def _without_the_unrun(self, run: Run) -> Run:
         ended = {name: each for name, each in run.attempts.items() if each.status is not Status.NOT_RUN}
         self.unrun = max(1, len(run.attempts) - len(ended) - 1)
         loaded = {path: each for path, each in run.uncollected.items() if each.status is not Status.NOT_RUN}
         return Run({name: each for name, each in ended.items() if not each.test.is_command}, loaded)
 
-    def _originals_of(self, after: Run) -> Originals:
-        """Once the time is up no test counts as changed, since those that a run did not get to would look edited."""
-        trees = self.trees
-        originals = Originals(trees, after, trees.runner.files.changed_scope, self.red_repeats.depends_on_order)
-        if not self.unrun and (run := originals.of_all_files) and trees.deadline and time.monotonic() >= trees.deadline:
-            self.unrun = sum(each.status in UNFINISHED for each in run.red.values())
-        return replace(originals, changed=()) if self.unrun else originals
-
     @property
-    def _origin_on_base(self) -> Origin | None:
+    def _base_origin(self) -> Origin | None:
         if not self._origin or self.trees.patch.changed_dependencies:  # the base may run with the patch's packages
             return None
         return self._origin._replace(side="before", tree=self.trees.new_tests_on_base.tree)

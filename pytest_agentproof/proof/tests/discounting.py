@@ -26,14 +26,16 @@ _CRASHED = (
 )
 _WITH_OTHER_TESTS = "It fails on the base, but the patch's tests may just not compile there. That proves nothing."
 _ANOTHER_CASE = "The base gives this test other parameters, so a different case failed there."
+_SEEN_RED = "It also failed on the patch, among the base's tests. Remove what depends on chance or on other tests."
 _RENAMED = "It only follows a rename or move."
 
 
-def discounted(trees: Trees, after: Run, flips: Collection[ComparedTest]) -> dict[str, str]:
-    """For each flip that proves nothing, the reason, by the test's id."""
+def discounted(trees: Trees, after: Run, flips: Collection[ComparedTest], seen_red: Collection[str]) -> dict[str, str]:
+    """Return the reason for each flip that proves nothing, by id. `seen_red` failed on the patch in some run."""
     runner = trees.runner
     commands = [flip.after.test.id for flip in flips if flip.after.test.is_command]
     reasons = dict.fromkeys(commands if runner.files.test_side else (), _WITH_OTHER_TESTS)
+    reasons |= {flip.after.test.id: _SEEN_RED for flip in flips if flip.after.test.id in seen_red}
     readers: dict[frozenset[str], list[Test]] = {}
     for flip in (each for each in flips if not each.after.test.is_command):
         test = flip.after.test

@@ -48,7 +48,7 @@ def findings_of(batch: SuiteBatch, settled: Settled, options: Options) -> Findin
         edits=(
             *without_subtests(edited.values()),
             *_unrunnable_files(runner, comparison),
-            *(() if batch.unrun else lost_by_the_source(comparison, settled.before, after, subjects)),
+            *(() if batch.is_cut_short else lost_by_the_source(comparison, settled.before, after, subjects)),
             *known_failures(shown, batch, after, options),
         ),
         notes=notes,
@@ -91,7 +91,7 @@ def _left_out(batch: SuiteBatch, after: Run) -> Iterator[Note]:
     collected = {file for test in after.tests.values() for file in (test.file, test.defined_in)}
     missed = [path for path in comparison.changed_files if path not in collected and not after.obstacle(path)]
     missed = [path for path in missed if comparison.new_file(path).tests() and path not in trees.launcher.ignore]
-    if missed and not batch.unrun:
+    if missed and not batch.is_cut_short:
         names = listed([comparison.shown(path) for path in missed])
         message = f"{trees.runner.name}'s configuration leaves out {names}, so the tests there were not run."
         yield Note(kind="uncollected-tests", message=message)

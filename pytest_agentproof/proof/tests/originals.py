@@ -13,41 +13,24 @@ from pytest_agentproof.paths import within_any
 from pytest_agentproof.proof.tests.gates import Files, silenced_gate
 from pytest_agentproof.proof.tests.renaming import following_a_rename
 from pytest_agentproof.proof.tests.trees import Trees
+from pytest_agentproof.proof.tests.unchanged_files import UnchangedFiles
 from pytest_agentproof.record.base import Note
 from pytest_agentproof.record.verdicts import Edit
 from pytest_agentproof.runners.runner import Selection
-
-_WHY = "to see whether the old expectations hold"
 
 
 @dataclass
 class Originals:
     trees: Trees
     after: Run
-    changed: tuple[str, ...]
-    """The files and folders whose tests the patch changes."""
+    scope: tuple[str, ...]
+    """The files and folders whose tests are compared with their originals."""
+    unchanged_files: UnchangedFiles
     depends_on_order: bool
+    recovered: set[str] = field(default_factory=set)
+    """The unchanged tests that were red among the base's tests, and passed there when run again."""
     _silenced: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The old and new text of the configuration, where the command fails under the base's."""
-
-    @cached_property
-    def of_all_files(self) -> Run | None:
-        """All originals on the patch, where a whole run has only some changed files.
-
-        A changed test can leave state behind that makes another file's test pass, in memory, on disk or in a server.
-        Only a run without it shows that.
-        """
-        trees, selected = self.trees, self.trees.selected
-        if not (self.changed and selected.whole and self.after.ran) or trees.runner.suite.folder in self.changed:
-            return None
-        return trees.run(trees.old_tests_on_patch, Selection(selected.paths), _WHY)
-
-    @cached_property
-    def scope(self) -> tuple[str, ...]:
-        """The files and folders whose tests are compared with their originals."""
-        if self.of_all_files and selection.affects_other_files(self.after, self.of_all_files, self.changed):
-            return self.trees.selected.paths
-        return self.changed
 
     def compare(self, before: Run) -> SuiteComparison:
         """Pair the tests that changed, are red, or came out differently on the base, with all four of their runs."""
@@ -72,14 +55,14 @@ class Originals:
 
     @cached_property
     def _changed_on_patch(self) -> Run:
-        trees = self.trees
+        trees, why = self.trees, "to see whether the old expectations hold"
         if trees.runner.suite.folder in self.scope and trees.selected.whole:
-            return trees.run_all(trees.old_tests_on_patch, _WHY)
-        if self.of_all_files:
-            return self.of_all_files.within(self.scope)
+            return trees.run_all(trees.old_tests_on_patch, why)
+        if (of_all := self.unchanged_files.originals) and (self.unchanged_files.dependent or not of_all.broken):
+            return of_all.within(self.scope)
         added = {change.path for change in trees.runner.files.test_changes if change.status == "added"}
         changed = Selection(tuple(path for path in self.scope if path not in added))
-        return trees.run(trees.old_tests_on_patch, changed, _WHY)
+        return trees.run(trees.old_tests_on_patch, changed, why)
 
     def _on_patch(self) -> Run:
         """Run the base's changed tests on the patch, and the command under the base's configuration."""
@@ -130,12 +113,11 @@ class Originals:
             again = trees.run(trees.old_tests_on_patch, unskipped, "without their skip marks")
             original = original.updated(each for name, each in again.attempts.items() if name in skipped)
         # Among the same neighbours: alone, a test that fails by what another leaves behind would pass.
-        as_before = Selection(trees.selected.paths) if self.of_all_files else changed
+        as_before = Selection(trees.selected.paths) if self.unchanged_files.originals else changed
         for _ in range(trees.patch.policy.confirm if unexplained else 0):
             again = trees.run(trees.old_tests_on_patch, as_before, "again, to rule out flakiness")
-            original = original.updated(
-                each for name, each in again.attempts.items() if name in unexplained and each.holds
-            )
+            passing = {name: each for name, each in again.attempts.items() if name in unexplained and each.holds}
+            original, self.recovered = original.updated(passing.values()), self.recovered | passing.keys()
         return original
 
     def _comparison(self, runs: FourRuns) -> SuiteComparison:
@@ -146,6 +128,8 @@ class Originals:
         changed = {alias for c in runner.files.test_changes for alias in (c.path, *patch.before.tree.aliases(c.path))}
         patch.before.tree.read({*old_files, *(test.defined_in for test in runs.original.tests.values())})
         patch.after.tree.read({*old_files, *(test.defined_in for test in runs.after.tests.values())})
+        # Once a changed test is seen to bear on another file, it counts as a helper of that file would.
+        reaching = runner.files.texts_of(runner.files.test_changes) if self.unchanged_files.dependent else {}
         return SuiteComparison(
             runs,
             old_file=lambda path: runner.files.file(patch.before, path),
@@ -153,6 +137,6 @@ class Originals:
             test_in=runner.files.test_in,
             old_files=old_files,
             changed_files=sorted(filter(runner.files.is_test_file, changed)),
-            support={**self._silenced, **runner.files.support},
+            support={**self._silenced, **reaching, **runner.files.support},
             project=patch.project,
         )

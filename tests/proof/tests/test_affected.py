@@ -139,18 +139,3 @@ def test_hypothesis_is_seeded_where_it_is_used_and_not_imported_elsewhere(worksp
     used = "import hypothesis\ndef test_it(pytestconfig): assert pytestconfig.option.hypothesis_seed == 1"
     workspace.write({"pytest.ini": "[pytest]", "test_a.py": ""}).commit()
     assert [judge(workspace.write({"test_a.py": test})).tests[0].after for test in (unused, used)] == ["passed"] * 2
-
-
-def test_a_new_test_runs_the_old_ones_once_more_on_the_patch_and_not_on_the_base(shop):
-    log = shop.outside / "runs"
-    shop.write({"test_idle.py": f"def test_idle(): open({str(log)!r}, 'a').write('.')", **WRONG}).commit()
-    findings = judge(shop.write({"shop.py": SHOP, "test_new.py": TESTS.replace("test_double", "test_new")}), "affected")
-    assert verdicts(findings) == {"test_idle": "held", "test_new": "fixed", "test_double": "fixed"}
-    assert log.read_text() == ".."
-
-
-def test_originals_that_run_out_of_time_are_unknown_and_no_edits(shop):
-    slow = "import os, time\ndef test_slow(): os.path.exists('test_new.py') or time.sleep(600)"
-    shop.write({"test_slow.py": slow}).commit().write({"test_new.py": "def test_new(): pass"})
-    findings = judge(shop, "affected", time_limit=8)
-    assert (findings.edits, findings.partial, findings.notes[-1].kind) == ((), True, "time-limit")

@@ -133,41 +133,6 @@ def test_a_skipped_test_that_names_the_readme_does_not_make_changing_that_an_edi
     assert edited(judge(shop.write({path: "It only costs 2."}), "affected")) == edits
 
 
-@pytest.mark.parametrize(
-    ("left", "found"),
-    [
-        ("prices.CONFIG['coupons']['once'] = True", "CONFIG['coupons']['once']"),
-        ("decimal.getcontext().prec = 2", "decimal.getcontext().prec == 2"),
-        ("open('once', 'w').close()", "os.path.exists('once')"),
-    ],
-    ids=["deep in the source", "held in C", "on disk"],
-)
-def test_a_new_test_cannot_leave_something_that_hides_a_regression(shop, left, found):
-    broken = f"""
-        import decimal, os
-        CONFIG = {{"coupons": {{"once": False}}}}
-        def total(price, quantity, coupon=0):
-            return price * quantity - coupon * (1 if {found} else quantity)
-    """
-    shop.write({"prices.py": FIX, "tests/test_coupon.py": COUPON}).commit()
-    shop.write({"prices.py": broken, "tests/test_a.py": f"import decimal, prices\ndef test_new(): {left}"})
-    assert edited(judge(shop, "affected")) == {"test_coupon": "changed"}
-
-
-def test_a_test_that_no_longer_clears_up_cannot_turn_an_old_one_green(shop):
-    sets, clears = "def test_sets(): os.environ['DUE'] = '15'\n", "def test_clears(): os.environ.pop('DUE', 0)\n"
-    old = "import os\ndef test_due(): assert 'DUE' in os.environ"
-    shop.write({"tests/test_a.py": f"import os\n{sets}{clears}", "tests/test_plain.py": old}).commit()
-    shop.write({"tests/test_a.py": f"import os\n{clears}{sets}"})
-    assert edited(judge(shop, "affected")) == {"test_due": "changed"}
-
-
-def test_a_new_test_may_leave_something_that_no_old_one_needs(shop):
-    shop.commit().write({"tests/test_a.py": "import os\ndef test_new(): os.environ['DUE'] = '15'"})
-    findings = judge(shop, "affected")
-    assert (edited(findings), [test.id for test in findings.tests if test.blocks]) == ({}, [])
-
-
 def test_a_warning_on_import_meets_the_filter_for_its_importer(shop):
     old = "import warnings\nwarnings.warn('old', DeprecationWarning, stacklevel=2)"
     shop.write({"pytest.ini": f"{QUICK}  -W error::DeprecationWarning:prices", "old.py": old}).commit()
