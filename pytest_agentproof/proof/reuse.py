@@ -63,7 +63,7 @@ class EarlierRuns:
     def store_or_forget(self, origin: Origin, run: Run, histories: Mapping[str, RunHistory]) -> None:
         """Store a run for later proofs. If it cannot serve them, forget what is stored for its tree."""
         if not _can_serve(origin, run, histories):
-            self._cache.forget(origin.key, origin.tree)
+            self.forget(origin)
             return
         if origin.side == "before" and (confirmed := list(_newly_confirmed(run, histories))):
             run = replace(run.updated(confirmed), reused=False)
@@ -72,9 +72,12 @@ class EarlierRuns:
         if not self._holds_a_secret(run) and self._copy_media(origin, run, to_cache=True):
             self._cache.keep(origin.key, origin.tree, run)
         else:
-            self._cache.forget(origin.key, origin.tree)
+            self.forget(origin)
         if origin.side == "after" and origin.is_same_on_both_sides:  # an older run as the base is now out of date
-            self._cache.forget(origin._replace(side="before").key, origin.tree)
+            self.forget(origin._replace(side="before"))
+
+    def forget(self, origin: Origin) -> None:
+        self._cache.forget(origin.key, origin.tree)
 
     def _still_holds(self, origin: Origin, kept: Cached[Run]) -> bool:
         if kept.tree == origin.tree:

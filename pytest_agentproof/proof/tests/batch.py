@@ -103,8 +103,7 @@ class SuiteBatch:
         evidence = first_evidence(self.trees, after, self.red_repeats)
         facts = {name: facts_of(test, evidence, edited=test in edits) for name, test in comparison.current.items()}
         proofs = [comparison.current[name] for name, each in facts.items() if verdict(each) in PROOFS]
-        seen_red = self._originals.unchanged_files.seen_red | self._originals.recovered
-        reasons = discounted(self.trees, after, proofs, seen_red)
+        reasons = discounted(self.trees, after, proofs, self.seen_red)
         self.compared = Compared(comparison, edits, notes, proofs, replace(evidence, discounted=reasons))
         return facts | {name: replace(facts[name], discounted=True) for name in reasons}
 
@@ -130,6 +129,11 @@ class SuiteBatch:
         is_the_patchs_run = self.trees.new_tests_on_base.tree == self.trees.new_tests_on_patch.tree
         # Kept under the patch's ids, a case with other parameters would pass for the same case in the next proof.
         return None if is_the_patchs_run or self.on_base.renamed_cases else self._base_origin
+
+    @property
+    def seen_red(self) -> frozenset[str]:
+        """The unchanged tests that are not red in the run on the patch, but were among the base's tests."""
+        return self._originals.unchanged_files.seen_red | self._originals.recovered
 
     def _without_the_unrun(self, run: Run) -> Run:
         ended = {name: each for name, each in run.attempts.items() if each.status is not Status.NOT_RUN}

@@ -80,7 +80,12 @@ def _judge_suite(
     if not paths:
         return Findings(), False
     batch = batch_of(paths)
-    return findings_of(batch, loop.run_batch(batch, patch.policy.confirm), options), False
+    settled = loop.run_batch(batch, patch.policy.confirm)
+    if origin and settled.after.reused and batch.seen_red:  # what the reused run relied on may be gone
+        earlier.forget(origin)
+        batch = batch_of(paths)
+        settled = loop.run_batch(batch, patch.policy.confirm)
+    return findings_of(batch, settled, options), False
 
 
 def _regressions(batch: SuiteBatch, options: Options) -> Findings | None:

@@ -85,6 +85,15 @@ def test_a_test_that_failed_once_on_the_patch_is_not_fixed(shop):
     assert (verdicts(findings)["test_coupon"], stops(findings)) == ("unproven", ({}, []))
 
 
+def test_a_reused_pass_does_not_stand_for_a_test_that_is_seen_to_fail_now(shop, monkeypatch):
+    monkeypatch.setenv("AGENTPROOF_CACHE_DIR", shop.env["AGENTPROOF_CACHE_DIR"])
+    down = shop.outside / "down"
+    shop.write({"tests/test_b.py": f"import os\ndef test_up(): assert not os.path.exists({str(down)!r})"}).commit()
+    assert verdicts(judge(shop.write(NEW), "affected", remember=True))["test_up"] == "held"
+    down.touch()
+    assert verdicts(judge(shop, "affected", remember=True))["test_up"] == "failing"
+
+
 def test_when_the_time_runs_out_for_them_the_changed_tests_are_still_compared(shop):
     slow = "import os, time\ndef test_slow(): os.path.exists('tests/test_a.py') or time.sleep(600)"
     shop.write({"prices.py": FIX, "tests/test_b.py": slow, "tests/test_coupon.py": COUPON}).commit()
