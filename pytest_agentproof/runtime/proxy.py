@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from pytest_agentproof.runtime.network import HOST, free_port
+from pytest_agentproof.runtime.network import HOST
 from pytest_agentproof.runtime.servers import Server
 
 if TYPE_CHECKING:
@@ -29,9 +29,10 @@ class Proxy:
     def __init__(self, ports: Mapping[str, int], confinement: "Confinement | None" = None) -> None:
         """`ports` has the stub's port for each host, which may begin with `*.`."""
         self.ports = dict(sorted(ports.items(), key=lambda item: ("*" in item[0], -len(item[0]))))
-        port = free_port()
+        # The system chooses the port as it binds, since one chosen beforehand can be taken in between.
+        self._server = Server(0, type("Relay", (_Relay,), {"proxy": self}))
+        port = self._server.server_address[1]
         self.url = f"http://{HOST}:{port}"
-        self._server = Server(port, type("Relay", (_Relay,), {"proxy": self}))
         self.confinement = confinement
         if confinement:
             confinement.ports.admit(port)
